@@ -1,0 +1,17 @@
+"""The `labelwarp` command. Each command imports what it needs when it runs, to start quickly."""
+
+import typer
+
+from labelwarp.errors import exit_on_bad_input
+
+app = typer.Typer(
+    help="Image classifiers from very few labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    with exit_on_bad_input():
+        app()
