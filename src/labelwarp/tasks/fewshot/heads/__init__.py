@@ -1,0 +1,9 @@
+"""Few-shot heads: differentiable classifiers fitted to the support set of each episode."""
+
+from labelwarp.tasks.fewshot.heads.precision import Head
+from labelwarp.tasks.fewshot.heads.proto import proto_head
+from labelwarp.tasks.fewshot.heads.ridge import ridge_head
+
+HEADS: dict[str, Head] = {"proto": proto_head, "ridge": ridge_head}
+
+__all__ = ["HEADS", "Head"]
