@@ -1,0 +1,128 @@
+"""Reading other people's archives and pickles without extracting or running anything."""
+
+import gzip
+import io
+import pickle
+import tarfile
+import zlib
+from collections import OrderedDict
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelwarp.errors import LabelwarpError
+
+
+def archive_members(archive: Path, names: Collection[str], limit: int) -> Iterator[tuple[str, bytes]]:
+    """The name and content of a tar archive's files with these base names, within `limit` unpacked bytes."""
+    try:
+        with archive.open("rb") as file:
+            unpacked = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            stream = _LimitedReader(unpacked, limit)
+            with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
+                for member in tar:
+                    stream.require_room(member.offset_data + member.size)
+                    name = PurePosixPath(member.name).name
+                    wanted = name in names and member.isfile() and not member.issparse()
+                    if wanted and (content := tar.extractfile(member)):
+                        yield name, content.read()
+            while stream.read(1 << 20):  # gzip compares its checksum only at the end.
+                pass
+    except LabelwarpError as error:
+        raise LabelwarpError(f"{archive} {error}") from None
+    except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError) as error:
+        raise LabelwarpError(f"{archive} is not a whole tar archive ({error}). Get a fresh copy.") from None
+
+
+class _LimitedReader(io.RawIOBase):
+    def __init__(self, stream: io.BufferedIOBase, limit: int) -> None:
+        self._stream, self._limit = stream, limit
+
+    def read(self, size: int = -1) -> bytes:
+        block = self._stream.read(size)
+        self.require_room(self._stream.tell())
+        return block
+
+    def require_room(self, end: int) -> None:
+        if end > self._limit:
+            raise LabelwarpError(
+                f"unpacks to more than the limit of {self._limit:,} bytes. Use the official file."
+            )
+
+
+def unpickle_dict(file: IO[bytes], origin: object) -> dict[str, Any]:
+    """A pickled dictionary of plain values. Read its arrays and lists of numbers with `integers`."""
+    try:
+        content = _Unpickler(file, encoding="bytes").load()
+        return {text(key): value for key, value in content.items()}
+    except Exception as error:  # Damaged pickles raise almost any type.
+        reason = str(error) or type(error).__name__
+        raise LabelwarpError(
+            f"{origin} is not a pickle of plain data ({reason}). Get a fresh copy."
+        ) from None
+
+
+def text(value: object) -> str:
+    """Python 2's strings arrive as bytes."""
+    return value.decode("latin1") if isinstance(value, bytes) else str(value)
+
+
+def integers(value: object) -> NDArray[Any]:
+    """An unpickled array or flat list as a NumPy array; ValueError if it holds anything but integers."""
+    try:
+        if isinstance(value, _Array):
+            shape, dtype, fortran, content = value.state[-4:]
+            if dtype.code[:1] in ("i", "u"):
+                flat = np.frombuffer(content, np.dtype(dtype.byte_order + dtype.code))
+                return flat.reshape(shape, order="F" if fortran else "C")
+        elif isinstance(value, list):
+            return np.array([_integer(item) for item in value], np.int64)
+    except (TypeError, AttributeError, LookupError, OverflowError, SyntaxError):
+        pass
+    raise ValueError("expected an array of integers")
+
+
+def _integer(item: object) -> int:
+    number = integers(item).item() if isinstance(item, _Array) else item
+    if not isinstance(number, int):
+        raise TypeError
+    return number
+
+
+class _Dtype:
+    def __init__(self, code: object, *_: object) -> None:
+        self.code, self.byte_order = text(code), "|"
+
+    def __setstate__(self, state: tuple[object, ...]) -> None:
+        self.byte_order = text(state[1])
+
+
+class _Array:
+    """Records an array's description. NumPy's own constructors would accept raw object pointers."""
+
+    def __init__(self, *state: Any) -> None:
+        self.state = state
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.state = state
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        match module.replace("numpy._core", "numpy.core"), name:
+            case ("numpy.core.multiarray", "_reconstruct") | ("numpy", "ndarray"):
+                return _Array
+            case "numpy.core.multiarray", "scalar":
+                return lambda dtype, content: _Array((), dtype, False, content)
+            case "numpy.core.numeric", "_frombuffer":
+                return lambda content, dtype, shape, order: _Array(shape, dtype, order == "F", content)
+            case "numpy", "dtype":
+                return _Dtype
+            case "_codecs", "encode":
+                return lambda content, _: content.encode("latin1")
+            case "collections", "OrderedDict":
+                return OrderedDict
+        raise pickle.UnpicklingError(f"it would call {module}.{name}")

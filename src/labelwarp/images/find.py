@@ -1,0 +1,80 @@
+"""Finding the image files in folders, whatever else lies there."""
+
+import logging
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from labelwarp.errors import LabelwarpError, listed
+
+log = logging.getLogger(__name__)
+
+EXTENSIONS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".webp", ".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
+)
+# Pictures, so leaving them out deserves a warning.
+UNSUPPORTED = (".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm", ".psd", ".svg")
+_SYSTEM_FOLDERS = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"}
+
+
+def find_images(paths: Iterable[Path]) -> list[Path]:
+    """The given files, and the images at any depth in the given folders, sorted, each once."""
+    found: set[Path] = set()
+    for path in map(Path, paths):
+        if path.is_dir():
+            found.update(file for files in images_by_folder(path).values() for file in files)
+        elif path.exists():
+            found.add(path)
+        else:
+            raise LabelwarpError(f"{path} does not exist. Give an image file or a folder of images.")
+    return sorted(found)
+
+
+def images_by_folder(root: Path) -> dict[tuple[str, ...], list[Path]]:
+    """The sorted images of each folder, keyed by the names that lead to it from `root`.
+
+    A folder that holds neither images nor folders has an empty list.
+    """
+    found: dict[tuple[str, ...], list[Path]] = {}
+    unsupported: list[Path] = []
+    pending: list[tuple[tuple[str, ...], frozenset[Path]]] = [((), frozenset(root.resolve().parents))]
+    while pending:
+        names, above = pending.pop()
+        folder = root.joinpath(*names)
+        real = folder.resolve()
+        if real in above:  # A link back up the tree.
+            continue
+        subfolders, files = _contents(folder)
+        images = [folder / name for name in files if name.lower().endswith(EXTENSIONS)]
+        unsupported += [folder / name for name in files if name.lower().endswith(UNSUPPORTED)]
+        if images or not subfolders:
+            found[names] = images
+        pending += [((*names, name), above | {real}) for name in reversed(subfolders)]
+    if unsupported:
+        log.warning("Left out, until converted to JPEG or PNG: %s.", listed(unsupported, 3))
+    if not any(found.values()):
+        raise LabelwarpError(f"There are no images in {root}. Accepted extensions: {', '.join(EXTENSIONS)}.")
+    return found
+
+
+def _contents(folder: Path) -> tuple[list[str], list[str]]:
+    """The sorted names of the subfolders and of the files, without hidden and system ones."""
+    subfolders, files = [], []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FOLDERS:
+                    continue
+                if entry.is_symlink():
+                    # A broken link counts as a file, so that a missing image is reported.
+                    (subfolders if Path(entry).is_dir() else files).append(entry.name)
+                elif entry.is_dir():
+                    subfolders.append(entry.name)
+                elif entry.is_file():
+                    files.append(entry.name)
+    except OSError as error:
+        raise LabelwarpError(
+            f"Cannot list {folder}: {error.strerror}. Make it readable or move it."
+        ) from None
+    return sorted(subfolders), sorted(files)
