@@ -3,7 +3,8 @@
 from labelwarp.tasks.fewshot.heads.precision import Head
 from labelwarp.tasks.fewshot.heads.proto import proto_head
 from labelwarp.tasks.fewshot.heads.ridge import ridge_head
+from labelwarp.tasks.fewshot.heads.svm import svm_head
 
-HEADS: dict[str, Head] = {"proto": proto_head, "ridge": ridge_head}
+HEADS: dict[str, Head] = {"proto": proto_head, "ridge": ridge_head, "svm": svm_head}
 
 __all__ = ["HEADS", "Head"]
