@@ -1,0 +1,108 @@
+"""What is wrong with a taxonomy (problems), and what is only worth knowing (notes)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from labelwarp.errors import listed
+from labelwarp.taxonomy.dag import Dag, Pair, reachable
+from labelwarp.taxonomy.names import folded
+
+if TYPE_CHECKING:
+    from labelwarp.taxonomy.graph import Taxonomy
+
+
+def contradictions(names: Sequence[str], dag: Dag, exclusions: Sequence[Pair]) -> list[str]:
+    """Only declared exclusions can be broken: siblings that share a descendant do not exclude each other."""
+
+    @lru_cache(maxsize=256)
+    def below(node: int) -> frozenset[int]:
+        return frozenset(reachable([node], dag.down))
+
+    problems = []
+    for a, b in exclusions:
+        both = below(a) & below(b)
+        if not both:
+            continue
+        if b in both:
+            a, b = b, a
+        if a == b:
+            fault = f"{names[a]!r} excludes itself"
+        elif a in both:
+            fault = f"{names[a]!r} both implies and excludes {names[b]!r}"
+        else:
+            fault = f"{names[a]!r} and {names[b]!r} exclude each other yet share a descendant"
+        leaves = [names[node] for node in sorted(both) if not dag.children[node]]
+        classes = "1 leaf class is" if len(leaves) == 1 else f"{len(leaves):,} leaf classes are"
+        problems.append(
+            f"{fault}, so {classes} unsatisfiable: {listed(leaves, 5)}. Remove the exclusion or an implication."
+        )
+    return problems
+
+
+def summary(taxonomy: Taxonomy) -> dict[str, Any]:
+    """The counts, the problems and the notes of a taxonomy, ready for JSON."""
+    relations = taxonomy.relations()
+    unrelated = _unrelated(taxonomy)
+    several = [name for name in taxonomy.nodes if len(taxonomy.parents(name)) > 1]
+    roots = [name for name in taxonomy.roots if taxonomy.children(name)]
+    notes = [
+        _note("Classes in no relation", unrelated),
+        _note("Nodes with several parents", several),
+        _note("Separate roots", roots if len(roots) > 1 else []),
+        _note("Names that differ only in case or spacing", _lookalikes(taxonomy)),
+        _missing_sibling_pairs(taxonomy),
+    ]
+    return {
+        "nodes": len(taxonomy.nodes),
+        "nodes_in_relations": len(taxonomy.nodes) - len(unrelated),
+        "implications": len(relations.implications),
+        "exclusions": relations.exclusion_count,
+        "leaves": len(taxonomy.leaves),
+        "roots": len(taxonomy.roots),
+        "problems": taxonomy.problems(),
+        "notes": [note for note in notes if note],
+    }
+
+
+def _note(what: str, names: Sequence[str]) -> str | None:
+    return f"{what} ({len(names):,}): {listed(names)}." if names else None
+
+
+def _unrelated(taxonomy: Taxonomy) -> list[str]:
+    relations = taxonomy.relations()
+    related = np.zeros(relations.node_count, dtype=bool)
+    related[relations.implications] = related[relations.exclusion_pairs] = True
+    for group in relations.exclusion_groups:
+        related[group.exclusive] = related[group.overlapping] = True
+    return [taxonomy.nodes[node] for node in np.flatnonzero(~related)]
+
+
+def _lookalikes(taxonomy: Taxonomy) -> list[str]:
+    spellings: dict[str, list[str]] = {}
+    for name in taxonomy.nodes:
+        spellings.setdefault(folded(name), []).append(repr(name))
+    return [" and ".join(names) for names in spellings.values() if len(names) > 1]
+
+
+def _missing_sibling_pairs(taxonomy: Taxonomy) -> str | None:
+    """Where exclusions are listed one by one, the children of one parent that were left out."""
+    if taxonomy.siblings_exclude:
+        return None
+    declared = set(map(tuple, taxonomy.relations().exclusion_pairs.tolist()))
+    # The roots have no parent, so they are declared to overlap and stay out of the count.
+    stored = taxonomy.to_dict()
+    roots = [taxonomy.index(name) for name in taxonomy.roots]
+    stored |= {"siblings_exclude": True, "exclusions": [], "overlaps": [*stored["overlaps"], roots]}
+    siblings = taxonomy.from_dict(stored).relations()
+    if not declared or siblings.exclusion_count > 1_000_000:
+        return None
+    missing = [(a, b) for a, b in siblings.all_exclusions().tolist() if (a, b) not in declared]
+    if not missing:
+        return None
+    pairs = listed(f"{taxonomy.nodes[a]} and {taxonomy.nodes[b]}" for a, b in missing)
+    return f"{len(missing):,} of the {siblings.exclusion_count:,} sibling pairs have no exclusion: {pairs}."

@@ -1,0 +1,21 @@
+"""The forms that a taxonomy file can have. A new one is a module with two functions, and a line here."""
+
+from typing import Protocol
+
+from labelwarp.taxonomy.formats import edges, nested, relation_files, stored
+from labelwarp.taxonomy.formats.draft import Draft, Source
+
+
+class Format(Protocol):
+    def recognises(self, source: Source) -> bool: ...
+
+    def read(self, source: Source) -> Draft: ...
+
+
+# Detection asks in this order, so the most distinctive forms come first.
+FORMATS: dict[str, Format] = {
+    "relations": relation_files,
+    "stored": stored,
+    "nested": nested,
+    "edges": edges,
+}

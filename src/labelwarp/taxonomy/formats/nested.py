@@ -1,0 +1,73 @@
+"""Nested YAML or JSON: each name maps to its children. A name under several parents is one node."""
+
+from difflib import get_close_matches
+from typing import Any
+
+from labelwarp.errors import LabelwarpError, suggestion
+from labelwarp.taxonomy.formats.documents import scalar
+from labelwarp.taxonomy.formats.draft import Draft, Source
+
+_SECTIONS = ("tree", "exclusions", "equivalences", "overlaps", "aliases", "siblings_exclude")
+
+
+def recognises(source: Source) -> bool:
+    return source.is_document
+
+
+def has_sections(document: Any) -> bool:
+    """`tree` alone is a wrapper too, but beside other classes it is a class."""
+    if not isinstance(document, dict) or "tree" not in document:
+        return False
+    return len(document) == 1 or any(get_close_matches(key, _SECTIONS[1:], cutoff=0.85) for key in document)
+
+
+def read(source: Source) -> Draft:
+    draft, document = Draft(), source.document
+    if not has_sections(document):
+        _add(draft, document, None)
+        return draft
+    for key in document:
+        if key not in _SECTIONS:
+            known = ", ".join(_SECTIONS)
+            raise LabelwarpError(f"Unknown section {key!r}.{suggestion(key, _SECTIONS)} Sections: {known}.")
+    _add(draft, document["tree"], None)
+    draft.exclusions += _links(draft, document, "exclusions")
+    draft.overlaps += _links(draft, document, "overlaps")
+    draft.equivalences += _links(draft, document, "equivalences")
+    aliases = document.get("aliases") or {}
+    if not isinstance(aliases, dict):
+        raise LabelwarpError("Write aliases as a mapping, such as `dog: [hound, doggy]`.")
+    for node, others in aliases.items():
+        for alias in others if isinstance(others, list) else [others]:
+            draft.add_alias(scalar(alias), _known(draft, node, "aliases"))
+    switch = scalar(document.get("siblings_exclude", True)).lower()
+    if switch not in ("true", "false"):
+        raise LabelwarpError(f"siblings_exclude is {switch!r}. Write true or false.")
+    draft.siblings_exclude = switch == "true"
+    return draft
+
+
+def _add(draft: Draft, branch: Any, parent: str | None) -> None:
+    if isinstance(branch, dict):
+        for key, children in branch.items():
+            draft.add(name := scalar(key), parent)
+            _add(draft, children, name)
+    elif isinstance(branch, list):
+        for item in branch:
+            _add(draft, item, parent)
+    elif branch not in (None, ""):
+        draft.add(scalar(branch), parent)
+
+
+def _links(draft: Draft, document: dict[str, Any], section: str) -> list[list[str]]:
+    links = document.get(section) or []
+    if not isinstance(links, list) or not all(isinstance(link, list) and len(link) > 1 for link in links):
+        raise LabelwarpError(f"Write {section} as a list of pairs, such as `[[cat, dog]]`.")
+    return [[_known(draft, name, section) for name in link] for link in links]
+
+
+def _known(draft: Draft, value: Any, section: str) -> str:
+    if (name := scalar(value)) not in draft.nodes:
+        hint = suggestion(name, draft.nodes) or " Add it there."
+        raise LabelwarpError(f"{name!r} is in {section} but not in the tree.{hint}")
+    return name

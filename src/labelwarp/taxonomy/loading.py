@@ -1,0 +1,46 @@
+"""From a path to a taxonomy: choose the format, read it, then apply names and aliases."""
+
+import re
+from pathlib import Path
+
+from labelwarp.errors import LabelwarpError, choose
+from labelwarp.taxonomy import limits
+from labelwarp.taxonomy.formats import FORMATS
+from labelwarp.taxonomy.formats.draft import DIRECTIONS, Source
+from labelwarp.taxonomy.formats.side_files import read_aliases, read_names
+from labelwarp.taxonomy.graph import Location, Taxonomy
+
+
+def load(
+    path: Location,
+    *,
+    format: str | None,
+    direction: str | None,
+    names: Location | None,
+    aliases: Location | None,
+) -> Taxonomy:
+    path = Path(path)
+    if not path.exists():
+        raise LabelwarpError(f"There is no taxonomy at {path}. Check the path.")
+    try:
+        limits.require_at_most(path.stat().st_size, limits.TAXONOMY_BYTES, "bytes", "Give a smaller file.")
+        source = Source(path, None if direction is None else choose(DIRECTIONS, direction, "direction"))
+        draft = choose(FORMATS, format or _detect(source), "format").read(source)
+        beside = path.parent / f"{path.stem}.names.txt"
+        if names is not None or beside.is_file():
+            draft.labels |= read_names(Path(names or beside), draft)
+        draft = draft.labelled()
+        if aliases is not None:
+            for node, alias in read_aliases(Path(aliases), draft):
+                draft.add_alias(alias, node)
+        return draft.build()
+    except LabelwarpError as error:
+        named = re.search(rf"(^|\s){re.escape(str(path))}[\s:]", str(error))
+        raise LabelwarpError(str(error) if named else f"{path}: {error}") from None
+
+
+def _detect(source: Source) -> str:
+    for name, form in FORMATS.items():
+        if form.recognises(source):
+            return name
+    raise LabelwarpError(f"Cannot tell what form this has. Give --format, one of: {', '.join(FORMATS)}.")

@@ -1,0 +1,102 @@
+"""How bad a classifier's mistakes are, and how often its scores break the taxonomy's logic."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from labelwarp.errors import LabelwarpError
+from labelwarp.taxonomy.graph import Taxonomy
+
+__all__ = ["class_distances", "hierarchical_metrics", "violation_rates"]
+
+_VALUES_AT_ONCE = 2_000_000
+
+
+def class_distances(taxonomy: Taxonomy, nodes: Sequence[str]) -> NDArray[np.int64]:
+    """(c, c): the height of the lowest common ancestor, and 0 from a class to itself.
+
+    Classes with no common ancestor meet one level above the highest root.
+    """
+    below = defaultdict(list)
+    for position, name in enumerate(nodes):
+        for ancestor in (name, *taxonomy.ancestors(name)):
+            below[ancestor].append(position)
+    distances = np.full((len(nodes), len(nodes)), max(map(taxonomy.height, taxonomy.roots)) + 1, np.int64)
+    for ancestor in sorted(below, key=taxonomy.height, reverse=True):
+        distances[np.ix_(below[ancestor], below[ancestor])] = taxonomy.height(ancestor)
+    np.fill_diagonal(distances, 0)
+    return distances
+
+
+def hierarchical_metrics(
+    taxonomy: Taxonomy, nodes: Sequence[str], scores: ArrayLike, labels: ArrayLike
+) -> dict[str, float]:
+    """Metrics of scores (n, c) over `nodes`, given the true columns `labels` (n,).
+
+    `mistake_severity` is the mean distance of the wrong predictions (0 without any), and `distance_at_k` that
+    of the k best. `precision` and `recall`, in per cent, compare the predicted class and its ancestors with
+    the true class and its ancestors; a root above everything is right for free and does not count.
+    """
+    values, truth = _matrix(scores, len(nodes), "scores"), np.asarray(labels)
+    if truth.shape != (len(values),) or not np.isin(truth, np.arange(len(nodes))).all():
+        raise LabelwarpError(f"labels must be {len(values)} column numbers from 0 to {len(nodes) - 1}.")
+    truth = truth.astype(np.int64)
+    best = np.argsort(-values, axis=1, kind="stable")[:, :5]
+    distances = class_distances(taxonomy, nodes)[truth[:, None], best]
+    predicted = best[:, 0]
+    wrong = predicted != truth
+
+    roots = taxonomy.roots
+    free = set(roots if len(roots) == 1 else ())
+    lineages = [{name} | (set(taxonomy.ancestors(name)) - free) for name in nodes]
+    sizes = np.array([len(lineage) for lineage in lineages])
+    shared = sum(len(lineages[a] & lineages[b]) for a, b in zip(predicted, truth, strict=True))
+    return {
+        "mistake_severity": float(distances[wrong, 0].mean()) if wrong.any() else 0.0,
+        "distance_at_1": float(distances[:, 0].mean()),
+        "distance_at_5": float(distances.mean()),
+        "precision": float(100 * shared / sizes[predicted].sum()),
+        "recall": float(100 * shared / sizes[truth].sum()),
+    }
+
+
+def violation_rates(taxonomy: Taxonomy, node_scores: ArrayLike) -> dict[str, float]:
+    """The per cent of (image, relation) pairs that scores f (n, m) violate, and 0 without such relations.
+
+    An implication is violated where f(child) > f(parent) (equation 1), an exclusion where f(a) + f(b) > 0
+    (equation 2).
+    """
+    relations = taxonomy.relations()
+    scores = _matrix(node_scores, relations.node_count, "node_scores")
+    (children, parents), (first, second) = relations.implications.T, relations.exclusion_pairs.T
+    rows = max(1, _VALUES_AT_ONCE // max(relations.node_count, len(children), len(first)))
+    implications = exclusions = 0
+    for f in np.split(scores, range(rows, len(scores), rows)):
+        implications += int((f[:, children] > f[:, parents]).sum())
+        exclusions += int((f[:, first] > -f[:, second]).sum())
+        for group in relations.exclusion_groups:
+            inside = f[:, group.exclusive]
+            exclusions += (_positive_sums(inside, inside) - int((inside > 0).sum())) // 2
+            if len(group.overlapping):
+                exclusions += _positive_sums(inside, f[:, group.overlapping])
+    return {
+        "implications": 100 * implications / max(1, len(scores) * len(children)),
+        "exclusions": 100 * exclusions / max(1, len(scores) * relations.exclusion_count),
+    }
+
+
+def _positive_sums(a: np.ndarray, b: np.ndarray) -> int:
+    """How many (row, i, j) have a[row, i] + b[row, j] > 0, from one sort of a and −b together."""
+    from_b = np.argsort(np.concatenate([a, -b], axis=1), axis=1, kind="stable") >= a.shape[1]
+    return int(from_b.cumsum(axis=1)[~from_b].sum())
+
+
+def _matrix(values: ArrayLike, columns: int, what: str) -> np.ndarray:
+    matrix = np.asarray(values)
+    if matrix.ndim != 2 or matrix.shape[1] != columns or not len(matrix):
+        raise LabelwarpError(f"{what} has shape {matrix.shape}, and (n, {columns}) with n > 0 is expected.")
+    if np.isnan(matrix).any():
+        raise LabelwarpError(f"{what} holds NaN. Check the model that produced them.")
+    return matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)
