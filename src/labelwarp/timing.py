@@ -1,0 +1,49 @@
+"""Timing contenders fairly, and naming the machine that did it."""
+
+import os
+import platform
+import re
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Times(NamedTuple):
+    median_ms: float
+    spread_ms: float  # the interquartile range
+    first_call_s: float  # compilation included
+
+
+def alternate(
+    contenders: Mapping[str, Callable[[], object]],
+    *,
+    repeats: int,
+    warmup: int,
+    synchronise: Callable[[], None] = lambda: None,
+) -> dict[str, Times]:
+    """Run the contenders in turn, so that drift in the machine's speed reaches all of them alike."""
+    warmup = max(1, warmup)
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(warmup + repeats):
+        for name, run in contenders.items():
+            synchronise()
+            start = time.perf_counter()
+            run()
+            synchronise()
+            seconds[name].append(time.perf_counter() - start)
+
+    def summarise(calls: list[float]) -> Times:
+        low, median, high = 1000 * np.percentile(calls[warmup:], [25, 50, 75])
+        return Times(round(float(median), 4), round(float(high - low), 4), round(calls[0], 3))
+
+    return {name: summarise(calls) for name, calls in seconds.items()}
+
+
+def describe_processor() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return f"{model[1] if model else platform.machine()}, {cores} cores"
