@@ -1,0 +1,106 @@
+"""The forward solve: unrolled BFGS with a memory of one step. No branch depends on a value."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from labelwarp.warp.spaces import Space, Vector, dot, inner
+
+# A converged row's slope and curvature are rounding noise, and so is their ratio.
+LONGEST_STEP = 64.0
+
+
+class Iterate(NamedTuple):
+    """Where a step ended, and what the next one remembers of it."""
+
+    shift: Tensor  # (batch, d) or (batch, n)
+    margins: Tensor  # (batch, n)
+    gradient: Vector  # where the step began
+    direction: Vector  # uphill, so `length` is negative
+    slope: Tensor  # ⟨gradient, direction⟩, (batch, 1)
+    length: Tensor  # (batch, 1)
+
+
+def without_autocast(device: torch.device) -> AbstractContextManager[object]:
+    """The solve needs float32 even when the network around it runs in half precision."""
+    if device.type != "meta" and torch.is_autocast_enabled(device.type):
+        return torch.autocast(device.type, enabled=False)
+    return nullcontext()
+
+
+def noise_floor(space: Space, margins: Tensor) -> Tensor:
+    """The squared gradient norm that rounding alone produces. It guards every division. -> (batch, 1)"""
+    precision = torch.finfo(margins.dtype)
+    return dot(margins, margins) * (precision.eps**2 * space.skew.abs()) + precision.tiny
+
+
+def line_search(
+    space: Space,
+    shift: Tensor,
+    margins: Tensor,
+    signs: Tensor,
+    gradient: Vector,
+    direction: Vector,
+    floor: Tensor,
+) -> Iterate:
+    """Go to the minimum along `direction` of the quadratic piece that `signs` selects.
+
+    The margins are updated from the same product that gives the curvature, so the search costs no other.
+    """
+    change = space.margins(direction)
+    slope = inner(direction, gradient)
+    curvature = torch.addcmul(inner(direction, direction), space.skew, dot(signs * change, change))
+    length = (-slope / torch.maximum(curvature, floor)).clamp(-LONGEST_STEP, 0.0)
+    shift, margins = torch.addcmul(shift, length, direction[0]), torch.addcmul(margins, length, change)
+    return Iterate(shift, margins, gradient, direction, slope, length)
+
+
+def add_multiple(base: Vector, factor: Tensor, other: Vector) -> Vector:
+    return tuple(torch.addcmul(part, factor, added) for part, added in zip(base, other, strict=True))
+
+
+def bfgs_direction(gradient: Vector, last: Iterate, floor: Tensor) -> Vector:
+    """The two-loop recursion for one pair, s = length·direction and y = the gradient's change."""
+    change = tuple(now - before for now, before in zip(gradient, last.gradient, strict=True))
+    slope_left = inner(last.direction, gradient)
+    slope_lost = torch.maximum(last.slope - slope_left, floor)
+    corrected = add_multiple(gradient, slope_left / slope_lost, change)
+    momentum = (inner(corrected, change) - last.length * slope_left) / slope_lost
+    return add_multiple(corrected, momentum, last.direction)
+
+
+def bfgs_step(space: Space, shift: Tensor, margins: Tensor, last: Iterate | None, floor: Tensor) -> Iterate:
+    gradient = space.gradient(shift, margins.abs())
+    direction = gradient if last is None else bfgs_direction(gradient, last, floor)
+    return line_search(space, shift, margins, margins.sign(), gradient, direction, floor)
+
+
+def solve(space: Space, h: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    """The unconstrained minimiser u (batch, d) for h (batch, d), and its margins Ku (batch, n)."""
+    start, shift, margins = space.enter(h)
+    floor = noise_floor(space, margins)
+    last = None
+    for _ in range(steps):
+        last = bfgs_step(space, shift, margins, last, floor)
+        shift, margins = last.shift, last.margins
+    return space.leave(start, shift, margins), margins
+
+
+def unit_rows(h: Tensor) -> tuple[Tensor, Tensor]:
+    """h = size·unit. As r(h) = r(unit)/size, rows are solved far from overflow and underflow."""
+    size = h.detach().abs().amax(dim=1, keepdim=True).clamp_min(torch.finfo(h.dtype).tiny)
+    return h / size, size
+
+
+def constrain(u: Tensor, unit: Tensor, size: Tensor) -> Tensor:
+    """r = u / (a⟨h, u⟩), with a = 1/d: the solution of equation 12. A zero row has none, and gives zero."""
+    overlap = dot(unit, u)
+    return u / torch.where(overlap == 0, torch.inf, overlap * size / u.shape[1])
+
+
+def warp(space: Space, h: Tensor, steps: int) -> Tensor:
+    """Equation 12: (batch, d) -> (batch, d)."""
+    unit, size = unit_rows(h)
+    return constrain(solve(space, unit, steps)[0], unit, size)
