@@ -1,0 +1,74 @@
+"""ONNX Runtime sessions that run where they were asked to."""
+
+import ctypes
+import logging
+import sys
+from pathlib import Path
+
+import onnxruntime
+
+from labelwarp.errors import LabelwarpError, choose
+
+__all__ = ["open_session", "provider_of"]
+
+log = logging.getLogger(__name__)
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_MAY_USE_CUDA = {"auto": True, "cpu": False, "cuda": True}
+_ERRORS_ONLY = 3
+
+
+def open_session(
+    model: Path | bytes, device: str = "auto", threads: int | None = None
+) -> onnxruntime.InferenceSession:
+    """Open a model on `cpu`, on `cuda`, or with `auto` on CUDA where that works."""
+    on_cuda = choose(_MAY_USE_CUDA, device, "device") and _has_cuda()
+    if device == "cuda" and not on_cuda:
+        raise LabelwarpError(
+            "CUDA was asked for, but this machine has no NVIDIA GPU that ONNX Runtime can use. "
+            "Use the device 'cpu', or install the driver and onnxruntime-gpu."
+        )
+    if on_cuda:
+        onnxruntime.preload_dlls()
+    session = _load(model, [_CUDA, _CPU] if on_cuda else [_CPU], threads)
+    # When CUDA's libraries are missing, ONNX Runtime carries on with the CPU.
+    if on_cuda and provider_of(session) != _CUDA:
+        problem = "ONNX Runtime could not start CUDA. Install the CUDA and cuDNN versions that it needs"
+        if device == "cuda":
+            raise LabelwarpError(f"{problem}, or use the device 'cpu'.")
+        log.warning("%s; running on the CPU.", problem)
+    session.disable_fallback()
+    return session
+
+
+def provider_of(session: onnxruntime.InferenceSession) -> str:
+    """The execution provider that really runs the session."""
+    return str(session.get_providers()[0])
+
+
+def _load(model: Path | bytes, providers: list[str], threads: int | None) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ERRORS_ONLY
+    options.intra_op_num_threads = threads or 0
+    # TensorFloat-32 rounds products to ten bits, so a GPU would disagree with the CPU.
+    settings = [{"use_tf32": "0"} if provider == _CUDA else {} for provider in providers]
+    try:
+        return onnxruntime.InferenceSession(model, options, providers, settings)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+        name = str(model) if isinstance(model, Path) else "the model"
+        raise UnreadableModelError(f"ONNX Runtime cannot load {name}: {error}") from error
+
+
+class UnreadableModelError(LabelwarpError):
+    """The bytes are not a model that this ONNX Runtime can run."""
+
+
+def _has_cuda() -> bool:
+    """Ask the driver: the GPU build of ONNX Runtime lists CUDA on machines without a GPU too."""
+    if _CUDA not in onnxruntime.get_available_providers():
+        return False
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return bool(driver.cuInit(0) == 0)
