@@ -43,6 +43,7 @@ _UPRIGHT = {
 }
 _TOO_LARGE = f"more than the limit of {MAX_PIXELS:,} pixels"
 _FILES_PER_JOB = 16
+_MOST_LISTED = 100
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ def require_size(size: int) -> None:
 
 def describe(damaged: Sequence[Damaged]) -> str:
     count = "1 image" if len(damaged) == 1 else f"{len(damaged):,} images"
-    return f"{count} cannot be read:" + "".join(f"\n  {file}" for file in damaged)
+    rest = [f"and {len(damaged) - _MOST_LISTED:,} more"] if len(damaged) > _MOST_LISTED else []
+    return "\n  ".join([f"{count} cannot be read:", *map(str, damaged[:_MOST_LISTED]), *rest])
 
 
 def decode_each(paths: Sequence[Path], size: int) -> Iterator[NDArray[np.uint8] | Damaged]:

@@ -60,7 +60,8 @@ def images_by_folder(root: Path) -> dict[tuple[str, ...], list[Path]]:
 
 def _contents(folder: Path) -> tuple[list[str], list[str]]:
     """The sorted names of the subfolders and of the files, without hidden and system ones."""
-    subfolders, files = [], []
+    subfolders: list[str] = []
+    files: list[str] = []
     try:
         with os.scandir(folder) as entries:
             for entry in entries:

@@ -29,6 +29,11 @@ def load(request: Request) -> ImageSet:
             f"No image in {request.local} has a label. Put each class in a folder of its own, "
             "or give a CSV of paths and labels."
         )
+    if request.local.is_file() and not any(path.exists() for path in listing.paths):
+        raise LabelwarpError(
+            f"None of the images in {request.local} exists; the first would be {listing.paths[0]}. "
+            "Make the paths absolute, or relative to the table's folder."
+        )
     recipe = listing_recipe("folder", request.local, listing, size, check_duplicates=True)
     return cached(recipe, request.cache, skip_damaged=request.skip_damaged)
 

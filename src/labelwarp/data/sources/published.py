@@ -56,7 +56,7 @@ class PublishedSet:
             return Recipe(self.name, None, self.size, stamp, lambda: self._read(fetched))
         if not local.exists():
             raise LabelwarpError(
-                f"The local copy {local} does not exist. Correct the path, or unset it to download {self.name}."
+                f"The local copy {local} does not exist. Correct the path, or unset it to download."
             )
         if files := self.find_official(local):
             return Recipe(self.name, local, self.size, file_stamps(files), lambda: self._read(files))

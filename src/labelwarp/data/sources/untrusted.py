@@ -3,6 +3,7 @@
 import gzip
 import io
 import pickle
+import pickletools
 import tarfile
 import zlib
 from collections import OrderedDict
@@ -56,6 +57,7 @@ class _LimitedReader(io.RawIOBase):
 def unpickle_dict(file: IO[bytes], origin: object) -> dict[str, Any]:
     """A pickled dictionary of plain values. Read its arrays and lists of numbers with `integers`."""
     try:
+        _require_modest_claims(file)
         content = _Unpickler(file, encoding="bytes").load()
         return {text(key): value for key, value in content.items()}
     except Exception as error:  # Damaged pickles raise almost any type.
@@ -63,6 +65,14 @@ def unpickle_dict(file: IO[bytes], origin: object) -> dict[str, Any]:
         raise LabelwarpError(
             f"{origin} is not a pickle of plain data ({reason}). Get a fresh copy."
         ) from None
+
+
+def _require_modest_claims(file: IO[bytes]) -> None:
+    """Parse once without building: the unpickler allocates whatever length or memo index a file claims."""
+    for count, (opcode, argument, _) in enumerate(pickletools.genops(file)):
+        if opcode.name.endswith("PUT") and argument is not None and argument > count:
+            raise ValueError(f"memo index {argument} is out of range")
+    file.seek(0)
 
 
 def text(value: object) -> str:
