@@ -45,7 +45,11 @@ def read_description(properties: Mapping[str, str], name: str) -> dict[str, Any]
         ) from None
     require_known_version(version, FORMAT_VERSION, name)
     fields = _FIELDS.get(str(description.get("kind")))
-    if fields is None or not fields <= description.keys():
+    if (
+        fields is None
+        or not fields <= description.keys()
+        or not isinstance(description["preprocessing"], dict)
+    ):
         raise LabelwarpError(f"The labelwarp metadata of {name} is incomplete. Export the model again.")
     recipe = description["preprocessing"].get("version")
     require_known_version(recipe, PREPROCESSING["version"], f"The preprocessing of {name}")

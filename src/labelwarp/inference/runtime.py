@@ -3,13 +3,14 @@
 import ctypes
 import logging
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import onnxruntime
 
 from labelwarp.errors import LabelwarpError, choose
 
-__all__ = ["open_session", "provider_of"]
+__all__ = ["UnreadableModelError", "open_session", "provider_of"]
 
 log = logging.getLogger(__name__)
 
@@ -18,26 +19,35 @@ _MAY_USE_CUDA = {"auto": True, "cpu": False, "cuda": True}
 _ERRORS_ONLY = 3
 
 
+class UnreadableModelError(LabelwarpError):
+    """The bytes are not a model that this ONNX Runtime can run."""
+
+
 def open_session(
     model: Path | bytes, device: str = "auto", threads: int | None = None
 ) -> onnxruntime.InferenceSession:
     """Open a model on `cpu`, on `cuda`, or with `auto` on CUDA where that works."""
-    on_cuda = choose(_MAY_USE_CUDA, device, "device") and _has_cuda()
-    if device == "cuda" and not on_cuda:
-        raise LabelwarpError(
-            "CUDA was asked for, but this machine has no NVIDIA GPU that ONNX Runtime can use. "
-            "Use the device 'cpu', or install the driver and onnxruntime-gpu."
-        )
-    if on_cuda:
-        onnxruntime.preload_dlls()
-    session = _load(model, [_CUDA, _CPU] if on_cuda else [_CPU], threads)
-    # When CUDA's libraries are missing, ONNX Runtime carries on with the CPU.
-    if on_cuda and provider_of(session) != _CUDA:
-        problem = "ONNX Runtime could not start CUDA. Install the CUDA and cuDNN versions that it needs"
+    if not (choose(_MAY_USE_CUDA, device, "device") and _has_cuda()):
         if device == "cuda":
-            raise LabelwarpError(f"{problem}, or use the device 'cpu'.")
-        log.warning("%s; running on the CPU.", problem)
-    session.disable_fallback()
+            raise LabelwarpError(
+                "CUDA was asked for, but this machine has no NVIDIA GPU that ONNX Runtime can use. "
+                "Use the device 'cpu', or install the driver and onnxruntime-gpu."
+            )
+        return _load(model, [_CPU], threads)
+
+    with redirect_stdout(sys.stderr):  # It prints its complaints, and stdout is for predictions.
+        onnxruntime.preload_dlls()
+    try:
+        session, cause = _load(model, [_CUDA, _CPU], threads), "are its CUDA and cuDNN versions installed?"
+    except UnreadableModelError as error:
+        session, cause = _load(model, [_CPU], threads), str(error.__cause__)
+    # When CUDA's libraries are missing, ONNX Runtime carries on with the CPU by itself.
+    if provider_of(session) != _CUDA:
+        if device == "cuda":
+            raise LabelwarpError(
+                f"ONNX Runtime could not start CUDA ({cause}). Mend that, or use the device 'cpu'."
+            )
+        log.warning("ONNX Runtime could not start CUDA (%s); running on the CPU.", cause)
     return session
 
 
@@ -53,14 +63,10 @@ def _load(model: Path | bytes, providers: list[str], threads: int | None) -> onn
     # TensorFloat-32 rounds products to ten bits, so a GPU would disagree with the CPU.
     settings = [{"use_tf32": "0"} if provider == _CUDA else {} for provider in providers]
     try:
-        return onnxruntime.InferenceSession(model, options, providers, settings)
+        return onnxruntime.InferenceSession(model, options, providers, settings, enable_fallback=False)
     except Exception as error:  # ONNX Runtime's errors share no narrower base class.
         name = str(model) if isinstance(model, Path) else "the model"
         raise UnreadableModelError(f"ONNX Runtime cannot load {name}: {error}") from error
-
-
-class UnreadableModelError(LabelwarpError):
-    """The bytes are not a model that this ONNX Runtime can run."""
 
 
 def _has_cuda() -> bool:

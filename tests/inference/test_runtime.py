@@ -1,0 +1,41 @@
+import pytest
+
+from labelwarp.errors import LabelwarpError
+from labelwarp.inference import runtime
+from labelwarp.inference.runtime import open_session, provider_of
+
+without_gpu = pytest.mark.skipif(runtime._has_cuda(), reason="this machine has a GPU")
+
+
+def test_the_cpu_runs_with_the_given_threads(encoder_file):
+    session = open_session(encoder_file, "cpu", threads=1)
+    assert provider_of(session) == "CPUExecutionProvider"
+    assert session.get_session_options().intra_op_num_threads == 1
+
+
+@without_gpu
+def test_auto_is_quiet_without_a_gpu(encoder_file, capfd, caplog):
+    assert provider_of(open_session(encoder_file)) == "CPUExecutionProvider"
+    assert (*capfd.readouterr(), caplog.text) == ("", "", "")
+
+
+@without_gpu
+def test_cuda_without_a_gpu_is_an_error(encoder_file):
+    with pytest.raises(LabelwarpError, match="no NVIDIA GPU"):
+        open_session(encoder_file, "cuda")
+
+
+def test_a_silent_fall_back_to_the_cpu_is_caught(encoder_file, monkeypatch, caplog):
+    on_cpu = open_session(encoder_file, "cpu")
+    monkeypatch.setattr(runtime, "_has_cuda", lambda: True)
+    monkeypatch.setattr(runtime.onnxruntime, "preload_dlls", lambda: print("a library is missing"))
+    monkeypatch.setattr(runtime.onnxruntime, "InferenceSession", lambda *arguments, **options: on_cpu)
+    with pytest.raises(LabelwarpError, match="could not start CUDA"):
+        open_session(encoder_file, "cuda")
+    assert open_session(encoder_file, "auto") is on_cpu
+    assert "running on the CPU" in caplog.text
+
+
+def test_an_unknown_device_lists_the_choices(encoder_file):
+    with pytest.raises(LabelwarpError, match="auto, cpu, cuda"):
+        open_session(encoder_file, "gpu")
