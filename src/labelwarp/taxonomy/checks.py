@@ -39,7 +39,8 @@ def contradictions(names: Sequence[str], dag: Dag, exclusions: Sequence[Pair]) -
         leaves = [names[node] for node in sorted(both) if not dag.children[node]]
         classes = "1 leaf class is" if len(leaves) == 1 else f"{len(leaves):,} leaf classes are"
         problems.append(
-            f"{fault}, so {classes} unsatisfiable: {listed(leaves, 5)}. Remove the exclusion or an implication."
+            f"{fault}, so {classes} unsatisfiable: {listed(leaves, 5)}. "
+            "Remove the exclusion or an implication."
         )
     return problems
 

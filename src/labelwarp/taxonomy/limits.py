@@ -7,7 +7,7 @@ TEXT_BYTES = 256 * 2**20  # also what a workbook may unpack to
 TABLE_CELLS = 20_000_000
 DOCUMENT_VALUES = 2_000_000  # of a YAML file, with its aliases expanded
 NODES = 200_000
-DEPTH = 100
+DEPTH = 200
 OVERLAPPING_SIBLINGS = 5_000
 
 

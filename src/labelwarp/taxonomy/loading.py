@@ -40,7 +40,4 @@ def load(
 
 
 def _detect(source: Source) -> str:
-    for name, form in FORMATS.items():
-        if form.recognises(source):
-            return name
-    raise LabelwarpError(f"Cannot tell what form this has. Give --format, one of: {', '.join(FORMATS)}.")
+    return next(name for name, form in FORMATS.items() if form.recognises(source))

@@ -27,7 +27,8 @@ def name_paths(paths: Iterable[Sequence[str]]) -> dict[tuple[str, ...], str]:
         if isinstance(path, str):
             raise LabelwarpError(f"A path is a sequence of names, such as {tuple(path.split('/'))}.")
         limits.require_shallow(len(path))
-        names.update((tuple(path[:end]), "") for end in range(1, len(path) + 1))
+        known = next((end for end in range(len(path), 0, -1) if tuple(path[:end]) in names), 0)
+        names.update((tuple(path[:end]), "") for end in range(known + 1, len(path) + 1))
         limits.require_few_nodes(len(names))
     pending, length = list(names), 1
     while pending:

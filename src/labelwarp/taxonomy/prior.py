@@ -95,7 +95,7 @@ class TaxonomyPrior:
         return self._mean[numbers], self._variance[numbers]
 
     def prototypes(self, nodes: Sequence[str], support_means: ArrayLike, shots: ArrayLike) -> Floats:
-        """(1 − w)·support_means + w·P, (k, d). `shots` is one number or (k,); a row of 0 shots is not read."""
+        """(1 − w)·support_means + w·P, (k, d). `shots` is a count or (k,); rows of 0 shots are unread."""
         mean, variance = self.posterior(nodes)
         support, counts = np.asarray(support_means, dtype=np.float64), np.asarray(shots)
         if support.shape != mean.shape:

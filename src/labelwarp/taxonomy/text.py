@@ -6,9 +6,10 @@ import io
 import re
 import warnings
 import zipfile
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.taxonomy import limits
@@ -103,7 +104,7 @@ def read_sheets(path: Path) -> list[Rows]:
             sheets = []
             for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
                 sheet.reset_dimensions()  # some programs store a wrong size
-                sheets.append(_tidy(map(_cell_text, row) for row in sheet.iter_rows()))
+                sheets.append(_tidy(_sheet_rows(sheet)))
     except LabelwarpError:
         raise
     except Exception as error:  # a damaged workbook fails in zipfile, zlib, the XML parser or openpyxl
@@ -111,6 +112,28 @@ def read_sheets(path: Path) -> list[Rows]:
             f"{path} is not a readable workbook ({error}). Save it as .xlsx or CSV."
         ) from None
     return [rows for rows in sheets if rows] or [[]]
+
+
+def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
+    """Cells that are merged downwards repeat their value in every row."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as xml:  # a sheet that is read as a stream does not list its merged cells
+        merged = re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml.read())
+    starts = defaultdict(list)
+    for column, top, _, bottom in (range_boundaries(cells.decode()) for cells in merged):
+        starts[top].append((column - 1, bottom))
+    carried: dict[int, tuple[str, int]] = {}
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        row = [_cell_text(cell) for cell in cells]
+        for column, (value, bottom) in carried.items():
+            if number <= bottom and any(row):
+                row += [""] * (column + 1 - len(row))
+                row[column] = value
+        carried |= {
+            column: (row[column], bottom) for column, bottom in starts.get(number, ()) if row[column:]
+        }
+        yield row
 
 
 def _cell_text(cell: object) -> str:

@@ -2,7 +2,18 @@
 
 from typing import Protocol
 
-from labelwarp.taxonomy.formats import edges, nested, relation_files, stored
+from labelwarp.taxonomy.formats import (
+    edges,
+    nested,
+    newick,
+    obo,
+    outline,
+    paths,
+    records,
+    relation_files,
+    stored,
+    table,
+)
 from labelwarp.taxonomy.formats.draft import Draft, Source
 
 
@@ -12,10 +23,16 @@ class Format(Protocol):
     def read(self, source: Source) -> Draft: ...
 
 
-# Detection asks in this order, so the most distinctive forms come first.
+# Detection asks in this order, so the most distinctive forms come first. Any text is an outline.
 FORMATS: dict[str, Format] = {
     "relations": relation_files,
     "stored": stored,
+    "records": records,
     "nested": nested,
+    "obo": obo,
+    "newick": newick,
+    "paths": paths,
+    "table": table,
     "edges": edges,
+    "outline": outline,
 }

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+LINKS = {"parent", "parent id", "child", "child id"}
+
 _PARENT = {"parent", "parents", "broader", "hypernym", "hypernyms", "superclass", "supercategory", "isa"}
 _CHILD = {"child", "children", "narrower", "hyponym", "hyponyms", "subclass", "subclasses", "subcategory"}
 _CHILD |= {"subcategories"}
@@ -12,9 +14,10 @@ _ID = {"id", "ids", "code", "key", "wnid", "uid", "identifier", "index"}
 _NAME = {"name", "names", "label", "title", "text", "term"}
 _THING = {"class", "category", "node", "taxon", "tax", "concept", "synset", "item"}
 _NAME_FILLER = {"display", "scientific", "pref", "preferred"}
-_RANKS = {"domain", "kingdom", "phylum", "division", "class", "order", "family", "tribe", "genus", "species"}
-_RANKS |= {"variety", "department", "section", "segment", "category", "group", "type", "product", "breed"}
-_RANKS |= {"coarse", "fine", "root", "leaf", "top", "level", "rank", "tier", "l", "lvl", "cat", "grandparent"}
+_LINNAEAN = ("domain", "kingdom", "phylum", "class", "order", "family", "tribe", "genus", "species")
+_RANKS = {*_LINNAEAN, "division", "variety", "department", "section", "segment", "category", "group", "type"}
+_RANKS |= {"product", "breed", "cat", "grandparent", "main"}
+_RANKS |= {"coarse", "fine", "root", "leaf", "top", "level", "rank", "tier", "l", "lvl"}
 _REMARKS = {"note", "notes", "comment", "comments", "description", "remark", "remarks", "count", "images"}
 _REMARKS |= {"url", "source", "author", "date", "common", "vernacular", "definition", "unnamed", "number"}
 
@@ -50,10 +53,20 @@ def is_rank(header: str) -> bool:
     return bool(words) and words <= _RANKS and (numbered or not words <= {"l", "cat"})
 
 
-def rank_order(header: str) -> int | None:
-    """The place of a biological rank, top first."""
-    ranks = ("domain", "kingdom", "phylum", "class", "order", "family", "genus", "species")
-    return next((place for place, rank in enumerate(ranks) if _words(header) == {rank}), None)
+def rank_order(header: str) -> float | None:
+    """A number that sorts ranks top first, where the name gives one: `Level 2`, `genus`, `subfamily`."""
+    if number := re.search(r"\d{1,3}", header):
+        return float(number[0])
+    for word in _words(header) - _NAME:
+        for prefix, shift in (("", 0.0), ("super", -0.3), ("sub", 0.3), ("infra", 0.4)):
+            if word.startswith(prefix) and (rank := word.removeprefix(prefix)) in _LINNAEAN:
+                return _LINNAEAN.index(rank) + shift
+    return None
+
+
+def preference(header: str) -> tuple[bool, int]:
+    """Sorts the columns of one role: `name` before `label`, and `id` before `class_index`."""
+    return not _words(header) & {"name", "id"}, len(header)
 
 
 def is_remark(header: str) -> bool:

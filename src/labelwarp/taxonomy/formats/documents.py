@@ -14,9 +14,13 @@ _NESTING = 2 * limits.DEPTH + 4  # a level can take a list and a mapping
 
 
 def looks_like_document(text: str) -> bool:
-    """JSON, or YAML whose first key opens a block."""
-    start = re.sub(r"(?m)^(#.*|---)$", "", text[:10_000]).lstrip()
-    return bool(re.match(r'\{|\[\s*["{\[]|[^\n]*:([ \t]*\n+[ -]|[ \t]+[\[{])', start))
+    """JSON, or lines that are all YAML keys and list items, where an outline has bare names."""
+    lines = [line for line in map(str.strip, text[:10_000].split("\n")[:50]) if line and line[0] != "#"]
+    if re.match(r'\{|\[\s*["{\[]', "".join(lines)):
+        return True
+    keys = [bool(re.search(r":( |$)", line)) for line in lines]
+    is_yaml = all(key or line[0] == "-" for key, line in zip(keys, lines, strict=True))
+    return is_yaml and any(keys) and not any(">" in line for line in lines)
 
 
 def parse_document(text: str, *, json_only: bool) -> Any:
@@ -111,6 +115,11 @@ class _YamlBuilder:
         if kind == "Scalar":
             empty = not event.style and event.value in (_NULLS[:2] if is_name else _NULLS)
             value = None if empty else event.value
+            if not event.style and " " in event.value and event.end_mark.line > event.start_mark.line:
+                raise LabelwarpError(
+                    f"From line {event.start_mark.line + 1}, YAML joins several lines into {value!r:.60}. "
+                    "Start each name with '- ' or end it with a colon, or give --format outline."
+                )
         else:
             items: list[Any] = []
             while not (inner := next(self._events))[0].endswith("End"):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.taxonomy import limits, text
 from labelwarp.taxonomy.formats.documents import looks_like_document, parse_document
 from labelwarp.taxonomy.graph import Taxonomy
+from labelwarp.taxonomy.names import name_paths
 
 DIRECTIONS = {"parent-child": True, "child-parent": False}
 
@@ -32,10 +34,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        content = text.read_text(self.path)
-        if not content.strip():
-            raise LabelwarpError("The file is empty. List at least one class in it.")
-        return content
+        return text.read_text(self.path)
 
     @cached_property
     def lines(self) -> list[tuple[int, str]]:
@@ -45,7 +44,7 @@ class Source:
 
     @cached_property
     def is_document(self) -> bool:
-        if self.is_workbook or self.suffix in (".csv", ".tsv"):
+        if self.is_workbook or self.suffix in (".csv", ".tsv", ".obo", ".md"):
             return False
         return self.suffix in (".yaml", ".yml", ".json", ".jsonl") or looks_like_document(self.text)
 
@@ -72,12 +71,16 @@ class Draft:
     siblings_exclude: bool = True
 
     @classmethod
-    def from_paths(cls, paths: Iterable[Sequence[str]]) -> "Draft":
-        """A name that is repeated to fill the levels below it (`rock, rock`) counts once."""
-        tree = Taxonomy.from_paths(
-            [name for above, name in zip(["", *path], path, strict=False) if name != above] for path in paths
-        )
-        return cls(dict.fromkeys(tree.nodes), list(tree.implications))
+    def from_paths(cls, paths: Iterable[Sequence[str]], aliases: Iterable[Sequence[str]] = ()) -> "Draft":
+        """Paths, and aliases for their ends. A name repeated to fill levels (`rock, rock`) counts once."""
+        short = [tuple(name for name, _ in groupby(path)) for path in paths]
+        names, draft = name_paths(short), cls()
+        for path, name in names.items():
+            draft.add(name, names.get(path[:-1]))
+        for path, others in zip(short, aliases, strict=False):
+            for alias in filter(None, others):
+                draft.add_alias(alias, names[path])
+        return draft
 
     def add(self, name: str, parent: str | None = None) -> None:
         if parent is not None:

@@ -5,42 +5,48 @@ import re
 from collections.abc import Sequence
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.taxonomy.formats import columns
-from labelwarp.taxonomy.formats.draft import Draft, Source, is_comment
+from labelwarp.taxonomy.formats import columns, outline
+from labelwarp.taxonomy.formats.draft import Draft, Source
 from labelwarp.taxonomy.text import clean
 
 logger = logging.getLogger(__name__)
 
-_ARROW = re.compile(r"\s*(?:-+>|→)\s*")
+_ARROW = re.compile(r"--?>|→")
+_BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z]+")  # Felis catus is one name
 
 
 def recognises(source: Source) -> bool:
     """Most lines are pairs, and the pairs share names, which a list of two-word classes seldom does."""
-    pairs = [fields for _, line in source.lines if len(fields := _fields(line)) == 2]
-    if not pairs or 2 * len(pairs) < len(source.lines):
+    lines = [line for _, line in source.lines]
+    if any(_ARROW.search(line) for line in lines) or _header(source.lines) is not None:
+        return True
+    pairs = [fields for line in lines if len(fields := _fields(line)) == 2]
+    if not pairs or 2 * len(pairs) <= len(lines) or all(_BINOMIAL.fullmatch(" ".join(p)) for p in pairs):
         return False
     firsts, seconds = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
+    if outline.is_indented(source) and len(pairs) < len(lines):
+        return False
     return bool(firsts & seconds) or 4 * min(len(firsts), len(seconds)) <= 3 * len(pairs)
 
 
 def read(source: Source) -> Draft:
-    pairs, parent_first = read_pairs(source.text), source.parent_first
-    if pairs and (header := columns.edge_header(pairs[0])) is not None:
-        pairs = pairs[1:]
+    lines, parent_first = source.lines, source.parent_first
+    if (found := _header(lines)) is not None:
+        place, header = found
+        lines = lines[place + 1 :]
         parent_first = header.parent_first if parent_first is None else parent_first
-    return from_pairs(pairs, parent_first)
+    return from_pairs(read_pairs(lines), parent_first)
 
 
-def read_pairs(text: str, file: str = "the edge list") -> list[list[str]]:
+def read_pairs(lines: Sequence[tuple[int, str]], file: str = "the edge list") -> list[list[str]]:
     pairs = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip() and not is_comment(line):
-            if len(fields := _fields(line)) != 2:
-                raise LabelwarpError(
-                    f"Line {number} of {file} is not two names: {line.strip()!r:.80}. "
-                    "Put a tab between names that hold spaces, and '# ' before a comment."
-                )
-            pairs.append(fields)
+    for number, line in lines:
+        if len(fields := _fields(line)) != 2:
+            raise LabelwarpError(
+                f"Line {number} of {file} is not two names: {line.strip()!r:.80}. "
+                "Put a tab between names that hold spaces, and '# ' before a comment."
+            )
+        pairs.append(fields)
     return pairs
 
 
@@ -54,6 +60,13 @@ def from_pairs(pairs: Sequence[Sequence[str]], parent_first: bool | None) -> Dra
         if parent or child:
             draft.add(child or parent, parent if parent and child else None)
     return draft
+
+
+def _header(lines: Sequence[tuple[int, str]]) -> tuple[int, columns.EdgeHeader] | None:
+    for place, (_, line) in enumerate(lines[:5]):
+        if len(fields := _fields(line)) == 2 and (header := columns.edge_header(fields)):
+            return place, header
+    return None
 
 
 def _fields(line: str) -> list[str]:

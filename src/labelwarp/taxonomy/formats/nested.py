@@ -4,6 +4,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, suggestion
+from labelwarp.taxonomy.formats import edges
 from labelwarp.taxonomy.formats.documents import scalar
 from labelwarp.taxonomy.formats.draft import Draft, Source
 
@@ -22,15 +23,14 @@ def has_sections(document: Any) -> bool:
 
 
 def read(source: Source) -> Draft:
-    draft, document = Draft(), source.document
+    document = source.document
     if not has_sections(document):
-        _add(draft, document, None)
-        return draft
+        return _read_tree(document, source.parent_first)
     for key in document:
         if key not in _SECTIONS:
             known = ", ".join(_SECTIONS)
             raise LabelwarpError(f"Unknown section {key!r}.{suggestion(key, _SECTIONS)} Sections: {known}.")
-    _add(draft, document["tree"], None)
+    draft = _read_tree(document["tree"], source.parent_first)
     draft.exclusions += _links(draft, document, "exclusions")
     draft.overlaps += _links(draft, document, "overlaps")
     draft.equivalences += _links(draft, document, "equivalences")
@@ -44,6 +44,25 @@ def read(source: Source) -> Draft:
     if switch not in ("true", "false"):
         raise LabelwarpError(f"siblings_exclude is {switch!r}. Write true or false.")
     draft.siblings_exclude = switch == "true"
+    return draft
+
+
+def _read_tree(tree: Any, parent_first: bool | None) -> Draft:
+    if isinstance(tree, str):
+        raise LabelwarpError(
+            "This is one piece of text and no tree. End each name that has children with a colon, "
+            "or give --format outline."
+        )
+    values = list(tree.values()) if isinstance(tree, dict) else []
+    if any(values) and all(
+        isinstance(value, str | None) for value in values
+    ):  # `dog: animal`, or the reverse
+        pairs = [(scalar(key), scalar(value) if value else "") for key, value in tree.items()]
+        return edges.from_pairs(pairs, parent_first)
+    draft = Draft()
+    _add(draft, tree, None)
+    if parent_first is False:
+        draft.implications = [link[::-1] for link in draft.implications]
     return draft
 
 

@@ -4,7 +4,6 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.taxonomy.formats.draft import Draft, Source
 from labelwarp.taxonomy.formats.edges import read_pairs
 from labelwarp.taxonomy.formats.side_files import read_aliases
-from labelwarp.taxonomy.text import read_text
 
 
 def recognises(source: Source) -> bool:
@@ -20,11 +19,11 @@ def read(source: Source) -> Draft:
         raise LabelwarpError("This folder has no imp.txt. Give a taxonomy file, or a folder with imp.txt.")
     exclusions, aliases = folder / "exc.txt", folder / "aliases.csv"
     draft = Draft(siblings_exclude=not exclusions.is_file())
-    for first, second in read_pairs(read_text(implications), implications.name):
+    for first, second in read_pairs(Source(implications).lines, implications.name):
         child, parent = (second, first) if source.parent_first else (first, second)
         draft.add(child, parent)
     if exclusions.is_file():
-        draft.exclusions += read_pairs(read_text(exclusions), exclusions.name)
+        draft.exclusions += read_pairs(Source(exclusions).lines, exclusions.name)
         draft.nodes |= {name: None for pair in draft.exclusions for name in pair}
     if aliases.is_file():
         # This file lists the data set's classes, some of which may be in no relation.
