@@ -19,7 +19,7 @@ def test_the_graph_agrees_with_numpy(zoo, prototypes, classifier_file, batch):
     expected = zoo.features(images)
     np.testing.assert_allclose(features, expected, atol=1e-4)
     np.testing.assert_allclose(probabilities, prototypes.probabilities(expected), atol=1e-4)
-    np.testing.assert_allclose(familiarity, prototypes.scores(expected).max(axis=1), atol=1e-5)
+    np.testing.assert_allclose(familiarity, prototypes.familiarity(expected), atol=1e-5)
 
 
 def test_features_at_the_centre_give_finite_probabilities(zoo, prototypes):

@@ -83,8 +83,10 @@ def test_probabilities_are_calibrated_on_fresh_images(tail):
 
 def test_few_known_images_and_many_strangers_are_unlike_any_class(tail):
     def unlike(features):
-        return np.mean(tail.with_prior.scores(features).max(axis=1) < tail.with_prior.settings.unlike_below)
+        return np.mean(tail.with_prior.familiarity(features) < tail.with_prior.settings.unlike_below)
 
+    cosines = 1 - cdist(tail.queries[:20], tail.with_prior.means, "cosine")
+    np.testing.assert_allclose(tail.with_prior.familiarity(tail.queries[:20]), cosines.max(axis=1), atol=1e-6)
     assert 0.005 < unlike(tail.queries) < 0.04
     assert unlike(2 * np.random.default_rng(1).normal(size=(500, 64))) > 0.3
 
@@ -170,7 +172,7 @@ def test_an_unknown_name_is_added_plainly_with_a_note(zoo, moved, caplog):
         extended.head.directions[-1], direction(moved, features.mean(axis=0)), atol=1e-5
     )
     assert extended.head.offsets[-1] == pytest.approx(0.05)
-    assert "no 'linx'" in caplog.text and "'lynx'" in caplog.text
+    assert "'linx' names no single node" in caplog.text and "'lynx'" in caplog.text
 
 
 def test_another_spelling_replaces_the_class(zoo, prototypes, caplog):

@@ -1,6 +1,5 @@
 """Joining an encoder and its prototypes into one ONNX model, and taking that model apart again."""
 
-import base64
 import json
 from dataclasses import asdict
 from typing import Any
@@ -20,7 +19,6 @@ __all__ = ["build_classifier", "read_prototypes"]
 # Every node and constant that we add is named under this prefix, so that it can be taken off again.
 _HEAD = "labelwarp.head/"
 _PROTOTYPES_KEY = "labelwarp.prototypes"
-_STORED_FLOAT = "<f4"
 
 
 def build_classifier(encoder: onnx.ModelProto, prototypes: Prototypes) -> onnx.ModelProto:
@@ -56,7 +54,6 @@ def build_classifier(encoder: onnx.ModelProto, prototypes: Prototypes) -> onnx.M
             "taxonomy": None if prototypes.taxonomy is None else prototypes.taxonomy.to_dict(),
             "nodes": prototypes.nodes,
             "shots": prototypes.shots.tolist(),
-            "means": base64.b64encode(prototypes.means.astype(_STORED_FLOAT).tobytes()).decode(),
         },
     )
     return model
@@ -72,7 +69,7 @@ def read_prototypes(classifier: onnx.ModelProto) -> Prototypes:
         return Prototypes(
             classes=classes,
             nodes=tuple(stored["nodes"]),
-            means=np.frombuffer(base64.b64decode(stored["means"]), _STORED_FLOAT).reshape(len(classes), -1),
+            means=numpy_helper.to_array(constants[_HEAD + "means"]),
             shots=np.array(stored["shots"]),
             centre=numpy_helper.to_array(constants[_HEAD + "centre"]),
             whitening=numpy_helper.to_array(constants[_HEAD + "whitening"]),
@@ -95,18 +92,20 @@ def _add_head(graph: onnx.GraphProto, prototypes: Prototypes) -> None:
         graph.node.append(helper.make_node(operator, inputs, [output or name], name, **attributes))
         return output or name
 
-    last_axis = constant("last_axis", np.array([1]), np.int64)
+    last_axis, shortest = constant("last_axis", np.array([1]), np.int64), constant("shortest", SHORTEST)
+
+    def unit(vectors: str) -> str:
+        return apply("Div", vectors, apply("Max", apply("ReduceL2", vectors, last_axis), shortest))
+
     centred = apply("Sub", "features", constant("centre", prototypes.centre))
     whitened = apply("MatMul", centred, constant("whitening", prototypes.whitening))
-    length = apply("Max", apply("ReduceL2", whitened, last_axis), constant("shortest", SHORTEST))
-    directions, offsets = (
-        constant("directions", prototypes.head.directions),
-        constant("offsets", prototypes.head.offsets),
-    )
-    scores = apply("Gemm", apply("Div", whitened, length), directions, offsets, transB=1)
+    directions = constant("directions", prototypes.head.directions)
+    scores = apply("Gemm", unit(whitened), directions, constant("offsets", prototypes.head.offsets), transB=1)
     logits = apply("Div", scores, constant("temperature", prototypes.settings.temperature))
     apply("Softmax", logits, output="probabilities", axis=1)
-    apply("ReduceMax", scores, last_axis, output="familiarity", keepdims=0)
+
+    cosines = apply("MatMul", unit("features"), apply("Transpose", unit(constant("means", prototypes.means))))
+    apply("ReduceMax", cosines, last_axis, output="familiarity", keepdims=0)
 
     batch = graph.input[0].type.tensor_type.shape.dim[0].dim_param or None
     shape = [batch, len(prototypes.classes)]

@@ -10,7 +10,16 @@ import numpy as np
 from scipy.special import softmax
 
 from labelwarp.errors import LabelwarpError, listed, suggestion
-from labelwarp.inference.scoring import COMMON, Prior, Settings, Spread, class_means, nearest_class_mean, unit
+from labelwarp.inference.scoring import (
+    COMMON,
+    Prior,
+    Settings,
+    Spread,
+    class_means,
+    familiarity,
+    nearest_class_mean,
+    unit,
+)
 from labelwarp.inference.tuning import tune
 from labelwarp.taxonomy import Taxonomy
 
@@ -51,7 +60,7 @@ class Prototypes:
         return Head(unit(prototypes @ self.whitening), prior.offsets(self.shots, self.settings))
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        """(n, d) -> (n, classes). An image's best score is its familiarity."""
+        """(n, d) -> (n, classes)."""
         return unit((features - self.centre) @ self.whitening) @ self.head.directions.T + self.head.offsets
 
     def logits(self, features: np.ndarray) -> np.ndarray:
@@ -59,6 +68,10 @@ class Prototypes:
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return softmax(self.logits(features), axis=1)
+
+    def familiarity(self, features: np.ndarray) -> np.ndarray:
+        """(n,). Below `settings.unlike_below`, an image is unlike any class."""
+        return familiarity(features, self.means)
 
     def groups(self) -> dict[str, list[int]]:
         """The nodes to back off to, narrowest first, with the indices of their classes.
@@ -96,7 +109,7 @@ class Prototypes:
                 nodes.append(node)
                 if node is None and self.taxonomy is not None:
                     hint = suggestion(name, self.taxonomy.nodes)
-                    log.warning("The taxonomy has no %r, so it is added from its images alone.%s", name, hint)
+                    log.warning("%r names no single node, so it is added without the taxonomy.%s", name, hint)
             if rows.setdefault(row, name) != name:
                 raise LabelwarpError(
                     f"The support classes {rows[row]!r} and {name!r} are one class. Merge them."

@@ -32,7 +32,7 @@ class Settings:
     """The same for the classes that +T moves."""
     temperature: float = 1.0
     unlike_below: float | None = None
-    """An image whose best score is lower is unlike any class."""
+    """An image whose familiarity is lower is unlike any class."""
 
 
 class Prior(NamedTuple):
@@ -104,6 +104,14 @@ def nearest_class_mean(features: np.ndarray, labels: np.ndarray, queries: np.nda
     means, shots = class_means(features, labels, int(labels.max()) + 1)
     scores = 2 * queries @ means.T - (means**2).sum(axis=1) - (queries**2).sum(axis=1, keepdims=True)
     return np.where(shots > 0, scores, -np.inf)
+
+
+def familiarity(features: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """(n,): the cosine to the nearest class mean.
+
+    Not centred or whitened: what known images share separates no classes, but gives strangers away.
+    """
+    return (unit(features) @ unit(means).T).max(axis=1)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from labelwarp.inference.scoring import (
     Settings,
     Spread,
     class_means,
+    familiarity,
     nearest_class_mean,
     rows_by_class,
     unit,
@@ -63,6 +64,7 @@ class _Trial:
     labels: np.ndarray  # (queries,)
     rare: np.ndarray  # (queries,): of a class that was cut
     baseline: np.ndarray  # (queries,): nearest class mean is right
+    familiarity: np.ndarray  # (queries,)
 
     def cosines(self, settings: Settings) -> np.ndarray:
         scales = self.spread.scales(settings.shrinkage)
@@ -147,6 +149,7 @@ def _make_trial(
         labels=truth,
         rare=~split.common[truth],
         baseline=nearest_class_mean(kept, kept_labels, queries).argmax(axis=1) == truth,
+        familiarity=familiarity(queries, means),
     )
 
 
@@ -182,5 +185,6 @@ def _calibrated(settings: Settings, trials: list[_Trial], sizes: np.ndarray) -> 
         return float(weights @ (logsumexp(scores / temperature, axis=1) - target / temperature))
 
     found = minimize_scalar(cross_entropy, bounds=np.log(_TEMPERATURES), options={"xatol": 0.01})
-    threshold = np.quantile(scores.max(axis=1), FALSE_ALARMS, weights=weights, method="inverted_cdf")
+    familiarities = np.concatenate([trial.familiarity for trial in trials])
+    threshold = np.quantile(familiarities, FALSE_ALARMS, weights=weights, method="inverted_cdf")
     return replace(settings, temperature=math.exp(found.x), unlike_below=float(threshold))
