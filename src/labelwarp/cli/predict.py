@@ -19,7 +19,7 @@ def predict(
     ],
     images: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="IMAGE_OR_FOLDER...", help="Folders are searched at any depth."),
+        typer.Argument(metavar="IMAGE_OR_FOLDER", help="Folders are searched at any depth."),
     ] = None,
     support: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Class folders to add, or to replace known classes.")

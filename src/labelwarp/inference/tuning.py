@@ -35,7 +35,7 @@ FALSE_ALARMS = 0.02
 # Each grid starts with its mildest value, which wins ties.
 _SHRINKAGES = (1.0, 0.8, 0.5, 0.25, 0.1)
 _STRENGTHS = (1.0, 2.0, 4.0, 8.0, 16.0)
-_CORRECTIONS = sorted((step / 50 for step in range(-10, 21)), key=abs)
+_CORRECTIONS = sorted((step / 50 for step in range(-20, 21)), key=abs)
 _TEMPERATURES = (0.002, 2.0)
 _USUAL_SHOTS = np.arange(1, 6)
 # These bound a trial's time and memory, however large the data.
