@@ -16,6 +16,7 @@ from scipy import optimize, sparse
 Floats = NDArray[np.float64]
 
 TOLERANCE = 1e-11
+FEWEST_NEW_FACES = 200
 
 
 def hinge_cone(groups: Sequence[sparse.csr_array]) -> sparse.csr_array:
@@ -36,14 +37,18 @@ def minimise_hinges(cone: sparse.csr_array, normal: Floats) -> Floats:
 
 
 def _project(target: Floats, cone: sparse.csr_array) -> Floats:
-    """Few faces matter, and they touch few coordinates: add violated faces until none is left."""
+    """Few faces matter, and they touch few coordinates: add the most violated until none is left."""
     point = target
     working = np.zeros(cone.shape[0], dtype=bool)
-    while (violated := (cone @ point > TOLERANCE) & ~working).any():
-        working |= violated
+    while True:
+        violations = np.where(working, 0, cone @ point)
+        violated = np.flatnonzero(violations > TOLERANCE)
+        if not len(violated):
+            return point
+        worst_first = violated[np.argsort(-violations[violated], kind="stable")]
+        working[worst_first[: max(FEWEST_NEW_FACES, working.sum() // 2)]] = True
         faces = cone[working]
         touched = np.unique(faces.indices)
         dense = faces[:, touched].toarray().T
         multipliers, _ = optimize.nnls(dense, target[touched], maxiter=30 * dense.shape[1])
         point = target - faces.T @ multipliers
-    return point

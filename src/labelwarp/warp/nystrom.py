@@ -79,7 +79,7 @@ class NystromMap(nn.Module):
     def _dtype(self) -> torch.dtype:
         return torch.promote_types(self.landmarks.dtype, torch.float32)
 
-    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         # The number of landmarks is whatever was stored.
         for name in ("landmarks", "whitening"):
             if prefix + name in state_dict:
