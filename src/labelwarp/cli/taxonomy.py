@@ -40,7 +40,11 @@ def check(
         found = summary(Taxonomy.load(file, format=format, direction=direction, names=names, aliases=aliases))
     except LabelwarpError as error:
         if as_json:
-            print(json.dumps({**dict.fromkeys(_COUNTS), "problems": [str(error)], "notes": []}))
+            print(
+                json.dumps(
+                    {**dict.fromkeys((*_COUNTS, "nodes_in_relations")), "problems": [str(error)], "notes": []}
+                )
+            )
         raise
     if as_json:
         print(json.dumps(found))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def summary(taxonomy: Taxonomy) -> dict[str, Any]:
         _note("Classes in no relation", unrelated),
         _note("Nodes with several parents", several),
         _note("Separate roots", roots if len(roots) > 1 else []),
-        _note("Names that differ only in case or spacing", _lookalikes(taxonomy)),
+        _note("Different nodes with nearly the same name", lookalikes(taxonomy)),
         _missing_sibling_pairs(taxonomy),
     ]
     return {
@@ -83,11 +84,13 @@ def _unrelated(taxonomy: Taxonomy) -> list[str]:
     return [taxonomy.nodes[node] for node in np.flatnonzero(~related)]
 
 
-def _lookalikes(taxonomy: Taxonomy) -> list[str]:
+def lookalikes(taxonomy: Taxonomy) -> list[str]:
+    """Inner nodes that another node nearly spells, which is how one typing slip splits a branch in two."""
     spellings: dict[str, list[str]] = {}
     for name in taxonomy.nodes:
-        spellings.setdefault(folded(name), []).append(repr(name))
-    return [" and ".join(names) for names in spellings.values() if len(names) > 1]
+        spellings.setdefault(folded(normalize("NFKC", name)).rstrip("."), []).append(name)
+    alike = [names for names in spellings.values() if len(names) > 1 and any(map(taxonomy.children, names))]
+    return [" and ".join(map(repr, names)) for names in alike]
 
 
 def _missing_sibling_pairs(taxonomy: Taxonomy) -> str | None:

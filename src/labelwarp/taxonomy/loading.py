@@ -1,14 +1,18 @@
 """From a path to a taxonomy: choose the format, read it, then apply names and aliases."""
 
+import logging
 import re
 from pathlib import Path
 
-from labelwarp.errors import LabelwarpError, choose
+from labelwarp.errors import LabelwarpError, choose, listed
 from labelwarp.taxonomy import limits
+from labelwarp.taxonomy.checks import lookalikes
 from labelwarp.taxonomy.formats import FORMATS
 from labelwarp.taxonomy.formats.draft import DIRECTIONS, Source
 from labelwarp.taxonomy.formats.side_files import read_aliases, read_names
 from labelwarp.taxonomy.graph import Location, Taxonomy
+
+logger = logging.getLogger(__name__)
 
 
 def load(
@@ -33,10 +37,13 @@ def load(
         if aliases is not None:
             for node, alias in read_aliases(Path(aliases), draft):
                 draft.add_alias(alias, node)
-        return draft.build()
+        taxonomy = draft.build()
     except LabelwarpError as error:
         named = re.search(rf"(^|\s){re.escape(str(path))}[\s:]", str(error))
         raise LabelwarpError(str(error) if named else f"{path}: {error}") from None
+    if alike := lookalikes(taxonomy):
+        logger.warning("%s: %s are different nodes. If they are one, spell them alike.", path, listed(alike))
+    return taxonomy
 
 
 def _detect(source: Source) -> str:

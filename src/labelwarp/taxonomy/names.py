@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from functools import cached_property
 
-from labelwarp.errors import LabelwarpError, listed, suggestion
+from labelwarp.errors import LabelwarpError, listed
 from labelwarp.taxonomy import limits
 
 _MISSES_WITH_ADVICE = 20  # looking for close names is slow in a large taxonomy
@@ -93,7 +95,7 @@ class NameIndex:
     def _named(self, name: str) -> list[str]:
         if name in self._exact:
             return [self._exact[name]]
-        return list(dict.fromkeys(self._spaced.get(spaced(name)) or self._folded.get(folded(name), ())))
+        return list(dict.fromkeys(self._spaced.get(spaced(name)) or self._folded.get(folded(name), [])))
 
     def _ending_in(self, name: str) -> list[str]:
         return list(dict.fromkeys([*self._named(name), *self._qualified.get(folded(name), ())]))
@@ -115,4 +117,20 @@ class NameIndex:
             return f"{name!r} is ambiguous: it could be {listed(map(repr, candidates))}."
         if candidates:
             return f"{name!r} is unknown. Did you mean {candidates[0]!r}?"
-        return f"{name!r} is unknown.{suggestion(name, self._exact) or suggestion(name.lower(), self._exact)}"
+        close = self._close_to(name.rpartition("/")[2])
+        return f"{name!r} is unknown." + (f" Did you mean {' or '.join(map(repr, close))}?" if close else "")
+
+    def _close_to(self, name: str) -> list[str]:
+        """Nodes with a similar name, or else a similar word: `mapel` finds `maple_tree`."""
+        for known in (self._folded, self._words):
+            if close := get_close_matches(folded(name), known, cutoff=0.7):
+                return list(dict.fromkeys(node for key in close for node in known[key]))[:3]
+        return []
+
+    @cached_property
+    def _words(self) -> dict[str, list[str]]:
+        words: dict[str, list[str]] = defaultdict(list)
+        for name, nodes in self._folded.items():
+            for word in re.split("[ /]", name):
+                words[word] += nodes
+        return words

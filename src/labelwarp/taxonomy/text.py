@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections import Counter, defaultdict
@@ -34,9 +35,16 @@ def read_text(path: Path) -> str:
         data = file.read(limits.TEXT_BYTES + 1)
     limits.require_at_most(len(data), limits.TEXT_BYTES, f"bytes in {path}", "Give a smaller file.")
     text = _decode(data)
-    if text is None or _CONTROL.search(text := text.removesuffix("\x1a")):
-        raise LabelwarpError(f"{path} is not a text file. Save it as UTF-8 text, or a spreadsheet as .xlsx.")
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    remedy = "Save it as plain UTF-8 text, or a spreadsheet as .xlsx."
+    if text is None:
+        raise LabelwarpError(f"{path} is not a text file. {remedy}")
+    text = text.removesuffix("\x1a").replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    if control := _CONTROL.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise LabelwarpError(f"{path} is not a text file: line {line} holds {control[0]!r}. {remedy}")
+    if text.lstrip().startswith("```"):  # pasted together with its Markdown fence
+        text = re.sub(r"(?m)^```\w* *$", "", text)
+    return text
 
 
 def read_rows(path: Path) -> Rows:
@@ -55,8 +63,8 @@ def read_rows(path: Path) -> Rows:
 
 
 def clean(name: str) -> str:
-    """A name without stray or invisible spaces."""
-    return " ".join(name.replace("\u200b", "").split())
+    """A name without stray or invisible spaces, and with its accents composed."""
+    return " ".join(unicodedata.normalize("NFC", name.replace("\u200b", "")).split())
 
 
 def is_workbook(path: Path) -> bool:
@@ -84,12 +92,19 @@ def sniff_delimiter(text: str) -> str | None:
     """The delimiter that splits the most lines, and then the one that splits them most evenly."""
     lines = [re.sub(r'"[^"]*"', "x", line) for line in text[:200_000].split("\n") if line.strip()][:500]
 
-    def fit(delimiter: str) -> tuple[int, int]:
-        counts = Counter(line.count(delimiter) for line in lines if delimiter in line.lstrip())
-        return counts.total(), max(counts.values(), default=0)
+    def fit(delimiter: str) -> tuple[float, int]:
+        split = [line for line in lines if delimiter in line.lstrip()]
+        as_prose = sum(is_punctuation(delimiter, line) for line in split)
+        counts = Counter(line.count(delimiter) for line in split)
+        return len(split) - 0.9 * as_prose, max(counts.values(), default=0)
 
     best = max(_DELIMITERS, key=fit)
     return best if fit(best)[0] else None
+
+
+def is_punctuation(delimiter: str, line: str) -> bool:
+    """Whether a space follows every use, as in the name `tench, Tinca tinca`."""
+    return delimiter in ",;" and line.count(delimiter) == line.count(delimiter + " ")
 
 
 def read_sheets(path: Path) -> list[Rows]:
@@ -172,8 +187,9 @@ def _open(path: Path) -> io.BufferedReader:
 
 def _decode(data: bytes) -> str | None:
     encodings = [encoding for mark, encoding in _MARKS if data.startswith(mark)][:1]
-    if not encodings and b"\0" in data[:1000]:  # UTF-16 without its mark: Latin letters have a zero byte
-        encodings = ["utf-16-le" if data[1:1000:2].count(0) > data[:1000:2].count(0) else "utf-16-be"]
+    even, odd = data[:1000:2].count(0), data[1:1000:2].count(0)
+    if not encodings and 8 * abs(even - odd) > len(data[:1000]):  # unmarked UTF-16: ASCII has a zero byte
+        encodings = ["utf-16-le" if odd > even else "utf-16-be"]
     for encoding in encodings or ["utf-8", "cp1252"]:
         try:
             return data.decode(encoding)

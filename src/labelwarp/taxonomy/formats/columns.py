@@ -13,7 +13,7 @@ _CHILD |= {"subcategories"}
 _ID = {"id", "ids", "code", "key", "wnid", "uid", "identifier", "index"}
 _NAME = {"name", "names", "label", "title", "text", "term"}
 _THING = {"class", "category", "node", "taxon", "tax", "concept", "synset", "item"}
-_NAME_FILLER = {"display", "scientific", "pref", "preferred"}
+_NAME_FILLER = {"display", "scientific", "pref", "preferred", "usage"}
 _LINNAEAN = ("domain", "kingdom", "phylum", "class", "order", "family", "tribe", "genus", "species")
 _RANKS = {*_LINNAEAN, "division", "variety", "department", "section", "segment", "category", "group", "type"}
 _RANKS |= {"product", "breed", "cat", "grandparent", "main"}
@@ -57,11 +57,15 @@ def rank_order(header: str) -> float | None:
     """A number that sorts ranks top first, where the name gives one: `Level 2`, `genus`, `subfamily`."""
     if number := re.search(r"\d{1,3}", header):
         return float(number[0])
-    for word in _words(header) - _NAME:
+    for word in sorted(_words(header) - _NAME):
         for prefix, shift in (("", 0.0), ("super", -0.3), ("sub", 0.3), ("infra", 0.4)):
             if word.startswith(prefix) and (rank := word.removeprefix(prefix)) in _LINNAEAN:
                 return _LINNAEAN.index(rank) + shift
     return None
+
+
+def is_lowest(header: str) -> bool:
+    return bool(_words(header) & {"species", "breed", "fine", "leaf", "product"})
 
 
 def preference(header: str) -> tuple[bool, int]:

@@ -19,8 +19,10 @@ def looks_like_document(text: str) -> bool:
     if re.match(r'\{|\[\s*["{\[]', "".join(lines)):
         return True
     keys = [bool(re.search(r":( |$)", line)) for line in lines]
-    is_yaml = all(key or line[0] == "-" for key, line in zip(keys, lines, strict=True))
-    return is_yaml and any(keys) and not any(">" in line for line in lines)
+    is_yaml = all(
+        key or line.startswith("- ") or line == "---" for key, line in zip(keys, lines, strict=True)
+    )
+    return is_yaml and any(keys) and not any(">" in line or line.endswith(";") for line in lines)
 
 
 def parse_document(text: str, *, json_only: bool) -> Any:
@@ -81,6 +83,8 @@ def _parse_yaml(text: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or getattr(error, "reason", "")
+        if "nesting depth" in str(problem):  # libyaml's own limit can be met first, as it reads ahead
+            limits.require_shallow(_NESTING)
         raise LabelwarpError(
             f"This is not valid YAML{where}: {problem}. Indent with spaces, end a name that has children "
             "with a colon, and quote names that hold punctuation."

@@ -12,21 +12,26 @@ from labelwarp.taxonomy.text import clean
 logger = logging.getLogger(__name__)
 
 _ARROW = re.compile(r"--?>|→")
+_WORD = re.compile(r"\w")
 _BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z]+")  # Felis catus is one name
 
 
 def recognises(source: Source) -> bool:
     """Most lines are pairs, and the pairs share names, which a list of two-word classes seldom does."""
     lines = [line for _, line in source.lines]
-    if any(_ARROW.search(line) for line in lines) or _header(source.lines) is not None:
+    if has_arrows(source) or _header(source.lines) is not None:
         return True
     pairs = [fields for line in lines if len(fields := _fields(line)) == 2]
     if not pairs or 2 * len(pairs) <= len(lines) or all(_BINOMIAL.fullmatch(" ".join(p)) for p in pairs):
         return False
     firsts, seconds = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
-    if outline.is_indented(source) and len(pairs) < len(lines):
+    if outline.is_indented(source) and (len(pairs) < len(lines) or not all(map(_WORD.search, firsts))):
         return False
     return bool(firsts & seconds) or 4 * min(len(firsts), len(seconds)) <= 3 * len(pairs)
+
+
+def has_arrows(source: Source) -> bool:
+    return 2 * sum(bool(_ARROW.search(line)) for _, line in source.lines) > len(source.lines)
 
 
 def read(source: Source) -> Draft:

@@ -29,9 +29,10 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Draft:
     clades = _parse("".join(line for _, line in source.lines))  # long trees are wrapped even inside names
-    inner = [clade for clade in clades if clade.children and clade.name]
-    numbered_leaves = all(clade.name.isdigit() for clade in clades if not clade.children)
-    if not numbered_leaves and all(_SUPPORT.fullmatch(clade.name) for clade in inner):
+    inner = [clade for clade in clades if clade.children]
+    labels = [clade.name for clade in inner if clade.name]
+    # Numbers are ids if the root has one too and none repeats, and otherwise support values.
+    if all(map(_SUPPORT.fullmatch, labels)) and (not clades[0].name or len(set(labels)) < len(labels)):
         for clade in inner:
             clade.name = ""
     if any(not clade.name and not clade.children for clade in clades):

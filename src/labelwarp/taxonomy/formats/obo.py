@@ -39,7 +39,7 @@ def read(source: Source) -> Draft:
 
 
 def _terms(source: Source) -> list[dict[str, list[str]]]:
-    terms = []
+    terms: list[dict[str, list[str]]] = []
     stanza: dict[str, list[str]] = defaultdict(list)
     for number, line in source.lines:
         if (line := line.strip()).startswith("["):

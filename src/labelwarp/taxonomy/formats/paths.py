@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from labelwarp.taxonomy.formats import columns
 from labelwarp.taxonomy.formats.draft import Draft, Source
-from labelwarp.taxonomy.text import clean, sniff_delimiter
+from labelwarp.taxonomy.text import clean, is_punctuation, sniff_delimiter
 
 ARROW = re.compile(r"(?<![->])>+|[›»]")
 _LEADING_ID = re.compile(r"(\d+|gid:\S+)\s+[-:]\s+(?=\S)")  # as in Google's and Shopify's product lists
@@ -17,7 +17,9 @@ def recognises(source: Source) -> bool:
     lines = [line for _, line in source.lines]
     delimiter = sniff_delimiter(source.text)
     if delimiter and all(delimiter in line.strip() for line in lines):
-        return False
+        has_header = any(columns.role(cell) for line in lines[:1] for cell in line.split(delimiter))
+        if has_header or not all(is_punctuation(delimiter, line) for line in lines):
+            return False
     if any(ARROW.search(line) for line in lines):
         return 4 * sum(bool(ARROW.search(line)) for line in lines) >= len(lines)
     # Two ids with slashes, such as `/m/01 /m/02`, are an edge.

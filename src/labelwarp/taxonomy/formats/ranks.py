@@ -65,11 +65,16 @@ def _top_first(header: list[str] | None, body: Rows, numbers: list[int]) -> list
     distinct = {number: len(set(column)) for number, column in values.items()}
     places = {number: columns.rank_order(header[number]) for number in numbers} if header else {}
     known = {number: place for number, place in places.items() if place is not None}
-    if len(known) == len(numbers):
-        return sorted(numbers, key=known.__getitem__)
+    if len(set(known.values())) == len(known) > 1:
+        order = sorted(known, key=known.__getitem__)
+        finer = [number for number in numbers if number not in known]
+        if all(distinct[number] >= distinct[order[-1]] for number in finer):
+            return order + sorted(finer, key=distinct.__getitem__)
     if is_stepped(body, numbers):
         return numbers
     first, last = numbers[0], numbers[-1]
+    if header and columns.is_lowest(header[last]):
+        return numbers
     return numbers[::-1] if len(values[last]) == len(body) and distinct[first] > distinct[last] else numbers
 
 

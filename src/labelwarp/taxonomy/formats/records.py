@@ -55,6 +55,8 @@ def _find(document: Any, wrappers: int = 2) -> list[Any]:
     if not wrappers or (nested.has_sections(document) and len(document) > 1):
         return []
     found = [_find(value, wrappers - 1) for value in values]
+    if not document.keys() & {"edges", "links", "implications", "data", "rows"}:
+        found = [records for records in found if any(map(_is_record, records))]  # not just lists in a tree
     return max(found, key=lambda records: (any(map(_refers, records)), bool(records)), default=[])
 
 

@@ -23,7 +23,11 @@ def recognises(source: Source) -> bool:
     if delimiter is None:
         return False
     split = [line.split(delimiter) for _, line in source.lines[:500] if delimiter in line.strip()]
-    return 2 * len(split) > len(source.lines[:500]) or _header_row(split) is not None
+    if _header_row(split) is not None:
+        return True
+    if edges.has_arrows(source) or (delimiter != "\t" and outline.is_indented(source)):
+        return False
+    return 2 * len(split) > len(source.lines[:500])
 
 
 def read(source: Source) -> Draft:
