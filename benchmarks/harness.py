@@ -35,12 +35,18 @@ class Comparison:
 
 
 def compare(
-    contenders: Mapping[str, Callable[[], object]], *, device: torch.device, repeats: int = 15, warmup: int = 2
+    contenders: Mapping[str, Callable[[], object]],
+    *,
+    device: torch.device,
+    repeats: int = 15,
+    warmup: int = 2,
 ) -> dict[str, Timing]:
     synchronise = torch.cuda.synchronize if device.type == "cuda" else lambda: None
     times = alternate(contenders, repeats=repeats, warmup=warmup, synchronise=synchronise)
     return {
-        name: Timing(timed.median_ms, timed.spread_ms, peak_megabytes(contenders[name], device), timed.first_call_s)
+        name: Timing(
+            timed.median_ms, timed.spread_ms, peak_megabytes(contenders[name], device), timed.first_call_s
+        )
         for name, timed in times.items()
     }
 

@@ -1,6 +1,7 @@
 """The one error that users see, and the pieces of its messages."""
 
 import difflib
+import logging
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,9 +16,15 @@ class LabelwarpError(ValueError):
 
 @contextmanager
 def exit_on_bad_input() -> Iterator[None]:
-    """End a command with a message, not a traceback, on a fault that the user can mend."""
+    """Show our notes, and end with a message, not a traceback, on a fault that the user can mend."""
+    log = logging.getLogger("labelwarp")
+    if not log.handlers:
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.INFO)
     try:
         yield
+    except KeyboardInterrupt:
+        sys.exit(130)
     except BrokenPipeError:
         sys.exit(1)
     except (LabelwarpError, OSError) as error:
@@ -40,7 +47,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def choose(table: Mapping[str, T], name: str, what: str) -> T:
     """Look a user's choice up in a table of named options."""
     if name not in table:
-        raise LabelwarpError(f"Unknown {what} {name!r}.{suggestion(name, table)} Choices: {', '.join(table)}.")
+        raise LabelwarpError(
+            f"Unknown {what} {name!r}.{suggestion(name, table)} Choices: {', '.join(table)}."
+        )
     return table[name]
 
 

@@ -2,6 +2,7 @@
 
 import typer
 
+from labelwarp.cli import predict, project, taxonomy
 from labelwarp.errors import exit_on_bad_input
 
 app = typer.Typer(
@@ -10,6 +11,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (project.init, predict.predict, project.study, project.publish):
+    app.command()(command)
+app.add_typer(taxonomy.app, name="taxonomy")
 
 
 def main() -> None:

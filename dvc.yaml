@@ -1,0 +1,203 @@
+stages:
+  configure:
+    cmd: python3 pipeline/run.py configure
+    deps:
+      - pipeline/stages/configure.py
+      - pipeline/conf
+      - src/labelwarp/config
+    params:
+      - params.yaml:
+    outs:
+      - pipeline/resolved.yaml: {cache: false}
+
+  download:
+    cmd: python3 pipeline/run.py download
+    deps:
+      - pipeline/stages/download.py
+      - ${data.path}
+      - src/labelwarp/data/sources
+      - src/labelwarp/data/cache.py
+      - src/labelwarp/images
+    params:
+      - pipeline/resolved.yaml: [dataset, data]
+    outs:
+      - data/manifest.json
+      - reports/timings/download.json
+
+  split:
+    cmd: python3 pipeline/run.py split
+    deps:
+      - pipeline/stages/split.py
+      - data/manifest.json
+      - src/labelwarp/data
+      - src/labelwarp/tasks
+    params:
+      - pipeline/resolved.yaml: [task, device, split, head, episodes, validation, evaluate]
+    outs:
+      - data/split.safetensors
+      - reports/timings/split.json
+
+  taxonomy:
+    cmd: python3 pipeline/run.py taxonomy
+    deps:
+      - pipeline/stages/taxonomy.py
+      - ${taxonomy.path}
+      - data/manifest.json
+      - src/labelwarp/project/class_taxonomy.py
+      - src/labelwarp/taxonomy
+    params:
+      - pipeline/resolved.yaml: [taxonomy]
+    outs:
+      - data/taxonomy.json
+      - data/taxonomy.ok
+
+  pretrain-baseline:
+    cmd: python3 pipeline/run.py pretrain-baseline
+    deps:
+      - pipeline/stages/pretrain_baseline.py
+      - data/manifest.json
+      - data/split.safetensors
+      - data/taxonomy.ok
+      - src/labelwarp/data
+      - src/labelwarp/networks
+      - src/labelwarp/tasks
+      - src/labelwarp/training
+    params:
+      - pipeline/resolved.yaml: [task, seed, device, backbone, head, augment, episodes, validation, split, pretrain]
+    outs:
+      - models/baseline.safetensors
+      - reports/curves/baseline.json
+      - reports/timings/pretrain-baseline.json
+
+  finetune-control:
+    cmd: python3 pipeline/run.py finetune-control
+    deps:
+      - pipeline/stages/finetune_control.py
+      - data/manifest.json
+      - data/split.safetensors
+      - models/baseline.safetensors
+      - src/labelwarp/data
+      - src/labelwarp/networks
+      - src/labelwarp/tasks
+      - src/labelwarp/training
+    params:
+      - pipeline/resolved.yaml: [task, seed, device, backbone, head, augment, episodes, validation, split, finetune]
+    outs:
+      - models/control.safetensors
+      - reports/curves/control.json
+      - reports/timings/finetune-control.json
+
+  insert-warp-and-finetune:
+    cmd: python3 pipeline/run.py insert-warp-and-finetune
+    deps:
+      - pipeline/stages/insert_warp_and_finetune.py
+      - data/manifest.json
+      - data/split.safetensors
+      - data/taxonomy.json
+      - models/baseline.safetensors
+      - models/control.safetensors
+      - reports/curves/control.json
+      - src/labelwarp/data
+      - src/labelwarp/networks
+      - src/labelwarp/tasks
+      - src/labelwarp/training
+      - src/labelwarp/taxonomy
+      - src/labelwarp/warp
+    params:
+      - pipeline/resolved.yaml: [task, seed, device, backbone, head, augment, episodes, validation, split, finetune, warp]
+    outs:
+      - models/finetuned.safetensors
+      - reports/curves/finetuned.json
+      - reports/curves/delta.json
+      - reports/timings/insert-warp-and-finetune.json
+
+  evaluate:
+    cmd: python3 pipeline/run.py evaluate
+    deps:
+      - pipeline/stages/evaluate.py
+      - data/manifest.json
+      - data/split.safetensors
+      - data/taxonomy.json
+      - models/control.safetensors
+      - models/finetuned.safetensors
+      - src/labelwarp/data
+      - src/labelwarp/inference
+      - src/labelwarp/networks
+      - src/labelwarp/tasks
+      - src/labelwarp/taxonomy
+      - src/labelwarp/warp
+    params:
+      - pipeline/resolved.yaml: [task, device, head, split, validation, prior, evaluate]
+    outs:
+      - reports/comparison.json
+      - reports/timings/evaluate.json
+    metrics:
+      - reports/metrics.json: {cache: false}
+
+  export:
+    cmd: python3 pipeline/run.py export
+    deps:
+      - pipeline/stages/export.py
+      - data/manifest.json
+      - data/split.safetensors
+      - data/taxonomy.json
+      - models/finetuned.safetensors
+      - src/labelwarp/data
+      - src/labelwarp/inference
+      - src/labelwarp/networks
+      - src/labelwarp/tasks
+      - src/labelwarp/taxonomy
+      - src/labelwarp/warp
+      - src/labelwarp/export/encoder.py
+    params:
+      - pipeline/resolved.yaml: [task, device, split]
+    outs:
+      - models/encoder.onnx
+      - models/classifier.onnx
+      - reports/timings/export.json
+
+  benchmark:
+    cmd: python3 pipeline/run.py benchmark
+    deps:
+      - pipeline/stages/benchmark.py
+      - models/encoder.onnx
+      - src/labelwarp/export
+      - src/labelwarp/inference/runtime.py
+      - src/labelwarp/timing.py
+    params:
+      - pipeline/resolved.yaml: [device]
+    outs:
+      - reports/inference_speed.json
+      - reports/timings/benchmark.json
+
+  report:
+    cmd: python3 pipeline/run.py report
+    deps:
+      - pipeline/stages/report.py
+      - pipeline/resolved.yaml
+      - data/manifest.json
+      - reports/comparison.json
+      - reports/inference_speed.json
+      - reports/curves
+      - reports/timings
+      - src/labelwarp/project/results.py
+      - src/labelwarp/report
+    outs:
+      - reports/run.json: {cache: false}
+      - reports/report.md: {cache: false}
+      - reports/figures: {cache: false}
+
+plots:
+  - validation accuracy:
+      x: step
+      y:
+        reports/curves/control.json: validation
+        reports/curves/finetuned.json: validation
+  - pretraining:
+      x: step
+      y:
+        reports/curves/baseline.json: validation
+  - accuracy against delta:
+      x: delta
+      y:
+        reports/curves/delta.json: validation

@@ -1,0 +1,4 @@
+# A pretrained network, moved gently.
+backbone: {frozen: false}
+pretrain: {learning_rate: 0.001}
+finetune: {learning_rate: 0.0001}

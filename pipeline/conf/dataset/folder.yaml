@@ -1,0 +1,5 @@
+# Your own images. Episodes fit the data.
+data: {image_size: 32}
+episodes: {ways: null, shots: null, queries: null}
+validation: {ways: null, shots: null, queries: null}
+evaluate: {ways: null, shots: null, queries: null}

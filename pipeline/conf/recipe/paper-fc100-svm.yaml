@@ -1,0 +1,1 @@
+episodes: {shots: 10}

@@ -1,0 +1,13 @@
+"""Time the exported encoder."""
+
+import onnx
+
+from labelwarp.export.speed import time_encoder
+from labelwarp.files import write_json
+from labelwarp.project.workspace import ENCODER, INFERENCE_SPEED, Workspace
+
+
+def run(workspace: Workspace) -> None:
+    device = workspace.settings.device
+    write_json(INFERENCE_SPEED, time_encoder(onnx.load(ENCODER), "cpu" if device == "mps" else device))
+    workspace.record_time()

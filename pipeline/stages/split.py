@@ -1,0 +1,8 @@
+"""Decide which images train, validate and test."""
+
+from labelwarp.project.workspace import SPLIT, Workspace
+
+
+def run(workspace: Workspace) -> None:
+    workspace.task().split().save(SPLIT)
+    workspace.record_time()

@@ -1,0 +1,1 @@
+"""Settings: their schema, their checks, and their composition from `params.yaml`."""

@@ -1,0 +1,76 @@
+"""The values that each setting accepts, beyond its type."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+from labelwarp.config.schema import Settings
+from labelwarp.errors import LabelwarpError
+
+
+class Rule(NamedTuple):
+    holds: Callable[[Any], bool]
+    wanted: str
+
+
+def _at_least(lowest: int) -> Rule:
+    return Rule(lambda value: lowest <= value < math.inf, f"{lowest} or more")
+
+
+def _one_of(*choices: str) -> Rule:
+    return Rule(lambda value: value in choices, "one of " + ", ".join(choices))
+
+
+def _each(rule: Rule) -> Rule:
+    return Rule(
+        lambda values: bool(values) and all(map(rule.holds, values)), f"a list of numbers, {rule.wanted}"
+    )
+
+
+_POSITIVE = Rule(lambda value: 0 < value < math.inf, "above 0")
+_FRACTION = Rule(lambda value: 0 <= value < 1, "at least 0 and below 1")
+_DROPS = Rule(
+    lambda drops: all(len(drop) == 2 and 0 <= drop[0] <= 1 and drop[1] > 0 for drop in drops),
+    "a list of [fraction of the run, factor] pairs",
+)
+
+_RULES: dict[str, Rule] = {
+    "seed split.seed pretrain.steps finetune.steps augment.crop_padding": _at_least(0),
+    "pretrain.weight_decay finetune.weight_decay prior.strength": _at_least(0),
+    "episodes.shots episodes.queries episodes.per_step validation.queries evaluate.queries": _at_least(1),
+    "pretrain.validate_every finetune.validate_every split.prototype_images split.rare_images": _at_least(1),
+    "warp.steps warp.anchors_per_class warp.refresh_every": _at_least(1),
+    "episodes.ways validation.ways evaluate.ways validation.episodes evaluate.episodes": _at_least(2),
+    "split.held_out split.images_per_class": _at_least(2),
+    "split.common_from": _at_least(6),
+    "data.image_size backbone.input_size": _at_least(16),
+    "pretrain.learning_rate finetune.learning_rate head.initial_scale warp.delta prior.smoothing": _POSITIVE,
+    "augment.jitter head.label_smoothing": _FRACTION,
+    "pretrain.drops finetune.drops": _DROPS,
+    "validation.shots evaluate.shots": _each(_at_least(1)),
+    "warp.delta_grid": _each(_POSITIVE),
+    "prior.strength_grid": _each(_at_least(0)),
+    "backbone.mean backbone.std": Rule(
+        lambda values: len(values) == 3 and min(values) > 0, "three numbers above 0"
+    ),
+    "device": _one_of("auto", "cpu", "cuda", "mps"),
+    "warp.anchors": _one_of("class_centres", "batch", "within_class"),
+    "warp.kernel": _one_of("linear", "gaussian"),
+    "evaluate.part": _one_of("test", "validation"),
+}
+
+
+def check(settings: Settings) -> None:
+    for keys, rule in _RULES.items():
+        for key in keys.split():
+            value = reduce(getattr, key.split("."), settings)
+            if value is not None and not rule.holds(value):
+                raise LabelwarpError(f"{key} is {value!r}. In params.yaml, make it {rule.wanted}.")
+    if settings.backbone.frozen and not settings.backbone.pretrained:
+        raise LabelwarpError(
+            f"backbone.frozen is true, but {settings.backbone.name} has no pretrained weights. "
+            "Name a pretrained backbone, such as timm/resnet18.a1_in1k, or unset backbone.frozen."
+        )
+    if settings.warp.anchors == "within_class" and settings.warp.anchors_per_class < 2:
+        raise LabelwarpError("Within-class anchors need warp.anchors_per_class of 2 or more.")

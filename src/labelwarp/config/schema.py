@@ -1,0 +1,143 @@
+"""Every setting with its type and default. `docs/settings.md` says what each one means."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class DataSettings:
+    path: str = "data/local"
+    image_size: int | None = None
+    skip_damaged: bool = False
+
+
+@dataclass
+class SplitSettings:
+    seed: int = 0
+    images_per_class: int | None = None
+    held_out: int = 20
+    common_from: int = 20
+    prototype_images: int = 200
+    rare_images: int = 5
+
+
+@dataclass
+class TaxonomySettings:
+    path: str = "taxonomies"
+    name: str | None = None
+    format: str | None = None
+    direction: str | None = None
+    names: str | None = None
+    aliases: str | None = None
+    allow_contradictions: bool = False
+
+
+@dataclass
+class BackboneSettings:
+    name: str = "conv4"
+    frozen: bool = False
+    input_size: int | None = None
+    last_relu: bool = False
+    mean: list[float] = field(default_factory=lambda: [127.5] * 3)
+    std: list[float] = field(default_factory=lambda: [64.0] * 3)
+
+    @property
+    def pretrained(self) -> bool:
+        """A hub name (`timm/resnet18.a1_in1k`) or a folder has a slash; our own networks have none."""
+        return "/" in self.name
+
+
+@dataclass
+class HeadSettings:
+    name: str = "proto"
+    initial_scale: float = 10.0
+    label_smoothing: float = 0.0
+
+
+@dataclass
+class AugmentSettings:
+    crop_padding: int = 4
+    flip: bool = True
+    jitter: float = 0.0
+
+
+@dataclass
+class TrainingEpisodes:
+    """`None` fits the data."""
+
+    ways: int | None = 20
+    shots: int | None = 3
+    queries: int | None = 3
+    per_step: int = 1
+    separate_batch_norm: bool = False
+
+
+@dataclass
+class ScoredEpisodes:
+    """`None` fits the data."""
+
+    ways: int | None = 5
+    shots: list[int] | None = field(default_factory=lambda: [1, 5])
+    queries: int | None = 15
+    episodes: int = 2000
+
+
+@dataclass
+class Schedule:
+    steps: int = 0
+    learning_rate: float = 0.1
+    drops: list[list[float]] | None = None
+    weight_decay: float = 5e-4
+    validate_every: int = 500
+
+
+@dataclass
+class WarpSettings:
+    enabled: bool = True
+    delta: float | None = None
+    delta_grid: list[float] = field(
+        default_factory=lambda: [0.1, 0.5, 1, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 20000]
+    )
+    steps: int = 10
+    anchors: str = "class_centres"
+    anchors_per_class: int = 5
+    refresh_every: int = 50
+    kernel: str = "linear"
+    joint_start: bool = False
+    unit_length: bool = False
+    compile: bool = True
+
+
+@dataclass
+class PriorSettings:
+    strength: float | None = None
+    strength_grid: list[float] = field(default_factory=lambda: [0, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64])
+    smoothing: float = 0.3
+
+
+@dataclass
+class EvaluateSettings(ScoredEpisodes):
+    part: str = "test"
+    shuffled_control: bool = True
+    whitening_control: bool = True
+
+
+@dataclass
+class Settings:
+    task: str = "fewshot"
+    dataset: str = "glyphs"
+    preset: str = "quick"
+    seed: int = 0
+    device: str = "auto"
+    data: DataSettings = field(default_factory=DataSettings)
+    split: SplitSettings = field(default_factory=SplitSettings)
+    taxonomy: TaxonomySettings = field(default_factory=TaxonomySettings)
+    backbone: BackboneSettings = field(default_factory=BackboneSettings)
+    head: HeadSettings = field(default_factory=HeadSettings)
+    augment: AugmentSettings = field(default_factory=AugmentSettings)
+    episodes: TrainingEpisodes = field(default_factory=TrainingEpisodes)
+    validation: ScoredEpisodes = field(default_factory=ScoredEpisodes)
+    pretrain: Schedule = field(default_factory=Schedule)
+    finetune: Schedule = field(default_factory=Schedule)
+    warp: WarpSettings = field(default_factory=WarpSettings)
+    prior: PriorSettings = field(default_factory=PriorSettings)
+    evaluate: EvaluateSettings = field(default_factory=EvaluateSettings)

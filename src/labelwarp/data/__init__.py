@@ -1,0 +1,1 @@
+"""Data sets, and how they are split, sampled and augmented."""

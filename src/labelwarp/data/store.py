@@ -1,0 +1,30 @@
+"""Getting uint8 images to the device that trains."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy without making the host wait for the device."""
+    tensor = torch.from_numpy(np.ascontiguousarray(array))
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(
+        device, non_blocking=device.type == "cuda"
+    )
+
+
+class ImageStore:
+    """Images by row: resident on a GPU with room for them, otherwise read from the memory map."""
+
+    def __init__(self, images: np.ndarray, device: torch.device) -> None:
+        self.device = device
+        self.size: int = images.shape[1]
+        self._images = images
+        fits = device.type == "cuda" and images.nbytes < torch.cuda.mem_get_info(device)[0] // 2
+        self._resident = torch.tensor(images, device=device) if fits else None
+
+    def __getitem__(self, rows: np.ndarray) -> Tensor:
+        """(n,) -> uint8 (n, height, width, 3)."""
+        if self._resident is not None:
+            return self._resident[to_device(rows, self.device)]
+        return to_device(self._images[rows], self.device)

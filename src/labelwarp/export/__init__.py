@@ -1,0 +1,1 @@
+"""ONNX graphs, their parity with PyTorch, and their speed."""

@@ -1,0 +1,1 @@
+"""Backbones, and the encoder that joins one to the warp."""

@@ -1,0 +1,79 @@
+"""Publishing a result, and keeping the docs' tables equal to what is published."""
+
+import re
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+
+from labelwarp.config.compose import dotted, read_mapping
+from labelwarp.config.schema import Settings
+from labelwarp.errors import LabelwarpError, require_known_version
+from labelwarp.files import read_json, write_json, write_text
+from labelwarp.project.results import FORMAT_VERSION, PATH_SETTINGS, portable
+from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
+from labelwarp.project.workspace import PARAMS, RESULTS, RUN
+from labelwarp.report.generated import fill_tables
+from labelwarp.report.text import Result
+
+
+def result_path(name: str) -> Path:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise LabelwarpError(
+            f"{name!r} cannot name a result. Use letters, digits, dots, dashes and underscores."
+        )
+    return RESULTS / f"{name}.json"
+
+
+def command_line(words: list[str], overrides: dict[str, object]) -> str:
+    shown = {key: portable(str(value)) if key in PATH_SETTINGS else value for key, value in overrides.items()}
+    return shlex.join([*words, *override_flags(shown)])
+
+
+def publish_run(name: str) -> Path:
+    """Publish the run that the project now holds."""
+    require_project()
+    path = result_path(name)
+    if not RUN.is_file() or output_of(*DVC, "status", "--json") != "{}":
+        raise LabelwarpError(
+            "The pipeline is not up to date, so there is no run to publish. Run `dvc repro` first."
+        )
+    defaults = dict(dotted(asdict(Settings())))
+    # The other keys of params.yaml are null, or hold the defaults, in a fresh clone too.
+    overrides = {
+        key: value
+        for key, value in dotted(read_mapping(PARAMS))
+        if value is not None and (value != defaults[key] or key not in _SET_IN_A_FRESH_CLONE)
+    }
+    command = command_line(["dvc", "exp", "run"], overrides)
+    return publish(path, {"command": command, "commit": current_commit(), **read_json(RUN)})
+
+
+_SET_IN_A_FRESH_CLONE = {
+    *("task", "dataset", "preset", "seed", "device", "data.path", "taxonomy.path"),
+    *("backbone.name", "head.name", "warp.enabled", "evaluate.part"),
+}
+
+
+def publish(path: Path, result: Result) -> Path:
+    write_json(path, result)
+    for page, text in refreshed_pages(Path()).items():
+        write_text(page, text)
+    return path
+
+
+def read_results(root: Path) -> dict[str, Result]:
+    results = {}
+    for file in sorted((root / RESULTS).glob("*.json")):
+        results[file.stem] = read_json(file)
+        require_known_version(results[file.stem].get("format_version"), FORMAT_VERSION, str(file))
+    return results
+
+
+def refreshed_pages(root: Path) -> dict[Path, str]:
+    """The pages whose tables differ from the published results, with their right text."""
+    results = read_results(root)
+    pages = {
+        page: page.read_text(encoding="utf-8") for page in (*root.glob("README.md"), *root.glob("docs/*.md"))
+    }
+    filled = {page: fill_tables(text, results) for page, text in pages.items()}
+    return {page: text for page, text in filled.items() if text != pages[page]}

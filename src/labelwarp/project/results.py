@@ -1,0 +1,40 @@
+"""A run as one record: its settings, data, hardware, time and arms."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+from labelwarp.config.schema import Settings
+from labelwarp.files import read_json
+from labelwarp.project.workspace import COMPARISON, INFERENCE_SPEED, MANIFEST, TIMINGS
+from labelwarp.report.text import Result
+
+FORMAT_VERSION = 1
+PATH_SETTINGS = ("data.path", "taxonomy.path", "taxonomy.names", "taxonomy.aliases")
+
+
+def portable(path: str) -> str:
+    """A path outside the project means nothing to a reader, so only its last name is kept."""
+    outside = Path(path).is_absolute() or ".." in Path(path).parts
+    return f"/path/to/{Path(path).name}" if outside else path
+
+
+def gather_run(settings: Settings) -> Result:
+    timings = {file.stem: read_json(file) for file in sorted(TIMINGS.glob("*.json"))}
+    training = timings["pretrain-baseline"]
+    resolved = asdict(settings)
+    for key in PATH_SETTINGS:
+        section, name = key.split(".")
+        resolved[section][name] = resolved[section][name] and portable(resolved[section][name])
+    return {
+        "format_version": FORMAT_VERSION,
+        "settings": resolved,
+        "data": {key: value for key, value in read_json(MANIFEST).items() if key != "classes"},
+        "hardware": training["processor"]
+        + ("" if training["device"] == "cpu" else f", {training['device']}"),
+        "versions": {name: version(name) for name in ("torch", "numpy", "onnx")},
+        "minutes": round(sum(timing["seconds"] for timing in timings.values()) / 60, 1),
+        "stage_seconds": {stage: timing["seconds"] for stage, timing in timings.items()},
+        **read_json(COMPARISON),
+        "inference_speed": read_json(INFERENCE_SPEED),
+    }

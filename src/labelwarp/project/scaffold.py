@@ -1,0 +1,147 @@
+"""`labelwarp init`: a ready project, with Git, DVC and a first commit."""
+
+import shutil
+import statistics
+import sys
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from ruamel.yaml import YAML
+
+from labelwarp.config.compose import compose_settings, read_mapping, write_resolved
+from labelwarp.config.schema import TaxonomySettings
+from labelwarp.errors import LabelwarpError
+from labelwarp.files import write_text
+from labelwarp.images import list_labelled
+from labelwarp.project.class_taxonomy import class_taxonomy
+from labelwarp.project.tools import output_of
+from labelwarp.project.workspace import GROUPS, PARAMS, RESOLVED
+
+# pyproject.toml packs the same paths into the wheel.
+TEMPLATE = (
+    *(".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", "dvc.yaml", "params.yaml"),
+    *("pipeline/run.py", "pipeline/conf", "pipeline/stages", "taxonomies"),
+    *("data/.gitignore", "data/local/.gitkeep", "models/.gitignore", "reports/.gitignore"),
+)
+_PACKAGE = Path(__file__).resolve().parents[1]
+_DINOV2, _RESNET = "facebook/dinov2-small", "timm/resnet18.a1_in1k"
+_SAMPLED_IMAGES = 50
+_SMALL_INPUT, _PHOTO_INPUT = 112, 224
+_LARGEST_GLYPH = 64
+
+
+def create_project(
+    folder: Path, images: Path | None, taxonomy: TaxonomySettings | None, backbone: str | None
+) -> dict[str, Any]:
+    """Check the inputs, then make the whole project or nothing. Returns what was set in params.yaml."""
+    folder = folder.resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise LabelwarpError(f"{folder} exists and is not an empty folder. Name a new one.")
+    if taxonomy is not None and images is None:
+        raise LabelwarpError("--taxonomy describes your own classes, so it needs --images.")
+    params: dict[str, Any] = {} if backbone is None else {"backbone.name": backbone}
+    if images is not None:
+        listing = list_labelled(images)
+        if taxonomy is not None:
+            class_taxonomy(sorted({label for label in listing.labels if label is not None}), taxonomy)
+        params = {
+            "dataset": "folder",
+            "data.path": str(images.resolve()),
+            **suggest_model(listing.paths, backbone),
+        }
+
+    draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        _copy_template(draft)
+        if taxonomy is not None:
+            params |= _copy_taxonomy(taxonomy, draft)
+        _edit_params(draft / PARAMS, params)
+        write_resolved(draft / RESOLVED, compose_settings(read_mapping(draft / PARAMS), draft / GROUPS))
+        write_text(draft / ".interpreter", sys.executable + "\n")
+        _commit(draft)
+        folder.mkdir(exist_ok=True)  # it may be the shell's working directory, so it is filled, not replaced
+        for entry in draft.iterdir():
+            entry.rename(folder / entry.name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return params
+
+
+def suggest_model(paths: Sequence[Path], backbone: str | None) -> dict[str, Any]:
+    """Photos get a frozen pretrained backbone. Small grey images, such as characters, get Conv4."""
+    sides, colour = [], False
+    for path in paths[:: max(1, len(paths) // _SAMPLED_IMAGES)]:
+        try:
+            with Image.open(path) as image:
+                sides.append(min(image.size))
+                image.thumbnail((16, 16))
+                colour |= image.convert("RGB").convert("HSV").getchannel("S").getbbox() is not None
+        except (OSError, ValueError, Image.DecompressionBombError):
+            continue  # the download stage lists every damaged file at once
+    side = max(16, round(statistics.median(sides))) if sides else _PHOTO_INPUT
+
+    if backbone is None:
+        photos = colour or side > _LARGEST_GLYPH
+        backbone = (_DINOV2 if find_spec("transformers") else _RESNET) if photos else "conv4"
+    if "/" not in backbone:
+        return {"backbone.name": backbone, "data.image_size": min(side, _LARGEST_GLYPH)}
+    input_size = _SMALL_INPUT if side <= _SMALL_INPUT else _PHOTO_INPUT
+    return {
+        "backbone.name": backbone,
+        "backbone.input_size": input_size,
+        "data.image_size": min(side, input_size),
+    }
+
+
+def _copy(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        ignore = shutil.ignore_patterns("__pycache__", "_template")
+        shutil.copytree(source, destination, ignore=ignore, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    else:
+        shutil.copyfile(source, destination)
+
+
+def _copy_template(project: Path) -> None:
+    packed = _PACKAGE / "_template"
+    root = packed if packed.is_dir() else _PACKAGE.parents[1]
+    for path in TEMPLATE:
+        _copy(root / path, project / path)
+    # With its own copy of the code, a project reruns exactly the stages that an edit reaches.
+    _copy(_PACKAGE, project / "src" / "labelwarp")
+
+
+def _copy_taxonomy(settings: TaxonomySettings, project: Path) -> dict[str, Any]:
+    """Bring the taxonomy's files under Git, and return the settings that name them."""
+    copies = {}
+    for key in ("path", "names", "aliases"):
+        if file := getattr(settings, key):
+            copies[key] = f"taxonomies/own/{Path(file).resolve().name}"
+            _copy(Path(file), project / copies[key])
+    return {f"taxonomy.{key}": value for key, value in asdict(replace(settings, **copies)).items() if value}
+
+
+def _edit_params(path: Path, values: Mapping[str, Any]) -> None:
+    yaml = YAML()  # keeps the comments
+    yaml.width = 4096
+    yaml.representer.add_representer(
+        type(None), lambda self, _: self.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    params = yaml.load(path)
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        (params[section] if section else params)[name] = value
+    yaml.dump(params, path)
+
+
+def _commit(project: Path) -> None:
+    output_of("git", "init", "--quiet", folder=project)
+    output_of("git", "add", "--all", folder=project)
+    known = output_of("git", "config", "--default", "", "user.email", folder=project)
+    identity = () if known else ("-c", "user.name=labelwarp", "-c", "user.email=labelwarp@localhost")
+    output_of("git", *identity, "commit", "--quiet", "--message", "Start a labelwarp project", folder=project)

@@ -1,0 +1,141 @@
+"""A study: named arms, a grid and seeds, each member run as a DVC experiment."""
+
+import hashlib
+import json
+import logging
+import statistics
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from labelwarp.config.compose import compose_settings, dotted, read_mapping
+from labelwarp.errors import LabelwarpError, choose
+from labelwarp.project.publishing import command_line, publish, result_path
+from labelwarp.project.results import PATH_SETTINGS, portable
+from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
+from labelwarp.project.workspace import GROUPS, PARAMS, RUN
+from labelwarp.report.text import Result
+
+_SECTIONS = {"settings": dict, "arms": dict, "grid": dict, "seeds": list}
+
+log = logging.getLogger(__name__)
+
+
+class Member(NamedTuple):
+    variant: str  # the arm and the grid's point; members of one variant differ only in their seed
+    overrides: dict[str, Any]
+
+
+def read_study(path: Path) -> list[Member]:
+    study = read_mapping(path)
+    for section, content in study.items():
+        if not isinstance(content, choose(_SECTIONS, section, f"section of {path},")) or not content:
+            raise LabelwarpError(
+                f"{section} in {path} must be a {_SECTIONS[section].__name__} that is not empty."
+            )
+    grid = dict(dotted(study.get("grid", {})))
+    if not all(isinstance(values, list) and values for values in grid.values()):
+        raise LabelwarpError(
+            f"Each key of the grid in {path} needs a list of values, as in `warp.delta: [5, 50]`."
+        )
+    arms = study.get("arms", {"": None})
+    if not all(isinstance(arm, dict | None) for arm in arms.values()):
+        raise LabelwarpError(f"Each arm in {path} needs settings, as in `ridge: {{head.name: ridge}}`.")
+
+    members = []
+    for (name, arm), values, seed in product(
+        arms.items(), product(*grid.values()), study.get("seeds", [None])
+    ):
+        point = dict(zip(grid, values, strict=True))
+        variant = " ".join([str(name), *(f"{key}={value}" for key, value in point.items())]).strip()
+        overrides = dict(dotted(study.get("settings", {}))) | dict(dotted(arm or {})) | point
+        members.append(
+            Member(variant or path.stem, overrides if seed is None else overrides | {"seed": seed})
+        )
+    return members
+
+
+def run_study(path: Path, overrides: Mapping[str, Any]) -> Path:
+    """Run the members that this commit lacks, and publish all of them under the file's name."""
+    require_project()
+    destination, commit = result_path(path.stem), current_commit()
+    members = [Member(variant, {**own, **overrides}) for variant, own in read_study(path)]
+    params = dict(dotted(read_mapping(PARAMS)))
+    for member in members:  # a typo in the last member should not wait for the others
+        compose_settings(params | member.overrides, GROUPS)
+
+    runs: dict[str, list[Result]] = {}
+    for number, member in enumerate(members, start=1):
+        log.info("Member %d of %d: %s", number, len(members), member.variant)
+        runs.setdefault(member.variant, []).append(_run_member(path.stem, member, params))
+    command = command_line(["labelwarp", "study", portable(path.as_posix())], dict(overrides))
+    return publish(destination, {"command": command, "commit": commit, **gather_study(runs)})
+
+
+def gather_study(runs: Mapping[str, Sequence[Result]]) -> Result:
+    """Shaped like the result of one run, that of the first variant; several are kept under `variants`."""
+    variants = {name: _over_seeds(seeds) for name, seeds in runs.items()}
+    first = next(iter(variants.values()))
+    return first if len(variants) == 1 else {**first, "variants": variants}
+
+
+def _over_seeds(runs: Sequence[Result]) -> Result:
+    if len(runs) == 1:
+        return runs[0]
+    measured = [{key: run[key] for key in ("arms", "differences")} for run in runs]
+    return {
+        **runs[0],
+        **_combine(measured, statistics.fmean),
+        "minutes": round(sum(run["minutes"] for run in runs), 1),
+        "seeds": [run["settings"]["seed"] for run in runs],
+        "seed_spread": _combine(measured, statistics.stdev),
+        "members": [
+            {key: run[key] for key in ("protocol", "arms", "differences", "minutes")} for run in runs
+        ],
+    }
+
+
+def _combine(trees: Sequence[Any], statistic: Callable[[Sequence[float]], float]) -> Any:
+    if isinstance(trees[0], dict):
+        return {key: _combine([tree[key] for tree in trees], statistic) for key in trees[0]}
+    return round(statistic(trees), 3)
+
+
+def _run_member(study: str, member: Member, params: Mapping[str, Any]) -> Result:
+    overrides = dict(member.overrides)
+    for key in PATH_SETTINGS:
+        path = overrides.get(key, params.get(key))
+        if path and not _travels_with_git(Path(path)):
+            overrides[key] = str(Path(path).resolve())
+
+    edits = output_of("git", "diff", "HEAD", "--", PARAMS.as_posix(), "taxonomies")
+    name = (
+        f"{study}-{hashlib.sha256(json.dumps([overrides, edits], sort_keys=True).encode()).hexdigest()[:8]}"
+    )
+    if _experiment(name) is None:
+        command = [*DVC, "exp", "run", "--temp", "--name", name, *override_flags(overrides)]
+        if subprocess.run(command, check=False).returncode or _experiment(name) is None:
+            raise LabelwarpError(
+                f"The member {member.variant!r} failed, for the reason above. Finished members are kept: "
+                "run the study again when that is mended."
+            )
+    result: Result = json.loads(output_of("git", "show", f"{_experiment(name)}:{RUN.as_posix()}"))
+    return result
+
+
+def _travels_with_git(path: Path) -> bool:
+    """Whether an experiment's copy of the project holds all that this path does."""
+    if path.is_absolute() or ".." in path.parts:
+        return False
+    return not output_of("git", "ls-files", "--others", "--directory", "--", str(path))
+
+
+def _experiment(name: str) -> str | None:
+    """The commit of the experiment with this name that was run on HEAD."""
+    head = output_of("git", "rev-parse", "HEAD")
+    return (
+        output_of("git", "for-each-ref", "--format=%(objectname)", f"refs/exps/{head[:2]}/{head[2:]}/{name}")
+        or None
+    )

@@ -1,0 +1,50 @@
+"""Calling Git and DVC."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from labelwarp.errors import LabelwarpError
+
+DVC = (sys.executable, "-m", "dvc")
+
+
+def output_of(*command: str, folder: Path | None = None) -> str:
+    try:
+        finished = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
+    except FileNotFoundError:
+        raise LabelwarpError(f"{command[0]} is not installed. Install it and try again.") from None
+    if finished.returncode:
+        raise LabelwarpError(
+            f"`{' '.join(command)}` failed: {finished.stderr.strip() or finished.stdout.strip()}"
+        )
+    return finished.stdout.strip()
+
+
+def require_project() -> None:
+    if not Path("dvc.yaml").is_file():
+        raise LabelwarpError("There is no dvc.yaml here. Run this in a project's top folder.")
+
+
+def current_commit() -> str:
+    """The commit of the code, which has to be the code that ran."""
+    if changed := output_of(
+        "git", "status", "--porcelain", "--", "src", "pipeline/stages", "pipeline/conf", "dvc.yaml"
+    ):
+        raise LabelwarpError(f"A result names its commit, so commit these changes first:\n{changed}")
+    return output_of("git", "rev-parse", "HEAD")
+
+
+def override_flags(overrides: Mapping[str, Any]) -> list[str]:
+    """The `-S` flags of `dvc exp run`. `++` sets a key whether or not params.yaml has it."""
+    flags = []
+    for key, value in overrides.items():
+        plain = isinstance(value, str) and value.replace("_", "").isalpha()
+        flags += [
+            "-S",
+            f"++{key}={value if plain else json.dumps(value, separators=(',', ':'), ensure_ascii=False)}",
+        ]
+    return flags

@@ -1,0 +1,118 @@
+"""Where the stages read and write. Paths are relative to the project, which is DVC's working directory."""
+
+import hashlib
+import json
+import os
+import time
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from labelwarp.config.compose import read_mapping, read_resolved
+from labelwarp.config.schema import Settings
+from labelwarp.data.image_set import ImageSet
+from labelwarp.errors import LabelwarpError
+from labelwarp.files import read_json, write_json
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.timing import describe_processor
+
+if TYPE_CHECKING:
+    from labelwarp.tasks.interface import Task, Trained
+    from labelwarp.training.weights import Weights
+
+PARAMS = Path("params.yaml")
+GROUPS = Path("pipeline/conf")
+RESOLVED = Path("pipeline/resolved.yaml")
+MANIFEST = Path("data/manifest.json")
+SPLIT = Path("data/split.safetensors")
+TAXONOMY = Path("data/taxonomy.json")
+TAXONOMY_STAMP = Path("data/taxonomy.ok")
+MODELS = Path("models")
+ENCODER = MODELS / "encoder.onnx"
+CLASSIFIER = MODELS / "classifier.onnx"
+REPORTS = Path("reports")
+METRICS = REPORTS / "metrics.json"
+COMPARISON = REPORTS / "comparison.json"
+INFERENCE_SPEED = REPORTS / "inference_speed.json"
+RUN = REPORTS / "run.json"
+CURVES = REPORTS / "curves"
+TIMINGS = REPORTS / "timings"
+RESULTS = REPORTS / "results"
+
+
+class Workspace:
+    """One stage's view of the project."""
+
+    def __init__(self, stage: str) -> None:
+        self.stage = stage
+        # Experiments run in temporary copies, and share the real project's cache.
+        self.cache = Path(os.environ.get("DVC_ROOT", ".")).resolve() / ".cache"
+        self._started = time.monotonic()
+        self._device = "cpu"
+
+    @cached_property
+    def settings(self) -> Settings:
+        return read_resolved(RESOLVED)
+
+    def read_images(self) -> ImageSet:
+        from labelwarp.data.sources import load_image_set
+
+        data, path = self.settings.data, Path(self.settings.data.path)
+        empty = path.is_dir() and all(entry.name.startswith(".") for entry in path.iterdir())
+        return load_image_set(
+            self.settings.dataset,
+            cache=self.cache,
+            local=None if empty else path,
+            size=data.image_size,
+            skip_damaged=data.skip_damaged,
+        )
+
+    def task(self) -> "Task":
+        from labelwarp.tasks import TASKS, Context
+        from labelwarp.training.devices import describe_device, select_device
+
+        device = select_device(self.settings.device)
+        self._device = describe_device(device)
+        images = self.read_images()
+        if images.fingerprint != read_json(MANIFEST)["fingerprint"]:
+            raise LabelwarpError(
+                "The images have changed. Run `dvc repro --force download`, then `dvc repro`."
+            )
+        return TASKS[self.settings.task](Context(self.settings, images, device, self.cache))
+
+    def taxonomy(self) -> Taxonomy:
+        return Taxonomy.from_dict(read_json(TAXONOMY))
+
+    def weights(self, name: str) -> "Weights":
+        from labelwarp.training.weights import Weights
+
+        return Weights.load(MODELS / f"{name}.safetensors")
+
+    @cached_property
+    def checkpoint(self) -> Path:
+        """Named by all that dvc.yaml says this stage depends on, so that any change starts afresh.
+
+        It lies in the cache because DVC deletes a stage's outputs before it runs the stage.
+        """
+        stage = read_mapping(Path("dvc.yaml"))["stages"][self.stage]
+        settings = asdict(self.settings)
+        hashed = hashlib.sha256(
+            json.dumps([settings[key] for key in stage["params"][0][RESOLVED.as_posix()]]).encode()
+        )
+        for dependency in map(Path, stage["deps"]):
+            for file in sorted(dependency.rglob("*.py")) if dependency.is_dir() else [dependency]:
+                hashed.update(file.read_bytes())
+        return self.cache / "checkpoints" / f"{self.stage}-{hashed.hexdigest()[:16]}.safetensors"
+
+    def save_trained(self, name: str, trained: "Trained") -> None:
+        trained.weights.save(MODELS / f"{name}.safetensors")
+        write_json(CURVES / f"{name}.json", trained.history.curve)
+        self.record_time(trained.history.resumed_seconds)
+        self.checkpoint.unlink(missing_ok=True)
+
+    def record_time(self, earlier_seconds: float = 0.0) -> None:
+        """Timings have files of their own, so that every other output repeats exactly."""
+        seconds = round(time.monotonic() - self._started + earlier_seconds, 1)
+        timing = {"seconds": seconds, "processor": describe_processor(), "device": self._device}
+        write_json(TIMINGS / f"{self.stage}.json", timing)

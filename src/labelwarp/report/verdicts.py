@@ -1,0 +1,38 @@
+"""One plain sentence for each method, decided by its paired interval."""
+
+from labelwarp.report.arms import shots_of
+from labelwarp.report.text import Result, shots_title, signed
+
+_QUESTIONS = {
+    "+W - baseline": "The warping layer (+W)",
+    "+T - baseline": "The taxonomy prior (+T)",
+    "+W+T - +T": "Adding the warp to the prior (+W+T against +T)",
+    "+W - whitening": "The warp's hinges (+W against plain whitening)",
+    "+T - shuffled": "The right taxonomy (+T against a shuffled one)",
+}
+
+
+def outcome(difference: dict[str, float]) -> str:
+    if abs(difference["mean"]) <= difference["interval"]:
+        return "made no clear difference"
+    return "helped" if difference["mean"] > 0 else "hurt"
+
+
+def verdicts(result: Result) -> list[str]:
+    sentences = []
+    for pair, subject in _QUESTIONS.items():
+        if gains := result["differences"].get(pair):
+            clauses = (
+                f"{outcome(gains[key])} at {shots_title(key)} ({signed(gains[key])})"
+                for key in shots_of(result)
+            )
+            sentences.append(f"{subject} {' and '.join(clauses)}.")
+    if "+W" not in result["arms"]:
+        sentences.append("The warping layer (+W) was switched off.")
+    if not result["protocol"]["taxonomy"]["implications"]:
+        sentences.append("There was no taxonomy: the classes were flat, so +T had nothing to use.")
+    if result["settings"]["dataset"] == "glyphs":
+        sentences.append(
+            "`glyphs` is synthetic. It shows the pipeline working, and is no evidence for a method."
+        )
+    return sentences

@@ -1,0 +1,1 @@
+"""Few-shot classification: section 3 of Ma and Zhang 2022."""

@@ -1,0 +1,104 @@
+"""All arms on shared episodes, with the paired difference of each pair that answers a question."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from labelwarp.data.splits import Split
+from labelwarp.data.store import ImageStore
+from labelwarp.tasks.fewshot.arms import Arm, Features, Scorer
+from labelwarp.tasks.fewshot.model import FewShotModel
+from labelwarp.tasks.fewshot.objective import embedder
+from labelwarp.tasks.interface import Context, Evaluation
+from labelwarp.tasks.intervals import paired_difference
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.training.weights import Weights
+
+METRICS_VERSION = 1
+# Besides each arm against the baseline.
+_FURTHER_PAIRS = [("+W+T", "+T"), ("+W+T", "+W"), ("+W", "whitening"), ("+T", "shuffled")]
+
+
+@torch.no_grad()
+def compare_arms(
+    context: Context, split: Split, control: Weights, tuned: Weights, taxonomy: Taxonomy
+) -> Evaluation:
+    settings = context.settings
+    scorer = Scorer(context, split, taxonomy)
+    store = ImageStore(context.images.images, context.device)
+
+    def features_of(model: FewShotModel) -> Features:
+        return scorer.features(embedder(context, split, model, store))
+
+    plain = features_of(FewShotModel.from_weights(control, context.device))
+    plans: dict[str, tuple[Features, Taxonomy | None]] = {"baseline": (plain, None), "+T": (plain, taxonomy)}
+    model = FewShotModel.from_weights(tuned, context.device)
+    if model.warping is not None:
+        unwarped = features_of(model)
+        warped = unwarped.through(model.warping.frozen())
+        plans |= {"+W": (warped, None), "+W+T": (warped, taxonomy)}
+        if settings.evaluate.whitening_control:
+            plans["whitening"] = (unwarped.through(model.warping.frozen(whitening=True)), None)
+    if settings.evaluate.shuffled_control:
+        plans["shuffled"] = (
+            plain,
+            taxonomy.shuffled(taxonomy.match(context.images.classes), settings.split.seed),
+        )
+    arms = {name: scorer.score(*plan) for name, plan in tqdm(plans.items(), desc="evaluate", unit="arm")}
+
+    without_prior, with_prior = ("+W", "+W+T") if "+W" in arms else ("baseline", "+T")
+    metrics = {
+        "format_version": METRICS_VERSION,
+        **arms[without_prior].metrics,
+        "+T": arms[with_prior].metrics,
+        "compiled": tuned.description["compiled"],
+    }
+    comparison = {
+        "arms": {name: arm.metrics for name, arm in arms.items()},
+        "differences": _differences(arms),
+        "protocol": _protocol(context, split, scorer, tuned, taxonomy),
+    }
+    return Evaluation(metrics, comparison)
+
+
+def _differences(arms: dict[str, Arm]) -> dict[str, dict[str, dict[str, float]]]:
+    against_baseline = ((name, "baseline") for name in arms if name != "baseline")
+    differences = {
+        f"{name} - {reference}": {
+            key: paired_difference(samples, arms[reference].samples[key])
+            for key, samples in arms[name].samples.items()
+            if key in arms[reference].samples and not key.startswith("nearest_mean.")
+        }
+        for name, reference in chain(against_baseline, _FURTHER_PAIRS)
+        if name in arms and reference in arms
+    }
+    plain = arms["baseline"].samples
+    for name, arm in arms.items():
+        if all_way := {key: samples for key, samples in arm.samples.items() if key.startswith("all_way.")}:
+            differences[f"{name} - nearest_mean"] = {
+                key: paired_difference(samples, plain[key.replace("all_way", "nearest_mean")])
+                for key, samples in all_way.items()
+            }
+    return differences
+
+
+def _protocol(
+    context: Context, split: Split, scorer: Scorer, tuned: Weights, taxonomy: Taxonomy
+) -> dict[str, Any]:
+    """What was settled while running, and so is not in the settings."""
+    labels, warp = context.images.labels, tuned.description.get("warp", {})
+    parts = {name: rows for name, rows in vars(split).items() if name != "rare_classes"}
+    return {
+        "ways": scorer.scored.shape.ways,
+        "queries": scorer.scored.shape.queries,
+        "images": {name: len(rows) for name, rows in parts.items()},
+        "classes": {name: len(np.unique(labels[rows])) for name, rows in parts.items()},
+        "rare_classes": len(split.rare_classes),
+        "taxonomy": {"nodes": len(taxonomy.nodes), "implications": len(taxonomy.implications)},
+        "delta": warp.get("delta"),
+        "solver_steps": warp.get("steps"),
+        "compiled": tuned.description["compiled"],
+    }

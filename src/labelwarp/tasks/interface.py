@@ -1,0 +1,63 @@
+"""What a task is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import onnx
+import torch
+from torch import nn
+
+from labelwarp.config.schema import Settings
+from labelwarp.data.image_set import ImageSet
+from labelwarp.data.splits import Split
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.training.loop import History
+from labelwarp.training.weights import Weights
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    images: ImageSet
+    device: torch.device
+    cache: Path  # for what is slow to compute and safe to delete
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: Weights
+    history: History
+    delta_sweep: list[dict[str, float]] = field(default_factory=list)
+
+
+class Evaluation(NamedTuple):
+    metrics: dict[str, Any]  # of the fine-tuned model, with the same keys whatever is switched on
+    comparison: dict[str, Any]  # `arms`, their paired `differences`, and the `protocol`
+
+
+class Deployable(NamedTuple):
+    """On the CPU, in evaluation mode."""
+
+    backbone: nn.Module
+    warp: nn.Module
+    examples: np.ndarray  # training images, for the parity check
+    classifier: Callable[[onnx.ModelProto], onnx.ModelProto]  # completes the exported encoder
+
+
+class Task(Protocol):
+    def split(self) -> Split:
+        """Split the images, and refuse settings that they cannot meet."""
+
+    def pretrain(self, split: Split, checkpoint: Path) -> Trained: ...
+
+    def finetune(
+        self, split: Split, baseline: Weights, taxonomy: Taxonomy | None, checkpoint: Path
+    ) -> Trained:
+        """Continue the baseline with the warp, or without a taxonomy as the control, on the same batches."""
+
+    def evaluate(self, split: Split, control: Weights, model: Weights, taxonomy: Taxonomy) -> Evaluation: ...
+
+    def deployable(self, split: Split, model: Weights, taxonomy: Taxonomy) -> Deployable: ...

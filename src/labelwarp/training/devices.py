@@ -1,0 +1,66 @@
+"""Choosing a device, and making it fast and repeatable."""
+
+import ctypes
+import logging
+import os
+import platform
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from labelwarp.errors import LabelwarpError
+
+log = logging.getLogger(__name__)
+
+
+def select_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name != "cpu" and not getattr(torch, name).is_available():
+        raise LabelwarpError(
+            f"device is {name}, but PyTorch finds no such device. Set device to auto or cpu."
+        )
+    if name == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        # Some pretrained networks use operators that have no deterministic form.
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        # Exports are compared with float32 results; training gets its speed from autocast instead.
+        torch.backends.cudnn.allow_tf32 = False
+    else:
+        _keep_freed_memory()
+    return torch.device(name)
+
+
+def describe_device(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 on GPUs that have it. The warp and the heads solve in float32 regardless."""
+    enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast("cuda" if enabled else "cpu", torch.bfloat16, enabled=enabled)
+
+
+def compile_or_warn(module: nn.Module, example: Tensor) -> Callable[[Tensor], Tensor] | None:
+    """Compile forward and backward as whole graphs; `None` where this machine has no working compiler."""
+    from torch._dynamo.exc import BackendCompilerFailed
+
+    compiled = torch.compile(module, fullgraph=True, dynamic=False)
+    try:
+        compiled(example).sum().backward()
+    except BackendCompilerFailed as error:
+        log.warning("Training without torch.compile, which failed: %s", str(error).strip().splitlines()[0])
+        return None
+    finally:
+        module.zero_grad()
+    return compiled
+
+
+def _keep_freed_memory() -> None:
+    """glibc unmaps every large block when it is freed, so each step would fault its activations in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**30)

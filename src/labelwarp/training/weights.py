@@ -1,0 +1,68 @@
+"""Tensors with a JSON description, stored as versioned safetensors."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from labelwarp.errors import LabelwarpError, require_known_version
+from labelwarp.files import atomic_path
+
+FORMAT_VERSION = 1
+# One key, because safetensors writes several in a random order.
+_KEY = "labelwarp"
+
+
+def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Copies on the host, in the layout that safetensors needs."""
+    return {
+        name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in tensors.items()
+    }
+
+
+def digest(tensors: Mapping[str, Tensor]) -> str:
+    hashed = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        hashed.update(name.encode())
+        hashed.update(tensor.detach().cpu().numpy().tobytes())
+    return hashed.hexdigest()
+
+
+@dataclass(frozen=True)
+class Weights:
+    tensors: Mapping[str, Tensor]
+    description: dict[str, Any]
+
+    def save(self, path: Path) -> None:
+        tensors = snapshot(self.tensors)
+        metadata = {
+            "format_version": FORMAT_VERSION,
+            "sha256": digest(tensors),
+            "description": self.description,
+        }
+        with atomic_path(path) as partial:
+            try:
+                save_file(tensors, partial, {_KEY: json.dumps(metadata)})
+            except SafetensorError as error:
+                raise LabelwarpError(f"Could not write {path}: {error}. Free some space and rerun.") from None
+
+    @classmethod
+    def load(cls, path: Path) -> "Weights":
+        try:
+            with safe_open(path, "pt") as stored:
+                metadata = json.loads((stored.metadata() or {}).get(_KEY, "{}"))
+                tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        except (SafetensorError, ValueError) as error:
+            raise LabelwarpError(f"{path} is damaged ({error}). Delete it and rerun.") from None
+        require_known_version(metadata.get("format_version"), FORMAT_VERSION, str(path))
+        if metadata["sha256"] != digest(tensors):
+            raise LabelwarpError(f"{path} is damaged (its checksum differs). Delete it and rerun.")
+        return cls(tensors, metadata["description"])
