@@ -40,6 +40,13 @@ SAMPLES = {
     "children.json": json.dumps(
         {"name": "café", "children": [{"name": "no", "children": LEAVES}, {"name": "null", "Part": LEAVES}]}
     ),
+    "node_link.json": json.dumps(
+        {
+            "nodes": [{"id": n} for _, n, _ in ROWS],
+            "links": [{"source": a, "target": b} for a, b in sorted(EDGES)],
+        }
+    ),
+    "paths.yaml": "- café > no > NA\n- café > no > 007\n- café > no > sea lion\n- café > null\n",
     "coco.json": json.dumps(
         {
             "images": [{"id": 1, "file_name": "a.jpg"}],
@@ -51,6 +58,7 @@ SAMPLES = {
     "own_word.csv": "animal,parent\n" + REVERSED,
     "no_header.csv": REVERSED,
     "foreign_header.csv": "Oberbegriff,Begriff\n" + PAIRS,
+    "dash_for_none.csv": "name,parent\ncafé,-\n" + REVERSED,
     "ids.csv": "id,name,parent_id\n" + "".join(f"{i},{n},{p or 'NULL'}\n" for i, n, p in ROWS),
     "float_ids.csv": "id,name,parent_id\n"
     + "".join(f"{i},{n},{float(p) if p else ''}\n" for i, n, p in ROWS),
@@ -143,6 +151,21 @@ def test_a_title_above_the_header_is_passed_over(load, name):
     assert_is_the_tree(load(name, "Our animals, by parent\nExported,2024-05-01\n\n" + SAMPLES[name]))
 
 
+def test_a_title_above_a_header_in_another_language(load, caplog):
+    assert_is_the_tree(load("t.csv", "Unsere Tiere\n\nFamilie,Gattung,Art\n" + RANKS))
+    assert "Familie, Gattung, Art as a header" in caplog.text
+
+
+def test_a_cell_may_list_several_parents(load):
+    assert load("t.csv", "name,parents\ndog,pet; canine\ncat,pet\n").parents("dog") == ("pet", "canine")
+
+
+def test_two_words_that_could_be_one_name_are_warned_of(load, caplog):
+    assert load("t.txt", "oak tree\npine tree\n").roots == ("tree",)
+    assert "--format outline" in caplog.text
+    assert load("t.txt", "oak tree\npine tree\n", format="outline").roots == ("oak tree", "pine tree")
+
+
 def test_merged_cells_and_numbers_in_a_workbook(load):
     rows = [["parent", "child"], ["dog", 7], [None, 8.0], ["cat", 9]]
     taxonomy = load("book.xlsx", workbook(rows, merge=["A2:A3"]))
@@ -170,6 +193,7 @@ def test_yaml_sections(load):
 def test_classes_may_be_called_like_keywords(load):
     taxonomy = load("t.yaml", "tree: [oak]\nperson:\n  child: [boy]\n  parent: [mother]\nlabel: [tag]\n")
     assert taxonomy.leaves == ("oak", "boy", "mother", "tag")
+    assert load("t.yaml", "person: {children: [boy]}\npet: {dog: }").parents("boy") == ("children",)
 
 
 @pytest.mark.parametrize("text", ["Felis catus\nFelis lynx\nFelis chaus\n", "cat\nsea lion\nAC/DC\n"])

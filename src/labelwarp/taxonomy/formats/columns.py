@@ -88,6 +88,21 @@ def edge_header(names: Sequence[str]) -> EdgeHeader | None:
     first, second = ((role(name) or "").split(" ")[0] for name in names)
     if first and second and first != second and {first, second} & {"parent", "child"}:
         return EdgeHeader(first == "parent" or second == "child")
-    if {name.lower() for name in names} in ({"source", "target"}, {"from", "to"}):
-        return EdgeHeader(None)
-    return None
+    return EdgeHeader(None) if ends(names) else None
+
+
+def ends(header: Sequence[str]) -> list[int]:
+    """The two columns of a graph tool's export, which does not say which end is the parent."""
+    names = [name.lower() for name in header]
+    for pair in (("source", "target"), ("from", "to")):
+        if set(pair) <= set(names):
+            return [names.index(name) for name in pair]
+    return []
+
+
+def is_plural(header: str) -> bool:
+    return bool(_words(header) & {"parents", "children", "ids", "hypernyms", "hyponyms", "subcategories"})
+
+
+def split_list(cell: str) -> list[str]:
+    return [item for item in re.split(r"\s*[,;|]\s*", cell) if item]

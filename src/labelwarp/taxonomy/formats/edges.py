@@ -27,7 +27,12 @@ def recognises(source: Source) -> bool:
     firsts, seconds = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
     if outline.is_indented(source) and (len(pairs) < len(lines) or not all(map(_WORD.search, firsts))):
         return False
-    return bool(firsts & seconds) or 4 * min(len(firsts), len(seconds)) <= 3 * len(pairs)
+    if firsts & seconds:
+        return True
+    if 4 * min(len(firsts), len(seconds)) > 3 * len(pairs):
+        return False
+    logger.warning("Reading %r as two classes. If it is one, give --format outline.", " ".join(pairs[0]))
+    return True
 
 
 def has_arrows(source: Source) -> bool:
@@ -49,7 +54,8 @@ def read_pairs(lines: Sequence[tuple[int, str]], file: str = "the edge list") ->
         if len(fields := _fields(line)) != 2:
             raise LabelwarpError(
                 f"Line {number} of {file} is not two names: {line.strip()!r:.80}. "
-                "Put a tab between names that hold spaces, and '# ' before a comment."
+                "Put a tab between names that hold spaces, and '# ' before a comment. "
+                "For a plain list of classes, give --format outline."
             )
         pairs.append(fields)
     return pairs

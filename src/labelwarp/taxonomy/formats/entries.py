@@ -48,7 +48,7 @@ def from_entries(entries: Sequence[Entry], *, refer_by_id: bool) -> Draft:
             if len(ids := sorted(named[reference])) > 1:
                 raise LabelwarpError(f"{reference!r} names the ids {listed(ids)}. Refer to one by its id.")
             return ids[0]
-        if reference in keys or not by_id:
+        if reference in keys or not (by_id or reference == "-"):
             return reference
         if (whole := reference.removesuffix(".0")) in keys:  # pandas writes ids beside gaps as floats
             return whole

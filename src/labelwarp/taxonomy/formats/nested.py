@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, suggestion
-from labelwarp.taxonomy.formats import edges
+from labelwarp.taxonomy.formats import edges, paths
 from labelwarp.taxonomy.formats.documents import scalar
 from labelwarp.taxonomy.formats.draft import Draft, Source
 
@@ -53,6 +53,8 @@ def _read_tree(tree: Any, parent_first: bool | None) -> Draft:
             "This is one piece of text and no tree. End each name that has children with a colon, "
             "or give --format outline."
         )
+    if isinstance(tree, list) and all(isinstance(item, str) for item in tree) and " > " in "".join(tree):
+        return paths.from_lines([scalar(item) for item in tree], parent_first)
     values = list(tree.values()) if isinstance(tree, dict) else []
     if any(values) and all(
         isinstance(value, str | None) for value in values

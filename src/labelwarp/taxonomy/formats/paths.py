@@ -21,7 +21,9 @@ def recognises(source: Source) -> bool:
         if has_header or not all(is_punctuation(delimiter, line) for line in lines):
             return False
     if any(ARROW.search(line) for line in lines):
-        return 4 * sum(bool(ARROW.search(line)) for line in lines) >= len(lines)
+        return any(" > " in line for line in lines) or 4 * sum(map(bool, map(ARROW.search, lines))) >= len(
+            lines
+        )
     # Two ids with slashes, such as `/m/01 /m/02`, are an edge.
     return 2 * sum("/" in line and not re.search(r"\s/\S", line.strip()) for line in lines) >= max(
         1, len(lines)

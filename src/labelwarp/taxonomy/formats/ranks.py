@@ -56,7 +56,7 @@ def read(header: list[str] | None, body: Rows, numbers: list[int], parent_first:
             blank = next(place for place, cell in enumerate(cells) if cell)
             above = above[:blank] + cells[blank:]
             paths.append([cell for cell in above if cell])
-            aliases.append([] if alias is None else re.split(r"\s*[,;|]\s*", row[alias]))
+            aliases.append([] if alias is None else columns.split_list(row[alias]))
     return Draft.from_paths(paths, aliases)
 
 

@@ -47,10 +47,11 @@ def _find(document: Any, wrappers: int = 2) -> list[Any]:
         return items if is_rows or 2 * sum(map(_is_record, items)) > len(items) else []
     if not isinstance(document, dict):
         return []
-    if _has_name(document) and any(columns.role(key) in columns.LINKS for key in document):
+    if _has_name(document) and _has_link(document):
         return [document]
     values = list(document.values())
-    if len(values) > 1 and all(isinstance(value, dict) for value in values) and any(map(_refers, values)):
+    linked = sum(map(_has_link, values)) if all(isinstance(value, dict) for value in values) else 0
+    if len(values) > 1 and 2 * linked > len(values) and any(map(_refers, values)):
         return [value if _named(value, "id") else {"id": key, **value} for key, value in document.items()]
     if not wrappers or (nested.has_sections(document) and len(document) > 1):
         return []
@@ -78,10 +79,15 @@ def _has_name(record: dict[str, Any]) -> bool:
     return bool(_named(record, "name") or _named(record, "id"))
 
 
+def _has_link(record: dict[str, Any]) -> bool:
+    return any(columns.role(key) in columns.LINKS for key in record)
+
+
 def _is_record(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
-    return _has_name(item) or _refers(item) or sum(isinstance(value, str) for value in item.values()) > 1
+    ranks = sum(columns.is_rank(key) and isinstance(value, str) for key, value in item.items())
+    return _has_name(item) or _refers(item) or ranks > 1
 
 
 def _refers(item: Any) -> bool:
@@ -89,7 +95,9 @@ def _refers(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
     links = [key for key in item if columns.role(key) in columns.LINKS and item[key]]
-    return any(_has_name(item) or isinstance(item[key], str) or key.lower() != "child" for key in links)
+    if any(_has_name(item) or isinstance(item[key], str) or key.lower() != "child" for key in links):
+        return True
+    return bool(columns.ends([key for key, value in item.items() if isinstance(value, str)]))
 
 
 def _collect(record: dict[str, Any], entries: list[Entry]) -> str:

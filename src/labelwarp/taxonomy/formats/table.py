@@ -1,7 +1,6 @@
 """CSV, TSV and xlsx: parent and child columns, id and parent columns, a path column, or a column a rank."""
 
 import logging
-import re
 from collections import Counter
 
 from labelwarp.errors import LabelwarpError, listed
@@ -46,8 +45,8 @@ def read(source: Source) -> Draft:
 def from_rows(rows: Rows, parent_first: bool | None, *, has_header: bool = False) -> Draft:
     rows = [row for row in ([text.clean(cell) for cell in row] for row in rows) if any(row)]
     start = 0 if has_header else _header_row(rows)
-    if start is None and rows and _has_unknown_header(rows):
-        start = 0
+    if start is None and rows:
+        start = _unknown_header_row(rows)
     header, body = (None, rows) if start is None or not rows else (rows[start], rows[start + 1 :])
     body = [row for row in body if row != header]  # printed tables repeat their header
     if not body:
@@ -63,7 +62,7 @@ def from_rows(rows: Rows, parent_first: bool | None, *, has_header: bool = False
         if with_paths:
             return paths.from_lines([row[with_paths[0]] for row in body], parent_first)
     if header:
-        filled = ranks.choose(header, body, filled)
+        filled = columns.ends(header) or ranks.choose(header, body, filled)
     if len(filled) == 1:
         return paths.from_lines([row[filled[0]] for row in body], parent_first)
     if len(filled) == 2 and not (header and _is_ranks(header)) and not ranks.is_stepped(body, filled):
@@ -85,28 +84,32 @@ def _header_row(rows: Rows) -> int | None:
         cells = [cell.strip() for cell in row if cell.strip()]
         roles = [role for cell in cells if (role := columns.role(cell))]
         links = len(set(roles)) > 1 and (columns.LINKS | {"path"}).intersection(roles)
-        if links or _is_ranks(cells) or (len(cells) > 1 and any(c.lower() == "parent" for c in cells)):
+        if (
+            links
+            or _is_ranks(cells)
+            or columns.ends(cells)
+            or (len(cells) > 1 and any(c.lower() == "parent" for c in cells))
+        ):
             below = {cell for later in rows[number + 1 : number + 1000] if later != row for cell in later}
             if not below.issuperset(cells):
                 return number
     return None
 
 
-def _has_unknown_header(rows: Rows) -> bool:
-    """A first row that shares no name with the rest, and either sounds like a header or is the only such."""
+def _unknown_header_row(rows: Rows) -> int | None:
+    """A top row that shares no name with the rest, and either sounds like a header or is the only such."""
     uses = Counter(cell for row in rows for cell in set(row) if cell)
     apart = [all(uses[cell] <= 1 for cell in row) for row in rows]
-    first = [cell for cell in rows[0] if cell]
-    if not apart[0] or len(rows) == 1:
-        return False
-    if any(columns.role(cell) in ("id", "name", "path") or columns.is_rank(cell) for cell in first):
-        return True
-    if sorted(map(str.lower, first)) in (["source", "target"], ["from", "to"]):
-        return True
-    if len(first) > 1 and len(rows) > 5 and sum(apart) == 1:
-        logger.warning("Taking the first row (%s) as a header. If it is data, add a header.", listed(first))
-        return True
-    return False
+    start = next((number for number, row in enumerate(rows[:_TITLE_ROWS]) if sum(map(bool, row)) > 1), 0)
+    cells = [cell for cell in rows[start] if cell]
+    if not all(apart[: start + 1]) or len(rows) == start + 1:
+        return None
+    if any(columns.role(cell) in ("id", "name", "path") or columns.is_rank(cell) for cell in cells):
+        return start
+    if len(cells) > 1 and len(rows) > start + 3 and not any(apart[start + 1 :]):
+        logger.warning("Taking the row %s as a header. If it is data, put a header above it.", listed(cells))
+        return start
+    return None
 
 
 def _from_links(header: list[str], body: Rows) -> Draft:
@@ -131,12 +134,11 @@ def _from_links(header: list[str], body: Rows) -> Draft:
         name = others[0]
 
     by_id = columns.role(header[link]) in ("parent id", "child id")
-    if identifier is not None and name is not None and not by_id:
-        linked = {row[link] for row in body}
-        if len(linked & {row[identifier] for row in body}) <= len(linked & {row[name] for row in body}):
-            ids = {row[identifier] for row in body}
-            names = {row[name] for row in body}
-            identifier = identifier if len(ids) == len(names) else None  # else it numbers the rows
+    ids, names, references = ({cell(row, number) for row in body} for number in (identifier, name, link))
+    by_name = name is not None and not by_id and len(references & ids) <= len(references & names)
+    if by_name and len(ids) > len(names):  # the ids number the rows, and a class has one for each parent
+        identifier = None
+    is_list, known = columns.is_plural(header[link]), ids | names
     parent_name = column("parent") if by_id else None
 
     entries = []
@@ -145,7 +147,8 @@ def _from_links(header: list[str], body: Rows) -> Draft:
         if row[link] and (not entry.key or cell(row, parent_name)):
             entries.append(Entry(row[link], cell(row, parent_name)) if by_id else Entry(name=row[link]))
         if entry.key:
-            (entry.children if parent is None else entry.parents).extend(filter(None, [row[link]]))
-            entry.aliases = [other for other in re.split(r"\s*[,;|]\s*", cell(row, alias)) if other]
+            linked = columns.split_list(row[link]) if is_list and row[link] not in known else [row[link]]
+            (entry.children if parent is None else entry.parents).extend(filter(None, linked))
+            entry.aliases = columns.split_list(cell(row, alias))
             entries.append(entry)
     return from_entries(entries, refer_by_id=by_id)
