@@ -11,7 +11,7 @@ from labelwarp.errors import LabelwarpError
 
 app = typer.Typer(help="Check, show and draft taxonomies.", no_args_is_help=True)
 
-_COUNTS = ("nodes", "implications", "exclusions", "leaves", "roots")
+_COUNTS = ("nodes", "nodes_in_relations", "implications", "exclusions", "leaves", "roots")
 
 File = Annotated[Path, typer.Argument(help="A taxonomy file, or a folder with imp.txt and exc.txt.")]
 Format = Annotated[
@@ -40,17 +40,13 @@ def check(
         found = summary(Taxonomy.load(file, format=format, direction=direction, names=names, aliases=aliases))
     except LabelwarpError as error:
         if as_json:
-            print(
-                json.dumps(
-                    {**dict.fromkeys((*_COUNTS, "nodes_in_relations")), "problems": [str(error)], "notes": []}
-                )
-            )
+            print(json.dumps({**dict.fromkeys(_COUNTS), "problems": [str(error)], "notes": []}))
         raise
     if as_json:
         print(json.dumps(found))
     else:
         for count in _COUNTS:
-            print(f"{count:<13}{found[count]:>12,}")
+            print(f"{count.replace('_', ' '):<18}{found[count]:>12,}")
         for note in found["notes"]:
             _print(f"note: {note}")
         for line in [f"problem: {problem}" for problem in found["problems"]] or ["No problems."]:
