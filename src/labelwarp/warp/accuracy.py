@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from labelwarp.warp.solver import bfgs_step, constrain, noise_floor, unit_rows, warp
+from labelwarp.warp.solver import begin, bfgs_step, constrain, unit_rows, warp
 from labelwarp.warp.spaces import Space, decompose, dot, space_from_decomposition
 
 REFERENCE_STEPS = (16, 64, 256)
@@ -55,10 +55,7 @@ def reference(h: Tensor, anchors: Tensor, mean: Tensor, skew: Tensor) -> Referen
 def outputs(space: Space, h: Tensor) -> Iterator[Tensor]:
     """What `warp` returns for 1, 2, 3, … steps, at the cost of one step each."""
     unit, size = unit_rows(h)
-    start, shift, margins = space.enter(unit)
-    floor = noise_floor(space, margins)
-    last = None
+    start, last, floor = begin(space, unit)
     while True:
-        last = bfgs_step(space, shift, margins, last, floor)
-        shift, margins = last.shift, last.margins
-        yield constrain(space.leave(start, shift, margins), unit, size)
+        last = bfgs_step(space, last, floor)
+        yield constrain(space.leave(start, last.shift, last.margins), unit, size)

@@ -117,7 +117,7 @@ class CompactClasses(nn.Module):
         if lost := int(offsets.count_nonzero() - kept.count_nonzero()):
             raise LabelwarpError(
                 f"A compact class matrix holds only each class's {MOST_ANCESTORS} nearest ancestors, and "
-                f"this one has {lost:,} other entries. Set them to zero, or build the layer with compact=False."
+                f"this one has {lost:,} other entries. Set them to zero, or pass compact=False."
             )
         self.offsets.copy_(kept)
 

@@ -17,7 +17,7 @@ class Iterate(NamedTuple):
 
     shift: Tensor  # (batch, d) or (batch, n)
     margins: Tensor  # (batch, n)
-    gradient: Vector  # where the step began
+    gradient: Vector  # where the step began; empty before the first
     direction: Vector  # uphill, so `length` is negative
     slope: Tensor  # ⟨gradient, direction⟩, (batch, 1)
     length: Tensor  # (batch, 1)
@@ -25,25 +25,24 @@ class Iterate(NamedTuple):
 
 def without_autocast(device: torch.device) -> AbstractContextManager[object]:
     """The solve needs float32 even when the network around it runs in half precision."""
-    if device.type != "meta" and torch.is_autocast_enabled(device.type):
-        return torch.autocast(device.type, enabled=False)
-    return nullcontext()
+    if device.type == "meta" or torch.compiler.is_exporting():
+        return nullcontext()
+    return torch.autocast(device.type, enabled=False)
 
 
-def noise_floor(space: Space, margins: Tensor) -> Tensor:
-    """The squared gradient norm that rounding alone produces. It guards every division. -> (batch, 1)"""
+def begin(space: Space, h: Tensor) -> tuple[Tensor, Iterate, Tensor]:
+    """What `space.leave` needs of h, the iterate u = P⁻¹h with an empty memory, and the noise floor.
+
+    The floor (batch, 1) is the squared gradient norm that rounding alone produces. It guards every division.
+    """
+    start, shift, margins = space.enter(h)
     precision = torch.finfo(margins.dtype)
-    return dot(margins, margins) * (precision.eps**2 * space.skew.abs()) + precision.tiny
+    floor = (dot(margins, margins) * (precision.eps**2 * space.skew.abs())).clamp_min(precision.tiny)
+    return start, Iterate(shift, margins, gradient=(), direction=(), slope=floor, length=floor), floor
 
 
 def line_search(
-    space: Space,
-    shift: Tensor,
-    margins: Tensor,
-    signs: Tensor,
-    gradient: Vector,
-    direction: Vector,
-    floor: Tensor,
+    space: Space, last: Iterate, signs: Tensor, gradient: Vector, direction: Vector, floor: Tensor
 ) -> Iterate:
     """Go to the minimum along `direction` of the quadratic piece that `signs` selects.
 
@@ -53,8 +52,8 @@ def line_search(
     slope = inner(direction, gradient)
     curvature = torch.addcmul(inner(direction, direction), space.skew, dot(signs * change, change))
     length = (-slope / torch.maximum(curvature, floor)).clamp(-LONGEST_STEP, 0.0)
-    shift, margins = torch.addcmul(shift, length, direction[0]), torch.addcmul(margins, length, change)
-    return Iterate(shift, margins, gradient, direction, slope, length)
+    shift = torch.addcmul(last.shift, length, direction[0])
+    return Iterate(shift, torch.addcmul(last.margins, length, change), gradient, direction, slope, length)
 
 
 def add_multiple(base: Vector, factor: Tensor, other: Vector) -> Vector:
@@ -71,21 +70,18 @@ def bfgs_direction(gradient: Vector, last: Iterate, floor: Tensor) -> Vector:
     return add_multiple(corrected, momentum, last.direction)
 
 
-def bfgs_step(space: Space, shift: Tensor, margins: Tensor, last: Iterate | None, floor: Tensor) -> Iterate:
-    gradient = space.gradient(shift, margins.abs())
-    direction = gradient if last is None else bfgs_direction(gradient, last, floor)
-    return line_search(space, shift, margins, margins.sign(), gradient, direction, floor)
+def bfgs_step(space: Space, last: Iterate, floor: Tensor) -> Iterate:
+    gradient = space.gradient(last.shift, last.margins.abs())
+    direction = bfgs_direction(gradient, last, floor) if last.gradient else gradient
+    return line_search(space, last, last.margins.sign(), gradient, direction, floor)
 
 
 def solve(space: Space, h: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """The unconstrained minimiser u (batch, d) for h (batch, d), and its margins Ku (batch, n)."""
-    start, shift, margins = space.enter(h)
-    floor = noise_floor(space, margins)
-    last = None
+    start, last, floor = begin(space, h)
     for _ in range(steps):
-        last = bfgs_step(space, shift, margins, last, floor)
-        shift, margins = last.shift, last.margins
-    return space.leave(start, shift, margins), margins
+        last = bfgs_step(space, last, floor)
+    return space.leave(start, last.shift, last.margins), last.margins
 
 
 def unit_rows(h: Tensor) -> tuple[Tensor, Tensor]:

@@ -32,7 +32,6 @@ class FeatureSpace(NamedTuple):
     skew: Tensor  # ()
     whitening: Tensor  # M, (d, d)
     whitened: Tensor  # A = KM, (n, d)
-    pull: Tensor  # skew·A, (n, d)
 
     def enter(self, h: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """At u = P⁻¹h: what `leave` needs of h, a zero shift, and the margins."""
@@ -40,7 +39,7 @@ class FeatureSpace(NamedTuple):
         return start, torch.zeros_like(start), start @ self.whitened.T
 
     def gradient(self, shift: Tensor, magnitudes: Tensor) -> Vector:
-        return (torch.addmm(shift, magnitudes, self.pull),)
+        return (torch.addcmul(shift, self.skew, magnitudes @ self.whitened),)
 
     def margins(self, direction: Vector) -> Tensor:
         return direction[0] @ self.whitened.T
@@ -106,8 +105,7 @@ def space_from_decomposition(decomposition: Decomposition, mean: Tensor, skew: T
     anchors, spectrum, basis, projected = decomposition
     damping = 1 / (1 + mean * spectrum)
     if anchors.shape[0] >= anchors.shape[1]:
-        whitened = projected * damping.sqrt()
-        return FeatureSpace(skew, basis * damping.sqrt(), whitened, skew * whitened)
+        return FeatureSpace(skew, basis * damping.sqrt(), projected * damping.sqrt())
     damped = basis * damping
     return AnchorSpace(skew, mean, anchors, (damped * spectrum) @ basis.T, projected, damped.T)
 
@@ -122,8 +120,7 @@ def space_from_anchors(anchors: Tensor, mean: Tensor, skew: Tensor) -> Space:
     lower, _ = torch.linalg.cholesky_ex(identity + mean * (gram + rounding * identity))
     whitening = torch.linalg.solve_triangular(lower, identity, upper=False).T
     if anchors.shape[0] >= anchors.shape[1]:
-        whitened = (tall @ whitening).to(anchors.dtype)
-        return FeatureSpace(skew, whitening.to(anchors.dtype), whitened, skew * whitened)
+        return FeatureSpace(skew, whitening.to(anchors.dtype), (tall @ whitening).to(anchors.dtype))
     inverse = whitening @ whitening.T
     return AnchorSpace(
         skew, mean, anchors, (gram @ inverse).to(anchors.dtype), (tall @ inverse).to(anchors.dtype)
