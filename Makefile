@@ -12,7 +12,9 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/pytest
 
+# qpth runs on NumPy 2, but its metadata asks for NumPy 1.
 bench: .venv/installed-bench
+	$(BIN)/pip install --quiet --no-deps qpth==0.0.18
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:

@@ -184,6 +184,7 @@ stages:
       - src/labelwarp/report
     outs:
       - reports/run.json: {cache: false}
+      - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
       - reports/figures: {cache: false}
 

@@ -3,6 +3,7 @@
 from labelwarp.files import read_json, write_json, write_text
 from labelwarp.project.results import gather_run
 from labelwarp.project.workspace import CURVES, REPORTS, RUN, Workspace
+from labelwarp.report.arms import arms_csv
 from labelwarp.report.figures import draw_figures
 from labelwarp.report.markdown import render_report
 
@@ -14,4 +15,5 @@ def run(workspace: Workspace) -> None:
     }
     figures = draw_figures(result, curves, REPORTS / "figures")
     write_json(RUN, result)
+    write_text(REPORTS / "arms.csv", arms_csv(result))
     write_text(REPORTS / "report.md", render_report(result, figures))

@@ -7,10 +7,10 @@ from labelwarp.inference.runtime import open_session, provider_of
 without_gpu = pytest.mark.skipif(runtime._has_cuda(), reason="this machine has a GPU")
 
 
-def test_the_cpu_runs_with_the_given_threads(encoder_file):
-    session = open_session(encoder_file, "cpu", threads=1)
+def test_a_cpu_session_can_be_told_not_to_spin(encoder_file):
+    session = open_session(encoder_file, "cpu", spin=False)
     assert provider_of(session) == "CPUExecutionProvider"
-    assert session.get_session_options().intra_op_num_threads == 1
+    assert session.get_session_options().get_session_config_entry("session.force_spinning_stop") == "1"
 
 
 @without_gpu

@@ -73,8 +73,15 @@ def _split_given_classes(images: ImageSet, classes: dict[int, np.ndarray], setti
         gallery.append(kept[: settings.prototype_images if part == TRAIN else settings.rare_images])
         if part != TRAIN:
             rare.append(label)
-    groups = (episodes[TRAIN], episodes[VALIDATION], episodes[TEST], gallery, held_out)
-    return Split(*map(_joined, groups), rare_classes=np.array(rare, np.int64))
+    groups = (
+        episodes[TRAIN],
+        episodes[VALIDATION],
+        episodes[TEST],
+        gallery,
+        held_out,
+        [np.array(rare, np.int64)],
+    )
+    return Split(*map(_joined, groups))
 
 
 def _split_long_tail(
@@ -109,8 +116,9 @@ def _split_long_tail(
         testable = list(held.values())
 
     gallery = [rows[: settings.prototype_images] for rows in kept.values()]
-    groups = (train, validation, _largest(testable), gallery, held.values())
-    return Split(*map(_joined, groups), rare_classes=np.array(sorted(set(kept) - set(common)), np.int64))
+    rare = np.array(list(set(kept) - set(common)), np.int64)
+    groups = (train, validation, _largest(testable), gallery, held.values(), [rare])
+    return Split(*map(_joined, groups))
 
 
 def _common_classes(images: ImageSet, classes: dict[int, np.ndarray], common_from: int) -> list[int]:

@@ -31,7 +31,9 @@ def runner(session: InferenceSession, images: np.ndarray) -> Callable[[], None]:
 
 def time_encoder(encoder: onnx.ModelProto, device: str) -> dict[str, Any]:
     models = {"encoder": encoder, "without_warp": without_warp(encoder)}
-    sessions = {name: open_session(model.SerializeToString(), device) for name, model in models.items()}
+    sessions = {
+        name: open_session(model.SerializeToString(), device, spin=False) for name, model in models.items()
+    }
     shape = sessions["encoder"].get_inputs()[0].shape[1:]
     batches = {}
     for batch in BATCHES:

@@ -24,23 +24,26 @@ class UnreadableModelError(LabelwarpError):
 
 
 def open_session(
-    model: Path | bytes, device: str = "auto", threads: int | None = None
+    model: Path | bytes, device: str = "auto", *, spin: bool = True
 ) -> onnxruntime.InferenceSession:
-    """Open a model on `cpu`, on `cuda`, or with `auto` on CUDA where that works."""
+    """Open a model on `cpu`, on `cuda`, or with `auto` on CUDA where that works.
+
+    Sessions that take turns should not `spin`: one's idle threads would hold the cores that the other needs.
+    """
     if not (choose(_MAY_USE_CUDA, device, "device") and _has_cuda()):
         if device == "cuda":
             raise LabelwarpError(
                 "CUDA was asked for, but this machine has no NVIDIA GPU that ONNX Runtime can use. "
                 "Use the device 'cpu', or install the driver and onnxruntime-gpu."
             )
-        return _load(model, [_CPU], threads)
+        return _load(model, [_CPU], spin)
 
     with redirect_stdout(sys.stderr):  # It prints its complaints, and stdout is for predictions.
         onnxruntime.preload_dlls()
     try:
-        session, cause = _load(model, [_CUDA, _CPU], threads), "are its CUDA and cuDNN versions installed?"
+        session, cause = _load(model, [_CUDA, _CPU], spin), "are its CUDA and cuDNN versions installed?"
     except UnreadableModelError as error:
-        session, cause = _load(model, [_CPU], threads), str(error.__cause__)
+        session, cause = _load(model, [_CPU], spin), str(error.__cause__)
     # When CUDA's libraries are missing, ONNX Runtime carries on with the CPU by itself.
     if provider_of(session) != _CUDA:
         if device == "cuda":
@@ -56,10 +59,10 @@ def provider_of(session: onnxruntime.InferenceSession) -> str:
     return str(session.get_providers()[0])
 
 
-def _load(model: Path | bytes, providers: list[str], threads: int | None) -> onnxruntime.InferenceSession:
+def _load(model: Path | bytes, providers: list[str], spin: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
-    options.intra_op_num_threads = threads or 0
+    options.add_session_config_entry("session.force_spinning_stop", "0" if spin else "1")
     # TensorFloat-32 rounds products to ten bits, so a GPU would disagree with the CPU.
     settings = [{"use_tf32": "0"} if provider == _CUDA else {} for provider in providers]
     try:

@@ -37,7 +37,7 @@ class Backbone(nn.Module):
             statistics = torch.tensor([settings.mean, settings.std])
         self.register_buffer("mean", statistics[0].clone())
         self.register_buffer("std", statistics[1].clone())
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)
         self.requires_grad_(not settings.frozen)
         with torch.no_grad():
             self.dim: int = self.eval()(torch.zeros(1, image_size, image_size, 3)).shape[1]

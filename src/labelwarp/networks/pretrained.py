@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from torch import Tensor, nn
 
@@ -70,7 +70,7 @@ class _ClassToken(nn.Module):
 
     def __init__(self, model: "Dinov2Model", input_size: int) -> None:
         super().__init__()
-        patch = model.config.patch_size
+        patch = cast(int, model.config.patch_size)
         if input_size % patch:
             raise LabelwarpError(
                 f"DINOv2 cuts images into {patch}-pixel patches. "

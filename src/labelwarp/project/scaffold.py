@@ -118,7 +118,7 @@ def _copy_template(project: Path) -> None:
 
 def _copy_taxonomy(settings: TaxonomySettings, project: Path) -> dict[str, Any]:
     """Bring the taxonomy's files under Git, and return the settings that name them."""
-    copies = {}
+    copies: dict[str, Any] = {}
     for key in ("path", "names", "aliases"):
         if file := getattr(settings, key):
             copies[key] = f"taxonomies/own/{Path(file).resolve().name}"

@@ -108,6 +108,16 @@ def hierarchy_table(result: Result) -> str:
     return table(["Arm", *measures.values(), *(f"Violated {kind}, %" for kind in relations)], rows)
 
 
+def arms_csv(result: Result) -> str:
+    """Every metric of every arm, for a spreadsheet or a notebook."""
+    import pandas as pd
+
+    arms = arms_of(result)
+    # A spreadsheet would read a bare +W as a formula.
+    names = pd.Index([name.replace("+", "with ", 1).replace("+", " and ") for name in arms], name="arm")
+    return str(pd.json_normalize(list(arms.values())).set_index(names).to_csv(lineterminator="\n"))
+
+
 def overview_table(results: dict[str, Result]) -> str:
     """One row a result, with the accuracies of each arm as 1-shot / 5-shot."""
     names = [name for name in ORDER if any(name in result["arms"] for result in results.values())]

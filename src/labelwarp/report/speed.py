@@ -20,7 +20,10 @@ def target_table(speed: Result) -> str:
 
 def section_tables(speed: Result, name: str) -> str:
     section = speed["sections"][name]
-    blocks = [f"`{section['command']}` at commit `{section['commit'][:10]}`, on {section['hardware']}."]
+    blocks = [
+        f"`{section['command']}` at commit `{section['commit'][:10]}`, on {section['hardware']}, "
+        f"with the images and weights of a run with `{section['inputs']}`."
+    ]
     for comparison in section["comparisons"]:
         rows = [_cells(row) for row in comparison["rows"]]
         header = ["Contender", "Median, ms", "Spread, ms", "Peak, MB", "First call, s", "Error", "Note"]

@@ -20,7 +20,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def signed(difference: dict[str, float] | None) -> str:
     if difference is None:
         return ""
-    return f"{difference['mean']:+.2f} ± {difference['interval']:.2f}".replace("-", "−")
+    return f"{difference['mean']:+z.2f} ± {difference['interval']:.2f}".replace("-", "−")
 
 
 def shots_title(key: str) -> str:

@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -52,7 +52,7 @@ def learning_rate(schedule: Schedule, step: int) -> float:
 
 def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {
             "params": [parameter for parameter in trained if parameter.ndim],
             "weight_decay": schedule.weight_decay,

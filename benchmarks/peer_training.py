@@ -1,0 +1,125 @@
+"""Conv4 ProtoNet training beside easyfsl, with the same network, episodes and augmentation."""
+
+import copy
+import os
+from collections.abc import Callable
+from unittest.mock import patch
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.data import DataLoader, Dataset, Sampler
+from torchvision import transforms
+
+from benchmarks.features import current_run
+from benchmarks.harness import Comparison, Row, Timing, compare
+from benchmarks.training import stepper
+from labelwarp.data.splits import Split
+from labelwarp.networks.backbone import Backbone
+from labelwarp.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.tasks.interface import Context
+
+TARGET = 2.5
+WAYS, SHOTS, QUERIES = 20, 3, 3
+STEPS = 12
+_JITTER = 0.4
+
+
+def run(device: torch.device) -> list[Comparison]:
+    current = current_run(device)
+    episodes: dict[str, object] = {"ways": WAYS, "shots": SHOTS, "queries": QUERIES, "per_step": 1}
+    context = current.changed(episodes=episodes, augment={"crop_padding": 4, "flip": True, "jitter": _JITTER})
+    objective = EpisodicObjective(context, current.split, current.model())
+    backbone, step = objective.model.backbone, stepper(objective, context)
+    images = _Images(context, current.split)
+
+    pixels = torch.stack([images[index][0] for index in range(8)]).to(device)
+    with torch.no_grad():
+        ours, theirs = backbone.network(pixels), _usual_layout(backbone).eval()(pixels)
+    error = float((ours - theirs).norm() / ours.norm())
+
+    contenders: dict[str, Callable[[], object]] = {"labelwarp": lambda: [step() for _ in range(STEPS)]}
+    cores = os.cpu_count() or 1
+    for workers in sorted({0, 1, min(cores, 4), min(cores, 8)}):
+        contenders[f"easyfsl, {workers} workers"] = _easyfsl(
+            _usual_layout(backbone), images, workers, context
+        )
+    peers = list(contenders)[1:]
+    contenders["easyfsl with our module"] = _easyfsl(copy.deepcopy(backbone.network), images, 0, context)
+    timings = compare(contenders, device=device, repeats=5, warmup=1)
+
+    rows = [
+        Row(name, timing, error if name in peers else None, _rate(timing)) for name, timing in timings.items()
+    ]
+    ratio = min(timings[name].median_ms for name in peers) / timings["labelwarp"].median_ms
+    title = f"Conv4 ProtoNet training, {STEPS} steps with crop, flip and colour jitter"
+    return [Comparison(title, rows, ratio, f"≥ {TARGET}× the images a second of easyfsl", ratio >= TARGET)]
+
+
+def _rate(timing: Timing) -> str:
+    return f"{1000 * STEPS * WAYS * (SHOTS + QUERIES) / timing.median_ms:,.0f} images a second"
+
+
+def _usual_layout(backbone: Backbone) -> nn.Module:
+    """The same function and weights as Conv4 is usually written: ReLU before pooling, channels first."""
+    layers = list(copy.deepcopy(backbone.network).children())
+    for index in range(len(layers) - 1, 0, -1):
+        if isinstance(layers[index], nn.ReLU) and isinstance(layers[index - 1], nn.MaxPool2d):
+            layers[index - 1], layers[index] = layers[index], layers[index - 1]
+    return nn.Sequential(*layers).to(memory_format=torch.contiguous_format)
+
+
+class _Images(Dataset[tuple[Tensor, int]]):
+    """Decoded images in memory, transformed one at a time, as easyfsl expects."""
+
+    def __init__(self, context: Context, split: Split) -> None:
+        backbone = context.settings.backbone
+        self._images = context.images.images[split.train]
+        self._labels: list[int] = context.images.labels[split.train].tolist()
+        self._transform = transforms.Compose(
+            [
+                transforms.RandomCrop(32, padding=4),
+                transforms.ColorJitter(_JITTER, _JITTER, _JITTER),
+                transforms.RandomHorizontalFlip(),
+                transforms.ToTensor(),
+                transforms.Normalize(
+                    [mean / 255 for mean in backbone.mean], [std / 255 for std in backbone.std]
+                ),
+            ]
+        )
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        return self._transform(Image.fromarray(self._images[index])), self._labels[index]
+
+    def get_labels(self) -> list[int]:
+        return self._labels
+
+
+def _easyfsl(network: nn.Module, images: _Images, workers: int, context: Context) -> Callable[[], None]:
+    from easyfsl.methods import PrototypicalNetworks
+    from easyfsl.samplers import TaskSampler
+
+    # easyfsl passes Sampler an argument that PyTorch no longer takes.
+    with patch.object(Sampler, "__init__", lambda self, data_source=None: None):
+        sampler = TaskSampler(images, WAYS, SHOTS, QUERIES, STEPS)
+    loader = DataLoader(
+        images,
+        batch_sampler=sampler,
+        num_workers=workers,
+        persistent_workers=workers > 0,
+        pin_memory=context.device.type == "cuda",
+        collate_fn=sampler.episodic_collate_fn,
+    )
+    model = PrototypicalNetworks(network).to(context.device).train()
+    optimiser = torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9, nesterov=True, weight_decay=5e-4)
+
+    def train() -> None:
+        for episode in loader:
+            support, support_labels, query, query_labels = (part.to(context.device) for part in episode[:4])
+            optimiser.zero_grad()
+            model.process_support_set(support, support_labels)
+            functional.cross_entropy(model(query), query_labels).backward()
+            optimiser.step()
+
+    return train

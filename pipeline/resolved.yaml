@@ -1,0 +1,121 @@
+# Written by the configure stage. Edit params.yaml instead.
+task: fewshot
+dataset: glyphs
+preset: quick
+seed: 0
+device: auto
+data:
+  path: data/local
+  image_size: null
+  skip_damaged: false
+split:
+  seed: 0
+  images_per_class: null
+  held_out: 8
+  common_from: 20
+  prototype_images: 200
+  rare_images: 5
+taxonomy:
+  path: taxonomies
+  name: glyphs
+  format: null
+  direction: null
+  names: null
+  aliases: null
+  allow_contradictions: false
+backbone:
+  name: conv4
+  frozen: false
+  input_size: null
+  last_relu: false
+  mean:
+  - 127.5
+  - 127.5
+  - 127.5
+  std:
+  - 64.0
+  - 64.0
+  - 64.0
+head:
+  name: proto
+  initial_scale: 10.0
+  label_smoothing: 0.0
+augment:
+  crop_padding: 2
+  flip: false
+  jitter: 0.0
+episodes:
+  ways: 20
+  shots: 3
+  queries: 3
+  per_step: 1
+  separate_batch_norm: false
+validation:
+  ways: 5
+  shots:
+  - 1
+  - 5
+  queries: 15
+  episodes: 500
+pretrain:
+  steps: 400
+  learning_rate: 0.1
+  drops: null
+  weight_decay: 0.0005
+  validate_every: 100
+finetune:
+  steps: 100
+  learning_rate: 0.01
+  drops: null
+  weight_decay: 0.0005
+  validate_every: 50
+warp:
+  enabled: true
+  delta: null
+  delta_grid:
+  - 0.1
+  - 0.5
+  - 1.0
+  - 5.0
+  - 10.0
+  - 20.0
+  - 50.0
+  - 100.0
+  - 200.0
+  - 500.0
+  - 1000.0
+  - 2000.0
+  - 5000.0
+  - 20000.0
+  steps: 10
+  anchors: class_centres
+  anchors_per_class: 5
+  refresh_every: 50
+  kernel: linear
+  joint_start: false
+  unit_length: false
+  compile: true
+prior:
+  strength: null
+  strength_grid:
+  - 0.0
+  - 0.25
+  - 0.5
+  - 1.0
+  - 2.0
+  - 4.0
+  - 8.0
+  - 16.0
+  - 32.0
+  - 64.0
+  smoothing: 0.3
+evaluate:
+  ways: 5
+  shots:
+  - 1
+  - 5
+  queries: 15
+  episodes: 2000
+  part: test
+  shuffled_control: true
+  whitening_control: true

@@ -1,0 +1,3 @@
+from labelwarp.cli import main
+
+main()

@@ -1,0 +1,214 @@
+"""The task from split to export, in one process and at a tiny size."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from labelwarp import LabelwarpError, Taxonomy
+from labelwarp.data.image_set import TEST, TRAIN, VALIDATION
+from labelwarp.data.store import ImageStore
+from labelwarp.export.encoder import check_parity, export_encoder, without_warp
+from labelwarp.inference.runtime import open_session
+from labelwarp.networks.backbone import Backbone
+from labelwarp.tasks import TASKS, Context
+from labelwarp.tasks.embedding import FeatureCache, embed
+from labelwarp.tasks.fewshot.heads import HEADS
+from labelwarp.tasks.fewshot.model import FewShotModel
+from labelwarp.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.training.weights import Weights, digest
+
+CPU = torch.device("cpu")
+TINY = {
+    "dataset": "folder",
+    "episodes": {"ways": 4, "shots": 2, "queries": 2},
+    "pretrain": {"steps": 20, "validate_every": 10},
+    "finetune": {"steps": 6, "validate_every": 2},
+    "validation.episodes": 30,
+    "evaluate.episodes": 50,
+    "warp": {"compile": False, "delta_grid": [5, 500], "refresh_every": 3},
+    "prior.strength_grid": [0, 8],
+}
+TAXONOMY = Taxonomy(
+    [(f"class{label:02}", f"pair{label // 2}") for label in range(12)]
+    + [(f"pair{pair}", "all") for pair in range(6)]
+)
+
+
+@pytest.fixture(scope="module")
+def images(make_images):
+    return make_images([20] * 12, [TRAIN, VALIDATION] * 3 + [TRAIN, TEST] * 3)
+
+
+@pytest.fixture(scope="module")
+def task_with(images, settings_with, tmp_path_factory):
+    def make(params=None, images=images):
+        return TASKS["fewshot"](
+            Context(settings_with(TINY | (params or {})), images, CPU, tmp_path_factory.mktemp("cache"))
+        )
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def fresh(tmp_path_factory):
+    return lambda: tmp_path_factory.mktemp("checkpoints") / "checkpoint"
+
+
+@pytest.fixture(scope="module")
+def split(task_with):
+    return task_with().split()
+
+
+@pytest.fixture(scope="module")
+def baseline(task_with, split, fresh):
+    return task_with().pretrain(split, fresh()).weights
+
+
+@pytest.fixture(scope="module")
+def tuned(task_with, split, baseline, fresh):
+    return task_with().finetune(split, baseline, TAXONOMY, fresh())
+
+
+def test_delta_is_the_best_of_the_sweep(tuned):
+    best = max(tuned.delta_sweep, key=lambda point: (point["validation"], point["delta"]))
+    assert [point["delta"] for point in tuned.delta_sweep] == [5, 500]
+    assert tuned.weights.description["warp"]["delta"] == best["delta"]
+
+
+def test_training_never_sees_test_or_held_out_images(task_with, images, split, baseline, tuned, fresh):
+    pixels = images.images.copy()
+    pixels[np.r_[split.test, split.held_out]] = 0
+    task = task_with(images=replace(images, images=pixels))
+    assert digest(task.pretrain(split, fresh()).weights.tensors) == digest(baseline.tensors)
+    assert digest(task.finetune(split, baseline, TAXONOMY, fresh()).weights.tensors) == digest(
+        tuned.weights.tensors
+    )
+
+
+def test_both_arms_get_the_same_batches(task_with, split, baseline, fresh):
+    """A warp too weak to act follows the control's losses, which another seed's batches do not."""
+
+    def losses(params, taxonomy):
+        return [
+            point["loss"]
+            for point in task_with(params).finetune(split, baseline, taxonomy, fresh()).history.curve[1:]
+        ]
+
+    control = losses({}, None)
+    assert losses({"warp.delta": 1e9}, TAXONOMY) == pytest.approx(control, abs=2e-3)
+    assert losses({"seed": 1}, None) != pytest.approx(control, abs=2e-3)
+
+
+def test_an_interrupted_warped_run_resumes_exactly(task_with, split, baseline, tuned, fresh, monkeypatch):
+    checkpoint, loss = fresh(), EpisodicObjective.loss
+
+    def interrupted(self, step, rng):
+        if step == 5:
+            raise KeyboardInterrupt
+        return loss(self, step, rng)
+
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(EpisodicObjective, "loss", interrupted)
+        task_with().finetune(split, baseline, TAXONOMY, checkpoint)
+    resumed = task_with().finetune(split, baseline, TAXONOMY, checkpoint)
+    assert resumed.history.resumed_seconds > 0
+    assert resumed.history.curve == tuned.history.curve
+    assert digest(resumed.weights.tensors) == digest(tuned.weights.tensors)
+
+
+def keys(tree):
+    return {key: keys(value) for key, value in tree.items()} if isinstance(tree, dict) else None
+
+
+def test_metrics_have_the_same_keys_with_and_without_the_warp(task_with, split, baseline, tuned):
+    warped = task_with().evaluate(split, baseline, tuned.weights, TAXONOMY)
+    plain = task_with().evaluate(split, baseline, baseline, TAXONOMY)
+    assert keys(warped.metrics) == keys(plain.metrics)
+    arms = warped.comparison["arms"]
+    assert set(arms) == {"baseline", "+W", "+T", "+W+T", "whitening", "shuffled"}
+    assert warped.metrics["accuracy"] == arms["+W"]["accuracy"]
+    assert plain.metrics["accuracy"] == arms["baseline"]["accuracy"]
+    gain = arms["+T"]["accuracy"]["1shot"] - arms["baseline"]["accuracy"]["1shot"]
+    assert warped.comparison["differences"]["+T - baseline"]["1shot"]["mean"] == pytest.approx(gain, abs=0.02)
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_the_papers_protocol_takes_steps_with_every_head(make_images, settings_with, fresh, tmp_path, head):
+    images = make_images([30] * 15, [TRAIN, VALIDATION, TEST] * 5)
+    short = {"pretrain.steps": 2, "finetune.steps": 2, "validation.episodes": 5, "evaluate.episodes": 5}
+    settings = settings_with(
+        {"preset": "paper", "dataset": "fc100", "head.name": head, "warp.compile": False, "warp.delta": 50}
+        | short
+    )
+    task = TASKS["fewshot"](Context(settings, images, CPU, tmp_path))
+    split, taxonomy = (
+        task.split(),
+        Taxonomy([(name, f"group{index % 4}") for index, name in enumerate(images.classes)]),
+    )
+    trained = task.finetune(split, task.pretrain(split, fresh()).weights, taxonomy, fresh())
+    assert trained.history.curve[-1]["step"] == 2
+    assert 0 < trained.history.curve[-1]["loss"] < 5
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"warp.anchors": "batch"},
+        {"warp.anchors": "within_class", "warp.unit_length": True},
+        {"warp.kernel": "gaussian"},
+        {"warp.joint_start": True},
+    ],
+    ids=str,
+)
+def test_each_option_changes_the_features_and_keeps_images_apart(
+    task_with, images, split, baseline, fresh, tmp_path, options
+):
+    def trained(options):
+        run = task_with({"warp.delta": 5} | options).finetune(split, baseline, TAXONOMY, fresh())
+        run.weights.save(tmp_path / "model")
+        return FewShotModel.from_weights(Weights.load(tmp_path / "model"), CPU), run.history.curve
+
+    (model, curve), (_, usual_curve) = trained(options), trained({})
+    assert curve != usual_curve
+    encoder, batch = nn.Sequential(model.backbone, model.warping), torch.tensor(images.images[split.test])
+    torch.testing.assert_close(encoder(batch[:1]), encoder(batch)[:1], atol=1e-3, rtol=1e-4)
+    torch.testing.assert_close(
+        model.frozen_warp()(model.backbone(batch)), encoder(batch), atol=1e-3, rtol=1e-4
+    )
+
+
+def test_the_export_holds_the_warp_and_a_wrong_one_is_refused(task_with, split, baseline, fresh):
+    task = task_with({"warp.delta": 5, "warp.steps": 3})
+    weights = task.finetune(split, baseline, TAXONOMY, fresh()).weights
+    backbone, warp, examples, _ = task.deployable(split, weights, TAXONOMY)
+    model = export_encoder(backbone, warp, examples)
+    assert check_parity(model, backbone, warp, examples) < 1e-4
+    with pytest.raises(LabelwarpError, match="ONNX Runtime and PyTorch differ"):
+        check_parity(model, backbone, nn.Identity(), examples)
+    (unwarped,) = open_session(without_warp(model).SerializeToString()).run(None, {"images": examples})
+    np.testing.assert_allclose(unwarped, backbone(torch.tensor(examples)).detach(), atol=1e-4)
+    assert b"labelwarp/" not in model.SerializeToString()
+
+
+def test_cached_features_are_lazy_reused_and_rebuilt_when_damaged(images, settings_with, tmp_path, caplog):
+    backbone, store = Backbone(settings_with({}).backbone, 16), ImageStore(images.images, CPU)
+    calls = []
+    backbone.register_forward_hook(lambda *_: calls.append(1))
+    rows = np.array([7, 3, 3, 50])
+    expected = embed(backbone, store, rows)
+
+    def cached():
+        calls.clear()
+        cache = FeatureCache(backbone, store, [np.arange(100), np.arange(100, 200)], tmp_path, "images")
+        torch.testing.assert_close(cache(rows), expected, atol=1e-4, rtol=0)
+        return bool(calls)
+
+    assert cached()
+    (file,) = tmp_path.rglob("*.safetensors")
+    assert not cached()
+    file.write_bytes(file.read_bytes()[:100])
+    assert cached()
+    assert "computed again" in caplog.text

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from torch import nn
+from transformers import Dinov2Config, Dinov2Model
+
+from labelwarp import LabelwarpError
+from labelwarp.config.schema import BackboneSettings
+from labelwarp.export.encoder import check_parity, export_encoder
+from labelwarp.networks.backbone import NETWORKS, Backbone
+
+IMAGES = np.random.default_rng(0).integers(0, 256, (37, 32, 32, 3), np.uint8)
+
+
+@pytest.fixture(scope="module")
+def dinov2(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dinov2")
+    torch.manual_seed(0)
+    Dinov2Model(
+        Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=70)
+    ).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def timm_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("timm")
+    timm.models._hub.save_for_hf(timm.create_model("test_resnet"), folder, safe_serialization=True)
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "dim"), [("conv4", 32, 256), ("conv4", 84, 1600), ("resnet12", 32, 2560)]
+)
+def test_feature_widths_are_the_papers(name, size, dim):
+    assert Backbone(BackboneSettings(name), size).dim == dim
+
+
+def test_conv4_equals_its_usual_layout():
+    network = Backbone(BackboneSettings("conv4", last_relu=True), 32).network.train()
+    blocks = [(network[first], network[first + 1], nn.ReLU(), nn.MaxPool2d(2)) for first in range(0, 16, 4)]
+    usual = nn.Sequential(*(layer for block in blocks for layer in block), nn.Flatten())
+    pixels = torch.randn(4, 3, 32, 32)
+    assert torch.equal(network(pixels), usual(pixels))
+
+
+@pytest.mark.parametrize("name", [*NETWORKS, "dinov2", "timm_model"])
+def test_every_backbone_trains_and_exports(name, request):
+    settings = (
+        BackboneSettings(name)
+        if name in NETWORKS
+        else BackboneSettings(request.getfixturevalue(name), input_size=42)
+    )
+    backbone = Backbone(settings, 32).train()
+    backbone(torch.tensor(IMAGES[:4]))[:, 0].sum().backward()
+    assert next(parameter for parameter in backbone.parameters() if parameter.ndim == 4).grad.abs().sum() > 0
+    model = export_encoder(backbone.eval(), nn.Identity(), IMAGES)
+    assert check_parity(model, backbone, nn.Identity(), IMAGES) < 1e-4
+
+
+def test_resized_position_embeddings_give_the_librarys_features(dinov2):
+    pixels = torch.randn(2, 3, 42, 42)
+    ours = Backbone(BackboneSettings(dinov2, input_size=42), 42).network
+    torch.testing.assert_close(ours(pixels), Dinov2Model.from_pretrained(dinov2)(pixels).pooler_output)
+
+
+def test_bad_backbones_are_named(dinov2):
+    with pytest.raises(LabelwarpError, match="Did you mean 'conv4'"):
+        Backbone(BackboneSettings("conv5"), 32)
+    with pytest.raises(LabelwarpError, match="Could not load the backbone 'timm/no_such_network'"):
+        Backbone(BackboneSettings("timm/no_such_network"), 32)
+    with pytest.raises(LabelwarpError, match="multiple of 14, such as 28"):
+        Backbone(BackboneSettings(dinov2), 32)

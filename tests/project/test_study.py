@@ -1,0 +1,72 @@
+import pytest
+
+from labelwarp import LabelwarpError
+from labelwarp.config.compose import parse_overrides
+from labelwarp.project.publishing import command_line, result_path
+from labelwarp.project.study import gather_study, read_study
+from labelwarp.project.tools import override_flags
+
+
+def study(tmp_path, text):
+    (tmp_path / "study.yaml").write_text(text)
+    return read_study(tmp_path / "study.yaml")
+
+
+def test_members_are_arms_by_grid_by_seeds(tmp_path):
+    members = study(
+        tmp_path,
+        "settings: {head: {name: svm}}\narms: {plain: null, ridge: {head.name: ridge}}\n"
+        "grid: {warp.delta: [5, 50]}\nseeds: [0, 1, 2]",
+    )
+    assert len(members) == 12
+    assert members[0] == ("plain warp.delta=5", {"head.name": "svm", "warp.delta": 5, "seed": 0})
+    assert members[-1] == ("ridge warp.delta=50", {"head.name": "ridge", "warp.delta": 50, "seed": 2})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: [1]", "Did you mean 'seeds'"),
+        ("seeds: 3", "must be a list"),
+        ("grid: {warp.delta: 5}", "list of values"),
+        ("arms: {a: 1}", "needs settings"),
+    ],
+)
+def test_a_bad_study_is_explained(tmp_path, text, message):
+    with pytest.raises(LabelwarpError, match=message):
+        study(tmp_path, text)
+
+
+def test_the_shipped_studies_compose(root, settings_with):
+    for path in root.glob("studies/*.yaml"):
+        assert all(settings_with(member.overrides).dataset != "glyphs" for member in read_study(path))
+
+
+def test_the_spread_over_seeds_stands_apart_from_that_over_episodes():
+    def run(seed, accuracy):
+        arms = {"baseline": {"accuracy": {"1shot": accuracy}, "interval": {"1shot": 0.5}}}
+        return {"settings": {"seed": seed}, "minutes": 2, "protocol": {}, "arms": arms, "differences": {}}
+
+    result = gather_study({"only": [run(0, 60), run(1, 62), run(2, 64)]})
+    assert result["arms"]["baseline"] == {"accuracy": {"1shot": 62}, "interval": {"1shot": 0.5}}
+    assert result["seed_spread"]["arms"]["baseline"]["accuracy"] == {"1shot": 2}
+    assert (result["seeds"], result["minutes"]) == ([0, 1, 2], 6)
+
+
+def test_overrides_reach_dvc_unchanged():
+    overrides = {"a": "cifar_fs", "b": "/my data/a,b", "c": [1, 5], "d": False, "e": 1e-5, "f": None}
+    assert parse_overrides(override_flags(overrides)[1::2]) == overrides
+
+
+def test_a_published_command_has_no_path_of_this_machine(tmp_path):
+    command = command_line(
+        ["dvc"], {"data.path": str(tmp_path / "cifar100"), "taxonomy.path": "taxonomies/a.yaml"}
+    )
+    assert str(tmp_path) not in command
+    assert "/path/to/cifar100" in command
+    assert "taxonomies/a.yaml" in command
+
+
+def test_a_result_stays_in_its_folder():
+    with pytest.raises(LabelwarpError, match="cannot name a result"):
+        result_path("../elsewhere")

@@ -1,0 +1,100 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+from labelwarp import LabelwarpError
+from labelwarp.config.schema import Schedule
+from labelwarp.training.devices import select_device
+from labelwarp.training.loop import learning_rate, train
+from labelwarp.training.weights import Weights
+
+SCHEDULE = Schedule(steps=50, learning_rate=0.05, validate_every=20)
+
+
+class Regression:
+    """With dropout and batch statistics, so that resuming has to restore everything."""
+
+    def __init__(self, stop_at=None, nan_at=None, scores=None):
+        torch.manual_seed(0)
+        self.model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, 1))
+        self.stop_at, self.nan_at, self.scores = stop_at, nan_at, scores
+        self.steps, self.validated = [], []
+
+    def loss(self, step, rng):
+        if step == self.stop_at:
+            raise KeyboardInterrupt
+        self.steps.append(step)
+        inputs = torch.tensor(rng.normal(size=(16, 4)), dtype=torch.float32)
+        loss = (self.model(inputs)[:, 0] - inputs[:, 0]).square().mean()
+        return loss * float("nan") if step == self.nan_at else loss
+
+    def validate(self):
+        self.validated.append(self.model[0].weight.clone())
+        return self.scores.pop(0) if self.scores else float(self.model[1].num_batches_tracked)
+
+
+def run(objective, checkpoint):
+    return train(objective, SCHEDULE, seed=(0,), checkpoint=checkpoint, title="test").curve
+
+
+@pytest.mark.parametrize(("damaged", "first_step"), [(False, 20), (True, 0)])
+def test_an_interrupted_run_ends_as_an_unbroken_one(tmp_path, caplog, damaged, first_step):
+    unbroken, resumed, checkpoint = Regression(), Regression(), tmp_path / "broken"
+    curve = run(unbroken, tmp_path / "unbroken")
+    with pytest.raises(KeyboardInterrupt):
+        run(Regression(stop_at=33), checkpoint)
+    if damaged:
+        checkpoint.write_bytes(checkpoint.read_bytes()[:-4] + b"oops")
+
+    assert run(resumed, checkpoint) == curve
+    assert resumed.steps[0] == first_step
+    assert ("starts afresh" in caplog.text) == damaged
+    torch.testing.assert_close(resumed.model.state_dict(), unbroken.model.state_dict(), rtol=0, atol=0)
+    assert curve[-1]["loss"] < curve[1]["loss"]
+
+
+def test_the_state_that_validates_best_is_kept(tmp_path):
+    objective = Regression(scores=[1, 3, 3, 2])
+    run(objective, tmp_path / "checkpoint")
+    assert torch.equal(objective.model[0].weight, objective.validated[1])
+
+
+def test_a_non_finite_loss_names_its_step_and_the_last_good_checkpoint(tmp_path):
+    with pytest.raises(LabelwarpError, match=r"nan at step 24\. The last good checkpoint is .*kept"):
+        run(Regression(nan_at=23), tmp_path / "kept")
+    assert Weights.load(tmp_path / "kept").description["step"] == 20
+
+
+def test_the_papers_schedule(settings_with):
+    schedule = settings_with({"preset": "paper"}).pretrain
+    rates = [learning_rate(schedule, step) for step in (0, 19_999, 20_000, 39_999, 40_000, 50_000)]
+    assert rates == pytest.approx([0.1, 0.1, 0.006, 0.006, 0.0012, 0.00024])
+
+
+def test_weights_from_a_later_release_are_refused_by_name(tmp_path):
+    save_file({}, tmp_path / "new.safetensors", {"labelwarp": json.dumps({"format_version": 99})})
+    with pytest.raises(LabelwarpError, match=r"new\.safetensors has format version 99"):
+        Weights.load(tmp_path / "new.safetensors")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_an_absent_device_is_an_error():
+    with pytest.raises(LabelwarpError, match="device is cuda"):
+        select_device("cuda")
+
+
+def test_without_a_compiler_there_is_one_warning_and_no_compiled_module(tmp_path):
+    script = (
+        "import torch; from labelwarp.training.devices import compile_or_warn\n"
+        "print(compile_or_warn(torch.nn.Tanh(), torch.ones(3, requires_grad=True)))"
+    )
+    environment = os.environ | {"CXX": str(tmp_path / "nothing"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+    finished = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert finished.stdout.strip() == "None"
+    assert finished.stderr.count("Training without torch.compile") == 1
