@@ -1,5 +1,6 @@
 """The warping layer against its own matrix products, against autograd, and against a conic solver."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 
 import torch
@@ -62,7 +63,11 @@ class Case:
 
     def forward_and_backward(self) -> Comparison:
         autograd = "autograd through ten unrolled steps"
-        forwards = {"compiled": self.compiled, "eager": self.layer, autograd: references.unrolled(self.layer)}
+        forwards: dict[str, Callable[[Tensor], Tensor]] = {
+            "compiled": self.compiled,
+            "eager": self.layer,
+            autograd: references.unrolled(self.layer),
+        }
         calls = {name: training_call(forward, self.layer, self.h) for name, forward in forwards.items()}
         timings = compare(calls, device=self.h.device, repeats=9)
         exact_gradient = training_call(self.exact_layer, self.exact_layer, self.h.double())()
@@ -78,7 +83,10 @@ class Case:
 
     def per_row(self) -> Comparison:
         clarabel = references.Clarabel(self.layer, self.h.detach())
-        calls = {"layer": lambda: self.compiled(self.h), "clarabel": clarabel}
+        calls: dict[str, Callable[[], object]] = {
+            "layer": lambda: self.compiled(self.h),
+            "clarabel": clarabel,
+        }
         timings = compare(calls, device=self.h.device, repeats=2, warmup=1)
         solutions = clarabel.solutions()
         cap = f"stopped at {references.CLARABEL_CAP_S:g} s" if clarabel.capped else ""

@@ -18,12 +18,27 @@ def largest_exclusion(entries: Tensor, exclusive: Tensor, present: Tensor) -> Te
     """The largest sum over a group's excluding pairs, found without the pairs.
 
     It is the largest exclusive entry plus the largest of all the others. Tied entries share the gradient.
-    entries (groups, width, columns), masks (groups, width, 1) -> (groups, columns)
+    entries (..., groups, width, columns), masks (groups, width, 1) -> (..., groups, columns)
     """
-    first = entries.where(exclusive, -torch.inf).amax(dim=1)
-    leaders = exclusive & (entries == first[:, None])
-    others = present & ~(leaders & (leaders.sum(dim=1, keepdim=True) == 1))
-    return first + entries.where(others, -torch.inf).amax(dim=1)
+    candidates = entries.where(exclusive, -torch.inf)
+    first = candidates.amax(dim=-2, keepdim=True)
+    leaders = candidates == first
+    sole_leader = leaders & (leaders.sum(dim=-2, keepdim=True, dtype=entries.dtype) == 1)
+    return first.squeeze(-2) + entries.where(present & ~sole_leader, -torch.inf).amax(dim=-2)
+
+
+def _both_signs(values: Tensor) -> Tensor:
+    """stack([values, −values]), as a product: the compiler vectorises that, and not a concatenation."""
+    signs = 1 - 2 * torch.arange(2, dtype=values.dtype, device=values.device)
+    return signs.view(2, *[1] * values.ndim) * values
+
+
+def _hinge(matrix: Tensor, violations: list[Tensor]) -> Tensor:
+    """Σ_y [the worst violation]₊², for S and for −S. Each of `violations` is (2, any, m). -> (2,)"""
+    worst = [part.amax(dim=1) for part in violations if part.shape[1]]
+    if not worst:
+        return matrix.new_zeros(2)
+    return torch.stack(worst).amax(dim=0).relu().square().sum(dim=1)
 
 
 def _size(group: "ExclusionGroup") -> int:
@@ -62,20 +77,23 @@ class GroupTable(nn.Module):
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
 
-    def forward(self, columns: Tensor) -> Tensor:
-        entries = columns.index_select(0, self.members.flatten()).unflatten(0, self.members.shape)
-        return largest_exclusion(entries, self.exclusive, self.present)
+    def forward(self, matrix: Tensor) -> Tensor:
+        entries = matrix.index_select(0, self.members.flatten()).unflatten(0, self.members.shape)
+        return largest_exclusion(_both_signs(entries), self.exclusive, self.present)
 
 
 class DenseClasses(nn.Module):
     """S/a = I + B, with B (m, m). B's diagonal is ignored, which ties that of S."""
 
+    identity: Tensor
     implications: Tensor
     exclusion_pairs: Tensor
 
     def __init__(self, relations: "Relations") -> None:
         super().__init__()
         self.offsets = nn.Parameter(torch.zeros(relations.node_count, relations.node_count))
+        # Stored, not computed: the compiler then vectorises along the columns instead of the relations.
+        self.register_buffer("identity", torch.eye(relations.node_count), persistent=False)
         for name in ("implications", "exclusion_pairs"):
             self.register_buffer(name, torch.tensor(getattr(relations, name).T.copy()), persistent=False)
         groups = [group for group in relations.exclusion_groups if len(group.exclusive) and _size(group) > 1]
@@ -83,8 +101,7 @@ class DenseClasses(nn.Module):
 
     def matrix(self) -> Tensor:
         """S/a, (m, m)."""
-        diagonal = torch.eye(len(self.offsets), dtype=torch.bool, device=self.offsets.device)
-        return self.offsets.masked_fill(diagonal, 1.0)
+        return self.offsets * (1 - self.identity) + self.identity
 
     def assign(self, offsets: Tensor) -> None:
         """Set B from an (m, m) matrix with a zero diagonal."""
@@ -93,10 +110,8 @@ class DenseClasses(nn.Module):
     def forward(self, dtype: torch.dtype) -> Tensor:
         """(c₊, c₋) / ‖S‖²: equation 8 summed over the columns of S and of −S. -> (2,)"""
         matrix = self.matrix().to(dtype)
-        columns = torch.cat([matrix, -matrix], dim=1)
-        child, parent = (columns.index_select(0, ends) for ends in self.implications)
-        left, right = (columns.index_select(0, ends) for ends in self.exclusion_pairs)
-        hinge = columns.new_zeros(1, columns.shape[1])
-        implied = torch.cat([hinge, child - parent]).amax(dim=0)
-        excluded = torch.cat([hinge, left + right, *(table(columns) for table in self.groups)]).amax(dim=0)
-        return (implied.square() + excluded.square()).view(2, -1).sum(dim=1) / matrix.square().sum()
+        child, parent = (matrix.index_select(0, ends) for ends in self.implications)
+        left, right = (matrix.index_select(0, ends) for ends in self.exclusion_pairs)
+        implied = _hinge(matrix, [_both_signs(child - parent)])
+        excluded = _hinge(matrix, [_both_signs(left + right), *(table(matrix) for table in self.groups)])
+        return (implied + excluded) / matrix.square().sum()

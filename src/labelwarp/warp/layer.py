@@ -46,6 +46,7 @@ class WarpLayer(nn.Module):
     spectrum: Tensor
     basis: Tensor
     projected: Tensor
+    _delta: float
     _delta_tensor: Tensor
 
     def __init__(
@@ -188,7 +189,7 @@ class WarpLayer(nn.Module):
     def set_extra_state(self, state: Tensor) -> None:
         self.delta, self.steps = float(state[0]), int(state[1])
 
-    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         stored = state_dict.get(f"{prefix}anchors")
         if stored is not None and stored.shape[1] != self.dim:
             raise LabelwarpError(f"These weights are for a warp with dim={stored.shape[1]}, not {self.dim}.")
