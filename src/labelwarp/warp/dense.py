@@ -92,10 +92,9 @@ class DenseClasses(nn.Module):
     def __init__(self, relations: "Relations") -> None:
         super().__init__()
         self.offsets = nn.Parameter(torch.zeros(relations.node_count, relations.node_count))
-        # Stored, not computed: the compiler then vectorises along the columns instead of the relations.
         self.register_buffer("identity", torch.eye(relations.node_count), persistent=False)
         for name in ("implications", "exclusion_pairs"):
-            self.register_buffer(name, torch.tensor(getattr(relations, name).T.copy()), persistent=False)
+            self.register_buffer(name, torch.tensor(getattr(relations, name)), persistent=False)
         groups = [group for group in relations.exclusion_groups if len(group.exclusive) and _size(group) > 1]
         self.groups = nn.ModuleList(GroupTable(table) for table in _of_similar_size(groups))
 
@@ -110,8 +109,8 @@ class DenseClasses(nn.Module):
     def forward(self, dtype: torch.dtype) -> Tensor:
         """(c₊, c₋) / ‖S‖²: equation 8 summed over the columns of S and of −S. -> (2,)"""
         matrix = self.matrix().to(dtype)
-        child, parent = (matrix.index_select(0, ends) for ends in self.implications)
-        left, right = (matrix.index_select(0, ends) for ends in self.exclusion_pairs)
+        child, parent = (matrix.index_select(0, ends) for ends in self.implications.T)
+        left, right = (matrix.index_select(0, ends) for ends in self.exclusion_pairs.T)
         implied = _hinge(matrix, [_both_signs(child - parent)])
         excluded = _hinge(matrix, [_both_signs(left + right), *(table(matrix) for table in self.groups)])
         return (implied + excluded) / matrix.square().sum()
