@@ -9,10 +9,10 @@ from labelwarp.report.markdown import render_report
 
 
 def run(workspace: Workspace) -> None:
-    result = gather_run(workspace.settings)
     curves = {
         name: read_json(CURVES / f"{name}.json") for name in ("baseline", "control", "finetuned", "delta")
     }
+    result = gather_run(workspace.settings, curves)
     figures = draw_figures(result, curves, REPORTS / "figures")
     write_json(RUN, result)
     write_text(REPORTS / "arms.csv", arms_csv(result))

@@ -18,6 +18,7 @@ from labelwarp.tasks.embedding import FeatureCache, embed
 from labelwarp.tasks.fewshot.heads import HEADS
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.training.loop import make_optimiser, take_step
 from labelwarp.training.weights import Weights, digest
 
 CPU = torch.device("cpu")
@@ -212,3 +213,16 @@ def test_cached_features_are_lazy_reused_and_rebuilt_when_damaged(images, settin
     file.write_bytes(file.read_bytes()[:100])
     assert cached()
     assert "computed again" in caplog.text
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("anchors", ["class_centres", "batch"])
+def test_a_step_stays_on_its_device_and_reads_no_value(images, settings_with, split, tmp_path, head, anchors):
+    """Meta tensors have no values, so a stray CPU tensor or a wait for the device is an error."""
+    settings = settings_with(TINY | {"head.name": head, "warp.anchors": anchors, "augment.jitter": 0.4})
+    model = FewShotModel(settings.backbone, 16).to("meta")
+    objective = EpisodicObjective(Context(settings, images, torch.device("meta"), tmp_path), split, model)
+    objective.anchor_rows = split.train[:30]
+    objective.warp = model.insert_warp(TAXONOMY, 30, settings.warp)
+    assert take_step(objective, make_optimiser(model, settings.finetune), 0, (0,)).is_meta
+    assert all(parameter.grad.is_meta for parameter in model.parameters())

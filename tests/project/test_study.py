@@ -45,7 +45,14 @@ def test_the_shipped_studies_compose(root, settings_with):
 def test_the_spread_over_seeds_stands_apart_from_that_over_episodes():
     def run(seed, accuracy):
         arms = {"baseline": {"accuracy": {"1shot": accuracy}, "interval": {"1shot": 0.5}}}
-        return {"settings": {"seed": seed}, "minutes": 2, "protocol": {}, "arms": arms, "differences": {}}
+        return {
+            "settings": {"seed": seed},
+            "minutes": 2,
+            "protocol": {},
+            "kept_steps": {},
+            "arms": arms,
+            "differences": {},
+        }
 
     result = gather_study({"only": [run(0, 60), run(1, 62), run(2, 64)]})
     assert result["arms"]["baseline"] == {"accuracy": {"1shot": 62}, "interval": {"1shot": 0.5}}

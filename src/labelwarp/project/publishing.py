@@ -2,11 +2,11 @@
 
 import re
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 
+import yaml
+
 from labelwarp.config.compose import dotted, read_mapping
-from labelwarp.config.schema import Settings
 from labelwarp.errors import LabelwarpError, require_known_version
 from labelwarp.files import read_json, write_json, write_text
 from labelwarp.project.results import FORMAT_VERSION, PATH_SETTINGS, portable
@@ -37,21 +37,11 @@ def publish_run(name: str) -> Path:
         raise LabelwarpError(
             "The pipeline is not up to date, so there is no run to publish. Run `dvc repro` first."
         )
-    defaults = dict(dotted(asdict(Settings())))
-    # The other keys of params.yaml are null, or hold the defaults, in a fresh clone too.
-    overrides = {
-        key: value
-        for key, value in dotted(read_mapping(PARAMS))
-        if value is not None and (value != defaults[key] or key not in _SET_IN_A_FRESH_CLONE)
-    }
+    committed = dict(dotted(yaml.safe_load(output_of("git", "show", f"HEAD:./{PARAMS}"))))
+    current = dict.fromkeys(committed) | dict(dotted(read_mapping(PARAMS)))
+    overrides = {key: value for key, value in current.items() if value != committed.get(key)}
     command = command_line(["dvc", "exp", "run"], overrides)
     return publish(path, {"command": command, "commit": current_commit(), **read_json(RUN)})
-
-
-_SET_IN_A_FRESH_CLONE = {
-    *("task", "dataset", "preset", "seed", "device", "data.path", "taxonomy.path"),
-    *("backbone.name", "head.name", "warp.enabled", "evaluate.part"),
-}
 
 
 def publish(path: Path, result: Result) -> Path:

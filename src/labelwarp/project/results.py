@@ -7,7 +7,7 @@ from pathlib import Path
 from labelwarp.config.schema import Settings
 from labelwarp.files import read_json
 from labelwarp.project.workspace import COMPARISON, INFERENCE_SPEED, MANIFEST, TIMINGS
-from labelwarp.report.text import Result
+from labelwarp.report.text import Curves, Result
 
 FORMAT_VERSION = 1
 PATH_SETTINGS = ("data.path", "taxonomy.path", "taxonomy.names", "taxonomy.aliases")
@@ -19,7 +19,12 @@ def portable(path: str) -> str:
     return f"/path/to/{Path(path).name}" if outside else path
 
 
-def gather_run(settings: Settings) -> Result:
+def kept_step(curve: list[dict[str, float]]) -> int:
+    """The step whose weights training kept: the first with the best validation score."""
+    return int(max(curve, key=lambda point: point["validation"])["step"])
+
+
+def gather_run(settings: Settings, curves: Curves) -> Result:
     timings = {file.stem: read_json(file) for file in sorted(TIMINGS.glob("*.json"))}
     training = timings["pretrain-baseline"]
     resolved = asdict(settings)
@@ -35,6 +40,8 @@ def gather_run(settings: Settings) -> Result:
         "versions": {name: version(name) for name in ("torch", "numpy", "onnx")},
         "minutes": round(sum(timing["seconds"] for timing in timings.values()) / 60, 1),
         "stage_seconds": {stage: timing["seconds"] for stage, timing in timings.items()},
+        "kept_steps": {name: kept_step(curves[name]) for name in ("baseline", "control", "finetuned")},
+        "delta_sweep": curves["delta"],
         **read_json(COMPARISON),
         "inference_speed": read_json(INFERENCE_SPEED),
     }

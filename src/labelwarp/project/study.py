@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from labelwarp.config.compose import compose_settings, dotted, read_mapping
+from labelwarp.data.cache import file_stamps
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.project.publishing import command_line, publish, result_path
 from labelwarp.project.results import PATH_SETTINGS, portable
@@ -19,6 +20,7 @@ from labelwarp.project.workspace import GROUPS, PARAMS, RUN
 from labelwarp.report.text import Result
 
 _SECTIONS = {"settings": dict, "arms": dict, "grid": dict, "seeds": list}
+_OF_EACH_MEMBER = ("protocol", "kept_steps", "arms", "differences", "minutes")
 
 log = logging.getLogger(__name__)
 
@@ -91,9 +93,7 @@ def _over_seeds(runs: Sequence[Result]) -> Result:
         "minutes": round(sum(run["minutes"] for run in runs), 1),
         "seeds": [run["settings"]["seed"] for run in runs],
         "seed_spread": _combine(measured, statistics.stdev),
-        "members": [
-            {key: run[key] for key in ("protocol", "arms", "differences", "minutes")} for run in runs
-        ],
+        "members": [{key: run[key] for key in _OF_EACH_MEMBER} for run in runs],
     }
 
 
@@ -104,16 +104,16 @@ def _combine(trees: Sequence[Any], statistic: Callable[[Sequence[float]], float]
 
 
 def _run_member(study: str, member: Member, params: Mapping[str, Any]) -> Result:
-    overrides = dict(member.overrides)
+    overrides, outside = dict(member.overrides), []
     for key in PATH_SETTINGS:
         path = overrides.get(key, params.get(key))
         if path and not _travels_with_git(Path(path)):
             overrides[key] = str(Path(path).resolve())
+            outside += sorted([Path(path), *Path(path).rglob("*")])
 
-    edits = output_of("git", "diff", "HEAD", "--", PARAMS.as_posix(), "taxonomies")
-    name = (
-        f"{study}-{hashlib.sha256(json.dumps([overrides, edits], sort_keys=True).encode()).hexdigest()[:8]}"
-    )
+    # The commit, and all else that a finished member has to share with this one.
+    inputs = json.dumps([dict(params), overrides, file_stamps(outside)], sort_keys=True)
+    name = f"{study}-{hashlib.sha256(inputs.encode()).hexdigest()[:8]}"
     if _experiment(name) is None:
         command = [*DVC, "exp", "run", "--temp", "--name", name, *override_flags(overrides)]
         if subprocess.run(command, check=False).returncode or _experiment(name) is None:

@@ -10,6 +10,7 @@ from typing import Any
 from labelwarp.errors import LabelwarpError
 
 DVC = (sys.executable, "-m", "dvc")
+_CODE = ("src", "pipeline/stages", "pipeline/conf", "dvc.yaml", "taxonomies", "benchmarks")
 
 
 def output_of(*command: str, folder: Path | None = None) -> str:
@@ -31,9 +32,7 @@ def require_project() -> None:
 
 def current_commit() -> str:
     """The commit of the code, which has to be the code that ran."""
-    if changed := output_of(
-        "git", "status", "--porcelain", "--", "src", "pipeline/stages", "pipeline/conf", "dvc.yaml"
-    ):
+    if changed := output_of("git", "status", "--porcelain", "--", *_CODE):
         raise LabelwarpError(f"A result names its commit, so commit these changes first:\n{changed}")
     return output_of("git", "rev-parse", "HEAD")
 

@@ -1,5 +1,6 @@
 """The tables that compare a result's arms."""
 
+from labelwarp.config.schema import BackboneSettings
 from labelwarp.report.text import Result, shots_title, signed, table
 
 ORDER = ("baseline", "+W", "+T", "+W+T", "whitening", "shuffled")
@@ -21,8 +22,19 @@ def warp_additions(result: Result) -> list[str]:
     used = {
         "within-class anchors": warp.get("anchors") == "within_class",
         "unit length": warp.get("unit_length"),
+        "no hinges": warp.get("symmetric"),
     }
     return [name for name, on in used.items() if on]
+
+
+def _pretrained(result: Result) -> bool:
+    return BackboneSettings(result["settings"]["backbone"]["name"]).pretrained
+
+
+def _data(result: Result) -> str:
+    settings, limit = result["settings"], result["settings"]["split"]["images_per_class"]
+    subset = "" if result["data"]["complete"] else " (a subset)"
+    return f"{settings['dataset']}{subset}" + (f", {limit} images a class" if limit else "")
 
 
 def arm_title(result: Result, name: str) -> str:
@@ -32,13 +44,11 @@ def arm_title(result: Result, name: str) -> str:
 
 def describe_run(result: Result) -> str:
     settings, protocol, backbone = result["settings"], result["protocol"], result["settings"]["backbone"]
-    origin = "outside pretraining" if "/" in backbone["name"] else "no outside pretraining"
+    origin = "outside pretraining" if _pretrained(result) else "no outside pretraining"
     size = backbone["input_size"] or result["data"]["size"]
-    subset = "" if result["data"]["complete"] else " (a subset)"
-    limit = settings["split"]["images_per_class"]
     seeds = result.get("seeds", [settings["seed"]])
     facts = [
-        f"`{settings['dataset']}`{subset}" + (f", {limit} images a class" if limit else ""),
+        f"Data: {_data(result)}",
         f"{'frozen ' if backbone['frozen'] else ''}`{backbone['name']}` at {size} px ({origin})",
         f"`{settings['head']['name']}` head",
         f"{settings['pretrain']['steps']:,} + {settings['finetune']['steps']:,} steps",
@@ -69,9 +79,11 @@ def episode_table(result: Result) -> str:
             *(signed(gains.get(key)) for key in shots),
         ]
         if spread:
+            of_gains = spread["differences"].get(f"{name} - baseline", {})
             row.append(" / ".join(f"{spread['arms'][name]['accuracy'][key]:.2f}" for key in shots))
+            row.append(" / ".join(f"{of_gains[key]['mean']:.2f}" for key in shots if of_gains))
         rows.append(row)
-    return table([*header, "SD over seeds"] if spread else header, rows)
+    return table([*header, "SD over seeds", "SD of the gain"] if spread else header, rows)
 
 
 def all_way_table(result: Result) -> str:
@@ -129,10 +141,12 @@ def overview_table(results: dict[str, Result]) -> str:
     rows = [
         [
             title,
-            "yes" if "/" in result["settings"]["backbone"]["name"] else "no",
+            f"{_data(result)}, {result['settings']['evaluate']['part']}",
+            "yes" if _pretrained(result) else "no",
             ", ".join(warp_additions(result)) or "none",
             *(accuracies(result, name) for name in names),
         ]
         for title, result in results.items()
     ]
-    return table(["Run", "Outside pretraining", "Our additions to +W", *names], rows)
+    titles = [f"{name} (class names)" if name in _USES_NAMES else name for name in names]
+    return table(["Run", "Data", "Outside pretraining", "Our additions to +W", *titles], rows)

@@ -7,9 +7,8 @@ from matplotlib.figure import Figure
 
 from labelwarp.files import atomic_path
 from labelwarp.report.arms import arm_title, arms_of, shots_of
-from labelwarp.report.text import Result, shots_title
+from labelwarp.report.text import Curves, Result, shots_title
 
-Curves = dict[str, list[dict[str, float]]]
 _GREY, _BLUE, _ORANGE = "#666666", "#0072b2", "#d55e00"
 
 
@@ -17,7 +16,7 @@ def draw_figures(result: Result, curves: Curves, folder: Path) -> dict[str, str]
     """Write the figures into `folder`, and return each one's caption and path from the folder's parent."""
     figures = {
         ("gains", "Paired gains over the baseline"): _gains(result),
-        ("curves", "Learning curves"): _learning_curves(curves, warped="+W" in result["arms"]),
+        ("curves", "Learning curves"): _learning_curves(result, curves),
     }
     if curves["delta"]:
         figures["delta", "Validation accuracy against δ"] = _delta_sweep(curves, result["protocol"]["delta"])
@@ -49,10 +48,10 @@ def _gains(result: Result) -> Figure:
     return figure
 
 
-def _learning_curves(curves: Curves, *, warped: bool) -> Figure:
-    start = curves["baseline"][-1]["step"]
+def _learning_curves(result: Result, curves: Curves) -> Figure:
+    start = result["kept_steps"]["baseline"]
     lines = [("baseline", "pretraining", _GREY, 0), ("control", "baseline", _BLUE, start)]
-    if warped:
+    if "+W" in result["arms"]:
         lines.append(("finetuned", "+W", _ORANGE, start))
     figure, panels = _panels(2)
     for panel, (key, title) in zip(

@@ -13,9 +13,10 @@ def render_report(result: Result, figures: dict[str, str]) -> str:
         "\n".join(f"- {sentence}" for sentence in verdicts(result)),
         "## Episodes",
         "Accuracy in per cent, with 95% intervals over episodes. Gains are paired, against the baseline, "
-        "which trained for as many steps. The intervals leave out the training seed; for that, run a study "
+        "which had the same training budget. The intervals leave out the training seed; for that, run a study "
         "with several seeds.",
         arms.episode_table(result),
+        _kept(result),
         *_zero_shot(result),
         *_all_way(result),
         "## Figures",
@@ -24,6 +25,15 @@ def render_report(result: Result, figures: dict[str, str]) -> str:
         *_speed(result),
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _kept(result: Result) -> str:
+    kept = result["kept_steps"]
+    warped = f" and step {kept['finetuned']:,} for +W" if "+W" in result["arms"] else ""
+    return (
+        f"Validation kept step {kept['baseline']:,} of pretraining, "
+        f"then fine-tuning step {kept['control']:,} for the baseline{warped}."
+    )
 
 
 def _zero_shot(result: Result) -> list[str]:

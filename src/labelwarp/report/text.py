@@ -7,6 +7,9 @@ from typing import Any
 Result = dict[str, Any]
 """The content of `reports/run.json`, or of a published result."""
 
+Curves = dict[str, list[dict[str, float]]]
+"""The files of `reports/curves/`, by name."""
+
 
 def escape(text: object) -> str:
     return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", " ".join(str(text).split()))

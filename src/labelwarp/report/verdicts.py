@@ -3,11 +3,12 @@
 from labelwarp.report.arms import shots_of
 from labelwarp.report.text import Result, shots_title, signed
 
+_FEW_IMAGES = 1000
 _QUESTIONS = {
     "+W - baseline": "The warping layer (+W)",
     "+T - baseline": "The taxonomy prior (+T)",
     "+W+T - +T": "Adding the warp to the prior (+W+T against +T)",
-    "+W - whitening": "The warp's hinges (+W against plain whitening)",
+    "+W - whitening": "Keeping the warp's hinges (+W against plain whitening in the same network)",
     "+T - shuffled": "The right taxonomy (+T against a shuffled one)",
 }
 
@@ -31,6 +32,12 @@ def verdicts(result: Result) -> list[str]:
         sentences.append("The warping layer (+W) was switched off.")
     if not result["protocol"]["taxonomy"]["implications"]:
         sentences.append("There was no taxonomy: the classes were flat, so +T had nothing to use.")
+    images = result["protocol"]["images"][result["settings"]["evaluate"]["part"]]
+    if images < _FEW_IMAGES:
+        sentences.append(
+            f"All episodes come from {images} images, and the intervals do not cover the choice of those "
+            "images. Take these verdicts as rough."
+        )
     if result["settings"]["dataset"] == "glyphs":
         sentences.append(
             "`glyphs` is synthetic. It shows the pipeline working, and is no evidence for a method."

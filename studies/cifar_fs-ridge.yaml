@@ -1,0 +1,1 @@
+settings: {dataset: cifar_fs, preset: cpu, head.name: ridge}

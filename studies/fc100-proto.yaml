@@ -1,0 +1,1 @@
+settings: {dataset: fc100, preset: cpu, head.name: proto}

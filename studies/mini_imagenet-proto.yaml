@@ -1,0 +1,1 @@
+settings: {dataset: mini_imagenet, preset: cpu}
