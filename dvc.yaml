@@ -42,6 +42,7 @@ stages:
     deps:
       - pipeline/stages/taxonomy.py
       - ${taxonomy.path}
+      - taxonomies  # for the names and aliases files
       - data/manifest.json
       - src/labelwarp/project/class_taxonomy.py
       - src/labelwarp/taxonomy
@@ -60,7 +61,12 @@ stages:
       - data/taxonomy.ok
       - src/labelwarp/data
       - src/labelwarp/networks
-      - src/labelwarp/tasks
+      - src/labelwarp/tasks/embedding.py
+      - src/labelwarp/tasks/fewshot/heads
+      - src/labelwarp/tasks/fewshot/model.py
+      - src/labelwarp/tasks/fewshot/objective.py
+      - src/labelwarp/tasks/fewshot/scoring.py
+      - src/labelwarp/tasks/fewshot/task.py
       - src/labelwarp/training
     params:
       - pipeline/resolved.yaml: [task, seed, device, backbone, head, augment, episodes, validation, split, pretrain]
@@ -78,7 +84,12 @@ stages:
       - models/baseline.safetensors
       - src/labelwarp/data
       - src/labelwarp/networks
-      - src/labelwarp/tasks
+      - src/labelwarp/tasks/embedding.py
+      - src/labelwarp/tasks/fewshot/heads
+      - src/labelwarp/tasks/fewshot/model.py
+      - src/labelwarp/tasks/fewshot/objective.py
+      - src/labelwarp/tasks/fewshot/scoring.py
+      - src/labelwarp/tasks/fewshot/task.py
       - src/labelwarp/training
     params:
       - pipeline/resolved.yaml: [task, seed, device, backbone, head, augment, episodes, validation, split, finetune]
@@ -99,8 +110,14 @@ stages:
       - reports/curves/control.json
       - src/labelwarp/data
       - src/labelwarp/networks
-      - src/labelwarp/tasks
+      - src/labelwarp/tasks/embedding.py
+      - src/labelwarp/tasks/fewshot/heads
+      - src/labelwarp/tasks/fewshot/model.py
+      - src/labelwarp/tasks/fewshot/objective.py
+      - src/labelwarp/tasks/fewshot/scoring.py
+      - src/labelwarp/tasks/fewshot/task.py
       - src/labelwarp/training
+      - src/labelwarp/tasks/fewshot/insertion.py
       - src/labelwarp/taxonomy
       - src/labelwarp/warp
     params:

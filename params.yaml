@@ -1,4 +1,5 @@
 # The one file to edit. `null` inherits from the preset; docs/settings.md lists every key.
+# The two paths must exist, because DVC watches them.
 task: fewshot
 dataset: glyphs           # glyphs, cifar_fs, fc100, mini_imagenet, or folder for your own images
 preset: quick             # quick (minutes), cpu (half an hour on two cores), paper (for a GPU)

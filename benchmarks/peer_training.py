@@ -1,8 +1,11 @@
 """Conv4 ProtoNet training beside easyfsl, with the same network, episodes and augmentation."""
 
 import copy
+import multiprocessing
 import os
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from unittest.mock import patch
 
 import torch
@@ -39,15 +42,25 @@ def run(device: torch.device) -> list[Comparison]:
         ours, theirs = backbone.network(pixels), _usual_layout(backbone).eval()(pixels)
     error = float((ours - theirs).norm() / ours.norm())
 
-    contenders: dict[str, Callable[[], object]] = {"labelwarp": lambda: [step() for _ in range(STEPS)]}
     cores = os.cpu_count() or 1
-    for workers in sorted({0, 1, min(cores, 4), min(cores, 8)}):
-        contenders[f"easyfsl, {workers} workers"] = _easyfsl(
-            _usual_layout(backbone), images, workers, context
-        )
-    peers = list(contenders)[1:]
-    contenders["easyfsl with our module"] = _easyfsl(copy.deepcopy(backbone.network), images, 0, context)
-    timings = compare(contenders, device=device, repeats=5, warmup=1)
+    peers = {
+        f"easyfsl, {workers} workers": workers for workers in sorted({0, 1, min(cores, 4), min(cores, 8)})
+    }
+    # In a process of its own, easyfsl runs as its users have it, without our allocator settings.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+
+        def remote(workers: int) -> None:
+            pool.submit(_train_as_usual, workers, device).result()
+
+        contenders: dict[str, Callable[[], object]] = {
+            "labelwarp": lambda: [step() for _ in range(STEPS)],
+            **{name: partial(remote, workers) for name, workers in peers.items()},
+            "easyfsl with our layout and allocator": _easyfsl(
+                copy.deepcopy(backbone.network), images, 0, context
+            ),
+        }
+        timings = compare(contenders, device=device, repeats=5, warmup=1)
+        pool.submit(_stop_workers).result()
 
     rows = [
         Row(name, timing, error if name in peers else None, _rate(timing)) for name, timing in timings.items()
@@ -55,6 +68,23 @@ def run(device: torch.device) -> list[Comparison]:
     ratio = min(timings[name].median_ms for name in peers) / timings["labelwarp"].median_ms
     title = f"Conv4 ProtoNet training, {STEPS} steps with crop, flip and colour jitter"
     return [Comparison(title, rows, ratio, f"≥ {TARGET}× the images a second of easyfsl", ratio >= TARGET)]
+
+
+@cache
+def _usual_trainer(workers: int, device: torch.device) -> Callable[[], None]:
+    current = current_run(device)
+    images = _Images(current.context, current.split)
+    return _easyfsl(_usual_layout(current.model().backbone), images, workers, current.context)
+
+
+def _train_as_usual(workers: int, device: torch.device) -> None:
+    _usual_trainer(workers, device)()
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+
+
+def _stop_workers() -> None:
+    _usual_trainer.cache_clear()
 
 
 def _rate(timing: Timing) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from itertools import count
 
 import torch
+from torch import nn
 
 from benchmarks.features import CurrentRun, current_run
 from benchmarks.harness import Comparison, Row, compare
+from labelwarp.networks.backbone import Backbone
 from labelwarp.tasks.fewshot.insertion import insert_warp, probe_features
 from labelwarp.tasks.fewshot.objective import EpisodicObjective
 from labelwarp.tasks.interface import Context
@@ -21,11 +23,13 @@ def run(device: torch.device) -> list[Comparison]:
     current = current_run(device)
     # Eight anchors for each of 64 classes is the nearest to 500. `steps` is a floor, raised to what δ needs.
     warp: dict[str, object] = {"enabled": True, "delta": 20.0, "compile": True}
-    return [
-        _compare_steps(
-            current, current.changed(episodes=episodes, warp=warp | {"anchors_per_class": anchors})
-        )
+    contexts = [
+        current.changed(episodes=episodes, warp=warp | {"anchors_per_class": anchors})
         for episodes, anchors in ((_PAPER_EPISODES, 8), (_CPU_EPISODES, 5))
+    ]
+    return [
+        *(_compare_steps(current, context) for context in contexts),
+        _compare_backbones(current, contexts[1]),
     ]
 
 
@@ -57,3 +61,29 @@ def _compare_steps(current: CurrentRun, context: Context) -> Comparison:
     ]
     title = f"Training step, {plain.batch_size} images, {len(layer.anchors)} anchors"
     return Comparison(title, rows, ratio, f"+W with its refresh ≤ {TARGET}× the baseline", ratio <= TARGET)
+
+
+def _compare_backbones(current: CurrentRun, context: Context) -> Comparison:
+    """Whether compiling the backbone too would pay on this device, and how much of a step is convolution."""
+    eager, compiled = (EpisodicObjective(context, current.split, current.model()) for _ in range(2))
+    compiled.model.backbone.compile(fullgraph=True, dynamic=False)
+    contenders = {"eager Conv4": stepper(eager, context), "compiled Conv4": stepper(compiled, context)}
+    contenders["its convolutions alone"] = _convolutions(
+        eager.model.backbone, eager.batch_size, context.device
+    )
+    timings = compare(contenders, device=context.device, repeats=21)
+    rows = [Row(name, timing) for name, timing in timings.items()]
+    return Comparison(f"The baseline's training step, {eager.batch_size} images", rows)
+
+
+def _convolutions(backbone: Backbone, batch: int, device: torch.device) -> Callable[[], object]:
+    """Forward and backward through each of Conv4's convolutions, and nothing else."""
+    work = []
+    for depth, layer in enumerate(layer for layer in backbone.modules() if isinstance(layer, nn.Conv2d)):
+        side = backbone.input_size // 2**depth
+        maps = torch.randn(batch, side, side, layer.in_channels, device=device).permute(0, 3, 1, 2)
+        wanted = [layer.weight, maps.requires_grad_()] if depth else [layer.weight]
+        work.append((layer, maps, wanted, layer(maps).detach()))
+    return lambda: [
+        torch.autograd.grad(layer(maps), wanted, upstream) for layer, maps, wanted, upstream in work
+    ]

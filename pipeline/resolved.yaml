@@ -12,7 +12,6 @@ split:
   seed: 0
   images_per_class: null
   held_out: 8
-  common_from: 20
   prototype_images: 200
   rare_images: 5
 taxonomy:
@@ -93,6 +92,7 @@ warp:
   refresh_every: 50
   kernel: linear
   joint_start: false
+  symmetric: false
   unit_length: false
   compile: true
 prior:

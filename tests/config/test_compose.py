@@ -55,6 +55,8 @@ def test_a_pretrained_backbone_is_frozen_unless_told_otherwise(settings_with):
         ({"warp.delta": float("nan")}, "make it above 0"),
         ({"dataset": "cifarfs"}, "Did you mean 'cifar_fs'"),
         ({"device": "gpu"}, "one of auto, cpu, cuda, mps"),
+        ({"backbone.input_size": 224}, "at 224 pixels they are too wide"),
+        ({"device": "mps"}, "needs float64"),
         ({"backbone.frozen": True}, "no pretrained weights"),
     ],
 )

@@ -54,6 +54,35 @@ def test_a_test_folder_is_what_is_held_out(make_images, caplog):
     assert "only test images: class03" in caplog.text
 
 
+def test_a_val_folder_is_what_validates(make_images):
+    images = make_images([30] * 16, ([TRAIN] * 24 + [VALIDATION] * 6) * 16)
+    split = split_for_few_shot(images, SplitSettings())
+    assert_nothing_leaks(split)
+    assert set(images.parts[split.train]) == {TRAIN}
+    assert set(images.parts[split.validation]) == {VALIDATION}
+    assert len(classes_of(images, split.train)) == 16
+
+
+def test_a_test_folder_too_small_for_episodes_is_topped_up(make_images):
+    images = make_images([21] * 3, ([TRAIN] * 20 + [TEST]) * 3)
+    split = split_for_few_shot(images, SplitSettings())
+    assert_nothing_leaks(split)
+    assert set(np.flatnonzero(images.parts == TEST)) < set(split.held_out)
+    assert np.bincount(images.labels[split.test]).tolist() == [5, 5, 5]
+
+
+def test_with_only_small_classes_most_of_them_are_common(make_images):
+    assert split_for_few_shot(make_images([9, 9, 8, 7, 6, 2]), SplitSettings()).rare_classes.tolist() == [5]
+
+
+def test_a_single_image_in_a_given_split_is_a_rare_class(make_images):
+    images = make_images([30, 30, 1, 30, 30, 30, 30], [TRAIN] * 3 + [VALIDATION] * 2 + [TEST] * 2)
+    split = split_for_few_shot(images, SplitSettings(rare_images=None))
+    assert classes_of(images, split.train) == {0, 1}
+    assert np.bincount(images.labels[split.gallery]).tolist() == [24, 24, 1, 24, 24, 24, 24]
+    assert split.rare_classes.tolist() == [2]
+
+
 def test_no_common_class_is_an_error_with_the_counts(make_images):
     with pytest.raises(LabelwarpError, match=r"class00 \(9\), class01 \(5\)"):
         split_for_few_shot(make_images([9, 5]), SplitSettings())

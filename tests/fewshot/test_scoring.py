@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
+from sklearn.linear_model import Ridge
 
 from labelwarp import Taxonomy, TaxonomyPrior
 from labelwarp.data.episodes import EpisodeSampler, EpisodeShape
@@ -9,6 +10,7 @@ from labelwarp.tasks.fewshot.all_way import Labelled, probe_violations
 from labelwarp.tasks.fewshot.heads import HEADS
 from labelwarp.tasks.fewshot.scoring import ClassPrior, episode_accuracies, zero_shot_accuracies
 from labelwarp.tasks.intervals import paired_difference
+from labelwarp.taxonomy.metrics import violation_rates
 
 RNG = np.random.default_rng(0)
 NAMES = list("abcdef")
@@ -64,3 +66,31 @@ def test_the_probe_obeys_exclusions_on_its_classes_and_breaks_them_on_a_mixture(
     gallery = Labelled(np.eye(6)[LABELS], LABELS)
     assert probe_violations(gallery, np.eye(6), NAMES, TAXONOMY)["exclusions"] == 0
     assert probe_violations(gallery, np.array([[2.0, 2, 0, 0, 0, 0]]), NAMES, TAXONOMY)["exclusions"] > 0
+
+
+def test_leaving_a_class_out_equals_a_prior_that_never_saw_it():
+    taxonomy = Taxonomy([("a", "x"), ("b", "x"), ("c", "x"), ("d", "y")])
+    means = dict(zip("abd", CENTRES, strict=False))
+    found = TaxonomyPrior(taxonomy, means).posterior_from_relatives(list("abcd"))
+    for name, mean, variance in zip("abcd", *found, strict=True):
+        others = {other: vector for other, vector in means.items() if other != name}
+        expected = TaxonomyPrior(taxonomy, others).posterior([name])
+        np.testing.assert_allclose(mean, expected[0][0], atol=1e-9)
+        assert variance == pytest.approx(expected[1][0])
+
+
+@pytest.mark.parametrize("dim", [8, 100])
+def test_the_probe_is_a_ridge_regression_for_each_node(dim):
+    features = np.random.default_rng(1).normal(size=(72, dim))
+    targets = np.array(
+        [
+            [1 if node in (NAMES[label], f"pair{label // 2}") else -1 for node in TAXONOMY.nodes]
+            for label in LABELS
+        ]
+    )
+    ridge = Ridge(alpha=0.1 * features.var(axis=0).sum()).fit(features, targets)
+    queries = 3 * np.random.default_rng(2).normal(size=(200, dim))
+    expected = violation_rates(TAXONOMY, ridge.predict(queries))
+    assert probe_violations(Labelled(features, LABELS), queries, NAMES, TAXONOMY) == pytest.approx(
+        expected, abs=1e-3
+    )

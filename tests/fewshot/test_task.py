@@ -120,6 +120,15 @@ def test_an_interrupted_warped_run_resumes_exactly(task_with, split, baseline, t
     assert digest(resumed.weights.tensors) == digest(tuned.weights.tensors)
 
 
+def test_without_a_taxonomy_the_prior_changes_nothing_on_trained_classes(task_with, make_images, fresh):
+    images = make_images([40] * 4)
+    task = task_with({"prior.strength": 8}, images)
+    split = task.split()
+    weights = task.pretrain(split, fresh()).weights
+    arms = task.evaluate(split, weights, weights, Taxonomy.flat(images.classes)).comparison["arms"]
+    assert arms["+T"]["accuracy"]["1shot"] == arms["baseline"]["accuracy"]["1shot"] < 95
+
+
 def keys(tree):
     return {key: keys(value) for key, value in tree.items()} if isinstance(tree, dict) else None
 
@@ -161,6 +170,7 @@ def test_the_papers_protocol_takes_steps_with_every_head(make_images, settings_w
         {"warp.anchors": "within_class", "warp.unit_length": True},
         {"warp.kernel": "gaussian"},
         {"warp.joint_start": True},
+        {"warp.symmetric": True},
     ],
     ids=str,
 )
@@ -226,3 +236,9 @@ def test_a_step_stays_on_its_device_and_reads_no_value(images, settings_with, sp
     objective.warp = model.insert_warp(TAXONOMY, 30, settings.warp)
     assert take_step(objective, make_optimiser(model, settings.finetune), 0, (0,)).is_meta
     assert all(parameter.grad.is_meta for parameter in model.parameters())
+
+
+def test_s_covers_only_the_classes_in_use_and_their_ancestors(task_with, split, baseline, fresh):
+    large = Taxonomy([*TAXONOMY.implications, *((f"unused{number}", "all") for number in range(3000))])
+    weights = task_with().finetune(split, baseline, large, fresh()).weights
+    assert FewShotModel.from_weights(weights, CPU).warping.layer.class_matrix().shape == (19, 19)

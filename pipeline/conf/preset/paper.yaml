@@ -1,9 +1,9 @@
 # Section 5.1 of Ma and Zhang, which follows Lee et al. 2019. An epoch is 1,000 steps. It needs a GPU.
+# docs/methods.md lists the differences.
 backbone: {last_relu: true}
 head: {initial_scale: 1.0}
 augment: {jitter: 0.4}
 episodes: {ways: 5, shots: 5, queries: 5, per_step: 8, separate_batch_norm: true}
-validation: {shots: [5]}
 pretrain:
   steps: 60000
   validate_every: 1000

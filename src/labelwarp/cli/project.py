@@ -26,10 +26,15 @@ def init(
 
     settings = None
     if taxonomy is not None:
-        if not taxonomy.exists():
-            raise LabelwarpError(f"{taxonomy} does not exist. Give --taxonomy a file.")
+        file = taxonomy / "imp.txt" if taxonomy.is_dir() else taxonomy
+        if not file.is_file():
+            raise LabelwarpError(f"There is no file {file}. Give --taxonomy a taxonomy file.")
+        if images is None:
+            raise LabelwarpError("--taxonomy describes your own classes, so it needs --images.")
         side_files = [str(path) if path else None for path in (names, aliases)]
-        settings = TaxonomySettings(str(taxonomy), None, format, direction, side_files[0], side_files[1])
+        settings = TaxonomySettings(str(file), None, format, direction, side_files[0], side_files[1])
+    elif format or direction or names or aliases:
+        raise LabelwarpError("--format, --direction, --names and --aliases need --taxonomy.")
     params = create_project(folder, images, settings, backbone)
     echo(f"Made a project in {folder}" + (", with these settings in params.yaml:" if params else "."))
     for key, value in params.items():

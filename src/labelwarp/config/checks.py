@@ -28,6 +28,7 @@ def _each(rule: Rule) -> Rule:
     )
 
 
+_LARGEST_UNPOOLED = 96
 _POSITIVE = Rule(lambda value: 0 < value < math.inf, "above 0")
 _FRACTION = Rule(lambda value: 0 <= value < 1, "at least 0 and below 1")
 _DROPS = Rule(
@@ -43,7 +44,6 @@ _RULES: dict[str, Rule] = {
     "warp.steps warp.anchors_per_class warp.refresh_every": _at_least(1),
     "episodes.ways validation.ways evaluate.ways validation.episodes evaluate.episodes": _at_least(2),
     "split.held_out split.images_per_class": _at_least(2),
-    "split.common_from": _at_least(6),
     "data.image_size backbone.input_size": _at_least(16),
     "pretrain.learning_rate finetune.learning_rate head.initial_scale warp.delta prior.smoothing": _POSITIVE,
     "augment.jitter head.label_smoothing": _FRACTION,
@@ -71,6 +71,17 @@ def check(settings: Settings) -> None:
         raise LabelwarpError(
             f"backbone.frozen is true, but {settings.backbone.name} has no pretrained weights. "
             "Name a pretrained backbone, such as timm/resnet18.a1_in1k, or unset backbone.frozen."
+        )
+    size = settings.backbone.input_size or settings.data.image_size or 0
+    if size > _LARGEST_UNPOOLED and not settings.backbone.pretrained:
+        raise LabelwarpError(
+            f"{settings.backbone.name} does not pool its features, and at {size} pixels they are too wide. "
+            f"Set data.image_size to {_LARGEST_UNPOOLED} or less and unset backbone.input_size, "
+            "or use a pretrained backbone."
+        )
+    if settings.device == "mps" and settings.warp.enabled:
+        raise LabelwarpError(
+            "The warp needs float64, which mps lacks. Set device to cpu, or warp.enabled to false."
         )
     if settings.warp.anchors == "within_class" and settings.warp.anchors_per_class < 2:
         raise LabelwarpError("Within-class anchors need warp.anchors_per_class of 2 or more.")

@@ -15,9 +15,8 @@ class SplitSettings:
     seed: int = 0
     images_per_class: int | None = None
     held_out: int = 20
-    common_from: int = 20
     prototype_images: int = 200
-    rare_images: int = 5
+    rare_images: int | None = 5
 
 
 @dataclass
@@ -103,6 +102,7 @@ class WarpSettings:
     refresh_every: int = 50
     kernel: str = "linear"
     joint_start: bool = False
+    symmetric: bool = False
     unit_length: bool = False
     compile: bool = True
 

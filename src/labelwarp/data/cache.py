@@ -132,7 +132,7 @@ def _build(entry: Path, recipe: Recipe, skip_damaged: bool) -> dict[str, Any]:
     with tempfile.TemporaryFile(dir=entry) as unsorted:
         rows, damaged = _spool(recipe, unsorted)
         if damaged and not (skip_damaged and rows):
-            remedy = ", or set skip_damaged to go on without it" if rows else ""
+            remedy = ", or set data.skip_damaged to go on without it" if rows else ""
             raise LabelwarpError(f"{describe(damaged)}\nReplace or remove what is listed{remedy}.")
         if not rows:
             raise LabelwarpError(f"{recipe.location or recipe.name} holds no images. Get a fresh copy.")
@@ -176,7 +176,7 @@ def _index(recipe: Recipe, rows: list[_Row], damaged: list[Damaged]) -> dict[str
         warnings.append(f"Skipped {len(damaged):,} damaged: {listed(damaged)}.")
     if twins := _duplicates(rows):
         warnings.append(
-            f"The same image is in two classes or splits, which distorts accuracy: {listed(twins, 5)}. "
+            f"The same image is there more than once, which distorts accuracy: {listed(twins, 5)}. "
             "Keep one copy of each."
         )
     return {
@@ -190,11 +190,10 @@ def _index(recipe: Recipe, rows: list[_Row], damaged: list[Damaged]) -> dict[str
 
 
 def _duplicates(rows: list[_Row]) -> list[str]:
-    """`a = b` for each picture that has several labels or parts."""
+    """`a = b` for each picture with copies. Copies in one class count too: it may be split later."""
     twins = []
     by_content = sorted((row for row in rows if row.path), key=lambda row: row.digest)
     for _, copies in groupby(by_content, key=lambda row: row.digest):
-        places = {(row.label, row.part): row.path for row in copies}
-        if len(places) > 1:
-            twins.append(" = ".join(map(str, places.values())))
+        if len(paths := [str(row.path) for row in copies]) > 1:
+            twins.append(" = ".join(paths))
     return sorted(twins)

@@ -1,7 +1,7 @@
 """Which images train, which choose settings, and which are only reported."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from labelwarp.config.schema import SplitSettings
 from labelwarp.data.image_set import TEST, TRAIN, VALIDATION, ImageSet
 from labelwarp.errors import LabelwarpError, listed, require_known_version
 from labelwarp.files import atomic_path
+from labelwarp.inference.scoring import COMMON
 
 FORMAT_VERSION = 1
 # With fewer common classes, validation takes images of each class instead of whole classes.
@@ -21,6 +22,9 @@ _CLASSES_TO_SPARE_SOME = 15
 _SMALLEST_COMMON_CLASS = 6
 
 log = logging.getLogger(__name__)
+
+Classes = dict[int, np.ndarray]
+"""The rows of each label."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Split:
             return cls(**{name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
 
 
-def rows_by_class(labels: np.ndarray, rows: np.ndarray) -> dict[int, np.ndarray]:
+def rows_by_class(labels: np.ndarray, rows: np.ndarray) -> Classes:
     """Group `rows` by label, keeping their order within each class."""
     ordered = rows[np.argsort(labels[rows], kind="stable")]
     classes, starts = np.unique(labels[ordered], return_index=True)
@@ -61,31 +65,35 @@ def split_for_few_shot(images: ImageSet, settings: SplitSettings) -> Split:
     return _split_long_tail(images, classes, settings, rng)
 
 
-def _split_given_classes(images: ImageSet, classes: dict[int, np.ndarray], settings: SplitSettings) -> Split:
+def common_threshold(sizes: Mapping[str, int]) -> int:
+    """The fewest training images of a common class, given the number that each class has."""
+    usable = sorted((size for size in sizes.values() if size >= _SMALLEST_COMMON_CLASS), reverse=True)
+    if len(usable) < 2:
+        found = listed(f"{name} ({size})" for name, size in sizes.items())
+        raise LabelwarpError(
+            f"At least two classes need {_SMALLEST_COMMON_CLASS} or more training images each. "
+            f"Found: {found or 'no labelled image'}. Add images, or use an existing model with "
+            "`labelwarp predict --support`."
+        )
+    return COMMON if usable[1] >= COMMON else usable[:_CLASSES_TO_SPARE_SOME][-1]
+
+
+def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSettings) -> Split:
     """Every class already belongs to one part, as in the few-shot benchmarks."""
     episodes: dict[int, list[np.ndarray]] = {TRAIN: [], VALIDATION: [], TEST: []}
-    gallery, held_out, rare = [], [], []
+    gallery, held_out = {}, []
     for label, all_rows in classes.items():
         rows, part = all_rows[: settings.images_per_class], int(images.parts[all_rows[0]])
         held, kept = _hold_out(rows, settings.held_out)
         held_out.append(held)
         episodes[part].append(rows if part == TEST else kept)
-        gallery.append(kept[: settings.prototype_images if part == TRAIN else settings.rare_images])
-        if part != TRAIN:
-            rare.append(label)
-    groups = (
-        episodes[TRAIN],
-        episodes[VALIDATION],
-        episodes[TEST],
-        gallery,
-        held_out,
-        [np.array(rare, np.int64)],
-    )
-    return Split(*map(_joined, groups))
+        gallery[label] = kept[: settings.prototype_images][: None if part == TRAIN else settings.rare_images]
+    rare = np.array([label for label, rows in gallery.items() if len(rows) < COMMON], np.int64)
+    return Split(*map(_joined, (*map(_largest, episodes.values()), gallery.values(), held_out, [rare])))
 
 
 def _split_long_tail(
-    images: ImageSet, classes: dict[int, np.ndarray], settings: SplitSettings, rng: np.random.Generator
+    images: ImageSet, classes: Classes, settings: SplitSettings, rng: np.random.Generator
 ) -> Split:
     """Common classes train and validate; classes too small for that only get a prototype."""
     kept = {
@@ -95,41 +103,40 @@ def _split_long_tail(
     if unknown := [images.classes[label] for label, rows in kept.items() if not len(rows)]:
         log.warning("Left out, because they have only test images: %s.", listed(unknown))
     kept = {label: rows for label, rows in kept.items() if len(rows)}
-    common = _common_classes(images, kept, settings.common_from)
+    threshold = common_threshold({images.classes[label]: len(rows) for label, rows in kept.items()})
+    common = [label for label, rows in kept.items() if len(rows) >= threshold]
 
-    if (images.parts == TEST).any():
-        held = {label: classes[label][images.parts[classes[label]] == TEST] for label in kept}
-    else:
-        held = {}
+    validation_given = (
+        len(_largest([kept[label][images.parts[kept[label]] == VALIDATION] for label in common])) > 1
+    )
+    by_class = len(common) >= _CLASSES_TO_SPARE_SOME and not validation_given
+    spared = rng.permutation(common)[: max(5, len(common) // 5)].tolist() if by_class else []
+    trained = sorted(set(common) - set(spared))
+    tested = sorted(set(kept) - set(trained)) if by_class else list(kept)
+
+    held = {label: classes[label][images.parts[classes[label]] == TEST] for label in kept}
+    if len(_largest([held[label] for label in tested])) < 2:  # no test folder, or one too small for episodes
         for label in common:
-            held[label], kept[label] = _hold_out(kept[label], settings.held_out, fewest=2)
+            more, kept[label] = _hold_out(kept[label], settings.held_out, fewest=2)
+            held[label] = np.concatenate([held[label], more])
 
-    if len(common) >= _CLASSES_TO_SPARE_SOME:
-        spared = set(rng.permutation(common)[: max(5, len(common) // 5)].tolist())
-        trained = set(common) - spared
-        train, validation = [kept[label] for label in trained], [kept[label] for label in spared]
-        testable = [rows for label, rows in held.items() if label not in trained]
+    if by_class:
+        validation = [kept[label] for label in spared]
+    elif validation_given:
+        validation = [kept[label][images.parts[kept[label]] == VALIDATION] for label in common]
     else:
-        log.info("With %d common classes, validation and test episodes use trained classes too.", len(common))
-        halves = [_hold_out(kept[label], len(kept[label]), fewest=2) for label in common]
-        train, validation = [rest for _, rest in halves], [some for some, _ in halves]
-        testable = list(held.values())
+        validation = [_hold_out(kept[label], len(kept[label]), fewest=2)[0] for label in common]
+    validates = np.isin(np.arange(len(images.labels)), _joined(validation))
+    train = [kept[label][~validates[kept[label]]] for label in trained]
 
     gallery = [rows[: settings.prototype_images] for rows in kept.values()]
     rare = np.array(list(set(kept) - set(common)), np.int64)
-    groups = (train, validation, _largest(testable), gallery, held.values(), [rare])
-    return Split(*map(_joined, groups))
-
-
-def _common_classes(images: ImageSet, classes: dict[int, np.ndarray], common_from: int) -> list[int]:
-    sizes = sorted(map(len, classes.values()), reverse=True)
-    if len(sizes) < 2 or sizes[1] < _SMALLEST_COMMON_CLASS:
-        found = listed(f"{images.classes[label]} ({len(rows)})" for label, rows in classes.items())
-        raise LabelwarpError(
-            f"At least two classes need {_SMALLEST_COMMON_CLASS} or more training images each. "
-            f"Found: {found or 'no labelled image'}. Add images or classes."
-        )
-    return [label for label, rows in classes.items() if len(rows) >= min(common_from, sizes[1])]
+    episodes = (
+        _largest(train, ample=_SMALLEST_COMMON_CLASS),
+        _largest(validation),
+        _largest([held[label] for label in tested]),
+    )
+    return Split(*map(_joined, (*episodes, gallery, held.values(), [rare])))
 
 
 def _hold_out(rows: np.ndarray, most: int, fewest: int = 0) -> tuple[np.ndarray, np.ndarray]:

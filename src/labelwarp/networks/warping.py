@@ -37,7 +37,8 @@ class Warping(nn.Module):
 
             self.kernel.extend([NystromMap(torch.eye(anchor_count, dim)), _Rescale()])
             dim = anchor_count
-        self.layer = WarpLayer(taxonomy, dim, settings.delta or max(settings.delta_grid), settings.steps)
+        delta = settings.delta or max(settings.delta_grid)
+        self.layer = WarpLayer(taxonomy, dim, delta, settings.steps, symmetric=settings.symmetric)
         self.output = _Rescale() if settings.unit_length else nn.Identity()
 
     def set_anchors(self, features: Tensor, labels: Tensor) -> None:

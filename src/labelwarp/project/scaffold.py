@@ -4,6 +4,7 @@ import shutil
 import statistics
 import sys
 import uuid
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from importlib.util import find_spec
@@ -14,13 +15,15 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from labelwarp.config.compose import compose_settings, read_mapping, write_resolved
-from labelwarp.config.schema import TaxonomySettings
-from labelwarp.errors import LabelwarpError
+from labelwarp.config.schema import BackboneSettings, TaxonomySettings
+from labelwarp.data.splits import common_threshold
+from labelwarp.errors import LabelwarpError, choose
 from labelwarp.files import write_text
-from labelwarp.images import list_labelled
+from labelwarp.images import Listing, list_labelled
 from labelwarp.project.class_taxonomy import class_taxonomy
 from labelwarp.project.tools import output_of
 from labelwarp.project.workspace import GROUPS, PARAMS, RESOLVED
+from labelwarp.taxonomy.loading import side_files
 
 # pyproject.toml packs the same paths into the wheel.
 TEMPLATE = (
@@ -30,6 +33,7 @@ TEMPLATE = (
 )
 _PACKAGE = Path(__file__).resolve().parents[1]
 _DINOV2, _RESNET = "facebook/dinov2-small", "timm/resnet18.a1_in1k"
+_OWN = Path("taxonomies/own")
 _SAMPLED_IMAGES = 50
 _SMALL_INPUT, _PHOTO_INPUT = 112, 224
 _LARGEST_GLYPH = 64
@@ -40,22 +44,18 @@ def create_project(
 ) -> dict[str, Any]:
     """Check the inputs, then make the whole project or nothing. Returns what was set in params.yaml."""
     folder = folder.resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise LabelwarpError(f"{folder} exists and is not an empty folder. Name a new one.")
-    if taxonomy is not None and images is None:
-        raise LabelwarpError("--taxonomy describes your own classes, so it needs --images.")
-    params: dict[str, Any] = {} if backbone is None else {"backbone.name": backbone}
+    _require_room(folder)
+    params: dict[str, Any] = {} if backbone is None else {"backbone.name": _checked_backbone(backbone)}
     if images is not None:
+        if folder.is_relative_to(images.resolve()):
+            raise LabelwarpError(f"{folder} lies inside the images. Make the project beside them.")
         listing = list_labelled(images)
-        if taxonomy is not None:
-            class_taxonomy(sorted({label for label in listing.labels if label is not None}), taxonomy)
-        params = {
-            "dataset": "folder",
-            "data.path": str(images.resolve()),
-            **suggest_model(listing.paths, backbone),
-        }
+        _check_classes(listing, taxonomy)
+        model = suggest_model(listing.paths, params.get("backbone.name"))
+        params = {"dataset": "folder", "data.path": str(images.resolve()), **model}
 
-    draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.partial")
+    existed = folder.exists()
+    draft = folder / f".{uuid.uuid4().hex[:8]}.partial"
     try:
         _copy_template(draft)
         if taxonomy is not None:
@@ -64,12 +64,39 @@ def create_project(
         write_resolved(draft / RESOLVED, compose_settings(read_mapping(draft / PARAMS), draft / GROUPS))
         write_text(draft / ".interpreter", sys.executable + "\n")
         _commit(draft)
-        folder.mkdir(exist_ok=True)  # it may be the shell's working directory, so it is filled, not replaced
         for entry in draft.iterdir():
             entry.rename(folder / entry.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+        if not existed and folder.exists() and not any(folder.iterdir()):
+            folder.rmdir()
     return params
+
+
+def _require_room(folder: Path) -> None:
+    """Hidden entries of other tools, such as `.venv`, may be there."""
+    ours = {".git", ".interpreter", *(Path(path).parts[0] for path in TEMPLATE)}
+    if folder.is_file() or any(entry.name in ours or entry.name[0] != "." for entry in folder.glob("*")):
+        raise LabelwarpError(f"{folder} exists and is not an empty folder. Name a new one.")
+
+
+def _checked_backbone(name: str) -> str:
+    if (Path(name) / "config.json").is_file():
+        return Path(name).resolve().as_posix()
+    if not BackboneSettings(name).pretrained:
+        from labelwarp.networks.backbone import NETWORKS
+
+        choose(NETWORKS, name, "backbone (a pretrained one has a slash in its name):")
+    return name
+
+
+def _check_classes(listing: Listing, taxonomy: TaxonomySettings | None) -> None:
+    labels = zip(listing.labels, listing.parts, strict=True)
+    common_threshold(Counter(label for label, part in labels if label is not None and part != "test"))
+    if taxonomy is not None:
+        # A contradiction is a warning here: the pipeline stops on it, where a setting can allow it.
+        classes = sorted({label for label in listing.labels if label is not None})
+        class_taxonomy(classes, replace(taxonomy, allow_contradictions=True))
 
 
 def suggest_model(paths: Sequence[Path], backbone: str | None) -> dict[str, Any]:
@@ -85,11 +112,16 @@ def suggest_model(paths: Sequence[Path], backbone: str | None) -> dict[str, Any]
             continue  # the download stage lists every damaged file at once
     side = max(16, round(statistics.median(sides))) if sides else _PHOTO_INPUT
 
+    photos = colour or side > _LARGEST_GLYPH
     if backbone is None:
-        photos = colour or side > _LARGEST_GLYPH
         backbone = (_DINOV2 if find_spec("transformers") else _RESNET) if photos else "conv4"
-    if "/" not in backbone:
-        return {"backbone.name": backbone, "data.image_size": min(side, _LARGEST_GLYPH)}
+    if not BackboneSettings(backbone).pretrained:
+        # A mirrored photo shows the same thing; a mirrored character may not.
+        return {
+            "backbone.name": backbone,
+            "data.image_size": min(side, _LARGEST_GLYPH),
+            "augment.flip": photos,
+        }
     input_size = _SMALL_INPUT if side <= _SMALL_INPUT else _PHOTO_INPUT
     return {
         "backbone.name": backbone,
@@ -121,8 +153,10 @@ def _copy_taxonomy(settings: TaxonomySettings, project: Path) -> dict[str, Any]:
     copies: dict[str, Any] = {}
     for key in ("path", "names", "aliases"):
         if file := getattr(settings, key):
-            copies[key] = f"taxonomies/own/{Path(file).resolve().name}"
+            copies[key] = (_OWN / Path(file).name).as_posix()
             _copy(Path(file), project / copies[key])
+    for file in side_files(Path(settings.path)):
+        _copy(file, project / _OWN / file.name)
     return {f"taxonomy.{key}": value for key, value in asdict(replace(settings, **copies)).items() if value}
 
 
@@ -135,7 +169,7 @@ def _edit_params(path: Path, values: Mapping[str, Any]) -> None:
     params = yaml.load(path)
     for key, value in values.items():
         section, _, name = key.rpartition(".")
-        (params[section] if section else params)[name] = value
+        (params.setdefault(section, {}) if section else params)[name] = value
     yaml.dump(params, path)
 
 

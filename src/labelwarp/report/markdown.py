@@ -13,8 +13,8 @@ def render_report(result: Result, figures: dict[str, str]) -> str:
         "\n".join(f"- {sentence}" for sentence in verdicts(result)),
         "## Episodes",
         "Accuracy in per cent, with 95% intervals over episodes. Gains are paired, against the baseline, "
-        "which had the same training budget. The intervals leave out the training seed; for that, run a study "
-        "with several seeds.",
+        "which had the same training budget. The intervals leave out the training seed; for that, run a "
+        "study with several seeds.",
         arms.episode_table(result),
         _kept(result),
         *_zero_shot(result),

@@ -37,7 +37,7 @@ def _cells(row: Result) -> list[str]:
         row["contender"],
         f"{timing['median_ms']:,.2f}",
         f"{timing['spread_ms']:,.2f}",
-        f"{timing['peak_mb']:,.1f}",
+        f"{timing['peak_mb']:,.1f}" if timing["peak_mb"] else "",  # zero outside this process's PyTorch
         f"{timing['first_call_s']:.2f}",
         "" if row["error"] is None else f"{row['error']:.0e}",
         row["note"],

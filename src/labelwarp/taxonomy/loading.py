@@ -30,7 +30,7 @@ def load(
         limits.require_at_most(path.stat().st_size, limits.TAXONOMY_BYTES, "bytes", "Give a smaller file.")
         source = Source(path, None if direction is None else choose(DIRECTIONS, direction, "direction"))
         draft = choose(FORMATS, format or _detect(source), "format").read(source)
-        beside = path.parent / f"{path.stem}.names.txt"
+        beside = _names_beside(path)
         if names is not None or beside.is_file():
             draft.labels |= read_names(Path(names or beside), draft)
         draft = draft.labelled()
@@ -44,6 +44,17 @@ def load(
     if alike := lookalikes(taxonomy):
         logger.warning("%s: %s are different nodes. If they are one, spell them alike.", path, listed(alike))
     return taxonomy
+
+
+def side_files(path: Path) -> list[Path]:
+    """The files beside a taxonomy file that `load` reads without being told to."""
+    relations = [path.with_name(name) for name in ("imp.txt", "exc.txt", "aliases.csv")]
+    candidates = [_names_beside(path), *(relations if path in relations[:2] else [])]
+    return [file for file in candidates if file != path and file.is_file()]
+
+
+def _names_beside(path: Path) -> Path:
+    return path.parent / f"{path.stem}.names.txt"
 
 
 def _detect(source: Source) -> str:

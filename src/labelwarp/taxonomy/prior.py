@@ -18,6 +18,7 @@ from labelwarp.taxonomy.graph import Taxonomy
 Floats = NDArray[np.float64]
 
 _COLUMNS_A_SOLVE = 64
+_ROUNDING = 1e-9
 
 
 def prior_weight(variance: ArrayLike, shots: ArrayLike, strength: float) -> Floats:
@@ -58,6 +59,7 @@ class TaxonomyPrior:
             raise LabelwarpError(f"The prior's smoothing is {smoothing}. Give a finite number above 0.")
         self.taxonomy, self.strength, self.smoothing = taxonomy, strength, smoothing
         features = _stack(means)
+        self._means = dict(zip(means, features, strict=True))
         trained = self._numbers(list(means))
 
         m = len(taxonomy.nodes)
@@ -93,6 +95,20 @@ class TaxonomyPrior:
             units[rows, columns] = 1.0
             self._variance[rows] = self._factor.solve(units)[rows, columns]
         return self._mean[numbers], self._variance[numbers]
+
+    def posterior_from_relatives(self, nodes: Sequence[str]) -> tuple[Floats, Floats]:
+        """The posterior of each node with its own mean left out, as if it had no training image.
+
+        An observation adds 1/λ to the precision and M/λ to precision × mean, so it can be taken off again.
+        """
+        mean, variance = self.posterior(nodes)
+        for row, name in enumerate(nodes):
+            if name in self._means:
+                precision = 1 / variance[row] - 1 / self.smoothing
+                alone = precision * self.smoothing < _ROUNDING
+                weighted = mean[row] / variance[row] - self._means[name] / self.smoothing
+                mean[row], variance[row] = (0.0, np.inf) if alone else (weighted / precision, 1 / precision)
+        return mean, variance
 
     def prototypes(self, nodes: Sequence[str], support_means: ArrayLike, shots: ArrayLike) -> Floats:
         """(1 − w)·support_means + w·P, (k, d). `shots` is a count or (k,); rows of 0 shots are unread."""

@@ -44,12 +44,13 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 def compile_or_warn(module: nn.Module, example: Tensor) -> Callable[[Tensor], Tensor] | None:
     """Compile forward and backward as whole graphs; `None` where this machine has no working compiler."""
-    from torch._dynamo.exc import BackendCompilerFailed
+    # The base class of the errors for a missing C++ compiler, a missing Triton and too old a GPU.
+    from torch._dynamo.exc import ShortenTraceback
 
     compiled = torch.compile(module, fullgraph=True, dynamic=False)
     try:
         compiled(example).sum().backward()
-    except BackendCompilerFailed as error:
+    except ShortenTraceback as error:
         log.warning("Training without torch.compile, which failed: %s", str(error).strip().splitlines()[0])
         return None
     finally:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
+from scipy import linalg, sparse
 
 from labelwarp.inference.prototypes import Prototypes, fit_prototypes, nearest_class_mean
 from labelwarp.taxonomy import Taxonomy
@@ -70,14 +70,17 @@ def probe_violations(
         targets[row, [in_use.index(name) for name in (node, *in_use.ancestors(node))]] = 1.0
 
     centre = gallery.features.mean(axis=0, dtype=np.float64)
-    features, wanted = gallery.features - centre, targets[labels]
-    offset = wanted.mean(axis=0)
+    features = gallery.features - centre
+    members = sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))  # (n, classes)
+    offset = targets.T @ members.mean(axis=0)
     wide = features.shape[1] > len(features)  # solve in the smaller of the two spaces
     gram = features @ features.T if wide else features.T @ features
     gram[np.diag_indices_from(gram)] += _PROBE_RIDGE * np.trace(gram) / len(features) + 1e-9
-    right_side = wanted - offset if wide else features.T @ (wanted - offset)
-    solution = scipy.linalg.solve(gram, right_side, assume_a="pos")
-    weights = features.T @ solution if wide else solution
+    if wide:
+        of_classes = features.T @ linalg.solve(gram, members.toarray(), assume_a="pos")
+    else:
+        of_classes = linalg.solve(gram, (members.T @ features).T, assume_a="pos")
+    weights = of_classes @ (targets - offset)
     rates = violation_rates(in_use, (queries - centre) @ weights + offset)
     return {name: round(rate, 3) for name, rate in rates.items()}
 

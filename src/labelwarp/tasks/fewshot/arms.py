@@ -17,6 +17,9 @@ from labelwarp.tasks.interface import Context
 from labelwarp.tasks.intervals import half_width
 from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
 
+# Held-out images × classes. Beyond this, the all-way metrics use evenly spaced images.
+_MOST_SCORES = 50_000_000
+
 
 class Features(NamedTuple):
     """Of each set of rows that scoring reads."""
@@ -47,20 +50,17 @@ class Scorer:
     def __init__(self, context: Context, split: Split, taxonomy: Taxonomy) -> None:
         self.scored = scored_episodes(context, split)
         self._validation = validation_episodes(context, split)
-        self._settings, self._images, self._split, self._taxonomy = (
-            context.settings,
-            context.images,
-            split,
-            taxonomy,
-        )
+        self._settings, self._images = context.settings, context.images
+        self._split, self._taxonomy = split, taxonomy
         self._head = HEADS[context.settings.head.name]
         self._nodes = taxonomy.match(context.images.classes)
         # Scoring validation classes is for settling a recipe, so it leaves the held-out images unseen too.
-        self._held_out = split.held_out if context.settings.evaluate.part == "test" else split.held_out[:0]
-        self._rare = np.isin(context.images.labels[self._held_out], split.rare_classes)
+        held_out = split.held_out if context.settings.evaluate.part == "test" else split.held_out[:0]
+        self.held_out = held_out[:: 1 + len(held_out) * len(self._nodes) // _MOST_SCORES]
+        self._rare = np.isin(context.images.labels[self.held_out], split.rare_classes)
 
     def features(self, embed: Embed) -> Features:
-        groups = [self._validation.rows, self.scored.rows, self._split.gallery, self._held_out]
+        groups = [self._validation.rows, self.scored.rows, self._split.gallery, self.held_out]
         rows, positions = np.unique(np.concatenate(groups), return_inverse=True)
         return Features(*embed(rows)[positions].split([len(group) for group in groups]))
 
@@ -87,16 +87,16 @@ class Scorer:
         means = {name: round(float(scores.mean()), 2) for name, scores in samples.items()}
         intervals = {name: half_width(scores) for name, scores in samples.items()}
         arm = Arm({"accuracy": means, "interval": intervals, **metrics}, samples)
-        return self._with_all_way(arm, features, prior_from) if len(self._held_out) else arm
+        return self._with_all_way(arm, features, prior_from) if len(self.held_out) else arm
 
     def _class_prior(self, gallery: Tensor, taxonomy: Taxonomy) -> ClassPrior:
         features = gallery.cpu().numpy()
         trained = np.flatnonzero(np.isin(self._split.gallery, self._split.train))
         classes = rows_by_class(self._images.labels[self._split.gallery], trained)
         means = {self._nodes[label]: features[rows].mean(axis=0) for label, rows in classes.items()}
-        mean, variance = TaxonomyPrior(taxonomy, means, smoothing=self._settings.prior.smoothing).posterior(
-            self._nodes
-        )
+        prior = TaxonomyPrior(taxonomy, means, smoothing=self._settings.prior.smoothing)
+        # Where episodes use trained classes, a class's own mean would turn one shot into many.
+        mean, variance = prior.posterior_from_relatives(self._nodes)
         return ClassPrior(torch.as_tensor(mean).to(gallery), variance)
 
     def _strength(self, validation: Tensor, prior: ClassPrior, shots: int) -> float:
@@ -114,7 +114,7 @@ class Scorer:
     def _with_all_way(self, arm: Arm, features: Features, prior_from: Taxonomy | None) -> Arm:
         labels, classes = self._images.labels, self._images.classes
         gallery = all_way.Labelled(features.gallery.cpu().numpy(), labels[self._split.gallery])
-        held_out = all_way.Labelled(features.held_out.cpu().numpy(), labels[self._held_out])
+        held_out = all_way.Labelled(features.held_out.cpu().numpy(), labels[self.held_out])
         classifier = all_way.fit_classifier(gallery, classes, prior_from, self._settings.split.seed)
         found, right, plainly_right = all_way.all_way_metrics(
             classifier, gallery, held_out, self._rare, self._taxonomy

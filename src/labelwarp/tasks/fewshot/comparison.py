@@ -90,7 +90,8 @@ def _protocol(
 ) -> dict[str, Any]:
     """What was settled while running, and so is not in the settings."""
     labels, warp = context.images.labels, tuned.description.get("warp", {})
-    parts = {name: rows for name, rows in vars(split).items() if name != "rare_classes"}
+    parts = {name: getattr(split, name) for name in ("train", "validation", "test", "gallery")}
+    parts["held_out"] = scorer.held_out
     return {
         "ways": scorer.scored.shape.ways,
         "queries": scorer.scored.shape.queries,

@@ -40,14 +40,11 @@ def insert_warp(
     objective.refresh_anchors()
 
     probe = probe_features(objective, split)
-    if settings.delta is None:
-        sweep = _sweep_delta(warping, objective, probe)
-        warping.layer.delta = max(sweep, key=lambda point: (point["validation"], point["delta"]))["delta"]
-        log.info("Validation episodes chose δ = %g.", warping.layer.delta)
-    else:
-        sweep = []
+    sweep = _choose_delta(warping, objective, probe)
     if settings.joint_start:
-        warping.start_from_joint_solution(in_use, probe[:: max(1, len(probe) // _JOINT_ROWS)])
+        rows = split.train[np.linspace(0, len(split.train) - 1, _JOINT_ROWS, dtype=int)]
+        warping.start_from_joint_solution(in_use, objective.embed(rows))
+        sweep = _choose_delta(warping, objective, probe)  # another S wants another δ
     warping.fit_steps(probe)
 
     compiled = None
@@ -68,8 +65,10 @@ def probe_features(objective: EpisodicObjective, split: Split) -> Tensor:
 
 
 @torch.no_grad()
-def _sweep_delta(warping: Warping, objective: EpisodicObjective, probe: Tensor) -> list[dict[str, float]]:
-    """Validation accuracy for each δ of the grid, on the baseline's features."""
+def _choose_delta(warping: Warping, objective: EpisodicObjective, probe: Tensor) -> list[dict[str, float]]:
+    """Unless δ is set, take the grid's best on the baseline's validation features. Returns the sweep."""
+    if warping.settings.delta is not None:
+        return []
     features = objective.embed(objective.validation.rows)
     sweep = []
     for delta in tqdm(warping.settings.delta_grid, desc="δ", unit="value", mininterval=2):
@@ -84,4 +83,6 @@ def _sweep_delta(warping: Warping, objective: EpisodicObjective, probe: Tensor) 
         sweep.append({"delta": delta, **means, "validation": round(statistics.fmean(means.values()), 3)})
     if not sweep:
         raise LabelwarpError("The solver converged for no δ of warp.delta_grid. Add larger values.")
+    warping.layer.delta = max(sweep, key=lambda point: (point["validation"], point["delta"]))["delta"]
+    log.info("Validation episodes chose δ = %g.", warping.layer.delta)
     return sweep
