@@ -174,14 +174,12 @@ def test_skipping_damaged_images_is_opt_in_and_counted(load, photos, caplog):
         load()
 
 
-@pytest.mark.parametrize(
-    ("copy", "warned"), [("train/dog/x.png", True), ("test/cat/x.png", True), ("train/cat/x.png", False)]
-)
-def test_an_image_in_two_classes_or_splits_is_reported(load, photos, caplog, copy, warned):
+@pytest.mark.parametrize("copy", ["train/dog/x.png", "test/cat/x.png", "train/cat/x.png"])
+def test_a_copy_of_an_image_is_reported(load, photos, caplog, copy):
     paint(photos, {copy: SHADES["train/cat/1.png"]})
     with caplog.at_level(logging.WARNING):
         load()
-    assert (copy in caplog.text and "train/cat/1.png" in caplog.text) == warned
+    assert copy in caplog.text and "train/cat/1.png" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -28,8 +28,17 @@ def verdicts(result: Result) -> list[str]:
                 for key in shots_of(result)
             )
             sentences.append(f"{subject} {' and '.join(clauses)}.")
-    if "+W" not in result["arms"]:
+    arms = result["arms"]
+    if "+W" not in arms:
         sentences.append("The warping layer (+W) was switched off.")
+    elif arms["+T"]["strength"] != arms["+W+T"]["strength"]:
+        plain, warped = (
+            " / ".join(f"{value:g}" for value in arms[name]["strength"].values()) for name in ("+T", "+W+T")
+        )
+        sentences.append(
+            f"Validation gave the prior the strength {plain} in +T and {warped} in +W+T. "
+            "A difference between those arms can come from that, and not from the warp."
+        )
     if not result["protocol"]["taxonomy"]["implications"]:
         sentences.append("There was no taxonomy: the classes were flat, so +T had nothing to use.")
     images = result["protocol"]["images"][result["settings"]["evaluate"]["part"]]

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from labelwarp.warp.solver import without_autocast
+
 MAX_STEPS = 20
 STEP_TO_BOUNDARY = 0.99
 # Below the rounding unit, because a bound is told from a near miss only to the square root of the gap.
@@ -118,7 +120,7 @@ class _Solution(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         """Coefficients at a bound stay there; the free ones keep a_k Q + ν = y_k and Σ_k a_k = 0."""
         gram, coefficients, free = ctx.saved_tensors
-        with torch.autocast(gram.device.type, enabled=False):
+        with without_autocast(gram.device):
             both_free = free.unsqueeze(2) & free.unsqueeze(3)
             blocks = gram.unsqueeze(1) * both_free + torch.diag_embed(~free)
             adjoint = _CoupledSystem(_invert(blocks) * both_free).solve(gradient)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from labelwarp.warp.solver import without_autocast
+
 Head = Callable[[Tensor, Tensor], Tensor]
 """(support (episodes, ways, shots, d), query (episodes, queries, d)) -> logits (episodes, queries, ways)."""
 
@@ -16,7 +18,7 @@ def full_precision(head: Head) -> Head:
     @functools.wraps(head)
     def promoted(support: Tensor, query: Tensor) -> Tensor:
         dtype = torch.promote_types(torch.promote_types(support.dtype, query.dtype), torch.float32)
-        with torch.autocast(support.device.type, enabled=False):
+        with without_autocast(support.device):
             return head(support.to(dtype), query.to(dtype))
 
     return promoted
