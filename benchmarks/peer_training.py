@@ -25,7 +25,7 @@ from labelwarp.tasks.interface import Context
 
 TARGET = 2.5
 WAYS, SHOTS, QUERIES = 20, 3, 3
-STEPS = 12
+STEPS = 10
 _JITTER = 0.4
 
 
@@ -59,7 +59,7 @@ def run(device: torch.device) -> list[Comparison]:
                 copy.deepcopy(backbone.network), images, 0, context
             ),
         }
-        timings = compare(contenders, device=device, repeats=5, warmup=1)
+        timings = compare(contenders, device=device, repeats=7, warmup=1)
         pool.submit(_stop_workers).result()
 
     rows = [

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.warp import WarpLayer
+from labelwarp.warp import WarpLayer, dense
 
 TREE = [("dog", "mammal"), ("cat", "mammal"), ("cow", "mammal"), ("mammal", "animal"), ("fish", "animal")]
 TAXONOMIES = {
@@ -108,3 +108,9 @@ def anchor_count(request):
 @pytest.fixture(scope="session")
 def row_errors():
     return lambda found, exact: (found.detach() - exact).norm(dim=1) / exact.norm(dim=1)
+
+
+@pytest.fixture(autouse=True)
+def small_groups_too(monkeypatch):
+    """Sibling groups of three already take the path of large ones, so these small taxonomies use both."""
+    monkeypatch.setattr(dense, "MOST_LISTED", 2)

@@ -1,6 +1,7 @@
 """The layer's output against a conic solver on the paper's own formulation."""
 
 import itertools
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from scipy.optimize import brentq
 
 from labelwarp import LabelwarpError
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.warp import WarpLayer
+from labelwarp.warp import WarpLayer, dense
 
 
 @pytest.fixture
@@ -25,12 +26,15 @@ def check_every_path(paper, taxonomies, row_errors):
     return check
 
 
-@pytest.mark.parametrize("compact", [False, True], ids=["dense", "compact"])
+@pytest.mark.parametrize(
+    ("compact", "most_listed"), [(False, 2), (False, 6), (True, 2)], ids=["groups", "pairs", "compact"]
+)
 @pytest.mark.parametrize("noise", [0.0, 0.02, 1.0], ids=["start", "near_start", "random"])
 @pytest.mark.parametrize("name", ["tree", "flat", "overlapping"])
 def test_matches_the_literal_equations(
-    problem, check_every_path, row_errors, anchor_count, name, noise, compact
+    problem, check_every_path, row_errors, anchor_count, name, noise, compact, most_listed, monkeypatch
 ):
+    monkeypatch.setattr(dense, "MOST_LISTED", most_listed)
     layer, h = problem(name, anchor_count, rows=2, noise=noise, compact=compact)
     exact = check_every_path(name, layer, h)
     assert row_errors(h, exact).min() > 0.02, "the case must warp, or it proves nothing"
@@ -94,9 +98,10 @@ def graphs(draw):
 
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
-@given(graphs(), st.booleans(), st.booleans(), st.integers(0, 1000))
-def test_groups_and_slots_equal_the_listed_pairs(paper, taxonomy, compact, tied, seed):
-    layer = WarpLayer(taxonomy, 4, compact=compact).double()
+@given(graphs(), st.booleans(), st.booleans(), st.integers(0, 1000), st.sampled_from([1, 6]))
+def test_groups_and_slots_equal_the_listed_pairs(paper, taxonomy, compact, tied, seed, most_listed):
+    with patch.object(dense, "MOST_LISTED", most_listed):
+        layer = WarpLayer(taxonomy, 4, compact=compact).double()
     (offsets,) = layer.parameters()
     values = torch.randn(offsets.shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
     offsets.data = values.round() if tied else values
@@ -109,10 +114,10 @@ def test_groups_and_slots_equal_the_listed_pairs(paper, taxonomy, compact, tied,
 
 def test_groups_of_very_different_sizes(paper):
     edges = [(f"wide{index}", "wide") for index in range(60)]
-    edges += [(f"{group}{side}", f"pair{group}") for group in range(9) for side in "ab"]
+    edges += [(f"{group}{side}", f"pair{group}") for group in range(9) for side in "abc"]
     taxonomy = Taxonomy(edges)
     layer = WarpLayer(taxonomy, 4)
-    matrix = torch.randn(88, 88, generator=torch.Generator().manual_seed(0)).fill_diagonal_(2.0)
+    matrix = torch.randn(97, 97, generator=torch.Generator().manual_seed(0)).fill_diagonal_(2.0)
     layer.set_class_matrix(matrix)
     assert len(layer.classes.groups) > 1
     torch.testing.assert_close(layer.class_matrix(), matrix / 8)

@@ -15,7 +15,7 @@ _GREY, _BLUE, _ORANGE = "#666666", "#0072b2", "#d55e00"
 def draw_figures(result: Result, curves: Curves, folder: Path) -> dict[str, str]:
     """Write the figures into `folder`, and return each one's caption and path from the folder's parent."""
     figures = {
-        ("gains", "Paired gains over the baseline"): _gains(result),
+        ("gains", "Paired gains over the baseline, with 95% intervals"): _gains(result),
         ("curves", "Learning curves"): _learning_curves(result, curves),
     }
     if curves["delta"]:
@@ -44,7 +44,7 @@ def _gains(result: Result) -> Figure:
             means, [arm_title(result, name) for name in names], xerr=intervals, fmt="o", color=_BLUE
         )
         panel.axvline(0, color=_GREY, linewidth=1)
-        panel.set(title=shots_title(key), xlabel="gain over the baseline, points (95% interval)")
+        panel.set(title=shots_title(key), xlabel="gain over the baseline, points")
     return figure
 
 
@@ -60,7 +60,11 @@ def _learning_curves(result: Result, curves: Curves) -> Figure:
         for name, label, colour, offset in lines:
             points = [point for point in curves[name] if key in point]
             steps, values = [offset + point["step"] for point in points], [point[key] for point in points]
-            panel.plot(steps, values, marker="o", markersize=3, label=label, color=colour)
+            # Thinner than the baseline's line, which it often covers.
+            width = 1 if name == "finetuned" else 2.5
+            panel.plot(
+                steps, values, marker="o", markersize=2 * width, linewidth=width, label=label, color=colour
+            )
         panel.set(xlabel="step", ylabel=title)
     panels[1].legend(frameon=False)
     return figure

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 # Groups share one padded table while it stays at least a third full: fewer tables, smaller graphs.
 MOST_PADDING = 3
+# One pass over a small group's few pairs is cheaper than the three that find its two largest entries.
+MOST_LISTED = 6
 
 
 def largest_exclusion(entries: Tensor, exclusive: Tensor, present: Tensor) -> Tensor:
@@ -43,6 +45,12 @@ def _hinge(matrix: Tensor, violations: list[Tensor]) -> Tensor:
 
 def _size(group: "ExclusionGroup") -> int:
     return len(group.exclusive) + len(group.overlapping)
+
+
+def _pairs(group: "ExclusionGroup") -> np.ndarray:
+    members = np.r_[group.exclusive, group.overlapping]
+    pairs = np.transpose(np.triu_indices(len(members), 1))
+    return members[pairs[pairs[:, 0] < len(group.exclusive)]]
 
 
 def _of_similar_size(groups: Sequence["ExclusionGroup"]) -> list[list["ExclusionGroup"]]:
@@ -93,9 +101,12 @@ class DenseClasses(nn.Module):
         super().__init__()
         self.offsets = nn.Parameter(torch.zeros(relations.node_count, relations.node_count))
         self.register_buffer("identity", torch.eye(relations.node_count), persistent=False)
-        for name in ("implications", "exclusion_pairs"):
-            self.register_buffer(name, torch.tensor(getattr(relations, name)), persistent=False)
-        groups = [group for group in relations.exclusion_groups if len(group.exclusive) and _size(group) > 1]
+        small = [_pairs(group) for group in relations.exclusion_groups if _size(group) <= MOST_LISTED]
+        pairs = np.concatenate([relations.exclusion_pairs, *small])
+        self.register_buffer("implications", torch.tensor(relations.implications), persistent=False)
+        self.register_buffer("exclusion_pairs", torch.tensor(pairs), persistent=False)
+        large = [group for group in relations.exclusion_groups if _size(group) > MOST_LISTED]
+        groups = [group for group in large if len(group.exclusive)]
         self.groups = nn.ModuleList(GroupTable(table) for table in _of_similar_size(groups))
 
     def matrix(self) -> Tensor:
