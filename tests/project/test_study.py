@@ -27,6 +27,7 @@ def test_members_are_arms_by_grid_by_seeds(tmp_path):
     ("text", "message"),
     [
         ("seed: [1]", "Did you mean 'seeds'"),
+        ("", "is empty"),
         ("seeds: 3", "must be a list"),
         ("grid: {warp.delta: 5}", "list of values"),
         ("arms: {a: 1}", "needs settings"),

@@ -32,6 +32,8 @@ class Member(NamedTuple):
 
 def read_study(path: Path) -> list[Member]:
     study = read_mapping(path)
+    if not study:
+        raise LabelwarpError(f"{path} is empty. Give it any of {', '.join(_SECTIONS)}.")
     for section, content in study.items():
         if not isinstance(content, choose(_SECTIONS, section, f"section of {path},")) or not content:
             raise LabelwarpError(
