@@ -1,14 +1,10 @@
 import csv
-import hashlib
 import io
 import os
 import pickle
 import struct
 import tarfile
-import threading
 from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -16,11 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from labelwarp.data.image_set import TEST, TRAIN, VALIDATION
-from labelwarp.data.sources import cifar100, load_image_set, mini_imagenet
+from labelwarp.data.image_set import TEST, TRAIN, UNASSIGNED, VALIDATION
+from labelwarp.data.sources import cifar10, cifar100, load_image_set, mini_imagenet, mnist
 from labelwarp.data.sources.untrusted import archive_members, integers, unpickle_dict
 from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
+from labelwarp.taxonomy import Taxonomy
 
 PARTS = {"train": TRAIN, "val": VALIDATION, "test": TEST}
 NAMES = {0: "apple", 2: "baby", 47: "maple_tree"}
@@ -117,19 +114,12 @@ def test_every_copy_of_cifar_gives_the_same_set(tmp_path, load, reference, make)
     assert loaded.fingerprint == reference.fingerprint
 
 
-def test_the_download_gives_the_same_set_and_is_needed_once(tmp_path, load, reference, monkeypatch):
-    archive = pack(tmp_path / "cifar.tar.gz", BINARY)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/cifar.tar.gz"
-        remote = RemoteFile(url, hashlib.sha256(archive.read_bytes()).hexdigest())
-        monkeypatch.setattr(cifar100, "CIFAR100", replace(cifar100.CIFAR100, downloads=(remote,)))
-        assert load(None).fingerprint == reference.fingerprint
-        server.shutdown()
-    (tmp_path / "cache/downloads/cifar.tar.gz").unlink()
+def test_the_download_gives_the_same_set_and_is_needed_once(tmp_path, load, reference, serve, monkeypatch):
+    remote = serve(pack(tmp_path / "cifar.tar.gz", BINARY))
+    monkeypatch.setattr(cifar100, "CIFAR100", replace(cifar100.CIFAR100, downloads=(remote,)))
+    assert load(None).fingerprint == reference.fingerprint
+    (tmp_path / "cifar.tar.gz").unlink()
+    (tmp_path / "cache/downloads/cifar100/cifar.tar.gz").unlink()
     assert load(None).fingerprint == reference.fingerprint
 
 
@@ -141,9 +131,69 @@ def test_the_two_class_splits_share_one_decoded_copy(tmp_path, load, reference):
     assert fc100.fingerprint != reference.fingerprint
 
 
+def parts(image_set):
+    return {image.tobytes(): part for image, part in zip(image_set.images, image_set.parts, strict=True)}
+
+
+OFFICIAL_PARTS = {IMAGES[row].tobytes(): PARTS[name] for name, rows in BATCHES.items() for row in rows}
+
+
+@pytest.mark.parametrize("members", [BINARY, PYTHON], ids=["binary", "python"])
+def test_cifar100_keeps_the_official_parts_beside_the_class_splits(tmp_path, load, reference, members):
+    archive = pack(tmp_path / "a.tgz", members)
+    by_image = load(archive, "cifar100")
+    assert parts(by_image) == OFFICIAL_PARTS
+    assert by_image.fingerprint == load(tmp_path / "images", "cifar100").fingerprint
+    np.testing.assert_array_equal(by_image.images, reference.images)
+    assert load(archive).fingerprint == reference.fingerprint
+
+
+def test_a_copy_without_parts_leaves_them_unassigned(tmp_path, load):
+    copy = image_folder(tmp_path / "flat", IMAGES, ["train", "bus"] * 3)
+    loaded = load(copy, "cifar100")
+    assert (loaded.classes, set(loaded.parts)) == (("bus", "train"), {UNASSIGNED})
+
+
+TEN_LABELS = [9, 0, 3, 3, 0, 9]
+TEN_NAMES = ["truck", "airplane", "cat", "cat", "airplane", "truck"]
+TEN_BATCHES = {"data_batch_1": [0, 1], "data_batch_5": [2, 3], "test_batch": [4, 5]}
+TEN_BINARY = {
+    f"cifar-10-batches-bin/{name}.bin": b"".join(bytes([TEN_LABELS[row], *PLANES[row]]) for row in rows)
+    for name, rows in TEN_BATCHES.items()
+}
+TEN_PYTHON = {
+    f"cifar-10-batches-py/{name}": pickle.dumps(
+        {b"data": PLANES[rows], b"labels": [TEN_LABELS[row] for row in rows]}, 2
+    )
+    for name, rows in TEN_BATCHES.items()
+}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda root: pack(root / "renamed.tgz", TEN_BINARY),
+        lambda root: pack(root / "cifar-10-python.tar.gz", TEN_PYTHON).parent,
+        lambda root: write(root, TEN_PYTHON | PYTHON),
+        lambda root: write(root, TEN_BINARY) / "cifar-10-batches-bin",
+        None,
+    ],
+)
+def test_every_copy_of_cifar10_gives_the_same_set(tmp_path, load, serve, monkeypatch, make):
+    (tmp_path / "copy").mkdir()
+    remote = serve(pack(tmp_path / "download.tar.gz", TEN_BINARY))
+    monkeypatch.setattr(cifar10, "CIFAR10", replace(cifar10.CIFAR10, downloads=(remote,)))
+    loaded = load(make and make(tmp_path / "copy"), "cifar10")
+    assert pictures(loaded) == {image.tobytes(): name for image, name in zip(IMAGES, TEN_NAMES, strict=True)}
+    assert parts(loaded) == OFFICIAL_PARTS
+    assert not loaded.complete
+    folders = [f"{part}/{TEN_NAMES[row]}" for part, rows in BATCHES.items() for row in rows]
+    assert loaded.fingerprint == load(image_folder(tmp_path / "png", IMAGES, folders), "cifar10").fingerprint
+
+
 @pytest.mark.parametrize(("classes", "each", "complete"), [(3, 2, True), (3, 3, False), (4, 2, False)])
 def test_only_a_whole_copy_is_complete(tmp_path, load, monkeypatch, classes, each, complete):
-    small = replace(cifar100.CIFAR100, classes=[*NAMES.values(), "bear"][:classes], images_per_class=each)
+    small = replace(cifar100.CIFAR100, class_sizes=dict.fromkeys([*NAMES.values(), "bear"][:classes], each))
     monkeypatch.setattr(cifar100, "CIFAR100", small)
     assert load(pack(tmp_path / "a.tgz", BINARY)).complete is complete
 
@@ -153,6 +203,7 @@ def test_only_a_whole_copy_is_complete(tmp_path, load, monkeypatch, classes, eac
     [
         ({"cifar-10-batches-bin/data_batch_1.bin": bytes(3073)}, "no CIFAR-100 data"),
         ({"train.bin": bytes(3075)}, "cut short"),
+        (BINARY | PYTHON, "train twice"),
         ({"train.bin": bytes([0, 100]) + bytes(3072)}, "out of range"),
         ({"train": pickle.dumps({"fine_labels": [1], "data": PLANES})}, "1 labels come with"),
         ({"train": pickle.dumps({"data": PLANES})}, "array of integers"),
@@ -222,7 +273,7 @@ def test_mangled_archives_give_images_or_our_error(tmp_path_factory, in_header, 
         archive.write_bytes(mangled(archive.read_bytes()))
     try:
         assert all(
-            example.pixels.shape == (32, 32, 3) for example in cifar100.CIFAR100.read_official(archive)
+            example.pixels.shape == (32, 32, 3) for example in cifar100.CIFAR100.read_official([archive])
         )
     except LabelwarpError as error:
         assert "mangled.tar" in str(error)
@@ -285,4 +336,20 @@ def test_addresses_and_checksums_are_the_published_ones(real_data):
         RemoteFile(row["url"], row["sha256"] or None, row["md5"] or None, int(row["bytes"]))
         for row in table(real_data, "official_downloads.csv")
     ]
-    assert {cifar100.ARCHIVE, *mini_imagenet.PICKLES} <= set(published)
+    assert {cifar10.ARCHIVE, cifar100.ARCHIVE, *mini_imagenet.PICKLES} <= set(published)
+    for ours in (mnist.MNIST, mnist.FASHION_MNIST):
+        assert [(remote.url, remote.sha256, remote.size) for remote in ours.downloads] == [
+            (row["url"], row["sha256"], int(row["bytes"]))
+            for row in table(real_data, "official_downloads.csv")
+            if row["dataset"] == ours.name
+        ]
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [("cifar10", cifar10.CLASSES), ("cifar100", cifar100.CLASSES), ("fashion_mnist", mnist.ARTICLES)],
+)
+def test_the_shipped_taxonomy_has_the_classes_as_its_leaves(root, settings_with, name, classes):
+    taxonomy = Taxonomy.load(root / "taxonomies" / f"{settings_with({'dataset': name}).taxonomy.name}.yaml")
+    assert sorted(taxonomy.leaves) == sorted(classes)
+    assert taxonomy.problems() == []

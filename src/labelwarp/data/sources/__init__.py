@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from labelwarp.data.image_set import ImageSet
-from labelwarp.data.sources import cifar100, folder, glyphs, mini_imagenet
+from labelwarp.data.sources import cifar10, cifar100, folder, glyphs, mini_imagenet, mnist
 from labelwarp.data.sources.request import Request
 from labelwarp.errors import choose
 
@@ -15,6 +15,10 @@ SOURCES: dict[str, Callable[[Request], ImageSet]] = {
     "cifar_fs": cifar100.load_cifar_fs,
     "fc100": cifar100.load_fc100,
     "mini_imagenet": mini_imagenet.load,
+    "cifar100": cifar100.load,
+    "cifar10": cifar10.load,
+    "mnist": mnist.load_digits,
+    "fashion_mnist": mnist.load_fashion,
     "folder": folder.load,
 }
 

@@ -11,7 +11,7 @@ from labelwarp.data.cache import Example
 from labelwarp.data.image_set import ImageSet
 from labelwarp.data.sources.published import ClassSplit, PublishedSet
 from labelwarp.data.sources.request import Request
-from labelwarp.data.sources.untrusted import integers, text, unpickle_dict
+from labelwarp.data.sources.untrusted import integers, require_at_most, text, unpickle_dict
 from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
 
@@ -47,7 +47,7 @@ SIZE = 84
 
 
 def load(request: Request) -> ImageSet:
-    return MINI_IMAGENET.load(request, SPLIT)
+    return MINI_IMAGENET.split_by_class(request, SPLIT)
 
 
 def _find_official(local: Path) -> list[Path]:
@@ -64,11 +64,13 @@ def _find_official(local: Path) -> list[Path]:
     return [] if missing else files
 
 
-def _read_official(file: Path) -> Iterator[Example]:
-    if file.stat().st_size > MAX_PICKLE_BYTES:
-        raise LabelwarpError(
-            f"{file} is over the limit of {MAX_PICKLE_BYTES:,} bytes. Use the official file."
-        )
+def _read_official(files: list[Path]) -> Iterator[Example]:
+    for file in files:
+        yield from _read_pickle(file)
+
+
+def _read_pickle(file: Path) -> Iterator[Example]:
+    require_at_most(MAX_PICKLE_BYTES, file)
     with file.open("rb") as stream:
         content = unpickle_dict(stream, file)
     try:
@@ -93,8 +95,7 @@ def _read_official(file: Path) -> Iterator[Example]:
 MINI_IMAGENET = PublishedSet(
     name="mini_imagenet",
     size=SIZE,
-    classes=CLASSES,
-    images_per_class=600,
+    class_sizes=dict.fromkeys(CLASSES, 600),
     downloads=PICKLES,
     find_official=_find_official,
     read_official=_read_official,

@@ -17,12 +17,21 @@ from numpy.typing import NDArray
 from labelwarp.errors import LabelwarpError
 
 
+def require_at_most(limit: int, file: Path) -> None:
+    if file.stat().st_size > limit:
+        raise LabelwarpError(f"{file} is over the limit of {limit:,} bytes. Use the official file.")
+
+
+def decompressed(file: io.BufferedReader) -> io.BufferedIOBase:
+    """By content, because browsers unpack a download and keep its name."""
+    return gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+
+
 def archive_members(archive: Path, names: Collection[str], limit: int) -> Iterator[tuple[str, bytes]]:
     """The name and content of a tar archive's files with these base names, within `limit` unpacked bytes."""
     try:
         with archive.open("rb") as file:
-            unpacked = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            stream = _LimitedReader(unpacked, limit)
+            stream = _LimitedReader(decompressed(file), limit)
             with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
                 for member in tar:
                     stream.require_room(member.offset_data + member.size)
