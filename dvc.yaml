@@ -5,6 +5,7 @@ stages:
       - pipeline/stages/configure.py
       - pipeline/conf
       - src/labelwarp/config
+      - taxonomies  # for a table of frequencies
     params:
       - params.yaml:
     outs:
@@ -24,19 +25,6 @@ stages:
       - data/manifest.json
       - reports/timings/download.json
 
-  split:
-    cmd: python3 pipeline/run.py split
-    deps:
-      - pipeline/stages/split.py
-      - data/manifest.json
-      - src/labelwarp/data
-      - src/labelwarp/tasks
-    params:
-      - pipeline/resolved.yaml: [task, device, split, head, episodes, validation, evaluate]
-    outs:
-      - data/split.safetensors
-      - reports/timings/split.json
-
   taxonomy:
     cmd: python3 pipeline/run.py taxonomy
     deps:
@@ -50,7 +38,21 @@ stages:
       - pipeline/resolved.yaml: [taxonomy]
     outs:
       - data/taxonomy.json
-      - data/taxonomy.ok
+
+  # A bad taxonomy stops the run here. An edit that leaves the split as it was reruns no pretraining.
+  split:
+    cmd: python3 pipeline/run.py split
+    deps:
+      - pipeline/stages/split.py
+      - data/manifest.json
+      - data/taxonomy.json
+      - src/labelwarp/data
+      - src/labelwarp/tasks
+    params:
+      - pipeline/resolved.yaml: [task, seed, device, backbone, split, labels, head, learner, episodes, validation, constraint, evaluate]
+    outs:
+      - data/split.safetensors
+      - reports/timings/split.json
 
   pretrain-baseline:
     cmd: python3 pipeline/run.py pretrain-baseline
@@ -58,18 +60,25 @@ stages:
       - pipeline/stages/pretrain_baseline.py
       - data/manifest.json
       - data/split.safetensors
-      - data/taxonomy.ok
       - src/labelwarp/data
+      - src/labelwarp/losses
       - src/labelwarp/networks
       - src/labelwarp/tasks/embedding.py
+      - src/labelwarp/tasks/model.py
       - src/labelwarp/tasks/fewshot/heads
       - src/labelwarp/tasks/fewshot/model.py
       - src/labelwarp/tasks/fewshot/objective.py
       - src/labelwarp/tasks/fewshot/scoring.py
       - src/labelwarp/tasks/fewshot/task.py
+      - src/labelwarp/tasks/partly_labelled/batch.py
+      - src/labelwarp/tasks/partly_labelled/generative.py
+      - src/labelwarp/tasks/partly_labelled/learners.py
+      - src/labelwarp/tasks/partly_labelled/model.py
+      - src/labelwarp/tasks/partly_labelled/objective.py
+      - src/labelwarp/tasks/partly_labelled/task.py
       - src/labelwarp/training
     params:
-      - pipeline/resolved.yaml: [task, seed, device, backbone, head, augment, episodes, validation, split, pretrain]
+      - pipeline/resolved.yaml: [task, seed, device, backbone, head, learner, augment, distort, episodes, validation, split, pretrain]
     outs:
       - models/baseline.safetensors
       - reports/curves/baseline.json
@@ -83,16 +92,24 @@ stages:
       - data/split.safetensors
       - models/baseline.safetensors
       - src/labelwarp/data
+      - src/labelwarp/losses
       - src/labelwarp/networks
       - src/labelwarp/tasks/embedding.py
+      - src/labelwarp/tasks/model.py
       - src/labelwarp/tasks/fewshot/heads
       - src/labelwarp/tasks/fewshot/model.py
       - src/labelwarp/tasks/fewshot/objective.py
       - src/labelwarp/tasks/fewshot/scoring.py
       - src/labelwarp/tasks/fewshot/task.py
+      - src/labelwarp/tasks/partly_labelled/batch.py
+      - src/labelwarp/tasks/partly_labelled/generative.py
+      - src/labelwarp/tasks/partly_labelled/learners.py
+      - src/labelwarp/tasks/partly_labelled/model.py
+      - src/labelwarp/tasks/partly_labelled/objective.py
+      - src/labelwarp/tasks/partly_labelled/task.py
       - src/labelwarp/training
     params:
-      - pipeline/resolved.yaml: [task, seed, device, backbone, head, augment, episodes, validation, split, finetune]
+      - pipeline/resolved.yaml: [task, seed, device, backbone, head, learner, augment, distort, episodes, validation, split, finetune]
     outs:
       - models/control.safetensors
       - reports/curves/control.json
@@ -109,19 +126,28 @@ stages:
       - models/control.safetensors
       - reports/curves/control.json
       - src/labelwarp/data
+      - src/labelwarp/losses
       - src/labelwarp/networks
       - src/labelwarp/tasks/embedding.py
+      - src/labelwarp/tasks/model.py
       - src/labelwarp/tasks/fewshot/heads
       - src/labelwarp/tasks/fewshot/model.py
       - src/labelwarp/tasks/fewshot/objective.py
       - src/labelwarp/tasks/fewshot/scoring.py
       - src/labelwarp/tasks/fewshot/task.py
+      - src/labelwarp/tasks/partly_labelled/batch.py
+      - src/labelwarp/tasks/partly_labelled/generative.py
+      - src/labelwarp/tasks/partly_labelled/learners.py
+      - src/labelwarp/tasks/partly_labelled/model.py
+      - src/labelwarp/tasks/partly_labelled/objective.py
+      - src/labelwarp/tasks/partly_labelled/task.py
       - src/labelwarp/training
-      - src/labelwarp/tasks/fewshot/insertion.py
+      - src/labelwarp/tasks/insertion.py
+      - src/labelwarp/tasks/partly_labelled/constraint.py
       - src/labelwarp/taxonomy
       - src/labelwarp/warp
     params:
-      - pipeline/resolved.yaml: [task, seed, device, backbone, head, augment, episodes, validation, split, finetune, warp]
+      - pipeline/resolved.yaml: [task, seed, device, backbone, head, learner, augment, distort, episodes, validation, split, finetune, warp, constraint]
     outs:
       - models/finetuned.safetensors
       - reports/curves/finetuned.json
@@ -139,14 +165,16 @@ stages:
       - models/finetuned.safetensors
       - src/labelwarp/data
       - src/labelwarp/inference
+      - src/labelwarp/losses
       - src/labelwarp/networks
       - src/labelwarp/tasks
       - src/labelwarp/taxonomy
       - src/labelwarp/warp
     params:
-      - pipeline/resolved.yaml: [task, device, head, split, validation, prior, evaluate]
+      - pipeline/resolved.yaml: [task, device, head, learner, split, validation, prior, evaluate]
     outs:
       - reports/comparison.json
+      - reports/exhibits.json
       - reports/timings/evaluate.json
     metrics:
       - reports/metrics.json: {cache: false}
@@ -193,7 +221,9 @@ stages:
       - pipeline/stages/report.py
       - pipeline/resolved.yaml
       - data/manifest.json
+      - data/taxonomy.json
       - reports/comparison.json
+      - reports/exhibits.json
       - reports/inference_speed.json
       - reports/curves
       - reports/timings

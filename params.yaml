@@ -1,8 +1,8 @@
-# The one file to edit. `null` inherits from the preset; docs/settings.md lists every key.
+# The one file to edit. `null` inherits from the task and the preset; docs/settings.md lists every key.
 # The two paths must exist, because DVC watches them.
-task: fewshot
-dataset: glyphs           # glyphs, cifar_fs, fc100, mini_imagenet, or folder for your own images
-preset: quick             # quick (minutes), cpu (half an hour on two cores), paper (for a GPU)
+task: fewshot             # fewshot, semisupervised, constraint
+dataset: glyphs           # glyphs, cifar_fs, fc100, mini_imagenet, cifar100, cifar10, mnist, fashion_mnist, folder
+preset: quick             # quick (minutes), cpu (up to half an hour on two cores), paper (for a GPU)
 seed: 0
 device: auto              # auto, cpu, cuda, mps
 
@@ -14,12 +14,19 @@ taxonomy:
   path: taxonomies        # a taxonomy file, or a folder that holds the data set's own
 
 backbone:
-  name: conv4             # conv4, resnet12, or pretrained: timm/resnet18.a1_in1k, facebook/dinov2-small
+  name: null              # conv4, resnet12, wrn, mlp, cnn; pretrained: timm/resnet18.a1_in1k, facebook/dinov2-small
   frozen: null            # pretrained backbones are frozen unless this is false
   input_size: null        # images are resized to this inside the model
 
-head:
+head:                     # fewshot
   name: proto             # proto, ridge, svm
+
+learner:                  # semisupervised and constraint
+  name: supervised        # supervised, m2, shot_vae, semantic, or consistency (ours)
+
+labels:                   # semisupervised and constraint: how many training images keep their label
+  fraction: null
+  per_class: null
 
 pretrain:
   steps: null
@@ -30,12 +37,16 @@ finetune:
   learning_rate: null
 
 warp:                     # +W, the warping layer
-  enabled: true
-  delta: null             # null chooses it on validation classes; smaller warps more
+  enabled: null           # on, except in the task constraint
+  delta: null             # null chooses it on validation data; smaller warps more
   anchors: null           # class_centres or batch (the paper's), within_class (ours)
 
 prior:                    # +T, the taxonomy prior
   strength: null          # null chooses it on validation classes
+
+constraint:               # +Q, known class frequencies
+  enabled: null           # on in the task constraint
+  frequencies: null       # `name: share` lines, or a CSV; null takes a benchmark's true frequencies
 
 evaluate:
   part: test              # use validation while you are still choosing settings

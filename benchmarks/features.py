@@ -46,8 +46,13 @@ def current_run(device: torch.device) -> CurrentRun:
         )
     workspace = Workspace("bench")
     context = Context(workspace.settings, workspace.read_images(), device, workspace.cache)
-    if context.settings.backbone.name != "conv4" or context.images.images.shape[1] != 32:
-        raise LabelwarpError("The benchmarks need a run of conv4 on 32-pixel images, such as cifar_fs.")
+    if (context.settings.task, context.settings.backbone.name) != (
+        "fewshot",
+        "conv4",
+    ) or context.images.images.shape[1] != 32:
+        raise LabelwarpError(
+            "The benchmarks need a few-shot run of conv4 on 32-pixel images, such as cifar_fs."
+        )
     return CurrentRun(context, Split.load(SPLIT), workspace.weights("baseline"), workspace.taxonomy())
 
 

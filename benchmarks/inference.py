@@ -13,7 +13,6 @@ from labelwarp.inference.runtime import open_session, provider_of
 from labelwarp.tasks.embedding import embed
 from labelwarp.tasks.fewshot.arms import scored_episodes
 from labelwarp.tasks.fewshot.heads import HEADS
-from labelwarp.tasks.fewshot.insertion import insert_warp
 from labelwarp.tasks.fewshot.objective import EpisodicObjective
 
 
@@ -33,7 +32,7 @@ def _encoder(current: CurrentRun) -> list[Comparison]:
         "compile": False,
     }
     context, model = current.changed(warp=warp), current.model()
-    insert_warp(context, current.split, EpisodicObjective(context, current.split, model), current.taxonomy)
+    EpisodicObjective(context, current.split, model).add_warp(current.taxonomy)
     assert model.warping is not None
     layer, device = model.warping.layer, context.device
     images = context.images.images[current.split.validation[:64]]

@@ -9,8 +9,8 @@ from torch import nn
 from benchmarks.features import CurrentRun, current_run
 from benchmarks.harness import Comparison, Row, compare
 from labelwarp.networks.backbone import Backbone
-from labelwarp.tasks.fewshot.insertion import insert_warp, probe_features
 from labelwarp.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.tasks.insertion import probe_features
 from labelwarp.tasks.interface import Context
 from labelwarp.training.loop import make_optimiser, take_step
 
@@ -42,10 +42,10 @@ def stepper(objective: EpisodicObjective, context: Context) -> Callable[[], obje
 
 def _compare_steps(current: CurrentRun, context: Context) -> Comparison:
     plain, warped = (EpisodicObjective(context, current.split, current.model()) for _ in range(2))
-    insert_warp(context, current.split, warped, current.taxonomy)
+    warped.add_warp(current.taxonomy)
     assert warped.model.warping is not None
     layer, every = warped.model.warping.layer, context.settings.warp.refresh_every
-    error = float(layer.residual(probe_features(warped, current.split)).max())
+    error = float(layer.residual(probe_features(warped, current.split.validation)).max())
 
     contenders = {"baseline": stepper(plain, context), "+W": stepper(warped, context)}
     timings = compare(

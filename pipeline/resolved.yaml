@@ -4,6 +4,7 @@ dataset: glyphs
 preset: quick
 seed: 0
 device: auto
+processes: 1
 data:
   path: data/local
   image_size: null
@@ -14,6 +15,13 @@ split:
   held_out: 8
   prototype_images: 200
   rare_images: 5
+labels:
+  fraction: null
+  per_class: null
+  coarse_fraction: 0.0
+  unlabelled_images: null
+  validation_images: 2000
+  imbalance: null
 taxonomy:
   path: taxonomies
   name: glyphs
@@ -27,6 +35,10 @@ backbone:
   frozen: false
   input_size: null
   last_relu: false
+  depth: 28
+  width: 2
+  stride: 1
+  dropout: 0.0
   mean:
   - 127.5
   - 127.5
@@ -39,10 +51,32 @@ head:
   name: proto
   initial_scale: 10.0
   label_smoothing: 0.0
+learner:
+  name: supervised
+  weight: 1.0
+  labelled_batch: 64
+  unlabelled_batch: 64
+  distort_labelled: false
+  confidence: 0.95
+  temperature: 0.5
+  latent: 128
+  decoder_width: 16
+  pixel_deviation: 0.2
+  exact_sum: false
+  optimal_match: false
 augment:
   crop_padding: 2
   flip: false
   jitter: 0.0
+  noise: 0.0
+distort:
+  rotation: 20.0
+  stretch: 0.2
+  shift: 0.125
+  elastic: 0.0
+  jitter: 0.6
+  cutout: 0.4
+  feature_dropout: 0.5
 episodes:
   ways: 20
   shots: 3
@@ -58,12 +92,14 @@ validation:
   episodes: 500
 pretrain:
   steps: 400
+  optimiser: sgd
   learning_rate: 0.1
   drops: null
   weight_decay: 0.0005
   validate_every: 100
 finetune:
   steps: 100
+  optimiser: sgd
   learning_rate: 0.01
   drops: null
   weight_decay: 0.0005
@@ -89,12 +125,16 @@ warp:
   steps: 10
   anchors: class_centres
   anchors_per_class: 5
+  unlabelled_anchors: 0
   refresh_every: 50
+  share_with_decoder: true
   kernel: linear
   joint_start: false
   symmetric: false
   unit_length: false
   compile: true
+constraint:
+  enabled: false
 prior:
   strength: null
   strength_grid:

@@ -5,7 +5,7 @@ LAYERS = [
     {"cli"},
     {"project"},
     {"tasks", "export", "report"},
-    {"training", "networks", "data", "warp", "inference"},
+    {"training", "losses", "networks", "data", "warp", "inference"},
     {"taxonomy", "images", "config"},
     {"downloads", "timing", "locks", "files", "errors"},
 ]

@@ -3,7 +3,6 @@ defaults:
   - schema
   - _self_
   - task@_global_: fewshot
-  - preset@_global_: quick
+  - preset@_global_: fewshot/quick
   - dataset@_global_: glyphs
   - recipe@_global_: []
-  - backbone@_global_: trained

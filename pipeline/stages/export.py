@@ -2,19 +2,18 @@
 
 import logging
 
-from labelwarp.data.splits import Split
 from labelwarp.export.encoder import check_parity, export_encoder
 from labelwarp.files import atomic_path
 from labelwarp.inference.metadata import describe_encoder
-from labelwarp.project.workspace import CLASSIFIER, ENCODER, SPLIT, Workspace
+from labelwarp.project.workspace import CLASSIFIER, ENCODER, Workspace
 
 log = logging.getLogger("labelwarp")
 
 
 def run(workspace: Workspace) -> None:
     weights = workspace.weights("finetuned")
-    backbone, warp, examples, complete = workspace.task().deployable(
-        Split.load(SPLIT), weights, workspace.taxonomy()
+    backbone, warp, examples, complete = workspace.task.deployable(
+        workspace.split(), weights, workspace.taxonomy()
     )
     encoder = export_encoder(backbone, warp, examples)
     describe_encoder(encoder, extra={"warp": weights.description.get("warp")})

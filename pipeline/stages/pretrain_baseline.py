@@ -1,8 +1,7 @@
 """Train the network that both arms start from."""
 
-from labelwarp.data.splits import Split
-from labelwarp.project.workspace import SPLIT, Workspace
+from labelwarp.project.workspace import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    workspace.save_trained("baseline", workspace.task().pretrain(Split.load(SPLIT), workspace.checkpoint))
+    workspace.save_trained("baseline", workspace.task.pretrain(workspace.split(), workspace.checkpoint))

@@ -4,5 +4,5 @@ from labelwarp.project.workspace import SPLIT, Workspace
 
 
 def run(workspace: Workspace) -> None:
-    workspace.task().split().save(SPLIT)
+    workspace.task.split(workspace.taxonomy()).save(SPLIT)
     workspace.record_time()

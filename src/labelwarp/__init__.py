@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from labelwarp.errors import LabelwarpError
     from labelwarp.inference import Classifier
+    from labelwarp.losses import FrequencyConstraint
     from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
     from labelwarp.warp import WarpLayer
 
 # ONNX Runtime reads this once, when it is first imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["Classifier", "LabelwarpError", "Taxonomy", "TaxonomyPrior", "WarpLayer"]
+__all__ = ["Classifier", "FrequencyConstraint", "LabelwarpError", "Taxonomy", "TaxonomyPrior", "WarpLayer"]
 
 # Imported on first use, so that prediction never loads torch.
 _HOMES = {
     "Classifier": "inference",
+    "FrequencyConstraint": "losses",
     "LabelwarpError": "errors",
     "Taxonomy": "taxonomy",
     "TaxonomyPrior": "taxonomy",

@@ -23,10 +23,31 @@ def test_null_inherits_and_a_value_overrides(settings_with):
 
 @pytest.mark.parametrize("dataset", SOURCES)
 @pytest.mark.parametrize("preset", ["quick", "cpu", "paper"])
-def test_every_preset_composes_with_every_data_set(settings_with, dataset, preset):
-    settings = settings_with({"dataset": dataset, "preset": preset})
-    assert (settings.dataset, settings.preset) == (dataset, preset)
-    assert settings.pretrain.steps > settings.finetune.steps > 0
+@pytest.mark.parametrize("task", ["fewshot", "semisupervised", "constraint"])
+def test_every_preset_composes_with_every_data_set(settings_with, task, dataset, preset):
+    settings = settings_with({"task": task, "dataset": dataset, "preset": preset})
+    assert (settings.task, settings.dataset, settings.preset) == (task, dataset, preset)
+    assert settings.finetune.steps > 0
+
+
+def test_a_schedule_takes_whole_numbers(settings_with):
+    assert settings_with({"pretrain.drops": [[0, 1]]}).pretrain.drops == [[0.0, 1.0]]
+
+
+def test_a_fraction_of_labels_replaces_an_inherited_count(settings_with):
+    assert settings_with({"task": "constraint"}).labels.per_class == 5
+    assert settings_with({"task": "constraint", "labels.fraction": 1}).labels.per_class is None
+
+
+def test_frequencies_are_resolved_to_their_values(settings_with, tmp_path):
+    (tmp_path / "q.csv").write_text("class;share\nSt. Bernard;30%\n7;0,7\n")
+    for given, expected in (
+        (str(tmp_path / "q.csv"), {"St. Bernard": "30%", "7": "0,7"}),
+        ({"St. Bernard": "30%", 7: 0.7}, {"St. Bernard": "30%", "7": 0.7}),
+    ):
+        settings = settings_with({"task": "constraint", "constraint": {"frequencies": given}})
+        write_resolved(tmp_path / "resolved.yaml", settings)
+        assert read_resolved(tmp_path / "resolved.yaml").constraint.frequencies == expected
 
 
 @pytest.mark.parametrize(("head", "shots"), [("proto", 5), ("ridge", 10), ("svm", 10)])
@@ -56,6 +77,9 @@ def test_a_pretrained_backbone_is_frozen_unless_told_otherwise(settings_with):
         ({"dataset": "cifarfs"}, "Did you mean 'cifar_fs'"),
         ({"device": "gpu"}, "one of auto, cpu, cuda, mps"),
         ({"backbone.input_size": 224}, "at 224 pixels they are too wide"),
+        ({"constraint.enabled": True}, "needs unlabelled images"),
+        ({"constraint.frequencies": "nowhere.csv"}, "which is no file"),
+        ({"constraint.frequencies": [0.5, 0.5]}, "`class: share` lines"),
         ({"device": "mps"}, "needs float64"),
         ({"backbone.frozen": True}, "no pretrained weights"),
     ],

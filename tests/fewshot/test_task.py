@@ -60,7 +60,7 @@ def fresh(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def split(task_with):
-    return task_with().split()
+    return task_with().split(TAXONOMY)
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +123,7 @@ def test_an_interrupted_warped_run_resumes_exactly(task_with, split, baseline, t
 def test_without_a_taxonomy_the_prior_changes_nothing_on_trained_classes(task_with, make_images, fresh):
     images = make_images([40] * 4)
     task = task_with({"prior.strength": 8}, images)
-    split = task.split()
+    split = task.split(TAXONOMY)
     weights = task.pretrain(split, fresh()).weights
     arms = task.evaluate(split, weights, weights, Taxonomy.flat(images.classes)).comparison["arms"]
     assert arms["+T"]["accuracy"]["1shot"] == arms["baseline"]["accuracy"]["1shot"] < 95
@@ -155,7 +155,7 @@ def test_the_papers_protocol_takes_steps_with_every_head(make_images, settings_w
     )
     task = TASKS["fewshot"](Context(settings, images, CPU, tmp_path))
     split, taxonomy = (
-        task.split(),
+        task.split(TAXONOMY),
         Taxonomy([(name, f"group{index % 4}") for index, name in enumerate(images.classes)]),
     )
     trained = task.finetune(split, task.pretrain(split, fresh()).weights, taxonomy, fresh())

@@ -132,7 +132,7 @@ def test_only_what_an_edit_reaches_is_rerun(project):
     project.edit("src/labelwarp/report/markdown.py", '"# Report"', '"# Edited"')
     assert project.stages_run("repro") == ["report"]
     project.edit("taxonomies/own/taxonomy.csv", "Pair 4;Class09", "Pair 3;Class09")
-    assert project.stages_run("repro", "finetune-control") == ["taxonomy"]
+    assert project.stages_run("repro", "finetune-control") == ["configure", "taxonomy", "split"]
     project.edit("src/labelwarp/warp/layer.py", "MOST_STEPS = 100", "MOST_STEPS = 101")
     stale = json.loads(project.run("dvc", "status", "--json"))
     assert "src/labelwarp/warp" in str(stale["insert-warp-and-finetune"])

@@ -31,6 +31,9 @@ def predict(
     confidence: Annotated[
         float, typer.Option(min=0, max=1, help="Back off to an ancestor when no class is this likely.")
     ] = 0.7,
+    least_risk: Annotated[
+        bool, typer.Option("--least-risk", help="Rank by expected distance in the taxonomy.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
@@ -59,7 +62,7 @@ def predict(
     if not files:
         return
 
-    outcomes = classifier.stream(files, top_k, confidence)
+    outcomes = classifier.stream(files, top_k, confidence, least_risk=least_risk)
     damaged: list[Damaged] = []
 
     def predictions() -> Iterator[Prediction]:

@@ -31,6 +31,7 @@ def _each(rule: Rule) -> Rule:
 _LARGEST_UNPOOLED = 96
 _POSITIVE = Rule(lambda value: 0 < value < math.inf, "above 0")
 _FRACTION = Rule(lambda value: 0 <= value < 1, "at least 0 and below 1")
+_SHARE = Rule(lambda value: 0 <= value <= 1, "from 0 to 1")
 _DROPS = Rule(
     lambda drops: all(len(drop) == 2 and 0 <= drop[0] <= 1 and drop[1] > 0 for drop in drops),
     "a list of [fraction of the run, factor] pairs",
@@ -54,6 +55,25 @@ _RULES: dict[str, Rule] = {
     "backbone.mean backbone.std": Rule(
         lambda values: len(values) == 3 and min(values) > 0, "three numbers above 0"
     ),
+    "labels.per_class labels.validation_images labels.imbalance processes": _at_least(1),
+    "backbone.width backbone.stride learner.latent learner.decoder_width": _at_least(1),
+    "learner.labelled_batch learner.unlabelled_batch": _at_least(2),
+    "labels.unlabelled_images warp.unlabelled_anchors augment.noise learner.weight": _at_least(0),
+    "constraint.noise constraint.weight constraint.reconstruction_weight": _at_least(0),
+    "constraint.switch_accuracy constraint.switch_step distort.rotation": _at_least(0),
+    "learner.temperature learner.pixel_deviation": _POSITIVE,
+    "backbone.dropout distort.stretch distort.shift distort.elastic distort.jitter": _FRACTION,
+    "distort.cutout distort.feature_dropout": _FRACTION,
+    "labels.coarse_fraction learner.confidence constraint.tolerance": _SHARE,
+    "labels.fraction constraint.mark_chance": Rule(lambda value: 0 < value <= 1, "above 0 and at most 1"),
+    "backbone.depth": Rule(lambda value: value >= 10 and value % 6 == 4, "10, 16, 22, 28 or so on"),
+    "pretrain.optimiser finetune.optimiser": _one_of("sgd", "adamw"),
+    "constraint.unit": _one_of("fractions", "percentages", "counts"),
+    "constraint.target": _one_of("dataset", "marked", "batch_oracle"),
+    "constraint.marks": _one_of("margin", "range"),
+    "constraint.frequencies": Rule(
+        lambda value: isinstance(value, str | dict), "known, uniform, a CSV file, or `class: share` lines"
+    ),
     "device": _one_of("auto", "cpu", "cuda", "mps"),
     "warp.anchors": _one_of("class_centres", "batch", "within_class"),
     "warp.kernel": _one_of("linear", "gaussian"),
@@ -73,7 +93,7 @@ def check(settings: Settings) -> None:
             "Name a pretrained backbone, such as timm/resnet18.a1_in1k, or unset backbone.frozen."
         )
     size = settings.backbone.input_size or settings.data.image_size or 0
-    if size > _LARGEST_UNPOOLED and not settings.backbone.pretrained:
+    if size > _LARGEST_UNPOOLED and settings.backbone.name != "wrn" and not settings.backbone.pretrained:
         raise LabelwarpError(
             f"{settings.backbone.name} does not pool its features, and at {size} pixels they are too wide. "
             f"Set data.image_size to {_LARGEST_UNPOOLED} or less and unset backbone.input_size, "
@@ -82,6 +102,11 @@ def check(settings: Settings) -> None:
     if settings.device == "mps" and settings.warp.enabled:
         raise LabelwarpError(
             "The warp needs float64, which mps lacks. Set device to cpu, or warp.enabled to false."
+        )
+    if settings.constraint.enabled and settings.task == "fewshot":
+        raise LabelwarpError(
+            "The constraint needs unlabelled images, which episodes lack. "
+            "Set task to semisupervised or constraint, or constraint.enabled to false."
         )
     if settings.warp.anchors == "within_class" and settings.warp.anchors_per_class < 2:
         raise LabelwarpError("Within-class anchors need warp.anchors_per_class of 2 or more.")

@@ -1,5 +1,6 @@
 """From `params.yaml` and Hydra's groups to the resolved settings that every stage reads."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -18,16 +19,20 @@ from labelwarp.config.checks import check
 from labelwarp.config.schema import BackboneSettings, Settings
 from labelwarp.errors import LabelwarpError, choose, suggestion
 from labelwarp.files import write_text
+from labelwarp.taxonomy.frequencies import read_frequencies
 
-_GROUPS = ("task", "preset", "dataset")
 # dvc.yaml names these as dependencies, so they cannot inherit a value.
 _WATCHED_PATHS = ("data.path", "taxonomy.path")
+# Its keys are the user's class names, not settings.
+FREQUENCIES = "constraint.frequencies"
+
+log = logging.getLogger(__name__)
 
 
 def dotted(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The leaves of a nested mapping, as (`a.b`, value)."""
     for key, value in tree.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and f"{prefix}{key}" != FREQUENCIES:
             yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
@@ -65,7 +70,10 @@ def compose_settings(params: Mapping[str, Any], groups: Path) -> Settings:
         config = compose("config", _group_choices(overrides, groups))
     for key, value in overrides.items():
         _assign(config, key, value)
+    if "labels.fraction" in overrides and "labels.per_class" not in overrides:
+        config.labels.per_class = None  # an inherited count would win over the user's fraction
     settings = cast(Settings, OmegaConf.to_object(config))
+    settings.constraint.frequencies = _listed_frequencies(settings.constraint.frequencies)
     check(settings)
     return settings
 
@@ -84,8 +92,9 @@ def require_watched_paths(params: Mapping[str, Any]) -> None:
 def write_resolved(path: Path, settings: Settings) -> None:
     """Leave out settings without effect, so that changing one reruns nothing."""
     content = asdict(settings)
-    if not settings.warp.enabled:
-        content["warp"] = {"enabled": False}
+    for addition in ("warp", "constraint"):
+        if not content[addition]["enabled"]:
+            content[addition] = {"enabled": False}
     write_text(
         path, "# Written by the configure stage. Edit params.yaml instead.\n" + OmegaConf.to_yaml(content)
     )
@@ -110,26 +119,59 @@ def _known_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _group_choices(overrides: Mapping[str, Any], groups: Path) -> list[str]:
-    defaults = Settings()
-    choices = {group: str(overrides.get(group, getattr(defaults, group))) for group in _GROUPS}
-    for group, name in choices.items():
-        choose({file.stem: file for file in sorted((groups / group).glob("*.yaml"))}, name, group)
+    defaults = dict(dotted(asdict(Settings())))
+    task, preset, dataset, head, learner, backbone = (
+        str(overrides.get(key, defaults[key]))
+        for key in ("task", "preset", "dataset", "head.name", "learner.name", "backbone.name")
+    )
+    for group, folder, name in (
+        ("task", "task", task),
+        ("preset", f"preset/{task}", preset),
+        ("dataset", "dataset", dataset),
+    ):
+        choose({file.stem: file for file in sorted((groups / folder).glob("*.yaml"))}, name, group)
 
-    backbone = BackboneSettings(str(overrides.get("backbone.name", defaults.backbone.name)))
-    if backbone.pretrained:
-        choices["backbone"] = "frozen" if overrides.get("backbone.frozen", True) else "finetuned"
-
-    # A recipe holds what a preset changes for one data set, or for one head or backbone on it.
-    stem = f"{choices['preset']}-{choices['dataset']}"
-    names = [stem, f"{stem}-{overrides.get('head.name', defaults.head.name)}", f"{stem}-{backbone.name}"]
-    recipes = [name for name in names if (groups / "recipe" / f"{name}.yaml").is_file()]
-    choices["recipe"] = f"[{','.join(recipes)}]"
+    # A recipe holds what a task changes for one data set, head, learner or backbone. Later ones win.
+    stem = f"{preset}-{dataset}"
+    names = [dataset, learner, f"{dataset}-{learner}", stem, *(f"{stem}-{name}" for name in (head, backbone))]
+    if BackboneSettings(backbone).pretrained:
+        names.append("finetuned" if overrides.get("backbone.frozen") is False else "frozen")
+    recipes = [f"{task}/{name}" for name in names if (groups / "recipe" / task / f"{name}.yaml").is_file()]
+    choices = {
+        "task": task,
+        "preset": f"{task}/{preset}",
+        "dataset": dataset,
+        "recipe": f"[{','.join(recipes)}]",
+    }
     return [f"{group}@_global_={name}" for group, name in choices.items()]
+
+
+def _listed_frequencies(frequencies: Any) -> Any:
+    """A table's content, so that the stages which read Q depend on its values and not on its path."""
+    if isinstance(frequencies, dict):
+        return {str(name): share for name, share in frequencies.items()}
+    if not isinstance(frequencies, str) or frequencies in ("known", "uniform"):
+        return frequencies
+    if not Path(frequencies).is_file():
+        raise LabelwarpError(
+            f"{FREQUENCIES} is {frequencies!r}, which is no file. Give known, uniform, a CSV file, or "
+            "`name: share` lines."
+        )
+    if not Path(frequencies).resolve().is_relative_to(Path("taxonomies").resolve()):
+        log.warning("DVC will not notice edits to %s. Keep it under taxonomies/.", frequencies)
+    return read_frequencies(frequencies)
+
+
+def _as_floats(value: Any) -> Any:
+    """OmegaConf takes a whole number for a float everywhere but in nested lists."""
+    if isinstance(value, list):
+        return [_as_floats(item) for item in value]
+    return float(value) if isinstance(value, int) else value
 
 
 def _assign(config: DictConfig, key: str, value: Any) -> None:
     try:
-        OmegaConf.update(config, key, value, merge=False)
+        OmegaConf.update(config, key, _as_floats(value) if key.endswith(".drops") else value, merge=False)
         OmegaConf.select(config, key, throw_on_missing=True)
     except OmegaConfBaseException as error:
         reason = str(error).splitlines()[0]

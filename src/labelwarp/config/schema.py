@@ -1,6 +1,7 @@
 """Every setting with its type and default. `docs/settings.md` says what each one means."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass
@@ -20,6 +21,16 @@ class SplitSettings:
 
 
 @dataclass
+class LabelSettings:
+    fraction: float | None = None
+    per_class: int | None = None
+    coarse_fraction: float = 0.0
+    unlabelled_images: int | None = None
+    validation_images: int | None = 2000
+    imbalance: float | None = None
+
+
+@dataclass
 class TaxonomySettings:
     path: str = "taxonomies"
     name: str | None = None
@@ -36,6 +47,10 @@ class BackboneSettings:
     frozen: bool = False
     input_size: int | None = None
     last_relu: bool = False
+    depth: int = 28
+    width: int = 2
+    stride: int = 1
+    dropout: float = 0.0
     mean: list[float] = field(default_factory=lambda: [127.5] * 3)
     std: list[float] = field(default_factory=lambda: [64.0] * 3)
 
@@ -57,6 +72,51 @@ class AugmentSettings:
     crop_padding: int = 4
     flip: bool = True
     jitter: float = 0.0
+    noise: float = 0.0
+
+
+@dataclass
+class DistortSettings:
+    rotation: float = 20.0
+    stretch: float = 0.2
+    shift: float = 0.125
+    elastic: float = 0.0
+    jitter: float = 0.6
+    cutout: float = 0.4
+    feature_dropout: float = 0.5
+
+
+@dataclass
+class LearnerSettings:
+    name: str = "supervised"
+    weight: float = 1.0
+    labelled_batch: int = 64
+    unlabelled_batch: int = 64
+    distort_labelled: bool = False
+    confidence: float = 0.95
+    temperature: float = 0.5
+    latent: int = 128
+    decoder_width: int = 16
+    pixel_deviation: float = 0.2
+    exact_sum: bool = False
+    optimal_match: bool = False
+
+
+@dataclass
+class ConstraintSettings:
+    enabled: bool = False
+    frequencies: Any = "known"
+    unit: str | None = None
+    noise: float = 0.0
+    weight: float = 1.0
+    reconstruction_weight: float = 0.0
+    target: str = "dataset"
+    marks: str = "margin"
+    mark_chance: float = 0.05
+    switch_accuracy: float = 70.0
+    switch_step: int | None = None
+    tolerance: float = 0.1
+    sinkhorn: bool = True
 
 
 @dataclass
@@ -83,6 +143,7 @@ class ScoredEpisodes:
 @dataclass
 class Schedule:
     steps: int = 0
+    optimiser: str = "sgd"
     learning_rate: float = 0.1
     drops: list[list[float]] | None = None
     weight_decay: float = 5e-4
@@ -99,7 +160,9 @@ class WarpSettings:
     steps: int = 10
     anchors: str = "class_centres"
     anchors_per_class: int = 5
+    unlabelled_anchors: int = 0
     refresh_every: int = 50
+    share_with_decoder: bool = True
     kernel: str = "linear"
     joint_start: bool = False
     symmetric: bool = False
@@ -128,16 +191,21 @@ class Settings:
     preset: str = "quick"
     seed: int = 0
     device: str = "auto"
+    processes: int = 1
     data: DataSettings = field(default_factory=DataSettings)
     split: SplitSettings = field(default_factory=SplitSettings)
+    labels: LabelSettings = field(default_factory=LabelSettings)
     taxonomy: TaxonomySettings = field(default_factory=TaxonomySettings)
     backbone: BackboneSettings = field(default_factory=BackboneSettings)
     head: HeadSettings = field(default_factory=HeadSettings)
+    learner: LearnerSettings = field(default_factory=LearnerSettings)
     augment: AugmentSettings = field(default_factory=AugmentSettings)
+    distort: DistortSettings = field(default_factory=DistortSettings)
     episodes: TrainingEpisodes = field(default_factory=TrainingEpisodes)
     validation: ScoredEpisodes = field(default_factory=ScoredEpisodes)
     pretrain: Schedule = field(default_factory=Schedule)
     finetune: Schedule = field(default_factory=Schedule)
     warp: WarpSettings = field(default_factory=WarpSettings)
+    constraint: ConstraintSettings = field(default_factory=ConstraintSettings)
     prior: PriorSettings = field(default_factory=PriorSettings)
     evaluate: EvaluateSettings = field(default_factory=EvaluateSettings)

@@ -16,10 +16,15 @@ def augment(images: Tensor, settings: AugmentSettings, rng: np.random.Generator)
     images = crop_and_flip(
         images, settings.crop_padding, to_device(corners, device), to_device(flips, device)
     )
-    if not settings.jitter:
-        return images
-    factors = rng.uniform(1 - settings.jitter, 1 + settings.jitter, (count, 3)).astype(np.float32)
-    return jitter_colours(images, to_device(factors, device))
+    if settings.jitter:
+        factors = rng.uniform(1 - settings.jitter, 1 + settings.jitter, (count, 3)).astype(np.float32)
+        images = jitter_colours(images, to_device(factors, device))
+    if settings.noise:  # on half of the images, and the same in each channel so that grey stays grey
+        deviations = np.float32(255 * settings.noise) * (rng.random((count, 1, 1, 1)) < 0.5)
+        images = images + to_device(
+            deviations * rng.standard_normal((*images.shape[:3], 1), np.float32), device
+        )
+    return images
 
 
 def crop_and_flip(images: Tensor, padding: int, corners: Tensor, flips: Tensor) -> Tensor:

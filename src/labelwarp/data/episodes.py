@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.data.splits import rows_by_class
+from labelwarp.data.stored_rows import rows_by_class
 from labelwarp.errors import LabelwarpError, listed
 
 

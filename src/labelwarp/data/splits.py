@@ -1,21 +1,17 @@
-"""Which images train, which choose settings, and which are only reported."""
+"""The few-shot split: which images train, which choose settings, and which are only reported."""
 
 import logging
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
-from safetensors import safe_open
-from safetensors.numpy import save_file
 
 from labelwarp.config.schema import SplitSettings
 from labelwarp.data.image_set import TEST, TRAIN, VALIDATION, ImageSet
-from labelwarp.errors import LabelwarpError, listed, require_known_version
-from labelwarp.files import atomic_path
+from labelwarp.data.stored_rows import StoredRows, joined, rows_by_class
+from labelwarp.errors import LabelwarpError, listed
 from labelwarp.inference.scoring import COMMON
 
-FORMAT_VERSION = 1
 # With fewer common classes, validation takes images of each class instead of whole classes.
 _CLASSES_TO_SPARE_SOME = 15
 # Two images each to train, to validate and to hold out.
@@ -28,7 +24,7 @@ Classes = dict[int, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Split:
+class Split(StoredRows):
     """Rows of an `ImageSet`."""
 
     train: np.ndarray
@@ -37,23 +33,6 @@ class Split:
     gallery: np.ndarray  # the labelled images from which the all-way classifier's prototypes come
     held_out: np.ndarray  # the images on which it is scored
     rare_classes: np.ndarray  # labels, not rows
-
-    def save(self, path: Path) -> None:
-        with atomic_path(path) as partial:
-            save_file(asdict(self), partial, {"format_version": str(FORMAT_VERSION)})
-
-    @classmethod
-    def load(cls, path: Path) -> "Split":
-        with safe_open(path, "numpy") as stored:
-            require_known_version(int(stored.metadata()["format_version"]), FORMAT_VERSION, str(path))
-            return cls(**{name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
-
-
-def rows_by_class(labels: np.ndarray, rows: np.ndarray) -> Classes:
-    """Group `rows` by label, keeping their order within each class."""
-    ordered = rows[np.argsort(labels[rows], kind="stable")]
-    classes, starts = np.unique(labels[ordered], return_index=True)
-    return dict(zip(classes.tolist(), np.split(ordered, starts[1:]), strict=False))
 
 
 def split_for_few_shot(images: ImageSet, settings: SplitSettings) -> Split:
@@ -89,7 +68,7 @@ def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSett
         episodes[part].append(rows if part == TEST else kept)
         gallery[label] = kept[: settings.prototype_images][: None if part == TRAIN else settings.rare_images]
     rare = np.array([label for label, rows in gallery.items() if len(rows) < COMMON], np.int64)
-    return Split(*map(_joined, (*map(_largest, episodes.values()), gallery.values(), held_out, [rare])))
+    return Split(*map(joined, (*map(_largest, episodes.values()), gallery.values(), held_out, [rare])))
 
 
 def _split_long_tail(
@@ -126,7 +105,7 @@ def _split_long_tail(
         validation = [kept[label][images.parts[kept[label]] == VALIDATION] for label in common]
     else:
         validation = [_hold_out(kept[label], len(kept[label]), fewest=2)[0] for label in common]
-    validates = np.isin(np.arange(len(images.labels)), _joined(validation))
+    validates = np.isin(np.arange(len(images.labels)), joined(validation))
     train = [kept[label][~validates[kept[label]]] for label in trained]
 
     gallery = [rows[: settings.prototype_images] for rows in kept.values()]
@@ -136,7 +115,7 @@ def _split_long_tail(
         _largest(validation),
         _largest([held[label] for label in tested]),
     )
-    return Split(*map(_joined, (*episodes, gallery, held.values(), [rare])))
+    return Split(*map(joined, (*episodes, gallery, held.values(), [rare])))
 
 
 def _hold_out(rows: np.ndarray, most: int, fewest: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -149,7 +128,3 @@ def _largest(classes: list[np.ndarray], ways: int = 5, ample: int = 20) -> list[
     """Drop the classes that would force needlessly small episodes on the others."""
     sizes = sorted(map(len, classes), reverse=True)[:ways]
     return [rows for rows in classes if len(rows) >= max(2, min(ample, sizes[-1]))]
-
-
-def _joined(groups: Iterable[np.ndarray]) -> np.ndarray:
-    return np.sort(np.concatenate([np.empty(0, np.int64), *groups]))

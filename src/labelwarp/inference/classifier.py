@@ -13,7 +13,7 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.files import atomic_path
 from labelwarp.images import find_images, list_labelled
 from labelwarp.images.decode import Damaged, decode_each, describe
-from labelwarp.inference.metadata import read_description
+from labelwarp.inference.metadata import read_description, read_taxonomy
 from labelwarp.inference.predictions import Prediction, back_off, likeliest
 from labelwarp.inference.runtime import UnreadableModelError, open_session, provider_of
 
@@ -72,18 +72,29 @@ class Classifier:
         return probabilities
 
     def predict(
-        self, paths: AnyPath | Iterable[AnyPath], top_k: int = 3, confidence: float = 0.7
+        self,
+        paths: AnyPath | Iterable[AnyPath],
+        top_k: int = 3,
+        confidence: float = 0.7,
+        *,
+        least_risk: bool = False,
     ) -> list[Prediction]:
         """Classify image files and folders, in the order given. One error lists all damaged images.
 
         Where no class reaches the probability `confidence`, a prediction also names an ancestor that does.
+        `least_risk` ranks the classes by their expected distance in the taxonomy, for milder mistakes.
         """
-        outcomes = list(self.stream(paths, top_k, confidence))
+        outcomes = list(self.stream(paths, top_k, confidence, least_risk=least_risk))
         _refuse([outcome for outcome in outcomes if isinstance(outcome, Damaged)])
         return [outcome for outcome in outcomes if isinstance(outcome, Prediction)]
 
     def stream(
-        self, paths: AnyPath | Iterable[AnyPath], top_k: int = 3, confidence: float = 0.7
+        self,
+        paths: AnyPath | Iterable[AnyPath],
+        top_k: int = 3,
+        confidence: float = 0.7,
+        *,
+        least_risk: bool = False,
     ) -> Iterator[Prediction | Damaged]:
         """As `predict`, a batch at a time; a damaged image gives a record with its `path` and `reason`."""
         self._require_classes()
@@ -93,11 +104,12 @@ class Classifier:
             raise LabelwarpError(f"confidence is {confidence}; it must be from 0 to 1.")
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
         files = [file for path in given for file in find_images([Path(path)])]
+        distances = self._distances() if least_risk else None
 
         def answer(file: Path, probabilities: np.ndarray, familiarity: np.ndarray) -> Prediction:
             return Prediction(
                 image=file,
-                top=likeliest(probabilities, self.classes, top_k),
+                top=likeliest(probabilities, self.classes, top_k, distances),
                 ancestor=back_off(probabilities, self.groups, confidence),
                 unlike_any_class=self._unlike_below is not None and bool(familiarity < self._unlike_below),
             )
@@ -142,6 +154,17 @@ class Classifier:
             arrays = self._session.run(outputs, {"images": np.stack(images)}) if images else []
             rows = zip(*arrays, strict=True)
             yield from (image if isinstance(image, Damaged) else next(rows) for image in batch)
+
+    def _distances(self) -> np.ndarray:
+        from labelwarp.taxonomy.metrics import class_distances
+
+        taxonomy, nodes = read_taxonomy(self._session.get_modelmeta().custom_metadata_map)
+        if taxonomy is None or None in nodes:
+            raise LabelwarpError(
+                f"Not every class of {self._name} has a place in a taxonomy, so risks are unknown. "
+                "Predict without least risk."
+            )
+        return class_distances(taxonomy, [node for node in nodes if node is not None]).astype(np.float32)
 
     def _require_classes(self) -> None:
         if not self.classes:

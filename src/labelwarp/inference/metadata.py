@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from labelwarp.errors import LabelwarpError, require_known_version
@@ -12,10 +12,12 @@ from labelwarp.images import PREPROCESSING
 if TYPE_CHECKING:
     import onnx
 
-__all__ = ["describe_encoder", "properties_of", "read_description", "set_property", "write_description"]
+    from labelwarp.taxonomy import Taxonomy
 
 FORMAT_VERSION = 1
 DESCRIPTION_KEY = "labelwarp"
+# A key of its own, which plain prediction does not have to parse.
+_TAXONOMY_KEY = "labelwarp.taxonomy"
 _FIELDS = {
     "encoder": {"size", "preprocessing"},
     "classifier": {"size", "preprocessing", "classes", "groups", "unlike_below"},
@@ -54,6 +56,24 @@ def read_description(properties: Mapping[str, str], name: str) -> dict[str, Any]
     recipe = description["preprocessing"].get("version")
     require_known_version(recipe, PREPROCESSING["version"], f"The preprocessing of {name}")
     return dict(description)
+
+
+def write_taxonomy(model: onnx.ModelProto, taxonomy: Taxonomy | None, nodes: Sequence[str | None]) -> None:
+    """`nodes` gives each class's place, if it has one."""
+    set_property(
+        model, _TAXONOMY_KEY, {"taxonomy": None if taxonomy is None else taxonomy.to_dict(), "nodes": nodes}
+    )
+
+
+def read_taxonomy(properties: Mapping[str, str]) -> tuple[Taxonomy | None, tuple[str | None, ...]]:
+    from labelwarp.taxonomy import Taxonomy
+
+    if _TAXONOMY_KEY not in properties:
+        raise LabelwarpError("The classifier has lost the taxonomy in its metadata. Use the original file.")
+    stored = json.loads(properties[_TAXONOMY_KEY])
+    return None if stored["taxonomy"] is None else Taxonomy.from_dict(stored["taxonomy"]), tuple(
+        stored["nodes"]
+    )
 
 
 def properties_of(model: onnx.ModelProto) -> dict[str, str]:

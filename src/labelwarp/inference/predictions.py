@@ -33,9 +33,15 @@ class Prediction:
         return self.top[0].probability
 
 
-def likeliest(probabilities: np.ndarray, classes: Sequence[str], count: int) -> tuple[Guess, ...]:
-    """The first `count` classes by one image's `probabilities` (classes,)."""
-    order = np.argsort(-probabilities, kind="stable")[:count]
+def likeliest(
+    probabilities: np.ndarray, classes: Sequence[str], count: int, distances: np.ndarray | None = None
+) -> tuple[Guess, ...]:
+    """The first `count` classes by one image's `probabilities` (classes,).
+
+    With `distances` (classes, classes), by the least expected distance instead (CRM, Karthik et al. 2021).
+    """
+    costs = -probabilities if distances is None else distances @ probabilities
+    order = np.argsort(costs, kind="stable")[:count]
     return tuple(Guess(classes[index], float(probabilities[index])) for index in order)
 
 

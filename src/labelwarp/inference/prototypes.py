@@ -74,22 +74,7 @@ class Prototypes:
         return familiarity(features, self.means)
 
     def groups(self) -> dict[str, list[int]]:
-        """The nodes to back off to, narrowest first, with the indices of their classes.
-
-        A node over one class or all says nothing; of nodes over the same classes, the lowest stays.
-        """
-        taxonomy = self.taxonomy
-        if taxonomy is None:
-            return {}
-        below: dict[str, list[int]] = {}
-        for index, node in enumerate(self.nodes):
-            for name in () if node is None else {node, *taxonomy.ancestors(node)}:
-                below.setdefault(name, []).append(index)
-        lowest: dict[tuple[int, ...], str] = {}
-        for name in sorted(below, key=lambda name: (len(below[name]), -len(taxonomy.ancestors(name)), name)):
-            if 1 < len(below[name]) < len(self.classes):
-                lowest.setdefault(tuple(below[name]), name)
-        return {name: list(members) for members, name in lowest.items()}
+        return back_off_groups(self.taxonomy, self.nodes)
 
     def with_support(self, features: np.ndarray, names: Sequence[str]) -> Self:
         """A copy with the classes in `names`, one name for each row of `features`, added or replaced."""
@@ -121,6 +106,24 @@ class Prototypes:
         all_means, all_shots = np.pad(self.means, ((0, added), (0, 0))), np.pad(self.shots, (0, added))
         all_means[list(rows)], all_shots[list(rows)] = means, shots
         return replace(self, classes=tuple(classes), nodes=tuple(nodes), means=all_means, shots=all_shots)
+
+
+def back_off_groups(taxonomy: Taxonomy | None, nodes: Sequence[str | None]) -> dict[str, list[int]]:
+    """The nodes to back off to, narrowest first, with the indices of their classes.
+
+    A node over one class or all says nothing; of nodes over the same classes, the lowest stays.
+    """
+    if taxonomy is None:
+        return {}
+    below: dict[str, list[int]] = {}
+    for index, node in enumerate(nodes):
+        for name in () if node is None else {node, *taxonomy.ancestors(node)}:
+            below.setdefault(name, []).append(index)
+    lowest: dict[tuple[int, ...], str] = {}
+    for name in sorted(below, key=lambda name: (len(below[name]), -len(taxonomy.ancestors(name)), name)):
+        if 1 < len(below[name]) < len(nodes):
+            lowest.setdefault(tuple(below[name]), name)
+    return {name: list(members) for members, name in lowest.items()}
 
 
 def fit_prototypes(

@@ -14,7 +14,7 @@ from labelwarp.networks.pretrained import load_pretrained
 
 # Each name is a module of this package with a function of that name. timm takes seconds to
 # import, so a network is imported only when it is chosen.
-NETWORKS = {"conv4": "labelwarp.networks.conv4", "resnet12": "labelwarp.networks.resnet12"}
+NETWORKS = {name: f"labelwarp.networks.{name}" for name in ("conv4", "resnet12", "wrn", "mlp", "cnn")}
 
 
 class Backbone(nn.Module):

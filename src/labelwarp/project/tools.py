@@ -41,6 +41,9 @@ def override_flags(overrides: Mapping[str, Any]) -> list[str]:
     """The `-S` flags of `dvc exp run`. `++` sets a key whether or not params.yaml has it."""
     flags = []
     for key, value in overrides.items():
+        if isinstance(value, Mapping):  # Hydra cannot read the quoted keys of JSON
+            flags += override_flags({f"{key}.{name}": inner for name, inner in value.items()})
+            continue
         plain = isinstance(value, str) and value.replace("_", "").isalpha()
         flags += [
             "-S",

@@ -7,7 +7,7 @@ import time
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from labelwarp.config.compose import read_mapping, read_resolved
 from labelwarp.config.schema import Settings
@@ -18,6 +18,7 @@ from labelwarp.taxonomy import Taxonomy
 from labelwarp.timing import describe_processor
 
 if TYPE_CHECKING:
+    from labelwarp.data.stored_rows import StoredRows
     from labelwarp.tasks.interface import Task, Trained
     from labelwarp.training.weights import Weights
 
@@ -27,13 +28,13 @@ RESOLVED = Path("pipeline/resolved.yaml")
 MANIFEST = Path("data/manifest.json")
 SPLIT = Path("data/split.safetensors")
 TAXONOMY = Path("data/taxonomy.json")
-TAXONOMY_STAMP = Path("data/taxonomy.ok")
 MODELS = Path("models")
 ENCODER = MODELS / "encoder.onnx"
 CLASSIFIER = MODELS / "classifier.onnx"
 REPORTS = Path("reports")
 METRICS = REPORTS / "metrics.json"
 COMPARISON = REPORTS / "comparison.json"
+EXHIBITS = REPORTS / "exhibits.json"
 INFERENCE_SPEED = REPORTS / "inference_speed.json"
 RUN = REPORTS / "run.json"
 CURVES = REPORTS / "curves"
@@ -68,7 +69,8 @@ class Workspace:
             skip_damaged=data.skip_damaged,
         )
 
-    def task(self) -> "Task":
+    @cached_property
+    def task(self) -> "Task[Any]":
         from labelwarp.tasks import TASKS, Context
         from labelwarp.training.devices import describe_device, select_device
 
@@ -80,6 +82,9 @@ class Workspace:
                 "The images have changed. Run `dvc repro --force download`, then `dvc repro`."
             )
         return TASKS[self.settings.task](Context(self.settings, images, device, self.cache))
+
+    def split(self) -> "StoredRows":
+        return self.task.read_split(SPLIT)
 
     def taxonomy(self) -> Taxonomy:
         return Taxonomy.from_dict(read_json(TAXONOMY))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import onnx
@@ -12,10 +12,16 @@ from torch import nn
 
 from labelwarp.config.schema import Settings
 from labelwarp.data.image_set import ImageSet
-from labelwarp.data.splits import Split
+from labelwarp.data.stored_rows import StoredRows
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.training.loop import History
 from labelwarp.training.weights import Weights
+
+METRICS_VERSION = 1
+PRETRAIN, FINETUNE = 0, 1  # the second word of each phase's seed
+EXAMPLES = 64
+
+Split = TypeVar("Split", bound=StoredRows)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Trained:
 class Evaluation(NamedTuple):
     metrics: dict[str, Any]  # of the fine-tuned model, with the same keys whatever is switched on
     comparison: dict[str, Any]  # `arms`, their paired `differences`, and the `protocol`
+    exhibits: dict[str, Any]  # what the report draws: classes, mistakes and the like
 
 
 class Deployable(NamedTuple):
@@ -47,16 +54,18 @@ class Deployable(NamedTuple):
     classifier: Callable[[onnx.ModelProto], onnx.ModelProto]  # completes the exported encoder
 
 
-class Task(Protocol):
-    def split(self) -> Split:
+class Task(Protocol[Split]):
+    def split(self, taxonomy: Taxonomy) -> Split:
         """Split the images, and refuse settings that they cannot meet."""
+
+    def read_split(self, path: Path) -> Split: ...
 
     def pretrain(self, split: Split, checkpoint: Path) -> Trained: ...
 
     def finetune(
         self, split: Split, baseline: Weights, taxonomy: Taxonomy | None, checkpoint: Path
     ) -> Trained:
-        """Continue the baseline with the warp, or without a taxonomy as the control, on the same batches."""
+        """Continue the baseline with what is switched on, or without a taxonomy as the control."""
 
     def evaluate(self, split: Split, control: Weights, model: Weights, taxonomy: Taxonomy) -> Evaluation: ...
 

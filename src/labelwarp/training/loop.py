@@ -59,6 +59,9 @@ def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimize
         },
         {"params": [parameter for parameter in trained if not parameter.ndim]},  # the logits' scale
     ]
+    if schedule.optimiser == "adamw":
+        fused = trained[0].device.type in ("cpu", "cuda")
+        return torch.optim.AdamW(groups, schedule.learning_rate, weight_decay=0, fused=fused)
     return torch.optim.SGD(groups, schedule.learning_rate, momentum=0.9, nesterov=True)
 
 

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from labelwarp.data.splits import Split, rows_by_class
+from labelwarp.data.splits import Split
+from labelwarp.data.stored_rows import rows_by_class
+from labelwarp.inference.prototypes import Prototypes
 from labelwarp.tasks.embedding import Embed
 from labelwarp.tasks.fewshot import all_way
 from labelwarp.tasks.fewshot.heads import HEADS
@@ -37,6 +39,7 @@ class Features(NamedTuple):
 class Arm:
     metrics: dict[str, Any]
     samples: dict[str, np.ndarray]  # an accuracy for each episode or image, for paired differences
+    classifier: Prototypes | None = None
 
 
 def scored_episodes(context: Context, split: Split) -> EpisodeSet:
@@ -128,4 +131,4 @@ class Scorer:
         samples = dict(arm.samples)
         for name, mask in all_way.size_groups(self._rare).items():
             samples |= {f"all_way.{name}": right[mask], f"nearest_mean.{name}": plainly_right[mask]}
-        return Arm(metrics, samples)
+        return Arm(metrics, samples, classifier)

@@ -9,15 +9,15 @@ from tqdm import tqdm
 
 from labelwarp.data.splits import Split
 from labelwarp.data.store import ImageStore
+from labelwarp.tasks import exhibits
 from labelwarp.tasks.fewshot.arms import Arm, Features, Scorer
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.fewshot.objective import embedder
-from labelwarp.tasks.interface import Context, Evaluation
+from labelwarp.tasks.interface import METRICS_VERSION, Context, Evaluation
 from labelwarp.tasks.intervals import paired_difference
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.training.weights import Weights
 
-METRICS_VERSION = 1
 # Besides each arm against the baseline.
 _FURTHER_PAIRS = [("+W+T", "+T"), ("+W+T", "+W"), ("+W", "whitening"), ("+T", "shuffled")]
 
@@ -61,7 +61,21 @@ def compare_arms(
         "differences": _differences(arms),
         "protocol": _protocol(context, split, scorer, tuned, taxonomy),
     }
-    return Evaluation(metrics, comparison)
+    return Evaluation(
+        metrics, comparison, _exhibits(context, scorer, arms[with_prior], plans[with_prior][0], taxonomy)
+    )
+
+
+def _exhibits(
+    context: Context, scorer: Scorer, arm: Arm, features: Features, taxonomy: Taxonomy
+) -> dict[str, Any]:
+    """Of the classifier that is exported, on the held-out images."""
+    if arm.classifier is None:
+        return {}
+    images, classes = context.images, arm.classifier.classes
+    truth = np.searchsorted([images.classes.index(name) for name in classes], images.labels[scorer.held_out])
+    probabilities = arm.classifier.probabilities(features.held_out.cpu().numpy())
+    return exhibits.of_predictions(images.images, scorer.held_out, truth, probabilities, classes, taxonomy)
 
 
 def _differences(arms: dict[str, Arm]) -> dict[str, dict[str, dict[str, float]]]:

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
+from labelwarp.data.anchors import choose_anchors
 from labelwarp.data.augment import augment
 from labelwarp.data.episodes import EpisodeSampler, EpisodeShape
 from labelwarp.data.splits import Split
@@ -18,7 +19,9 @@ from labelwarp.tasks.embedding import Embed, FeatureCache, embed
 from labelwarp.tasks.fewshot.heads import HEADS
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.fewshot.scoring import EpisodeSet
+from labelwarp.tasks.insertion import Insertion, Judge, probe_features, settle_warp
 from labelwarp.tasks.interface import Context
+from labelwarp.taxonomy import Taxonomy
 from labelwarp.training.devices import mixed_precision
 
 _USUAL_SHAPE = EpisodeShape(ways=20, shots=3, queries=3)
@@ -53,6 +56,7 @@ class EpisodicObjective:
         self.validation = validation_episodes(context, split)
         self.warp: Callable[[Tensor], Tensor] = lambda features: features
         self._settings, self._labels, self._train = context.settings, context.images.labels, split.train
+        self._context, self._split = context, split
         self._sampler, self._shape = training_episodes(context, split)
         self._store = ImageStore(context.images.images, context.device)
         self.embed = embedder(context, split, model, self._store)
@@ -62,6 +66,27 @@ class EpisodicObjective:
     def batch_size(self) -> int:
         ways, shots, queries = self._shape
         return self._settings.episodes.per_step * ways * (shots + queries)
+
+    def add_warp(self, taxonomy: Taxonomy) -> Insertion:
+        context, settings = self._context, self._settings
+        # S has a column for each class in use and its ancestors; the rest of the graph serves only +T.
+        in_use = taxonomy.restricted_to(taxonomy.match(context.images.classes))
+        self.anchor_rows = choose_anchors(context.images, self._train, settings.warp, settings.split.seed)
+        warping = self.model.insert_warp(in_use, len(self.anchor_rows), settings.warp)
+        self.refresh_anchors()
+        return settle_warp(
+            context, self, warping, in_use, self._train, probe_features(self, self._split.validation)
+        )
+
+    def judge(self) -> Judge:
+        features = self.embed(self.validation.rows)
+
+        def accuracies(warp: nn.Module) -> dict[str, float]:
+            found = self.validation.accuracies(warp(features), self.head)
+            means = {f"{shots}shot": round(float(scores.mean()), 3) for shots, scores in found.items()}
+            return {**means, "validation": round(statistics.fmean(means.values()), 3)}
+
+        return accuracies
 
     def refresh_anchors(self) -> None:
         if self.model.warping is not None:

@@ -3,18 +3,17 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from labelwarp.data.splits import Split, split_for_few_shot
 from labelwarp.data.store import ImageStore
+from labelwarp.data.stored_rows import spread
 from labelwarp.errors import choose
 from labelwarp.inference.graph import build_classifier
 from labelwarp.tasks.fewshot.all_way import Labelled, fit_classifier
 from labelwarp.tasks.fewshot.arms import scored_episodes
 from labelwarp.tasks.fewshot.comparison import compare_arms
 from labelwarp.tasks.fewshot.heads import HEADS
-from labelwarp.tasks.fewshot.insertion import insert_warp, probe_features
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.fewshot.objective import (
     EpisodicObjective,
@@ -22,20 +21,18 @@ from labelwarp.tasks.fewshot.objective import (
     training_episodes,
     validation_episodes,
 )
-from labelwarp.tasks.interface import Context, Deployable, Evaluation, Trained
+from labelwarp.tasks.insertion import NO_INSERTION, probe_features
+from labelwarp.tasks.interface import EXAMPLES, FINETUNE, PRETRAIN, Context, Deployable, Evaluation, Trained
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.training.loop import train
 from labelwarp.training.weights import Weights
-
-_PRETRAIN, _FINETUNE = 0, 1
-_EXAMPLES = 64
 
 
 class FewShotTask:
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def split(self) -> Split:
+    def split(self, taxonomy: Taxonomy) -> Split:
         context = self._context
         choose(HEADS, context.settings.head.name, "head")
         split = split_for_few_shot(context.images, context.settings.split)
@@ -43,12 +40,15 @@ class FewShotTask:
             episodes(context, split)
         return split
 
+    def read_split(self, path: Path) -> Split:
+        return Split.load(path)
+
     def pretrain(self, split: Split, checkpoint: Path) -> Trained:
         context, settings = self._context, self._context.settings
         torch.manual_seed(settings.seed)
         model = FewShotModel(settings.backbone, context.images.images.shape[1], settings.head.initial_scale)
         objective = EpisodicObjective(context, split, model.to(context.device))
-        seed = (settings.seed, _PRETRAIN)
+        seed = (settings.seed, PRETRAIN)
         history = train(objective, settings.pretrain, seed=seed, checkpoint=checkpoint, title="pretrain")
         return Trained(model.to_weights(compiled=False), history)
 
@@ -59,13 +59,11 @@ class FewShotTask:
         torch.manual_seed(settings.seed)
         model = FewShotModel.from_weights(baseline, context.device)
         objective = EpisodicObjective(context, split, model)
-        sweep, compiled = (
-            ([], False) if taxonomy is None else insert_warp(context, split, objective, taxonomy)
-        )
-        seed, title = (settings.seed, _FINETUNE), "control" if taxonomy is None else "fine-tune +W"
+        sweep, compiled = NO_INSERTION if taxonomy is None else objective.add_warp(taxonomy)
+        seed, title = (settings.seed, FINETUNE), "control" if taxonomy is None else "fine-tune +W"
         history = train(objective, settings.finetune, seed=seed, checkpoint=checkpoint, title=title)
         if model.warping is not None:  # S has moved, and with it the solver's conditioning
-            model.warping.fit_steps(probe_features(objective, split))
+            model.warping.fit_steps(probe_features(objective, split.validation))
         return Trained(model.to_weights(compiled=compiled), history, sweep)
 
     def evaluate(self, split: Split, control: Weights, model: Weights, taxonomy: Taxonomy) -> Evaluation:
@@ -79,7 +77,7 @@ class FewShotTask:
         features = network.frozen_warp()(embed(split.gallery)).cpu().numpy()
         gallery = Labelled(features, images.labels[split.gallery])
         prototypes = fit_classifier(gallery, images.classes, taxonomy, context.settings.split.seed)
-        examples = images.images[split.train[np.linspace(0, len(split.train) - 1, _EXAMPLES, dtype=int)]]
+        examples = images.images[spread(split.train, EXAMPLES)]
         network.cpu()
         return Deployable(
             network.backbone,

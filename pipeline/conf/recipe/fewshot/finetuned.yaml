@@ -1,4 +1,3 @@
 # A pretrained network, moved gently.
-backbone: {frozen: false}
 pretrain: {learning_rate: 0.001}
 finetune: {learning_rate: 0.0001}

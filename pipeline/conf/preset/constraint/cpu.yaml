@@ -1,0 +1,2 @@
+pretrain: {steps: 300, validate_every: 100}
+finetune: {steps: 2000, validate_every: 100}

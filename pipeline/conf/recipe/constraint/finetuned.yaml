@@ -1,0 +1,2 @@
+defaults:
+  - /recipe/semisupervised/finetuned@_here_

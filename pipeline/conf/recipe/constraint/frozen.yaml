@@ -1,0 +1,2 @@
+defaults:
+  - /recipe/semisupervised/frozen@_here_

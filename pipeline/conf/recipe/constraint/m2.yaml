@@ -1,0 +1,2 @@
+defaults:
+  - /recipe/semisupervised/m2@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /recipe/semisupervised/semantic@_here_

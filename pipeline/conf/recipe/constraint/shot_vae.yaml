@@ -1,0 +1,2 @@
+defaults:
+  - /recipe/semisupervised/shot_vae@_here_

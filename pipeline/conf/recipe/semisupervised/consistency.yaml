@@ -1,0 +1,2 @@
+defaults:
+  - /recipe/constraint/consistency@_here_

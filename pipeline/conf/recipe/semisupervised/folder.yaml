@@ -1,0 +1,2 @@
+# Every label that you have is used.
+labels: {fraction: 1.0}

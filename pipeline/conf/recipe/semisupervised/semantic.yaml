@@ -1,0 +1,1 @@
+learner: {weight: 0.0005}

@@ -1,0 +1,1 @@
+"""One classifier and a list of losses: the tasks `semisupervised` and `constraint`."""

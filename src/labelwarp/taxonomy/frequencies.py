@@ -1,0 +1,143 @@
+"""Q: what share of the images each class, or each node above some classes, is known to have."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from labelwarp.errors import LabelwarpError, choose, listed, suggestion
+from labelwarp.taxonomy.graph import Taxonomy
+from labelwarp.taxonomy.text import read_rows
+
+Given = Mapping[str, float | str]
+"""By name: fractions, percentages such as "30%", or counts."""
+
+SMALLEST_SHARE = 1e-6  # the divergence from a share of zero would be infinite
+_ROUNDING = 0.02  # how far from one a complete Q may sum
+_WHOLES = {"fractions": 1, "percentages": 100, "counts": None}
+
+
+class Frequencies(NamedTuple):
+    """Q as a distribution over cells, which are disjoint sets of classes.
+
+    A named node's cell leaves out what is named below it, and all unnamed classes share one cell.
+    """
+
+    cell_of_class: np.ndarray  # (classes,)
+    shares: np.ndarray  # (cells,): positive, with a sum of one
+
+    @classmethod
+    def of_classes(cls, counts: np.ndarray) -> "Frequencies":
+        return cls(np.arange(len(counts)), normalised(counts / counts.sum()))
+
+    def with_noise(self, deviation: float, rng: np.random.Generator) -> "Frequencies":
+        """Section 3 of Chen and Yin: Gaussian errors, as in a person's knowledge."""
+        return self._replace(shares=normalised(self.shares + rng.normal(0, deviation, len(self.shares))))
+
+
+def normalised(shares: np.ndarray) -> np.ndarray:
+    positive = shares.clip(min=SMALLEST_SHARE)
+    return positive / positive.sum()
+
+
+def read_frequencies(path: str | os.PathLike[str]) -> dict[str, float | str]:
+    """A table of names and numbers. Under a heading that says per cent, the numbers are percentages."""
+    rows = read_rows(Path(path))
+    if not rows or len(rows[0]) != 2:
+        raise LabelwarpError(f"{path} must have two columns: a name and a number.")
+    first = next((index for index, (_, value) in enumerate(rows) if _number(value) is not None), None)
+    if first is None:
+        raise LabelwarpError(f"{path} has no number in its second column. Give it the shares.")
+    heading = rows[first - 1][1].lower().replace(" ", "") if first else ""
+    suffix = "%" if "%" in heading or "percent" in heading else ""
+    given: dict[str, float | str] = {}
+    for name, value in rows[first:]:
+        if name in given:
+            raise LabelwarpError(f"{path} lists {name!r} twice. Keep one row.")
+        given[name] = value if value.endswith("%") else value + suffix
+    return given
+
+
+def partition(
+    given: Given, classes: Sequence[str], taxonomy: Taxonomy | None = None, unit: str | None = None
+) -> Frequencies:
+    """Check Q, which may be partial and may name inner nodes, and turn it into cells."""
+    if not given:
+        raise LabelwarpError("The frequencies are empty. Give the share of at least one class.")
+    members = _members([str(name) for name in given], classes, taxonomy)
+    names = sorted(members, key=lambda name: -len(members[name]))  # a node before those below it
+    cell_of_class, outer = np.zeros(len(classes), np.int64), []  # cell 0 is the unnamed rest
+    for cell, name in enumerate(names, start=1):
+        around = np.unique(cell_of_class[members[name]])
+        if len(around) > 1:
+            raise LabelwarpError(
+                f"The frequencies name {name!r} and {names[around[-1] - 1]!r}, which share only some of "
+                "their classes. Leave one of them out."
+            )
+        cell_of_class[members[name]] = cell
+        outer.append(around[0])
+
+    occupied = np.bincount(cell_of_class, minlength=len(names) + 1) > 0
+    values = {str(name): value for name, value in given.items()}
+    fractions = _fractions([(name, values[name]) for name in names], np.equal(outer, 0), occupied[0], unit)
+    shares = np.concatenate([[1.0], fractions])
+    np.subtract.at(shares, outer, fractions)
+    for cell, share in enumerate(shares):
+        if share < -1e-9 if occupied[cell] else abs(share) > _ROUNDING:
+            whole, what = (fractions[cell - 1], f" below {names[cell - 1]!r}") if cell else (1.0, "")
+            raise LabelwarpError(
+                f"The frequencies{what} add up to {whole - share:.4g}, "
+                f"{'more' if share < 0 else 'less'} than {whole:.4g}. "
+                "Correct them, or say that their unit is percentages or counts."
+            )
+    return Frequencies((occupied.cumsum() - 1)[cell_of_class], normalised(shares[occupied]))
+
+
+def _members(names: Sequence[str], classes: Sequence[str], taxonomy: Taxonomy | None) -> dict[str, list[int]]:
+    """The classes that each name covers."""
+    taxonomy = Taxonomy.flat(classes) if taxonomy is None else taxonomy
+    below: dict[str | None, list[int]] = {}
+    for index, node in enumerate(taxonomy.match(classes)):
+        for name in (node, *taxonomy.ancestors(node)):
+            below.setdefault(name, []).append(index)
+    members = {name: below.get(taxonomy.find(name), []) for name in names}
+    if unknown := [name for name, found in members.items() if not found]:
+        raise LabelwarpError(
+            f"The frequencies name {listed(map(repr, unknown))}, which is neither a class nor a node above "
+            f"one.{suggestion(unknown[0], filter(None, below))} In YAML, quote names such as 'no' and '007'."
+        )
+    return members
+
+
+def _fractions(
+    values: Sequence[tuple[str, float | str]], outermost: np.ndarray, partial: bool, unit: str | None
+) -> np.ndarray:
+    numbers = np.empty(len(values))
+    for index, (name, value) in enumerate(values):
+        number = _number(value)
+        if number is None or number < 0:
+            raise LabelwarpError(f"The frequency of {name!r} is {value!r}. Give a number that is 0 or more.")
+        numbers[index] = number
+    percent = np.array([str(value).endswith("%") for _, value in values])
+    if unit is None:
+        counted = not partial and not percent.any() and numbers.any() and (numbers % 1 == 0).all()
+        unit = "counts" if counted else "fractions"
+    whole = choose(_WHOLES, unit, "unit of frequencies") or numbers[outermost].sum()
+    if unit == "counts" and (partial or percent.any() or not whole):
+        raise LabelwarpError("Counts must cover every class, and some image. Otherwise give fractions.")
+    return numbers / np.where(percent, 100, whole)
+
+
+def _number(value: object) -> float | None:
+    text = str(value).removesuffix("%").strip()
+    head, comma, tail = text.partition(",")
+    if comma and (head == "0" or len(tail) != 3):  # a decimal comma; 1,200 could be either, so it is refused
+        text = f"{head}.{tail}"
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
