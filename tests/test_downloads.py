@@ -130,6 +130,16 @@ def test_a_silent_server_times_out(server, tmp_path, monkeypatch):
     released.set()
 
 
+def test_a_download_that_stalls_midway_times_out_and_resumes(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(downloads, "TIMEOUT_SECONDS", 0.3)
+    released, answered = threading.Event(), threading.Event()
+    server.script = [lambda handler: (ranges(200_000)(handler), released.wait(10), answered.set()), ranges()]
+    assert fetch(server.remote, tmp_path).read_bytes() == CONTENT
+    assert not answered.is_set()
+    assert 0 < server.starts[-1] <= 200_000
+    released.set()
+
+
 def test_a_later_run_continues_a_cut_download(server, tmp_path):
     server.script = [ranges(70_000), answer(503)]
     with pytest.raises(LabelwarpError):

@@ -210,6 +210,12 @@ def test_only_a_whole_copy_is_complete(tmp_path, load, monkeypatch, classes, eac
         ({"train": pickle.dumps({"fine_labels": [1], "data": np.array([{}])})}, "array of integers"),
         ({"train": b"<html>"}, "not a pickle"),
         ({"train": b"\x80\x02}r\x00\x00\x10\x00."}, "memo index"),
+        ({"train": b"\x80\x02}N" + b"\x85" * 300_000 + b"Ns."}, "tuple of more than 1,000"),
+        ({"train": b"\x80\x02}N" + b"2\x86" * 60 + b"Ns."}, "tuple of more than 1,000"),
+        ({"train": b"\x80\x02}N" + b"(eq\x00h\x00\x86" * 60 + b"Ns."}, "tuple of more than 1,000"),
+        ({"train": b"\x80\x02}N" + b"(0q\x00h\x00\x86" * 60 + b"Ns."}, "discards a value"),
+        ({"train": b"\x80\x02cnumpy\ndtype\n]\x85R."}, "not a string"),
+        ({"train": python2_pickle(range(2)).replace(b"\x02u1", b"\x05u1,u1")}, "array of integers"),
     ],
 )
 def test_other_archives_are_refused(tmp_path, load, members, message):
@@ -235,6 +241,37 @@ def test_archives_are_not_extracted(tmp_path, load):
     load(pack(tmp_path / "a.tgz", BINARY | {"../escaped": b"x", str(tmp_path / "escaped"): b"x"}))
     assert not list(tmp_path.rglob("escaped"))
     assert not list(tmp_path.rglob("train.bin"))
+
+
+@pytest.mark.parametrize("kind", [tarfile.SYMTYPE, tarfile.LNKTYPE], ids=["symbolic", "hard"])
+def test_links_in_an_archive_are_not_followed(tmp_path, load, kind):
+    outside = write(tmp_path / "outside", BINARY) / "cifar-100-binary/train.bin"
+    before = outside.read_bytes()
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        for name in ("train.bin", "test.bin"):
+            link = tarfile.TarInfo(name)
+            link.type, link.linkname = kind, str(outside)
+            archive.addfile(link)
+        through_link = tarfile.TarInfo("test.bin")
+        through_link.size = 3074
+        archive.addfile(through_link, io.BytesIO(bytes(3074)))
+    assert pictures(load(tmp_path / "a.tar")) == {bytes(3072): "apple"}
+    assert outside.read_bytes() == before
+
+
+def test_a_sparse_member_cannot_hide_its_size(tmp_path, load):
+    member = tarfile.TarInfo("padding")
+    member.type, member.size = tarfile.GNUTYPE_SPARSE, 2**60
+    with pytest.raises(LabelwarpError, match="more than the limit"):
+        load(write(tmp_path, {"a.tar": member.tobuf(tarfile.GNU_FORMAT)}) / "a.tar")
+
+
+def test_a_sparse_header_that_is_cut_short_is_refused(tmp_path, load):
+    header = bytearray(tarfile.TarInfo("train").tobuf(tarfile.GNU_FORMAT))
+    header[148:157], header[482] = b" " * 8 + tarfile.GNUTYPE_SPARSE, 1
+    header[148:155] = b"%06o\0" % sum(header)
+    with pytest.raises(LabelwarpError, match="not a whole tar archive"):
+        load(write(tmp_path, {"a.tar": header}) / "a.tar")
 
 
 def test_a_pickle_cannot_call_functions(tmp_path, load):

@@ -4,8 +4,8 @@ import gzip
 import io
 import pickle
 import pickletools
+import re
 import tarfile
-import zlib
 from collections import OrderedDict
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwarp.errors import LabelwarpError
+
+MAX_TUPLE_VALUES = 1000
 
 
 def require_at_most(limit: int, file: Path) -> None:
@@ -34,7 +36,8 @@ def archive_members(archive: Path, names: Collection[str], limit: int) -> Iterat
             stream = _LimitedReader(decompressed(file), limit)
             with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
                 for member in tar:
-                    stream.require_room(member.offset_data + member.size)
+                    # These differ for a sparse member, and tarfile skips to `offset` even past the end.
+                    stream.require_room(max(member.offset_data + member.size, tar.offset))
                     name = PurePosixPath(member.name).name
                     wanted = name in names and member.isfile() and not member.issparse()
                     if wanted and (content := tar.extractfile(member)):
@@ -43,7 +46,9 @@ def archive_members(archive: Path, names: Collection[str], limit: int) -> Iterat
                 pass
     except LabelwarpError as error:
         raise LabelwarpError(f"{archive} {error}") from None
-    except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError) as error:
+    except Exception as error:  # On a damaged header, tarfile raises more than its own errors.
+        if isinstance(error, OSError) and not isinstance(error, gzip.BadGzipFile):
+            raise
         raise LabelwarpError(f"{archive} is not a whole tar archive ({error}). Get a fresh copy.") from None
 
 
@@ -77,16 +82,41 @@ def unpickle_dict(file: IO[bytes], origin: object) -> dict[str, Any]:
 
 
 def _require_modest_claims(file: IO[bytes]) -> None:
-    """Parse once without building: the unpickler allocates whatever length or memo index a file claims."""
+    """Parse once without building.
+
+    The unpickler allocates whatever length or memo index a file claims. It also hashes a tuple that is a key
+    in full, which crashes on a deep one and never ends on one that shares its parts.
+    """
+    sizes: list[int] = []  # The unpickler's stack: for each value, how many it stands for as a tuple.
+    marks: list[int] = []
+    memo: dict[int, int] = {}
     for count, (opcode, argument, _) in enumerate(pickletools.genops(file)):
-        if opcode.name.endswith("PUT") and argument is not None and argument > count:
-            raise ValueError(f"memo index {argument} is out of range")
+        if opcode.name == "POP":  # It may take a value or a mark, and only cyclic data needs it.
+            raise ValueError("it discards a value")
+        if opcode.name == "MARK":
+            marks.append(len(sizes))
+        elif opcode.name.endswith(("PUT", "MEMOIZE")):
+            if (index := len(memo) if argument is None else argument) > count:
+                raise ValueError(f"memo index {index} is out of range")
+            memo[index] = sizes[-1]
+        elif opcode.name.endswith("GET") and argument is not None:
+            sizes.append(memo.get(argument, 1))
+        else:
+            needs, mark = opcode.stack_before, pickletools.markobject
+            start = marks.pop() - needs.index(mark) if mark in needs else len(sizes) - len(needs)
+            taken, sizes[start:] = sizes[start:], []
+            size = 1 + sum(taken) if opcode.name.startswith(("TUPLE", "FROZENSET")) else next(iter(taken), 1)
+            if size > MAX_TUPLE_VALUES:
+                raise ValueError(f"it has a tuple of more than {MAX_TUPLE_VALUES:,} values")
+            sizes += [size] * len(opcode.stack_after)
     file.seek(0)
 
 
 def text(value: object) -> str:
-    """Python 2's strings arrive as bytes."""
-    return value.decode("latin1") if isinstance(value, bytes) else str(value)
+    """Python 2's strings arrive as bytes. ValueError for anything but a string."""
+    if not isinstance(value, bytes | str):
+        raise ValueError("a name is not a string")
+    return value.decode("latin1") if isinstance(value, bytes) else value
 
 
 def integers(value: object) -> NDArray[Any]:
@@ -94,12 +124,12 @@ def integers(value: object) -> NDArray[Any]:
     try:
         if isinstance(value, _Array):
             shape, dtype, fortran, content = value.state[-4:]
-            if dtype.code[:1] in ("i", "u"):
-                flat = np.frombuffer(content, np.dtype(dtype.byte_order + dtype.code))
+            if re.fullmatch("[<>=|][iu][1248]", code := dtype.byte_order + dtype.code):
+                flat = np.frombuffer(content, np.dtype(code))
                 return flat.reshape(shape, order="F" if fortran else "C")
         elif isinstance(value, list):
             return np.array([_integer(item) for item in value], np.int64)
-    except (TypeError, AttributeError, LookupError, OverflowError, SyntaxError):
+    except (TypeError, AttributeError, LookupError, OverflowError):
         pass
     raise ValueError("expected an array of integers")
 
