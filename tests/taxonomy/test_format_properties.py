@@ -6,12 +6,14 @@ import io
 import json
 import string
 
+import openpyxl
 import pytest
 import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from labelwarp import LabelwarpError
+from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.checks import summary
 from labelwarp.taxonomy.formats import FORMATS
 
@@ -77,6 +79,24 @@ def records(dag, root):
     return json.dumps([{"id": ids[n], "name": n, "parent_ids": [ids[p] for p in dag[n]]} for n in dag])
 
 
+def nested_record(dag, name):
+    return {"name": name, "children": [nested_record(dag, child) for child in children(dag, name)]}
+
+
+def id_table(dag, root):
+    ids = {name: number for number, name in enumerate(dag, 100)}
+    rows = [(ids[name], name, ids.get(parent)) for name in dag for parent in dag[name] or [None]]
+    return table([("id", "name", "parent_id"), *rows])
+
+
+def workbook(dag, root):
+    book = openpyxl.Workbook()
+    for row in [("child", "parent"), *edges(dag)]:
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
 FOR_DAGS = {
     "nested.yaml": lambda dag, root: yaml.safe_dump({root: nested(dag, root)}),
     "nested.json": lambda dag, root: json.dumps({root: nested(dag, root)}),
@@ -87,6 +107,11 @@ FOR_DAGS = {
     "indented.txt": lambda dag, root: "".join("\t" * len(p[1:]) + f"{p[-1]}\n" for p in paths(dag, root)),
     "dashed.txt": lambda dag, root: "".join("--" * len(p[1:]) + f" {p[-1]}\n" for p in paths(dag, root)),
     "terms.obo": obo,
+    "children.json": lambda dag, root: json.dumps(nested_record(dag, root)),
+    "ids.csv": id_table,
+    "book.xlsx": workbook,
+    "imp.txt": lambda dag, root: "".join(f"{child}\t{parent}\n" for child, parent in edges(dag)),
+    "stored.json": lambda dag, root: json.dumps(Taxonomy(edges(dag)).to_dict()),
 }
 FOR_TREES = {
     "paths.txt": lambda dag, root: "\n".join(" > ".join(path) for path in paths(dag, root)),

@@ -9,6 +9,7 @@ import warnings
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _DELIMITERS = "\t;,|"
+_MOST_ACCENTS = 100  # composing sorts them in quadratic time
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f]")
 
 
@@ -64,7 +66,12 @@ def read_rows(path: Path) -> Rows:
 
 def clean(name: str) -> str:
     """A name without stray or invisible spaces, and with its accents composed."""
-    return " ".join(unicodedata.normalize("NFC", name.replace("\u200b", "")).split())
+    name = name.replace("\u200b", "")
+    if len(name) > _MOST_ACCENTS and not name.isascii():
+        runs = groupby(name, lambda character: unicodedata.category(character).startswith("M"))
+        accents = max((len(list(run)) for is_accent, run in runs if is_accent), default=0)
+        limits.require_at_most(accents, _MOST_ACCENTS, "accents on one letter", "Retype that name.")
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def is_workbook(path: Path) -> bool:

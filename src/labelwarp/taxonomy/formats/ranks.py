@@ -5,6 +5,7 @@ import re
 from itertools import permutations
 
 from labelwarp.errors import LabelwarpError, listed
+from labelwarp.taxonomy import limits
 from labelwarp.taxonomy.formats import columns
 from labelwarp.taxonomy.formats.draft import Draft
 from labelwarp.taxonomy.text import Rows
@@ -22,6 +23,7 @@ def choose(header: list[str], body: Rows, filled: list[int]) -> list[int]:
         return all(re.fullmatch(r"[-+\d.,:/% ]*", row[number]) for row in body)
 
     chosen = [number for number in filled if columns.is_rank(header[number])]
+    limits.require_shallow(len(chosen))
     others = [n for n in filled if n not in chosen and header[n] and not columns.is_remark(header[n])]
     if len(chosen) < 2:
         chosen += [number for number in others if not is_numeric(number)] or others
@@ -29,7 +31,9 @@ def choose(header: list[str], body: Rows, filled: list[int]) -> list[int]:
         for number in (number for number in others if not is_numeric(number)):
             if min(chosen) < number < max(chosen) or distinct([*chosen, number]) > distinct(chosen):
                 chosen.append(number)
+                limits.require_shallow(len(chosen))
     chosen = sorted(chosen) or filled
+    limits.require_shallow(len(chosen))
     if ignored := [header[n] for n in filled if n not in chosen and columns.role(header[n]) != "alias"]:
         logger.info("These columns are not read as ranks: %s.", listed(filter(None, ignored)) or "unnamed")
     return chosen

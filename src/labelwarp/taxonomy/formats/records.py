@@ -6,6 +6,7 @@ Other keys, such as Open Images' `Part`, are no is-a relation and are passed ove
 from typing import Any
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.taxonomy import limits
 from labelwarp.taxonomy.formats import columns, nested, table
 from labelwarp.taxonomy.formats.documents import scalar
 from labelwarp.taxonomy.formats.draft import Draft, Source
@@ -21,12 +22,13 @@ def read(source: Source) -> Draft:
     if not records:
         raise LabelwarpError('There are no records such as {"id": 2, "name": "dog", "parent": 1}. Add some.')
     if all(isinstance(record, list) for record in records):
-        width = max(map(len, records))
+        _require_small_table(len(records), width := max(map(len, records)))
         rows = [[*map(_cell, row), *[""] * (width - len(row))] for row in records]
         return table.from_rows(rows, source.parent_first)
     if strays := [record for record in records if not isinstance(record, dict)]:
         raise LabelwarpError(f"{strays[0]!r:.60} stands among the records and is none. Remove it.")
     keys = list(dict.fromkeys(key for record in records for key in record))
+    _require_small_table(len(records), len(keys))
     linked = [key for key in keys if columns.role(key) in columns.LINKS]
     if any(isinstance(record.get(key), dict | list) for record in records for key in linked):
         entries: list[Entry] = []
@@ -37,6 +39,11 @@ def read(source: Source) -> Draft:
         )
     rows = [keys, *([_cell(record.get(key)) for key in keys] for record in records)]
     return table.from_rows(rows, source.parent_first, has_header=True)
+
+
+def _require_small_table(rows: int, width: int) -> None:
+    """Every record is padded to the widest, so a small file can make a vast table."""
+    limits.require_at_most(rows * width, limits.TABLE_CELLS, "cells", "Remove some keys or columns.")
 
 
 def _find(document: Any, wrappers: int = 2) -> list[Any]:
