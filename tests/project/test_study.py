@@ -19,8 +19,9 @@ def test_members_are_arms_by_grid_by_seeds(tmp_path):
         "grid: {warp.delta: [5, 50]}\nseeds: [0, 1, 2]",
     )
     assert len(members) == 12
-    assert members[0] == ("plain warp.delta=5", {"head.name": "svm", "warp.delta": 5, "seed": 0})
-    assert members[-1] == ("ridge warp.delta=50", {"head.name": "ridge", "warp.delta": 50, "seed": 2})
+    assert members[0][:2] == ("plain warp.delta=5", {"head.name": "svm", "warp.delta": 5, "seed": 0})
+    assert members[-1][:2] == ("ridge warp.delta=50", {"head.name": "ridge", "warp.delta": 50, "seed": 2})
+    assert (members[-1].arm, members[-1].point) == ("ridge", {"warp.delta": 50})
 
 
 @pytest.mark.parametrize(

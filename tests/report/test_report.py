@@ -2,7 +2,7 @@ import pytest
 
 from labelwarp.project.publishing import read_results, refreshed_pages
 from labelwarp.report.generated import fill_tables
-from labelwarp.report.text import table
+from labelwarp.report.text import Table
 from labelwarp.report.verdicts import outcome
 
 
@@ -14,7 +14,7 @@ def test_the_interval_decides_the_verdict(mean, word):
 
 
 def test_names_stay_text_in_markdown():
-    assert table(["name"], [["<b>a|b</b>\n[c](d)"]]).splitlines()[2] == r"| \<b\>a\|b\</b\> \[c\](d) |"
+    assert str(Table(["name"], [["<b>a|b</b>\n[c](d)"]])).splitlines()[2] == r"| \<b\>a\|b\</b\> \[c\](d) |"
 
 
 def test_the_docs_tables_are_those_of_the_published_results(root):

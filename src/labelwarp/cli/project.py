@@ -50,11 +50,10 @@ def study(
     from labelwarp.config.compose import parse_overrides
     from labelwarp.files import read_json
     from labelwarp.project.study import run_study
-    from labelwarp.report.arms import episode_table, overview_table
+    from labelwarp.report.kinds import summary_table
 
     path = run_study(file, parse_overrides(overrides or []))
-    result = read_json(path)
-    echo(overview_table(result["variants"]) if "variants" in result else episode_table(result))
+    echo(summary_table(read_json(path)))
     echo(f"Published {path}")
 
 

@@ -21,6 +21,7 @@ from labelwarp.report.text import Result
 
 _SECTIONS = {"settings": dict, "arms": dict, "grid": dict, "seeds": list}
 _OF_EACH_MEMBER = ("protocol", "kept_steps", "arms", "differences", "minutes")
+_IN_NO_TABLE = ("format_version", "versions", "stage_seconds", "delta_sweep", "inference_speed")
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 class Member(NamedTuple):
     variant: str  # the arm and the grid's point; members of one variant differ only in their seed
     overrides: dict[str, Any]
+    arm: str
+    point: dict[str, Any]
 
 
 def read_study(path: Path) -> list[Member]:
@@ -55,9 +58,8 @@ def read_study(path: Path) -> list[Member]:
         point = dict(zip(grid, values, strict=True))
         variant = " ".join([str(name), *(f"{key}={value}" for key, value in point.items())]).strip()
         overrides = dict(dotted(study.get("settings", {}))) | dict(dotted(arm or {})) | point
-        members.append(
-            Member(variant or path.stem, overrides if seed is None else overrides | {"seed": seed})
-        )
+        overrides |= {} if seed is None else {"seed": seed}
+        members.append(Member(variant or path.stem, overrides, str(name), point))
     return members
 
 
@@ -65,7 +67,7 @@ def run_study(path: Path, overrides: Mapping[str, Any]) -> Path:
     """Run the members that this commit lacks, and publish all of them under the file's name."""
     require_project()
     destination, commit = result_path(path.stem), current_commit()
-    members = [Member(variant, {**own, **overrides}) for variant, own in read_study(path)]
+    members = [member._replace(overrides={**member.overrides, **overrides}) for member in read_study(path)]
     params = dict(dotted(read_mapping(PARAMS)))
     for member in members:  # a typo in the last member should not wait for the others
         compose_settings(params | member.overrides, GROUPS)
@@ -73,7 +75,10 @@ def run_study(path: Path, overrides: Mapping[str, Any]) -> Path:
     runs: dict[str, list[Result]] = {}
     for number, member in enumerate(members, start=1):
         log.info("Member %d of %d: %s", number, len(members), member.variant)
-        runs.setdefault(member.variant, []).append(_run_member(path.stem, member, params))
+        run = _run_member(path.stem, member, params)
+        runs.setdefault(member.variant, []).append(
+            run | {"study_arm": member.arm, "grid_point": member.point}
+        )
     command = command_line(["labelwarp", "study", portable(path.as_posix())], dict(overrides))
     return publish(destination, {"command": command, "commit": commit, **gather_study(runs)})
 
@@ -82,7 +87,13 @@ def gather_study(runs: Mapping[str, Sequence[Result]]) -> Result:
     """Shaped like the result of one run, that of the first variant; several are kept under `variants`."""
     variants = {name: _over_seeds(seeds) for name, seeds in runs.items()}
     first = next(iter(variants.values()))
-    return first if len(variants) == 1 else {**first, "variants": variants}
+    if len(variants) == 1:
+        return first
+    brief = {
+        name: {key: variant[key] for key in variant if key not in _IN_NO_TABLE}
+        for name, variant in variants.items()
+    }
+    return {**first, "variants": brief}
 
 
 def _over_seeds(runs: Sequence[Result]) -> Result:
@@ -100,9 +111,11 @@ def _over_seeds(runs: Sequence[Result]) -> Result:
 
 
 def _combine(trees: Sequence[Any], statistic: Callable[[Sequence[float]], float]) -> Any:
+    """The statistic of each number that all the trees have."""
     if isinstance(trees[0], dict):
-        return {key: _combine([tree[key] for tree in trees], statistic) for key in trees[0]}
-    return round(statistic(trees), 3)
+        shared = [key for key in trees[0] if all(tree.get(key) is not None for tree in trees)]
+        return {key: _combine([tree[key] for tree in trees], statistic) for key in shared}
+    return round(statistic(trees), 4)
 
 
 def _run_member(study: str, member: Member, params: Mapping[str, Any]) -> Result:

@@ -1,19 +1,31 @@
-"""The tables that compare a result's arms."""
+"""A result's arms, and their names."""
 
-from labelwarp.config.schema import BackboneSettings
-from labelwarp.report.text import Result, shots_title, signed, table
+from labelwarp.report.text import Result
 
-ORDER = ("baseline", "+W", "+T", "+W+T", "whitening", "shuffled")
-_USES_NAMES = {"+T", "+W+T", "shuffled"}
+ORDER = ("baseline", "+W", "+Q", "+W+Q", "+T", "+W+T", "whitening", "shuffled")
+HIERARCHY_MEASURES = {
+    "mistake_severity": "Mistake severity",
+    "distance_at_1": "Distance@1",
+    "distance_at_5": "Distance@5",
+    "precision": "Hierarchical precision",
+    "recall": "Hierarchical recall",
+}
 _CONTROLS = {"whitening": "control: plain whitening", "shuffled": "control: +T, shuffled taxonomy"}
+_PEEKING_TARGETS = {"batch_oracle": "oracle", "marked": "marks from hidden labels"}
 
 
 def arms_of(result: Result) -> dict[str, Result]:
     return {name: result["arms"][name] for name in ORDER if name in result["arms"]}
 
 
-def shots_of(result: Result) -> list[str]:
+def scores_of(result: Result) -> list[str]:
+    """The keys of every arm's accuracy: `1shot` and `5shot`, say, or `top1`."""
     return list(result["arms"]["baseline"]["accuracy"])
+
+
+def tuned_arm(result: Result) -> str | None:
+    """The arm that was fine-tuned beside the baseline."""
+    return next((name for name in ("+W", "+Q", "+W+Q") if name in result["arms"]), None)
 
 
 def warp_additions(result: Result) -> list[str]:
@@ -27,97 +39,27 @@ def warp_additions(result: Result) -> list[str]:
     return [name for name, on in used.items() if on]
 
 
-def _pretrained(result: Result) -> bool:
-    return BackboneSettings(result["settings"]["backbone"]["name"]).pretrained
+def scales_guesses(result: Result) -> bool:
+    """Whether +Q rescales pseudo-labels, which only the consistency learner has."""
+    settings = result["settings"]
+    return bool(settings["constraint"]["sinkhorn"] and settings["learner"]["name"] == "consistency")
 
 
-def _data(result: Result) -> str:
-    settings, limit = result["settings"], result["settings"]["split"]["images_per_class"]
-    subset = "" if result["data"]["complete"] else " (a subset)"
-    return f"{settings['dataset']}{subset}" + (f", {limit} images a class" if limit else "")
+def peeking(result: Result, name: str) -> str | None:
+    """How this arm saw hidden labels in training. The whitening control shares the tuned arm's network."""
+    if name == "baseline" or "+Q" not in (tuned_arm(result) or ""):
+        return None
+    return _PEEKING_TARGETS.get(result["settings"]["constraint"]["target"])
 
 
 def arm_title(result: Result, name: str) -> str:
-    additions = warp_additions(result)
-    return _CONTROLS.get(name, f"{name} ({', '.join(additions)})" if additions and "+W" in name else name)
-
-
-def describe_run(result: Result) -> str:
-    settings, protocol, backbone = result["settings"], result["protocol"], result["settings"]["backbone"]
-    origin = "outside pretraining" if _pretrained(result) else "no outside pretraining"
-    size = backbone["input_size"] or result["data"]["size"]
-    seeds = result.get("seeds", [settings["seed"]])
-    facts = [
-        f"Data: {_data(result)}",
-        f"{'frozen ' if backbone['frozen'] else ''}`{backbone['name']}` at {size} px ({origin})",
-        f"`{settings['head']['name']}` head",
-        f"{settings['pretrain']['steps']:,} + {settings['finetune']['steps']:,} steps",
-        *([f"δ = {protocol['delta']:g}"] if protocol["delta"] and len(seeds) == 1 else []),
-        f"seed{'s' if len(seeds) > 1 else ''} {', '.join(map(str, seeds))}",
-        f"{settings['evaluate']['episodes']:,} {protocol['ways']}-way {settings['evaluate']['part']} "
-        f"episodes with {protocol['queries']} queries",
-        f"{result['minutes']:g} minutes on {result['hardware']}",
+    notes = [
+        *(warp_additions(result) if "+W" in name else []),
+        "Sinkhorn scaling" if "+Q" in name and scales_guesses(result) else None,
+        peeking(result, name),
     ]
-    return "; ".join(facts) + "."
-
-
-def episode_table(result: Result) -> str:
-    shots, spread = shots_of(result), result.get("seed_spread")
-    header = [
-        "Arm",
-        "Uses class names",
-        *map(shots_title, shots),
-        *(f"Gain, {shots_title(key)}" for key in shots),
-    ]
-    rows = []
-    for name, arm in arms_of(result).items():
-        gains = result["differences"].get(f"{name} - baseline", {})
-        row = [
-            arm_title(result, name),
-            "yes" if name in _USES_NAMES else "no",
-            *(f"{arm['accuracy'][key]:.2f} ± {arm['interval'][key]:.2f}" for key in shots),
-            *(signed(gains.get(key)) for key in shots),
-        ]
-        if spread:
-            of_gains = spread["differences"].get(f"{name} - baseline", {})
-            row.append(" / ".join(f"{spread['arms'][name]['accuracy'][key]:.2f}" for key in shots))
-            row.append(" / ".join(f"{of_gains[key]['mean']:.2f}" for key in shots if of_gains))
-        rows.append(row)
-    return table([*header, "SD over seeds", "SD of the gain"] if spread else header, rows)
-
-
-def all_way_table(result: Result) -> str:
-    plain = result["arms"]["baseline"]["all_way"]["nearest_mean"]
-    titles = {"accuracy": "All", "common": "Common", "rare": "Rare"}
-    sizes = [size for size in ("common", "rare") if size in plain]
-    rows = [["nearest class mean", *(f"{value:.2f}" for value in plain.values()), *[""] * len(sizes)]]
-    for name, arm in arms_of(result).items():
-        gains = result["differences"][f"{name} - nearest_mean"]
-        accuracies = (f"{arm['all_way'][group]:.2f}" for group in plain)
-        rows.append(
-            [arm_title(result, name), *accuracies, *(signed(gains[f"all_way.{size}"]) for size in sizes)]
-        )
-    return table(["Arm", *(titles[group] for group in plain), *(f"Gain, {size}" for size in sizes)], rows)
-
-
-def hierarchy_table(result: Result) -> str:
-    measures = {
-        "mistake_severity": "Mistake severity",
-        "distance_at_1": "Distance@1",
-        "distance_at_5": "Distance@5",
-        "precision": "Hierarchical precision",
-        "recall": "Hierarchical recall",
-    }
-    relations = ("implications", "exclusions")
-    rows = [
-        [
-            arm_title(result, name),
-            *(f"{arm['all_way'][measure]:.2f}" for measure in measures),
-            *(f"{arm['violations'][kind]:.2f}" if "violations" in arm else "" for kind in relations),
-        ]
-        for name, arm in arms_of(result).items()
-    ]
-    return table(["Arm", *measures.values(), *(f"Violated {kind}, %" for kind in relations)], rows)
+    title, note = _CONTROLS.get(name, name), ", ".join(filter(None, notes))
+    return f"{title} ({note})" if note else title
 
 
 def arms_csv(result: Result) -> str:
@@ -125,28 +67,7 @@ def arms_csv(result: Result) -> str:
     import pandas as pd
 
     arms = arms_of(result)
+    titles = (f"{name} ({how})" if (how := peeking(result, name)) else name for name in arms)
     # A spreadsheet would read a bare +W as a formula.
-    names = pd.Index([name.replace("+", "with ", 1).replace("+", " and ") for name in arms], name="arm")
+    names = pd.Index([name.replace("+", "with ", 1).replace("+", " and ") for name in titles], name="arm")
     return str(pd.json_normalize(list(arms.values())).set_index(names).to_csv(lineterminator="\n"))
-
-
-def overview_table(results: dict[str, Result]) -> str:
-    """One row a result, with the accuracies of each arm as 1-shot / 5-shot."""
-    names = [name for name in ORDER if any(name in result["arms"] for result in results.values())]
-
-    def accuracies(result: Result, name: str) -> str:
-        arm = result["arms"].get(name)
-        return " / ".join(f"{arm['accuracy'][key]:.1f}" for key in shots_of(result)) if arm else ""
-
-    rows = [
-        [
-            title,
-            f"{_data(result)}, {result['settings']['evaluate']['part']}",
-            "yes" if _pretrained(result) else "no",
-            ", ".join(warp_additions(result)) or "none",
-            *(accuracies(result, name) for name in names),
-        ]
-        for title, result in results.items()
-    ]
-    titles = [f"{name} (class names)" if name in _USES_NAMES else name for name in names]
-    return table(["Run", "Data", "Outside pretraining", "Our additions to +W", *titles], rows)

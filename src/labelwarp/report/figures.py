@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from labelwarp.files import atomic_path
-from labelwarp.report.arms import arm_title, arms_of, shots_of
+from labelwarp.report.arms import arm_title, arms_of, scores_of, tuned_arm
 from labelwarp.report.text import Curves, Result, shots_title
 
 _GREY, _BLUE, _ORANGE = "#666666", "#0072b2", "#d55e00"
@@ -14,10 +14,9 @@ _GREY, _BLUE, _ORANGE = "#666666", "#0072b2", "#d55e00"
 
 def draw_figures(result: Result, curves: Curves, folder: Path) -> dict[str, str]:
     """Write the figures into `folder`, and return each one's caption and path from the folder's parent."""
-    figures = {
-        ("gains", "Paired gains over the baseline, with 95% intervals"): _gains(result),
-        ("curves", "Learning curves"): _learning_curves(result, curves),
-    }
+    figures = {("curves", "Learning curves"): _learning_curves(result, curves)}
+    if len(result["arms"]) > 1:
+        figures["gains", "Paired differences from the baseline, with 95% intervals"] = _gains(result)
     if curves["delta"]:
         figures["delta", "Validation accuracy against δ"] = _delta_sweep(curves, result["protocol"]["delta"])
     for (name, _), figure in figures.items():
@@ -36,8 +35,8 @@ def _panels(count: int, *, sharey: bool = False) -> tuple[Figure, list[Axes]]:
 
 def _gains(result: Result) -> Figure:
     names = [name for name in reversed(arms_of(result)) if name != "baseline"]
-    figure, panels = _panels(len(shots_of(result)), sharey=True)
-    for panel, key in zip(panels, shots_of(result), strict=True):
+    figure, panels = _panels(len(scores_of(result)), sharey=True)
+    for panel, key in zip(panels, scores_of(result), strict=True):
         gains = [result["differences"][f"{name} - baseline"][key] for name in names]
         means, intervals = ([gain[part] for gain in gains] for part in ("mean", "interval"))
         panel.errorbar(
@@ -51,8 +50,8 @@ def _gains(result: Result) -> Figure:
 def _learning_curves(result: Result, curves: Curves) -> Figure:
     start = result["kept_steps"]["baseline"]
     lines = [("baseline", "pretraining", _GREY, 0), ("control", "baseline", _BLUE, start)]
-    if "+W" in result["arms"]:
-        lines.append(("finetuned", "+W", _ORANGE, start))
+    if tuned := tuned_arm(result):
+        lines.append(("finetuned", arm_title(result, tuned), _ORANGE, start))
     figure, panels = _panels(2)
     for panel, (key, title) in zip(
         panels, [("loss", "training loss"), ("validation", "validation accuracy, %")], strict=True

@@ -7,26 +7,30 @@ import re
 from collections.abc import Callable, Mapping
 
 from labelwarp.errors import choose
-from labelwarp.report import arms, speed
-from labelwarp.report.text import Result
+from labelwarp.report import episodes, speed
+from labelwarp.report.kinds import kind_of, summary_table, verdicts
+from labelwarp.report.text import Block, Result
 
 _BLOCK = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def _method(result: Result) -> str:
-    return f"{arms.describe_run(result)} Commit `{result['commit'][:10]}`:\n\n```sh\n{result['command']}\n```"
+    description = kind_of(result).describe(result)
+    return f"{description} Commit `{result['commit'][:10]}`:\n\n```sh\n{result['command']}\n```"
 
 
-def _variants(study: Result) -> str:
-    return arms.overview_table(study["variants"])
+def _verdicts(result: Result) -> str:
+    return "\n".join(f"- {sentence}" for sentence in verdicts(result))
 
 
-_OF_ONE_RESULT: dict[str, Callable[[Result], str]] = {
+_OF_ONE_RESULT: dict[str, Callable[[Result], Block]] = {
     "method": _method,
-    "episodes": arms.episode_table,
-    "all-way": arms.all_way_table,
-    "hierarchy": arms.hierarchy_table,
-    "variants": _variants,
+    "verdicts": _verdicts,
+    "episodes": episodes.episode_table,
+    "accuracy": lambda result: kind_of(result).accuracy_table(result),
+    "all-way": episodes.all_way_table,
+    "hierarchy": lambda result: kind_of(result).hierarchy_table(result),
+    "variants": summary_table,
     "targets": speed.target_table,
 }
 
@@ -35,7 +39,8 @@ def fill_tables(page: str, results: Mapping[str, Result]) -> str:
     def filled(block: re.Match[str]) -> str:
         kind, *names = block[2].split()
         if kind == "overview":
-            content = arms.overview_table({name: choose(results, name, "result") for name in names})
+            chosen = {name: choose(results, name, "result") for name in names}
+            content: Block = kind_of(chosen[names[0]]).overview_table(chosen)
         elif kind == "speed":
             content = speed.section_tables(choose(results, names[0], "result"), names[1])
         else:

@@ -1,9 +1,9 @@
 """The tables of `speed.json`."""
 
-from labelwarp.report.text import Result, table
+from labelwarp.report.text import Result, Table
 
 
-def target_table(speed: Result) -> str:
+def target_table(speed: Result) -> Table:
     rows = [
         [
             comparison["title"],
@@ -15,7 +15,7 @@ def target_table(speed: Result) -> str:
         for comparison in section["comparisons"]
         if comparison["met"] is not None and comparison["ratio"] is not None
     ]
-    return table(["Measure", "Ratio", "Target", "Met"], rows)
+    return Table(["Measure", "Ratio", "Target", "Met"], rows)
 
 
 def section_tables(speed: Result, name: str) -> str:
@@ -27,7 +27,7 @@ def section_tables(speed: Result, name: str) -> str:
     for comparison in section["comparisons"]:
         rows = [_cells(row) for row in comparison["rows"]]
         header = ["Contender", "Median, ms", "Spread, ms", "Peak, MB", "First call, s", "Error", "Note"]
-        blocks += [f"**{comparison['title']}**", table(header, rows)]
+        blocks += [f"**{comparison['title']}**", str(Table(header, rows))]
     return "\n\n".join(blocks)
 
 
