@@ -167,8 +167,13 @@ def test_bad_settings_stop_the_split(context_with, images, params, message):
 @pytest.fixture(scope="module")
 def run(context_with, tmp_path_factory):
     params = {"learner.name": "m2", "constraint.enabled": True, "constraint.reconstruction_weight": 0.01}
+    learnable = {
+        "backbone.name": "conv4",
+        "augment": {"flip": False, "crop_padding": 0},
+        "pretrain.steps": 30,
+    }
     task, folder = (
-        TASKS["semisupervised"](context_with(params | {"pretrain.steps": 120})),
+        TASKS["semisupervised"](context_with(params | learnable)),
         tmp_path_factory.mktemp("run"),
     )
     split = task.split(TAXONOMY)

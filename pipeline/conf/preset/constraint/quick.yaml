@@ -1,3 +1,3 @@
 # Minutes on two cores.
 pretrain: {steps: 200, validate_every: 100}
-finetune: {steps: 600, validate_every: 100}
+finetune: {steps: 300, validate_every: 100}

@@ -1,2 +1,2 @@
-backbone: {name: wrn, depth: 10, width: 1, stride: 2}
-learner: {labelled_batch: 32}
+backbone: {name: conv4}
+learner: {labelled_batch: 32, unlabelled_batch: 64}

@@ -1,9 +1,11 @@
 """A linear classifier on the (warped) features, with the decoders that its losses need."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from labelwarp.config.schema import BackboneSettings, WarpSettings
 from labelwarp.networks.decoders import ConvolutionalDecoder, Generator, PerceptronDecoder
@@ -11,6 +13,16 @@ from labelwarp.networks.warping import Warping
 from labelwarp.tasks.model import WarpableModel
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.training.weights import Weights
+
+
+class _Classifier(nn.Linear):
+    """Reads the features at the length √classes, so that one learning rate is stable for any sizes."""
+
+    def scaled_weight(self) -> Tensor:
+        return self.weight * math.sqrt(self.out_features / self.in_features)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.linear(features, self.scaled_weight(), self.bias)
 
 
 class PartlyLabelledModel(WarpableModel):
@@ -25,7 +37,7 @@ class PartlyLabelledModel(WarpableModel):
     ) -> None:
         super().__init__(backbone, image_size, classes=classes, generator=generator)
         self.classes = classes
-        self.classifier = nn.Linear(self.backbone.dim, len(classes))
+        self.classifier = _Classifier(self.backbone.dim, len(classes))
         self.generator = (
             None if generator is None else Generator(self.backbone.dim, len(classes), **generator)
         )
@@ -38,7 +50,7 @@ class PartlyLabelledModel(WarpableModel):
         """Equation 25, and unless told otherwise S_y in the decoder."""
         warping = super().insert_warp(taxonomy, anchor_count, settings)
         if warping.layer.dim != self.classifier.in_features:  # a kernel's features are new to it
-            self.classifier = nn.Linear(warping.layer.dim, len(self.classes)).to(
+            self.classifier = _Classifier(warping.layer.dim, len(self.classes)).to(
                 self.classifier.weight.device
             )
         if self.generator is not None and settings.share_with_decoder:

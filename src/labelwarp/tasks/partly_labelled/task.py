@@ -98,7 +98,7 @@ class PartlyLabelledTask:
             for rows in (split.labelled, split.validation)
         )
         network.cpu()
-        weight, bias = (parameter.detach().numpy() for parameter in network.classifier.parameters())
+        weight, bias = network.classifier.scaled_weight().numpy(), network.classifier.bias.detach().numpy()
         head = calibrated_head(network.classes, taxonomy, weight, bias, labelled, validation)
         examples = images.images[spread(split.labelled, EXAMPLES)]
         return Deployable(

@@ -1,0 +1,2 @@
+# Pooling would lose the place of an accent.
+backbone: {name: conv4}
