@@ -1,0 +1,11 @@
+# Table 1 of Chen and Yin at 5 labels a class. Under the learner supervised, the baseline is labels only.
+settings: {task: constraint, dataset: mnist, preset: cpu}
+arms:
+  data-set-wise: null
+  no autoencoder: {constraint.reconstruction_weight: 0}
+  noisy: {constraint.noise: 0.05}
+  marked batches: {constraint: {target: marked, marks: range}}
+  batch-wise (oracle): {constraint.target: batch_oracle}
+  semantic loss: {learner.name: semantic, constraint.enabled: false}
+  consistency (ours): {learner.name: consistency}
+seeds: [0, 1, 2]
