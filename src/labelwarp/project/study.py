@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 from labelwarp.config.compose import compose_settings, dotted, read_mapping
 from labelwarp.data.cache import file_stamps
 from labelwarp.errors import LabelwarpError, choose
+from labelwarp.files import atomic_path
 from labelwarp.project.publishing import command_line, publish, result_path
 from labelwarp.project.results import PATH_SETTINGS, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
 from labelwarp.project.workspace import GROUPS, PARAMS, RUN
+from labelwarp.report.study_figure import draw_study
 from labelwarp.report.text import Result
 
 _SECTIONS = {"settings": dict, "arms": dict, "grid": dict, "seeds": list}
@@ -64,7 +66,10 @@ def read_study(path: Path) -> list[Member]:
 
 
 def run_study(path: Path, overrides: Mapping[str, Any]) -> Path:
-    """Run the members that this commit lacks, and publish all of them under the file's name."""
+    """Run the members that this commit lacks, and publish all of them under the file's name.
+
+    A study with a grid also gets a figure, beside its result.
+    """
     require_project()
     destination, commit = result_path(path.stem), current_commit()
     members = [member._replace(overrides={**member.overrides, **overrides}) for member in read_study(path)]
@@ -80,7 +85,12 @@ def run_study(path: Path, overrides: Mapping[str, Any]) -> Path:
             run | {"study_arm": member.arm, "grid_point": member.point}
         )
     command = command_line(["labelwarp", "study", portable(path.as_posix())], dict(overrides))
-    return publish(destination, {"command": command, "commit": commit, **gather_study(runs)})
+    result = {"command": command, "commit": commit, **gather_study(runs)}
+    publish(destination, result)
+    if result["grid_point"]:
+        with atomic_path(destination.with_suffix(".png")) as partial:
+            partial.write_bytes(draw_study(result))
+    return destination
 
 
 def gather_study(runs: Mapping[str, Sequence[Result]]) -> Result:

@@ -28,6 +28,10 @@ def tuned_arm(result: Result) -> str | None:
     return next((name for name in ("+W", "+Q", "+W+Q") if name in result["arms"]), None)
 
 
+def exported_arm(result: Result) -> str:
+    return next((name for name in ("+W+T", "+T") if name in result["arms"]), tuned_arm(result) or "baseline")
+
+
 def warp_additions(result: Result) -> list[str]:
     """The options in use that are ours, not the paper's."""
     warp = result["settings"]["warp"]

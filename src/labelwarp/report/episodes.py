@@ -8,7 +8,8 @@ from labelwarp.report.facts import (
     describe_training,
     pretrained,
 )
-from labelwarp.report.text import Block, Result, Section, Table, shots_title, signed
+from labelwarp.report.papers import of_episodes, published_cell
+from labelwarp.report.text import Block, Result, Section, Table, score_title, signed, table_of
 from labelwarp.report.verdicts import FEW_IMAGES, outcome
 
 _USES_NAMES = {"+T", "+W+T", "shuffled"}
@@ -40,8 +41,8 @@ def episode_table(result: Result) -> Table:
     header = [
         "Arm",
         "Uses class names",
-        *map(shots_title, shots),
-        *(f"Gain, {shots_title(key)}" for key in shots),
+        *map(score_title, shots),
+        *(f"Gain, {score_title(key)}" for key in shots),
     ]
     rows = []
     for name, arm in arms_of(result).items():
@@ -89,24 +90,23 @@ def hierarchy_table(result: Result) -> Table:
 
 def overview_table(results: dict[str, Result]) -> Table:
     """One row a result, with the accuracies of each arm as 1-shot / 5-shot."""
-    names = [name for name in ORDER if any(name in result["arms"] for result in results.values())]
+    return table_of([_overview_row(title, result) for title, result in results.items()])
 
-    def accuracies(result: Result, name: str) -> str:
+
+def _overview_row(title: str, result: Result) -> dict[str, str]:
+    def accuracies(name: str) -> str:
         arm = result["arms"].get(name)
         return " / ".join(f"{arm['accuracy'][key]:.1f}" for key in scores_of(result)) if arm else ""
 
-    rows = [
-        [
-            title,
-            f"{describe_data(result)}, {result['settings']['evaluate']['part']}",
-            "yes" if pretrained(result) else "no",
-            ", ".join(warp_additions(result)) or "none",
-            *(accuracies(result, name) for name in names),
-        ]
-        for title, result in results.items()
-    ]
-    titles = [f"{name} (class names)" if name in _USES_NAMES else name for name in names]
-    return Table(["Run", "Data", "Outside pretraining", "Our additions to +W", *titles], rows)
+    published = of_episodes(result)
+    return {
+        "Run": title,
+        "Data": f"{describe_data(result)}, {result['settings']['evaluate']['part']}",
+        "Outside pretraining": "yes" if pretrained(result) else "no",
+        "Our additions to +W": ", ".join(warp_additions(result)) or "none",
+        **{f"{name} (class names)" if name in _USES_NAMES else name: accuracies(name) for name in ORDER},
+        **{f"Paper (Conv4), {name}": published_cell(published, name) for name in ("baseline", "+W")},
+    }
 
 
 def verdicts(result: Result) -> list[str]:
@@ -114,7 +114,7 @@ def verdicts(result: Result) -> list[str]:
     for pair, subject in _QUESTIONS.items():
         if gains := result["differences"].get(pair):
             clauses = (
-                f"{outcome(gains[key])} at {shots_title(key)} ({signed(gains[key])})"
+                f"{outcome(gains[key])} at {score_title(key)} ({signed(gains[key])})"
                 for key in scores_of(result)
             )
             sentences.append(f"{subject} {' and '.join(clauses)}.")

@@ -6,10 +6,11 @@ A page marks the place as `<!-- table: KIND RESULT... -->`, then the table, then
 import re
 from collections.abc import Callable, Mapping
 
-from labelwarp.errors import choose
-from labelwarp.report import episodes, speed
-from labelwarp.report.kinds import kind_of, summary_table, verdicts
-from labelwarp.report.text import Block, Result
+from labelwarp.errors import LabelwarpError, choose
+from labelwarp.report import episodes, held_out, speed
+from labelwarp.report.kinds import kind_of, overview_table, summary_table, verdicts
+from labelwarp.report.papers import beside_the_paper
+from labelwarp.report.text import Block, Bullets, Result
 
 _BLOCK = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -19,13 +20,20 @@ def _method(result: Result) -> str:
     return f"{description} Commit `{result['commit'][:10]}`:\n\n```sh\n{result['command']}\n```"
 
 
-def _verdicts(result: Result) -> str:
-    return "\n".join(f"- {sentence}" for sentence in verdicts(result))
+def _paper(result: Result) -> str:
+    published = kind_of(result).published(result)
+    if published is None:
+        raise LabelwarpError(
+            "Neither paper has a figure for this result's data and labels. Remove its `paper` table."
+        )
+    return "\n\n".join(map(str, beside_the_paper(result, published).blocks))
 
 
 _OF_ONE_RESULT: dict[str, Callable[[Result], Block]] = {
     "method": _method,
-    "verdicts": _verdicts,
+    "verdicts": lambda result: Bullets(verdicts(result)),
+    "paper": _paper,
+    "elbo": held_out.elbo_table,
     "episodes": episodes.episode_table,
     "accuracy": lambda result: kind_of(result).accuracy_table(result),
     "all-way": episodes.all_way_table,
@@ -39,8 +47,7 @@ def fill_tables(page: str, results: Mapping[str, Result]) -> str:
     def filled(block: re.Match[str]) -> str:
         kind, *names = block[2].split()
         if kind == "overview":
-            chosen = {name: choose(results, name, "result") for name in names}
-            content: Block = kind_of(chosen[names[0]]).overview_table(chosen)
+            content: Block = overview_table({name: choose(results, name, "result") for name in names})
         elif kind == "speed":
             content = speed.section_tables(choose(results, names[0], "result"), names[1])
         else:

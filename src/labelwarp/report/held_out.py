@@ -9,7 +9,8 @@ from labelwarp.report.facts import (
     pretrained,
     seeds_of,
 )
-from labelwarp.report.text import Block, Result, Section, Table, signed
+from labelwarp.report.papers import of_held_out, published_cell
+from labelwarp.report.text import Block, Result, Section, Table, signed, table_of
 from labelwarp.report.verdicts import ENOUGH_SEEDS, FEW_IMAGES, outcome, paired
 
 _METHODS = {
@@ -119,15 +120,15 @@ def accuracy_table(result: Result) -> Table:
             arm_title(result, name),
             f"{arm['accuracy']['top1']:.2f} ± "
             f"{(spread['arms'][name]['accuracy'] if spread else arm['interval'])['top1']:.2f}",
-            f"{arm['mean_class_accuracy']:.2f}",
             signed(paired(result, f"{name} - baseline", "top1")),
+            f"{arm['mean_class_accuracy']:.2f}",
         ]
         for name, arm in arms_of(result).items()
     ]
     over = f"{seeds} seeds" if spread else "images, one seed"
     accuracy = "Accuracy ± SD over seeds" if spread else "Accuracy"
     return Table(
-        ["Arm", accuracy, "Mean class accuracy", f"{_difference_title(seeds)}, 95% over {over}"], rows
+        ["Arm", accuracy, f"{_difference_title(seeds)}, 95% over {over}", "Mean class accuracy"], rows
     )
 
 
@@ -168,16 +169,18 @@ def elbo_table(result: Result) -> Table:
 
 def overview_table(results: dict[str, Result]) -> Table:
     """One row a result. Where a cell has two figures, they are the baseline's and the other arm's."""
-    rows = [_overview_row(title, result) for title, result in results.items()]
-    header = [column for column in rows[0] if any(row[column] for row in rows)]
-    return Table(header, [[row[column] for column in header] for row in rows])
+    difference = _difference_title(min(len(seeds_of(result)) for result in results.values()))
+    return table_of([_overview_row(title, result, difference) for title, result in results.items()])
 
 
-def _overview_row(title: str, result: Result) -> dict[str, str]:
+def _overview_row(title: str, result: Result, difference: str) -> dict[str, str]:
+    published = of_held_out(result)
     tuned, spread, arms = tuned_arm(result), result.get("seed_spread"), result["arms"]
     names, images = ["baseline", *([tuned] if tuned else [])], result["protocol"]["images"]
     return {
         "Run": title,
+        "Data": describe_data(result)
+        + (", validation" if result["settings"]["evaluate"]["part"] != "test" else ""),
         "Learner": result["settings"]["learner"]["name"],
         "Outside pretraining": "yes" if pretrained(result) else "",
         "Labels": f"{images['labelled']:,}" + (f" + {images['coarse']:,} coarse" if images["coarse"] else ""),
@@ -185,13 +188,15 @@ def _overview_row(title: str, result: Result) -> dict[str, str]:
         "Baseline": f"{arms['baseline']['accuracy']['top1']:.2f}",
         "Arm": arm_title(result, tuned) if tuned else "",
         "Its accuracy": f"{arms[tuned]['accuracy']['top1']:.2f}" if tuned else "",
-        "Paired difference": signed(paired(result, f"{tuned} - baseline", "top1")),
+        difference: signed(paired(result, f"{tuned} - baseline", "top1")),
         "SD over seeds": " / ".join(f"{spread['arms'][name]['accuracy']['top1']:.2f}" for name in names)
         if spread
         else "",
         "−ELBO, nats an image": " / ".join(
             f"{arms[name]['negative_elbo']['nats_per_image']:,.1f}" for name in names if has_elbo(result)
         ),
+        "Paper, baseline": published_cell(published, "baseline"),
+        "Paper, that arm": published_cell(published, tuned),
     }
 
 

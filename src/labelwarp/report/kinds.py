@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from labelwarp.report import episodes, held_out
+from labelwarp.errors import LabelwarpError
+from labelwarp.report import episodes, held_out, papers
 from labelwarp.report.arms import scores_of
 from labelwarp.report.text import Block, Result, Section, Table
 
@@ -16,6 +17,8 @@ class Kind(NamedTuple):
     overview_table: Callable[[dict[str, Result]], Table]
     accuracy_blocks: Callable[[Result], list[Block]]
     further_sections: Callable[[Result], list[Section]]
+    published: Callable[[Result], papers.Published | None]
+    delta_judge: str | None  # what scores the sweep of δ, unless the model itself does
 
 
 _EPISODES = Kind(
@@ -26,6 +29,8 @@ _EPISODES = Kind(
     episodes.overview_table,
     episodes.accuracy_blocks,
     episodes.further_sections,
+    papers.of_episodes,
+    delta_judge=None,
 )
 _HELD_OUT = Kind(
     held_out.describe_run,
@@ -35,6 +40,8 @@ _HELD_OUT = Kind(
     held_out.overview_table,
     held_out.accuracy_blocks,
     held_out.further_sections,
+    papers.of_held_out,
+    delta_judge="nearest class mean",
 )
 
 
@@ -51,7 +58,17 @@ def verdicts(result: Result) -> list[str]:
     return sentences
 
 
+def overview_table(results: dict[str, Result]) -> Table:
+    kind, *others = set(map(kind_of, results.values()))
+    if others:
+        raise LabelwarpError(
+            "Few-shot results cannot share a table with those of other tasks. Give each its own."
+        )
+    return kind.overview_table(results)
+
+
 def summary_table(result: Result) -> Table:
     """A row for each variant, or for each arm if there is one variant."""
-    kind = kind_of(result)
-    return kind.overview_table(result["variants"]) if "variants" in result else kind.accuracy_table(result)
+    return (
+        overview_table(result["variants"]) if "variants" in result else kind_of(result).accuracy_table(result)
+    )

@@ -1,40 +1,36 @@
 """`reports/report.md`."""
 
-from labelwarp.report.facts import describe_kept_steps
-from labelwarp.report.kinds import kind_of, verdicts
-from labelwarp.report.text import Block, Result, Section, Table
+from collections.abc import Iterator, Sequence
+
+from labelwarp.report.text import Block, Branch, Gallery, Section, escape
 
 
-def render_report(result: Result, figures: dict[str, str]) -> str:
-    """`figures` maps each figure's caption to its path from the report."""
-    kind = kind_of(result)
-    sections = [
-        Section("Accuracy", [*kind.accuracy_blocks(result), describe_kept_steps(result)]),
-        *kind.further_sections(result),
-        Section("Figures", [f"![{caption}]({path})" for caption, path in figures.items()]),
-        Section("Speed", _speed(result)),
-    ]
-    blocks: list[Block] = [
-        "# Report",
-        kind.describe(result),
-        "\n".join(f"- {line}" for line in verdicts(result)),
-    ]
+def render_markdown(sections: Sequence[Section], figures: str) -> str:
+    """`figures` is the pictures' folder, as seen from the report."""
+    parts = ["# Report"]
     for section in sections:
-        blocks += [f"## {section.title}", *section.blocks]
-    return "\n\n".join(map(str, blocks)) + "\n"
+        parts += [f"## {section.title}", *(_block(block, figures) for block in section.blocks)]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _speed(result: Result) -> list[Block]:
-    speed = result["inference_speed"]
-    rows = [
-        [batch, *(f"{times[name]['median_ms']:.2f}" for name in ("without_warp", "encoder"))]
-        for batch, times in speed["batches"].items()
-    ]
-    blocks: list[Block] = [
-        f"Median time of `encoder.onnx` on ONNX Runtime's {speed['provider']}.",
-        Table(["Batch", "Without the warp, ms", "As exported, ms"], rows),
-    ]
-    if result["protocol"]["solver_steps"]:
-        how = "compiled" if result["protocol"]["compiled"] else "eagerly, not compiled"
-        blocks.append(f"The warp trained {how}, and takes {result['protocol']['solver_steps']} BFGS steps.")
-    return blocks
+def _block(block: Block, figures: str) -> str:
+    if isinstance(block, Branch):
+        return "\n".join(_outline(block, 0))
+    if isinstance(block, Gallery):
+        form = "- ![]({}) {}" if block.size == "small" else "![]({})\n\n{}\n"
+        lines = (
+            form.format(f"{figures}/{picture.name}.png", escape(picture.caption))
+            for picture in block.pictures
+        )
+        return "\n".join(lines).rstrip()
+    return str(block)
+
+
+def _outline(branch: Branch, depth: int) -> Iterator[str]:
+    """A line for each group, with its classes. The web page can unfold what is left out here."""
+    children = branch.children if branch.unfolded else []
+    classes = ", ".join(f"{escape(child.name)} {child.percent}" for child in children if not child.children)
+    yield f"{'  ' * depth}- **{escape(branch.name)} {branch.percent}**" + (f": {classes}" if classes else "")
+    for child in children:
+        if child.children:
+            yield from _outline(child, depth + 1)

@@ -1,8 +1,9 @@
-"""Markdown in which any name stays text."""
+"""The parts of a report, and Markdown in which any name stays text."""
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 Result = dict[str, Any]
 """The content of `reports/run.json`, or of a published result."""
@@ -12,7 +13,7 @@ Curves = dict[str, list[dict[str, float]]]
 
 
 def escape(text: object) -> str:
-    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", " ".join(str(text).split()))
+    return re.sub(r"([\\`*\[\]<>|&~$]|\b_|_\b)", r"\\\1", " ".join(str(text).split()))
 
 
 class Table(NamedTuple):
@@ -25,8 +26,47 @@ class Table(NamedTuple):
         return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-Block = str | Table
-"""A paragraph's only markup is `code`, and it holds no class name."""
+class Bullets(NamedTuple):
+    sentences: Sequence[str]
+
+    def __str__(self) -> str:
+        return "\n".join(f"- {sentence}" for sentence in self.sentences)
+
+
+class Picture(NamedTuple):
+    name: str  # of its file
+    caption: str
+    png: bytes
+
+
+class Gallery(NamedTuple):
+    pictures: Sequence[Picture]
+    size: Literal["small", "half", "wide"] = "half"
+
+
+@dataclass
+class Branch:
+    """A class, or a group of classes, with how many of its images were classified rightly."""
+
+    name: str
+    images: int
+    right: int
+    children: list["Branch"] = field(default_factory=list)
+    unfolded: bool = False
+
+    @property
+    def percent(self) -> str:
+        return f"{100 * self.right / self.images:.0f}%" if self.images else "(no images)"
+
+
+def table_of(rows: Sequence[dict[str, str]]) -> Table:
+    """Without the columns that are empty in every row."""
+    header = [column for column in rows[0] if any(row[column] for row in rows)]
+    return Table(header, [[row[column] for column in header] for row in rows])
+
+
+Block = str | Bullets | Table | Gallery | Branch
+"""Paragraphs and bullets may mark `code`, so they hold no class name."""
 
 
 class Section(NamedTuple):
@@ -40,5 +80,5 @@ def signed(difference: dict[str, float] | None) -> str:
     return f"{difference['mean']:+z.2f} ± {difference['interval']:.2f}".replace("-", "−")
 
 
-def shots_title(key: str) -> str:
-    return key.replace("shot", "-shot")
+def score_title(key: str) -> str:
+    return key.replace("shot", "-shot").replace("top", "top-")
