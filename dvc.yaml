@@ -229,10 +229,12 @@ stages:
       - reports/timings
       - src/labelwarp/project/results.py
       - src/labelwarp/report
+      - src/labelwarp/taxonomy
     outs:
       - reports/run.json: {cache: false}
       - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
+      - reports/report.html
       - reports/figures: {cache: false}
 
 plots:
