@@ -78,7 +78,7 @@ stages:
       - src/labelwarp/tasks/partly_labelled/task.py
       - src/labelwarp/training
     params:
-      - pipeline/resolved.yaml: [task, seed, device, backbone, head, learner, augment, distort, episodes, validation, split, pretrain]
+      - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation, split, pretrain]
     outs:
       - models/baseline.safetensors
       - reports/curves/baseline.json
@@ -109,7 +109,7 @@ stages:
       - src/labelwarp/tasks/partly_labelled/task.py
       - src/labelwarp/training
     params:
-      - pipeline/resolved.yaml: [task, seed, device, backbone, head, learner, augment, distort, episodes, validation, split, finetune]
+      - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation, split, finetune]
     outs:
       - models/control.safetensors
       - reports/curves/control.json
@@ -147,7 +147,7 @@ stages:
       - src/labelwarp/taxonomy
       - src/labelwarp/warp
     params:
-      - pipeline/resolved.yaml: [task, seed, device, backbone, head, learner, augment, distort, episodes, validation, split, finetune, warp, constraint]
+      - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation, split, finetune, warp, constraint]
     outs:
       - models/finetuned.safetensors
       - reports/curves/finetuned.json

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 PIPELINE = Path(__file__).resolve().parent
+TRAINING_STAGES = ("pretrain-baseline", "finetune-control", "insert-warp-and-finetune")
 
 
 def project_interpreter() -> "Path | None":
@@ -20,6 +21,25 @@ def project_interpreter() -> "Path | None":
     if (root / ".interpreter").is_file():
         candidates.append(Path((root / ".interpreter").read_text(encoding="utf-8").strip()))
     return next((candidate for candidate in candidates if candidate.is_file()), None)
+
+
+def run_stage(stage: str) -> None:
+    from labelwarp.project.workspace import Workspace
+    from labelwarp.training import launch
+
+    def run() -> None:
+        runpy.run_path(str(PIPELINE / "stages" / f"{stage.replace('-', '_')}.py"))["run"](workspace)
+
+    workspace = Workspace(stage)
+    if launch.is_worker():
+        with launch.joined(workspace.settings.device, workspace.checkpoint.name):
+            run()
+        return
+    workspace.remove_spent_checkpoints()
+    if stage in TRAINING_STAGES and launch.is_needed(workspace.settings):
+        launch.start_workers([__file__, stage], workspace.settings)
+    else:
+        run()
 
 
 def main(stage: str) -> None:
@@ -34,11 +54,9 @@ def main(stage: str) -> None:
     # An experiment's copy of the source, not the installed one, is what DVC has hashed.
     sys.path[0] = str(PIPELINE.parent / "src")
     from labelwarp.errors import exit_on_bad_input
-    from labelwarp.project.workspace import Workspace
 
     with exit_on_bad_input():
-        workspace = Workspace(stage)
-        runpy.run_path(str(PIPELINE / "stages" / f"{stage.replace('-', '_')}.py"))["run"](workspace)
+        run_stage(stage)
 
 
 if __name__ == "__main__":

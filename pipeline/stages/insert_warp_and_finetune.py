@@ -3,6 +3,7 @@
 from labelwarp.files import read_json, write_json
 from labelwarp.project.workspace import CURVES, Workspace
 from labelwarp.tasks.interface import Trained
+from labelwarp.training.launch import leads_machine
 from labelwarp.training.loop import History
 
 
@@ -12,5 +13,6 @@ def run(workspace: Workspace) -> None:
         trained = workspace.task.finetune(workspace.split(), baseline, taxonomy, workspace.checkpoint)
     else:
         trained = Trained(workspace.weights("control"), History(read_json(CURVES / "control.json"), 0.0))
-    write_json(CURVES / "delta.json", trained.delta_sweep)
+    if leads_machine():
+        write_json(CURVES / "delta.json", trained.delta_sweep)
     workspace.save_trained("finetuned", trained)

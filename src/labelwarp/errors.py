@@ -14,6 +14,10 @@ class LabelwarpError(ValueError):
     """Bad input. The message names the cause and the remedy."""
 
 
+class NewerFormatError(LabelwarpError):
+    """A later release wrote the file, so it is not damaged and must not be replaced."""
+
+
 @contextmanager
 def exit_on_bad_input() -> Iterator[None]:
     """Show our notes, and end with a message, not a traceback, on a fault that the user can mend."""
@@ -58,6 +62,6 @@ def require_known_version(found: object, newest: int, what: str) -> None:
     if not isinstance(found, int):
         raise LabelwarpError(f"{what} has no format version, so labelwarp did not write it.")
     if found > newest:
-        raise LabelwarpError(
+        raise NewerFormatError(
             f"{what} has format version {found}, and this labelwarp reads up to {newest}. Upgrade labelwarp."
         )

@@ -1,7 +1,10 @@
+import errno
 import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,6 +13,7 @@ from torch import nn
 
 from labelwarp import LabelwarpError
 from labelwarp.config.schema import Schedule
+from labelwarp.training import loop
 from labelwarp.training.devices import select_device
 from labelwarp.training.loop import learning_rate, train
 from labelwarp.training.weights import Weights
@@ -43,20 +47,83 @@ def run(objective, checkpoint):
     return train(objective, SCHEDULE, seed=(0,), checkpoint=checkpoint, title="test").curve
 
 
-@pytest.mark.parametrize(("damaged", "first_step"), [(False, 20), (True, 0)])
-def test_an_interrupted_run_ends_as_an_unbroken_one(tmp_path, caplog, damaged, first_step):
+DAMAGE = {
+    "tensor": lambda stored: stored[:-4] + b"oops",
+    "step": lambda stored: stored.replace(b'step\\": 20, \\"seconds', b'step\\": 30, \\"seconds'),
+    "key": lambda stored: stored.replace(b"sha256", b"sha257"),
+    "cut": lambda stored: stored[: len(stored) // 2],
+    "emptied": lambda stored: b"",
+}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "damage", "first_step"),
+    [(1e9, None, 20), (0, None, 30), *((1e9, name, 0) for name in DAMAGE)],
+)
+def test_an_interrupted_run_ends_as_an_unbroken_one(
+    tmp_path, caplog, monkeypatch, seconds, damage, first_step
+):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", seconds)
     unbroken, resumed, checkpoint = Regression(), Regression(), tmp_path / "broken"
     curve = run(unbroken, tmp_path / "unbroken")
     with pytest.raises(KeyboardInterrupt):
         run(Regression(stop_at=33), checkpoint)
-    if damaged:
-        checkpoint.write_bytes(checkpoint.read_bytes()[:-4] + b"oops")
+    if damage:
+        checkpoint.write_bytes(DAMAGE[damage](checkpoint.read_bytes()))
 
     assert run(resumed, checkpoint) == curve
     assert resumed.steps[0] == first_step
-    assert ("starts afresh" in caplog.text) == damaged
+    assert ("starts afresh" in caplog.text) == bool(damage)
     torch.testing.assert_close(resumed.model.state_dict(), unbroken.model.state_dict(), rtol=0, atol=0)
     assert curve[-1]["loss"] < curve[1]["loss"]
+
+
+@pytest.mark.parametrize("optimiser", ["sgd", "adamw"])
+def test_channels_last_weights_resume_exactly(tmp_path, optimiser):
+    def trained(checkpoint, stop_at=None):
+        objective = Regression(stop_at)
+        convolution = nn.Conv2d(2, 8, (1, 2)).to(memory_format=torch.channels_last)
+        objective.model[0] = nn.Sequential(nn.Unflatten(1, (2, 1, 2)), convolution, nn.Flatten())
+        objective.model[0].weight = convolution.weight
+        train(objective, replace(SCHEDULE, optimiser=optimiser), seed=(0,), checkpoint=checkpoint, title="")
+        return objective.validated[-1]
+
+    with pytest.raises(KeyboardInterrupt):
+        trained(tmp_path / "broken", stop_at=33)
+    assert torch.equal(trained(tmp_path / "broken"), trained(tmp_path / "unbroken"))
+
+
+def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(tmp_path, monkeypatch):
+    def half_written(path, content):
+        with path.open("wb") as file:
+            file.write(content[: len(content) // 2])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    checkpoint, resumed = tmp_path / "folder/checkpoint", Regression()
+    with pytest.raises(KeyboardInterrupt):
+        run(Regression(stop_at=21), checkpoint)
+    with monkeypatch.context() as full, pytest.raises(LabelwarpError, match=r"checkpoint: No space .* rerun"):
+        full.setattr(Path, "write_bytes", half_written)
+        run(Regression(), checkpoint)
+    assert list(checkpoint.parent.iterdir()) == [checkpoint]
+    assert run(resumed, checkpoint) == run(Regression(), tmp_path / "unbroken")
+    assert resumed.steps[0] == 20
+
+
+def test_two_equal_experiments_can_share_a_checkpoint(tmp_path):
+    """The second starts from the first one's checkpoint, overtakes it, and removes the file."""
+
+    class Overtaken(Regression):
+        def loss(self, step, rng):
+            if step == 25:
+                with torch.random.fork_rng(devices=[]):
+                    curves.append(run(Regression(), checkpoint))
+                checkpoint.unlink()
+            return super().loss(step, rng)
+
+    checkpoint, curves = tmp_path / "shared", []
+    curves.append(run(Overtaken(), checkpoint))
+    assert curves == [run(Regression(), tmp_path / "alone")] * 2
 
 
 def test_the_state_that_validates_best_is_kept(tmp_path):
@@ -71,6 +138,25 @@ def test_a_non_finite_loss_names_its_step_and_the_last_good_checkpoint(tmp_path)
     assert Weights.load(tmp_path / "kept").description["step"] == 20
 
 
+def test_a_non_finite_gradient_of_a_finite_loss_reaches_no_checkpoint(tmp_path):
+    objective = Regression()
+    objective.model[0].weight.register_hook(lambda grad: grad / 0 if objective.steps[-1] == 39 else grad)
+    with pytest.raises(LabelwarpError, match=r"weights were not finite after step 40\. The last good"):
+        run(objective, tmp_path / "kept")
+    assert Weights.load(tmp_path / "kept").description["step"] == 20
+
+
+def test_divergence_is_named_before_what_stumbles_on_it(tmp_path):
+    class WithAnchors(Regression):
+        def loss(self, step, rng):
+            if step == 25:
+                raise LabelwarpError("The anchors contain NaN.")
+            return super().loss(step, rng)
+
+    with pytest.raises(LabelwarpError, match="nan at step 24"):
+        run(WithAnchors(nan_at=23), tmp_path / "kept")
+
+
 def test_the_papers_schedule(settings_with):
     schedule = settings_with({"preset": "paper"}).pretrain
     rates = [learning_rate(schedule, step) for step in (0, 19_999, 20_000, 39_999, 40_000, 50_000)]
@@ -81,6 +167,14 @@ def test_weights_from_a_later_release_are_refused_by_name(tmp_path):
     save_file({}, tmp_path / "new.safetensors", {"labelwarp": json.dumps({"format_version": 99})})
     with pytest.raises(LabelwarpError, match=r"new\.safetensors has format version 99"):
         Weights.load(tmp_path / "new.safetensors")
+
+
+def test_a_checkpoint_from_a_later_release_is_refused_and_kept(tmp_path):
+    save_file({}, tmp_path / "new", {"labelwarp": json.dumps({"format_version": 99})})
+    stored = (tmp_path / "new").read_bytes()
+    with pytest.raises(LabelwarpError, match="new has format version 99"):
+        run(Regression(), tmp_path / "new")
+    assert (tmp_path / "new").read_bytes() == stored
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

@@ -20,11 +20,15 @@ class ImageStore:
         self.device = device
         self.size: int = images.shape[1]
         self._images = images
-        fits = device.type == "cuda" and images.nbytes < torch.cuda.mem_get_info(device)[0] // 2
-        self._resident = torch.tensor(images, device=device) if fits else None
+        self._resident = torch.tensor(images, device=device) if images.nbytes < _room(device) else None
 
     def __getitem__(self, rows: np.ndarray) -> Tensor:
         """(n,) -> uint8 (n, height, width, 3)."""
         if self._resident is not None:
             return self._resident[to_device(rows, self.device)]
         return to_device(self._images[rows], self.device)
+
+
+def _room(device: torch.device) -> int:
+    """Bytes for images. Half of a GPU's free memory is left for training."""
+    return torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else 0

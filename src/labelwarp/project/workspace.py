@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.files import read_json, write_json
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.timing import describe_processor
+from labelwarp.training.launch import leads_machine
 
 if TYPE_CHECKING:
     from labelwarp.data.stored_rows import StoredRows
@@ -111,13 +113,20 @@ class Workspace:
         return self.cache / "checkpoints" / f"{self.stage}-{hashed.hexdigest()[:16]}.safetensors"
 
     def save_trained(self, name: str, trained: "Trained") -> None:
-        trained.weights.save(MODELS / f"{name}.safetensors")
-        write_json(CURVES / f"{name}.json", trained.history.curve)
-        self.record_time(trained.history.resumed_seconds)
-        self.checkpoint.unlink(missing_ok=True)
+        if leads_machine():
+            trained.weights.save(MODELS / f"{name}.safetensors")
+            write_json(CURVES / f"{name}.json", trained.history.curve)
+            self.record_time(trained.history.resumed_seconds, checkpoint=self.checkpoint.name)
 
-    def record_time(self, earlier_seconds: float = 0.0) -> None:
+    def remove_spent_checkpoints(self) -> None:
+        """Those of the other stages. A stage cannot remove its own: DVC may yet fail to store its outputs."""
+        for file in TIMINGS.glob("[!.]*.json"):
+            with suppress(ValueError):  # DVC restores a damaged file when its stage's turn comes
+                if file.stem != self.stage and (name := read_json(file).get("checkpoint")):
+                    (self.cache / "checkpoints" / Path(name).name).unlink(missing_ok=True)
+
+    def record_time(self, earlier_seconds: float = 0.0, **notes: str) -> None:
         """Timings have files of their own, so that every other output repeats exactly."""
         seconds = round(time.monotonic() - self._started + earlier_seconds, 1)
         timing = {"seconds": seconds, "processor": describe_processor(), "device": self._device}
-        write_json(TIMINGS / f"{self.stage}.json", timing)
+        write_json(TIMINGS / f"{self.stage}.json", timing | notes)

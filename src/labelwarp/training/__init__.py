@@ -1,1 +1,1 @@
-"""The one training loop, with its devices, checkpoints and stored weights."""
+"""The one training loop, with its devices, processes, checkpoints and stored weights."""

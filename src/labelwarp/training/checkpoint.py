@@ -8,7 +8,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from labelwarp.errors import LabelwarpError
+from labelwarp.errors import LabelwarpError, NewerFormatError
+from labelwarp.training.ranks import on_first
 from labelwarp.training.weights import Weights
 
 log = logging.getLogger(__name__)
@@ -36,12 +37,8 @@ def save_checkpoint(
 
 def resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> Progress:
     """Load the checkpoint into the model and the optimiser, if there is a sound one."""
-    if not path.exists():
-        return Progress()
-    try:
-        stored = Weights.load(path)
-    except LabelwarpError:
-        log.warning("The checkpoint %s is damaged, so training starts afresh.", path)
+    stored = on_first(lambda: _read(path))
+    if stored is None:
         return Progress()
 
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
@@ -52,5 +49,22 @@ def resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> Pr
     progress = Progress(**stored.description, best=groups.pop("best", {}))
     state = {int(index): tensors for index, tensors in groups.items()}
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+    # Stored tensors are contiguous, and a fused optimiser pairs them with channels-last weights by address.
+    for parameter, moments in optimiser.state.items():
+        for name, moment in moments.items():
+            if moment.shape == parameter.shape and moment.ndim:
+                moments[name] = torch.empty_like(parameter).copy_(moment)
     log.info("Resuming from step %d.", progress.step)
     return progress
+
+
+def _read(path: Path) -> Weights | None:
+    try:
+        return Weights.load(path)
+    except FileNotFoundError:
+        log.info("Starting from step 0.")
+    except NewerFormatError:
+        raise
+    except LabelwarpError:
+        log.warning("The checkpoint %s is damaged, so training starts afresh.", path)
+    return None

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from labelwarp.config.schema import Schedule
 from labelwarp.errors import LabelwarpError
 from labelwarp.training.checkpoint import Progress, resume, save_checkpoint
+from labelwarp.training.ranks import StepLoss, averaged, follow_first, on_first, rank
 from labelwarp.training.weights import snapshot
 
 CHECKPOINT_SECONDS = 15.0
@@ -66,13 +67,18 @@ def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimize
 
 
 def take_step(
-    objective: Objective, optimiser: torch.optim.Optimizer, step: int, seed: Sequence[int]
+    objective: Objective,
+    optimiser: torch.optim.Optimizer,
+    step: int,
+    seed: Sequence[int],
+    shared_loss: StepLoss | None = None,
 ) -> Tensor:
+    """`shared_loss` is the objective's loss as `averaged` wraps it for several processes."""
     # A step's randomness depends on its number alone, so a checkpoint needs no generator's state.
     rng = np.random.default_rng([*seed, step])
-    torch.manual_seed(int(rng.integers(2**63)))
+    torch.manual_seed(int(rng.integers(2**63)) + rank())  # each share has its own dropout
     objective.model.train()
-    loss = objective.loss(step, rng)
+    loss = (shared_loss or objective.loss)(step, rng)
     optimiser.zero_grad()
     loss.backward()
     optimiser.step()
@@ -86,34 +92,49 @@ def train(
     model = objective.model
     optimiser = make_optimiser(model, schedule)
     progress = resume(checkpoint, model, optimiser)
+    shared_loss = averaged(model, objective.loss)
     resumed_seconds = progress.seconds
     started = saved = time.monotonic()
     if not progress.curve:
         _validate(objective, progress)
 
     unread: list[Tensor] = []
+
+    def read_losses() -> None:
+        losses = [loss.item() for loss in unread]
+        _require_finite(losses, model, progress.step, checkpoint)
+        progress.losses += losses
+        unread.clear()
+
+    def save_if_due() -> None:
+        nonlocal saved
+        if not progress.losses or time.monotonic() - saved > CHECKPOINT_SECONDS:  # none after a validation
+            saved = time.monotonic()
+            progress.seconds = resumed_seconds + saved - started
+            save_checkpoint(checkpoint, model, optimiser, progress)
+
     with tqdm(desc=title, total=schedule.steps, initial=progress.step, unit="step", mininterval=2) as bar:
         while progress.step < schedule.steps:
             for group in optimiser.param_groups:
                 group["lr"] = learning_rate(schedule, progress.step)
-            unread.append(take_step(objective, optimiser, progress.step, seed))
+            try:
+                unread.append(take_step(objective, optimiser, progress.step, seed, shared_loss))
+            except (LabelwarpError, torch.linalg.LinAlgError):
+                read_losses()  # an earlier step may have diverged
+                raise
             progress.step += 1
             bar.update()
 
             validating = progress.step % schedule.validate_every == 0 or progress.step == schedule.steps
             if not validating and progress.step % _READ_LOSSES_EVERY:
                 continue
-            progress.losses += _finite(torch.stack(unread).tolist(), progress.step, checkpoint)
-            unread.clear()
+            read_losses()
             if validating:
                 _validate(objective, progress)
                 bar.set_postfix(
                     {key: progress.curve[-1][key] for key in ("loss", "validation")}, refresh=False
                 )
-            if validating or time.monotonic() - saved > CHECKPOINT_SECONDS:
-                saved = time.monotonic()
-                progress.seconds = resumed_seconds + saved - started
-                save_checkpoint(checkpoint, model, optimiser, progress)
+            on_first(save_if_due)
 
     model.load_state_dict(progress.best)
     return History(progress.curve, resumed_seconds)
@@ -122,7 +143,8 @@ def train(
 def _validate(objective: Objective, progress: Progress) -> None:
     objective.model.eval()
     with torch.no_grad():
-        point = {"step": progress.step, "validation": round(objective.validate(), 3)}
+        point = {"step": progress.step, "validation": round(on_first(objective.validate), 3)}
+    follow_first(objective.model)
     if progress.losses:
         point["loss"] = round(statistics.fmean(progress.losses), 4)
     if all(point["validation"] > earlier["validation"] for earlier in progress.curve):
@@ -131,13 +153,17 @@ def _validate(objective: Objective, progress: Progress) -> None:
     progress.losses = []
 
 
-def _finite(losses: list[float], last_step: int, checkpoint: Path) -> list[float]:
-    for step, loss in enumerate(losses, last_step - len(losses) + 1):
-        if not math.isfinite(loss):
-            kept = (
-                f"The last good checkpoint is {checkpoint}."
-                if checkpoint.exists()
-                else "There is no checkpoint."
-            )
-            raise LabelwarpError(f"The loss was {loss} at step {step}. {kept} Lower the learning rate.")
-    return losses
+def _require_finite(losses: list[float], model: nn.Module, last_step: int, checkpoint: Path) -> None:
+    """The weights too: a finite loss can have a non-finite gradient, which must not reach a checkpoint."""
+    faults = [
+        f"The loss was {loss} at step {step}."
+        for step, loss in enumerate(losses, last_step - len(losses) + 1)
+        if not math.isfinite(loss)
+    ]
+    if not nn.utils.get_total_norm(model.parameters()).isfinite():
+        faults.append(f"The weights were not finite after step {last_step}.")
+    if faults:
+        kept = (
+            f"The last good checkpoint is {checkpoint}." if checkpoint.exists() else "There is no checkpoint."
+        )
+        raise LabelwarpError(f"{faults[0]} {kept} Lower the learning rate.")

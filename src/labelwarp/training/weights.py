@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from labelwarp.errors import LabelwarpError, require_known_version
@@ -47,12 +48,11 @@ class Weights:
             "format_version": FORMAT_VERSION,
             "sha256": digest(tensors),
             "description": self.description,
+            "description_crc32": _crc32(self.description),
         }
+        # Not `save_file`, whose own temporary file would outlive a kill.
         with atomic_path(path) as partial:
-            try:
-                save_file(tensors, partial, {_KEY: json.dumps(metadata)})
-            except SafetensorError as error:
-                raise LabelwarpError(f"Could not write {path}: {error}. Free some space and rerun.") from None
+            partial.write_bytes(save(tensors, {_KEY: json.dumps(metadata)}))
 
     @classmethod
     def load(cls, path: Path) -> "Weights":
@@ -63,6 +63,15 @@ class Weights:
         except (SafetensorError, ValueError) as error:
             raise LabelwarpError(f"{path} is damaged ({error}). Delete it and rerun.") from None
         require_known_version(metadata.get("format_version"), FORMAT_VERSION, str(path))
-        if metadata["sha256"] != digest(tensors):
+        description = metadata.get("description")
+        described = description is not None and metadata.get("description_crc32") in (
+            None,
+            _crc32(description),
+        )
+        if not described or metadata.get("sha256") != digest(tensors):
             raise LabelwarpError(f"{path} is damaged (its checksum differs). Delete it and rerun.")
-        return cls(tensors, metadata["description"])
+        return cls(tensors, description)
+
+
+def _crc32(description: object) -> int:
+    return zlib.crc32(json.dumps(description).encode())

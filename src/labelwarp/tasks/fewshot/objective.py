@@ -22,7 +22,7 @@ from labelwarp.tasks.fewshot.scoring import EpisodeSet
 from labelwarp.tasks.insertion import Insertion, Judge, probe_features, settle_warp
 from labelwarp.tasks.interface import Context
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.training.devices import mixed_precision
+from labelwarp.training.ranks import run_network
 
 _USUAL_SHAPE = EpisodeShape(ways=20, shots=3, queries=3)
 
@@ -125,5 +125,4 @@ class EpisodicObjective:
             return self.embed(rows)
         images = augment(self._store[rows], self._settings.augment, rng)
         batches = images.split(sizes) if self._settings.episodes.separate_batch_norm else [images]
-        with mixed_precision(images.device):
-            return torch.cat([self.model.backbone(batch) for batch in batches])
+        return torch.cat([run_network(self.model.backbone, batch) for batch in batches])

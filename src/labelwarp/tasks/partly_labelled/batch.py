@@ -16,13 +16,7 @@ from labelwarp.data.label_split import LabelSplit
 from labelwarp.data.store import ImageStore, to_device
 from labelwarp.tasks.embedding import Embed
 from labelwarp.tasks.partly_labelled.model import PartlyLabelledModel
-from labelwarp.training.devices import mixed_precision
-
-
-def run_network(network: nn.Module, inputs: Tensor) -> Tensor:
-    """Every training pass through a backbone or a decoder."""
-    with mixed_precision(inputs.device):
-        return network(inputs)
+from labelwarp.training.ranks import run_network
 
 
 class Source(Protocol):

@@ -11,9 +11,10 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.losses import frequencies
 from labelwarp.losses.frequencies import FrequencyConstraint
 from labelwarp.tasks.interface import Context
-from labelwarp.tasks.partly_labelled.batch import Batch, run_network
+from labelwarp.tasks.partly_labelled.batch import Batch
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.frequencies import Frequencies, partition
+from labelwarp.training.ranks import run_network
 
 
 def known_frequencies(context: Context, split: LabelSplit, taxonomy: Taxonomy) -> Frequencies:

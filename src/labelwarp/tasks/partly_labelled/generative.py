@@ -9,7 +9,8 @@ from torch.nn import functional
 from labelwarp.losses import variational
 from labelwarp.losses.variational import Posterior
 from labelwarp.networks.decoders import Generator
-from labelwarp.tasks.partly_labelled.batch import Batch, View, run_network
+from labelwarp.tasks.partly_labelled.batch import Batch, View
+from labelwarp.training.ranks import run_network
 
 # SHOT-VAE's settings for CIFAR-100. Its ramps of 150 and 280 epochs are shares of the first 400.
 _KL_WEIGHT = 1e-3
