@@ -4,6 +4,9 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from labelwarp import LabelwarpError
 
 
 def finite_output(layer, h):
@@ -103,6 +106,38 @@ def test_properties(problem, row_errors, name, anchors, dim, noise, delta, steps
     errors = row_errors(output, layer(h))
     assert (errors <= bound + 1e-6).all()
     assert steps < 10 or delta < 20 or bound.max() < 1e-4
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(
+    data=st.data(),
+    name=st.sampled_from(["tree", "flat", "overlapping"]),
+    count=st.integers(1, 16),
+    delta=st.sampled_from([1e-4, 1.0, 1e4]),
+    size=st.sampled_from([1e-3, 1.0, 1e3]),
+    c=st.sampled_from([1e-3, 0.7, 3.0, 1e3]),
+)
+def test_any_class_matrix_and_anchors_give_the_solution_or_a_refusal(
+    problem, row_errors, data, name, count, delta, size, c
+):
+    """Drawn arrays are full of zeros, ties and repeated rows, which random ones never have."""
+
+    def drawn(*shape):
+        return torch.tensor(data.draw(arrays("int8", shape))) / 32
+
+    layer, h = problem(name, dim=8, delta=delta)
+    layer.set_class_matrix(drawn(*layer.class_matrix().shape).fill_diagonal_(1))
+    layer.set_anchors(size * drawn(count, 8))
+    try:
+        layer.steps = layer.choose_steps(torch.cat([h, c * h]), 1e-3)
+    except LabelwarpError as error:
+        assert "does not reach a relative error" in str(error)
+        assert delta < 10 * size**2
+        return
+    output = layer(h).detach()
+    torch.testing.assert_close((output * h).sum(1) / 8, torch.ones(5), atol=1e-3, rtol=0)
+    assert row_errors(c * layer(c * h), output).max() < 3e-3
+    assert torch.equal(layer(torch.cat([h[:1], drawn(4, 8)]))[0], output[0])
 
 
 @pytest.mark.parametrize(("dim", "anchors"), [(128, 250), (128, 127)])
