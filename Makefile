@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: repro test bench
+.PHONY: repro test test-gpu bench
 
 repro: .venv/installed
 	$(BIN)/dvc repro
@@ -11,6 +11,9 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-gpu: .venv/installed-dev
+	$(BIN)/python -m checks.gpu
 
 # qpth runs on NumPy 2, but its metadata asks for NumPy 1.
 bench: .venv/installed-bench
