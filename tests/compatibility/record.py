@@ -1,0 +1,73 @@
+"""Store this release's files and interface, in a new folder: `pytest tests/compatibility/record.py`."""
+
+import lzma
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+import torch
+
+from labelwarp import Classifier, Taxonomy
+from labelwarp.export.encoder import export_encoder
+from labelwarp.files import write_json, write_text
+from labelwarp.inference.metadata import describe_encoder
+from labelwarp.training.loop import train
+from labelwarp.training.weights import Weights
+
+TAXONOMY = Taxonomy(
+    [*((f"class{label:02}", f"pair{label // 2}") for label in range(4)), ("class01", "pet")],
+    exclusions=[("pet", "pair1")],
+)
+
+
+def repetitive(weights):
+    """Large tensors repeat their first 251 numbers, so that the files compress to a few kilobytes."""
+    tensors = {
+        name: tensor.flatten()[torch.arange(tensor.numel()) % 251].view(tensor.shape)
+        for name, tensor in weights.tensors.items()
+    }
+    return Weights(tensors, weights.description)
+
+
+def test_record(tasks, pixels, regression, interface, root, tmp_path):
+    folder = Path(__file__).parent / "stored" / version("labelwarp")
+    assert not folder.exists(), "A release's files are written once."
+    draft, expected, metrics, classifiers = tmp_path / "draft", {}, {}, {}
+    for kind, task in tasks.items():
+        split = task.split(TAXONOMY)
+        split.save(draft / f"{kind}-split.safetensors")
+        baseline = repetitive(task.pretrain(split, tmp_path / "none").weights)
+        weights = task.finetune(split, baseline, TAXONOMY, tmp_path / "none").weights
+        weights.save(draft / f"{kind}-weights.safetensors")
+        metrics[kind] = task.evaluate(split, weights, weights, TAXONOMY).metrics
+
+        backbone, warp, examples, complete = task.deployable(split, weights, TAXONOMY)
+        encoder = export_encoder(backbone, warp, examples)
+        describe_encoder(encoder, extra={"warp": weights.description["warp"]})
+        classifiers[kind] = complete(encoder)
+        classifier = Classifier(classifiers[kind].SerializeToString(), kind, "cpu")
+        classifier.save(draft / f"{kind}-classifier.onnx")
+        expected[kind] = {
+            "features": warp(backbone(pixels))[:, :8].tolist(),
+            "probabilities": classifier.probabilities(pixels.numpy()).tolist(),
+            "rows": {name: int(rows.sum()) for name, rows in vars(split).items()},
+        }
+
+    with pytest.raises(KeyboardInterrupt):
+        train(regression(stop_at=2), regression.schedule, seed=(0,), checkpoint=tmp_path / "cut", title="")
+    shutil.copy(tmp_path / "cut", draft / "checkpoint.safetensors")
+    expected["curve"] = train(
+        regression(), regression.schedule, seed=(0,), checkpoint=tmp_path / "cut", title=""
+    ).curve
+    write_json(draft / "taxonomy.json", TAXONOMY.to_dict())
+    shutil.copy(root / "reports/results/cifar_fs-proto.json", draft / "result.json")
+    write_json(draft / "expected.json", expected)
+    write_text(
+        draft / "interface.txt", "".join(f"{line}\n" for line in sorted(interface(metrics, classifiers)))
+    )
+
+    for file in [*draft.glob("*-weights.safetensors"), *draft.glob("*.onnx")]:
+        file.with_name(f"{file.name}.xz").write_bytes(lzma.compress(file.read_bytes()))
+        file.unlink()
+    shutil.copytree(draft, folder)

@@ -1,0 +1,119 @@
+"""Every release's files still open and mean the same, and its interface is still there."""
+
+import re
+
+import numpy as np
+import onnx
+import onnx.utils
+import pytest
+from PIL import Image
+
+from labelwarp import Classifier, LabelwarpError, Taxonomy
+from labelwarp.data.label_split import LabelSplit
+from labelwarp.data.splits import Split
+from labelwarp.files import read_json
+from labelwarp.inference.metadata import describe_encoder
+from labelwarp.project.publishing import read_results
+from labelwarp.project.workspace import RESULTS
+from labelwarp.report.generated import fill_tables
+from labelwarp.training.loop import train
+from labelwarp.training.weights import Weights
+
+KINDS = ["fewshot", "semisupervised"]
+
+
+def stored_run(release, task, kind):
+    split = task.read_split(release / f"{kind}-split.safetensors")
+    return (
+        split,
+        Weights.load(release / f"{kind}-weights.safetensors"),
+        Taxonomy.load(release / "taxonomy.json"),
+    )
+
+
+def results_in(file):
+    project = file.parent / "project"
+    (project / RESULTS).mkdir(parents=True)
+    (project / RESULTS / file.name).write_bytes(file.read_bytes())
+    return read_results(project)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_weights_and_splits(release, tasks, pixels, kind):
+    expected, run = read_json(release / "expected.json")[kind], stored_run(release, tasks[kind], kind)
+    backbone, warp, *_ = tasks[kind].deployable(*run)
+    np.testing.assert_allclose(warp(backbone(pixels))[:, :8].detach(), expected["features"], atol=1e-3)
+    assert {name: getattr(run[0], name).sum() for name in expected["rows"]} == expected["rows"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_classifiers(release, pixels, kind, tmp_path):
+    expected = np.array(read_json(release / "expected.json")[kind]["probabilities"])
+    classifier = Classifier.load(release / f"{kind}-classifier.onnx", "cpu")
+    np.testing.assert_allclose(classifier.probabilities(pixels.numpy()), expected, atol=1e-3)
+    (tmp_path / "new").mkdir()
+    Image.fromarray(pixels[0].numpy()).save(tmp_path / "new/0.png")
+    (prediction,) = classifier.predict(tmp_path, top_k=4, least_risk=True)  # which reads the taxonomy
+    assert {guess.label: guess.probability for guess in prediction.top} == pytest.approx(
+        {f"class{label:02}": probability for label, probability in enumerate(expected[0])}, abs=1e-3
+    )
+    if kind == "fewshot":
+        assert classifier.with_support(tmp_path).predict(tmp_path)[0].top[0].label == "new"
+
+
+def test_checkpoints(release, regression, tmp_path):
+    (checkpoint := tmp_path / "checkpoint").write_bytes((release / "checkpoint.safetensors").read_bytes())
+    history = train(regression(stop_at=0), regression.schedule, seed=(0,), checkpoint=checkpoint, title="")
+    assert history.curve == [
+        pytest.approx(point, abs=2e-3) for point in read_json(release / "expected.json")["curve"]
+    ]
+
+
+def test_taxonomies(release):
+    taxonomy = Taxonomy.load(release / "taxonomy.json")
+    assert {("class01", "pair0"), ("class01", "pet")} <= set(taxonomy.implications)
+    assert {"pet", "pair1"} in map(set, taxonomy.exclusions)
+
+
+def test_results(release):
+    results = results_in(release / "result.json")
+    page = fill_tables("<!-- table: accuracy result -->\n<!-- end -->", results)
+    assert f"{results['result']['arms']['+W']['accuracy']['1shot']:.2f}" in page
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        *((f"{kind}-weights.safetensors", Weights.load) for kind in KINDS),
+        *((f"{kind}-classifier.onnx", Classifier.load) for kind in KINDS),
+        ("fewshot-split.safetensors", Split.load),
+        ("semisupervised-split.safetensors", LabelSplit.load),
+        ("checkpoint.safetensors", Weights.load),
+        ("taxonomy.json", Taxonomy.load),
+        ("result.json", results_in),
+    ],
+)
+def test_a_newer_version_is_refused_by_name(release, tmp_path, name, read):
+    key = b'"version' if name == "taxonomy.json" else b"format_version"
+    newer, count = re.subn(rb'(%s\\?": ?"?)\d' % key, rb"\g<1>9", (release / name).read_bytes())
+    assert count == 1
+    (tmp_path / name).write_bytes(newer)
+    with pytest.raises(
+        LabelwarpError, match=rf"{re.escape(name)}.* has format version 9.* Upgrade labelwarp"
+    ):
+        read(tmp_path / name)
+
+
+def test_the_interface_only_grows(release, tasks, interface):
+    metrics, classifiers = {}, {}
+    for kind, task in tasks.items():
+        split, weights, taxonomy = stored_run(release, task, kind)
+        metrics[kind] = task.evaluate(split, weights, weights, taxonomy).metrics
+        # Today's classifier around the stored encoder, which saves an export.
+        stored = onnx.load(release / f"{kind}-classifier.onnx")
+        encoder = onnx.utils.Extractor(stored).extract_model(["images"], ["features"])
+        describe_encoder(encoder, extra={})
+        classifiers[kind] = task.deployable(split, weights, taxonomy).classifier(encoder)
+    assert (
+        set((release / "interface.txt").read_text().splitlines()) - interface(metrics, classifiers) == set()
+    )
