@@ -5,7 +5,7 @@ arms:
   no autoencoder: {constraint.reconstruction_weight: 0}
   noisy: {constraint.noise: 0.05}
   marked batches: {constraint: {target: marked, marks: range}}
-  batch-wise (oracle): {constraint.target: batch_oracle}
+  batch-wise (oracle): {constraint: {target: batch_oracle, weight: 10, reconstruction_weight: 0.1}}
   semantic loss: {learner.name: semantic, constraint.enabled: false}
   consistency (ours): {learner.name: consistency}
 seeds: [0, 1, 2]
