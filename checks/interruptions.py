@@ -156,7 +156,7 @@ def check(
         if failed:
             raise LabelwarpError(f"{task}: {fault}. Rerun with --keep to look at the runs and their logs.")
     when = ", ".join(f"{count} in {moment}" for moment, count in moments.most_common())
-    return f"{task}: {kills} kills ({when}), {resumed} resumptions, {len(_RESULTS)} files identical."
+    return f"{task}: {kills} kills ({when}), {resumed} resumed, {len(_RESULTS)} files identical."
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
