@@ -5,6 +5,8 @@ stages:
       - pipeline/stages/configure.py
       - pipeline/conf
       - src/labelwarp/config
+      - src/labelwarp/taxonomy/frequencies.py
+      - src/labelwarp/taxonomy/text.py
       - taxonomies  # for a table of frequencies
     params:
       - params.yaml:
@@ -48,6 +50,7 @@ stages:
       - data/taxonomy.json
       - src/labelwarp/data
       - src/labelwarp/tasks
+      - src/labelwarp/taxonomy
     params:
       - pipeline/resolved.yaml: [task, seed, device, backbone, split, labels, head, learner, episodes, validation, constraint, evaluate]
     outs:
@@ -142,6 +145,7 @@ stages:
       - src/labelwarp/tasks/partly_labelled/objective.py
       - src/labelwarp/tasks/partly_labelled/task.py
       - src/labelwarp/training
+      - src/labelwarp/inference/scoring.py
       - src/labelwarp/tasks/insertion.py
       - src/labelwarp/tasks/partly_labelled/constraint.py
       - src/labelwarp/taxonomy

@@ -3,3 +3,4 @@ settings: {task: semisupervised, dataset: cifar100, preset: cpu, warp.enabled: f
 arms:
   fine labels only: null
   with coarse labels: {labels.coarse_fraction: 0.2}
+seeds: [0, 1, 2]

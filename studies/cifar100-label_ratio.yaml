@@ -1,4 +1,4 @@
-# Figure 3 of Ma and Zhang. For figure 4, add -S dataset=mini_imagenet.
+# Figure 3 of Ma and Zhang. For figure 4, add -S dataset=mini_imagenet --name mini_imagenet-label_ratio.
 settings: {task: semisupervised, dataset: cifar100, preset: cpu}
 arms:
   SL: {learner.name: supervised}

@@ -6,3 +6,4 @@ arms:
   M2, S not shared: {learner.name: m2, warp.share_with_decoder: false}
   SHOT-VAE: {learner.name: shot_vae}
   consistency (ours): {learner.name: consistency}
+seeds: [0, 1, 2]

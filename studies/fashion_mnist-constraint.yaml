@@ -2,5 +2,4 @@
 settings: {task: constraint, dataset: fashion_mnist, preset: cpu}
 arms:
   batch-wise (oracle): {constraint: {target: batch_oracle, weight: 10, reconstruction_weight: 0.1}}
-  data-set-wise: null
   consistency (ours): {learner.name: consistency}

@@ -4,7 +4,8 @@ arms:
   data-set-wise: null
   no autoencoder: {constraint.reconstruction_weight: 0}
   noisy: {constraint.noise: 0.05}
-  marked batches: {constraint: {target: marked, marks: range}}
+  marks of algorithm 1: {constraint: {target: marked, marks: margin, switch_step: 500}}
+  marks of appendix C.4: {constraint: {target: marked, marks: range}}
   batch-wise (oracle): {constraint: {target: batch_oracle, weight: 10, reconstruction_weight: 0.1}}
   semantic loss: {learner.name: semantic, constraint.enabled: false}
   consistency (ours): {learner.name: consistency}

@@ -20,6 +20,18 @@ def root():
 
 
 @pytest.fixture(scope="session")
+def example(root):
+    """The first Python block after a heading of a page."""
+    return lambda page, heading: (
+        (root / page)
+        .read_text(encoding="utf-8")
+        .split(f"{heading}\n")[1]
+        .split("```python\n")[1]
+        .split("```")[0]
+    )
+
+
+@pytest.fixture(scope="session")
 def settings_with(root):
     """Settings composed as from a params.yaml that holds these dotted keys."""
     from labelwarp.config.compose import compose_settings

@@ -80,6 +80,10 @@ def test_a_pretrained_backbone_is_frozen_unless_told_otherwise(settings_with):
         ({"constraint.enabled": True}, "needs unlabelled images"),
         ({"constraint.frequencies": "nowhere.csv"}, "which is no file"),
         ({"constraint.frequencies": [0.5, 0.5]}, "`class: share` lines"),
+        (
+            {"task": "constraint", "learner.name": "consistency", "constraint.target": "marked"},
+            "does nothing",
+        ),
         ({"device": "mps"}, "needs float64"),
         ({"backbone.frozen": True}, "no pretrained weights"),
     ],

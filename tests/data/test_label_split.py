@@ -66,7 +66,10 @@ def test_a_users_inner_node_is_a_coarse_label_and_no_label_is_unlabelled(make_im
     assert split.names(images) == list(images.classes[:4])
     assert images.labels[split.coarse].tolist() == [4] * 5
     assert split.coarse_groups.tolist() == [[False, False, True, True]]
-    assert images.labels[split.unlabelled].tolist() == [UNLABELLED] * 7
+    assert images.labels[split.unlabelled].tolist() == [4] * 5 + [UNLABELLED] * 7
+    reserved = split_of(replace(images, parts=np.where(labels % 5 == 4, VALIDATION, 0)), fraction=1)
+    assert len(reserved.coarse) == len(reserved.unlabelled) == 0
+    assert reserved.unlabelled_pool is reserved.labelled
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_the_encoder_is_left_alone(zoo, prototypes):
 
 def test_prototypes_of_another_encoder_are_refused(zoo, prototypes):
     with pytest.raises(LabelwarpError, match="48 features; the prototypes have 5"):
-        build_classifier(zoo.encoder(), replace(prototypes, centre=np.zeros(5)))
+        build_classifier(zoo.encoder(), replace(prototypes, means=np.zeros((9, 5))))
 
 
 def test_a_rewritten_classifier_cannot_be_extended(classifier_file):

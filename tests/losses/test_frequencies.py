@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from labelwarp import FrequencyConstraint, LabelwarpError, Taxonomy
 from labelwarp.losses.frequencies import autoregressive_target, bootstrap_target, margin, range_target
@@ -115,6 +116,27 @@ def test_a_bad_table_is_named(tmp_path, content, message):
     (tmp_path / "q.csv").write_text(content)
     with pytest.raises(LabelwarpError, match=f"q.csv.*{message}"):
         read_frequencies(tmp_path / "q.csv")
+
+
+@pytest.mark.parametrize("value", ["O.5", "n/a", "", "~30%", '"1,200"'])
+def test_a_bad_first_row_is_not_taken_for_a_heading(tmp_path, value):
+    (tmp_path / "q.csv").write_text(f"cat,{value}\ndog,0.3")
+    with pytest.raises(LabelwarpError, match="frequency of 'cat'"):
+        partition(read_frequencies(tmp_path / "q.csv"), CLASSES)
+
+
+def test_a_cell_that_a_spreadsheet_shows_in_per_cent_is_read_as_shown(tmp_path):
+    workbook = Workbook()
+    for row in (["Class", "Percent"], ["cat", 0.3], ["dog", 20]):
+        workbook.active.append(row)
+    workbook.active["B2"].number_format = "0%"
+    workbook.save(tmp_path / "q.xlsx")
+    assert read_frequencies(tmp_path / "q.xlsx") == {"cat": "30%", "dog": "20%"}
+
+
+def test_noise_removes_no_class():
+    noisy = partition(dict.fromkeys(CLASSES, 1), CLASSES).with_noise(1, np.random.default_rng(2)).shares
+    assert 0.01 < noisy.min() < 0.1
 
 
 def test_the_targets_are_those_of_the_paper():

@@ -54,7 +54,10 @@ def test_every_backbone_trains_and_exports(name, request):
     )
     backbone = Backbone(settings, 32).train()
     backbone(torch.tensor(IMAGES[:4]))[:, 0].sum().backward()
-    assert next(parameter for parameter in backbone.parameters() if parameter.ndim == 4).grad.abs().sum() > 0
+    assert (
+        next(parameter for parameter in backbone.parameters() if parameter.ndim in (2, 4)).grad.abs().sum()
+        > 0
+    )
     model = export_encoder(backbone.eval(), nn.Identity(), IMAGES)
     assert check_parity(model, backbone, nn.Identity(), IMAGES) < 1e-4
 

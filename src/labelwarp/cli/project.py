@@ -45,6 +45,7 @@ def init(
 def study(
     file: Annotated[Path, Argument(help="A YAML file of settings, arms, a grid and seeds.")],
     overrides: Annotated[list[str] | None, Option("-S", "--set", help="KEY=VALUE, for every member.")] = None,
+    name: Annotated[str | None, Option(help="The result's name, if not that of the file.")] = None,
 ) -> None:
     """Run a study's members as DVC experiments, and publish them as one result."""
     from labelwarp.config.compose import parse_overrides
@@ -52,7 +53,7 @@ def study(
     from labelwarp.project.study import run_study
     from labelwarp.report.kinds import summary_table
 
-    path = run_study(file, parse_overrides(overrides or []))
+    path = run_study(file, parse_overrides(overrides or []), name)
     echo(summary_table(read_json(path)))
     echo(f"Published {path}")
 

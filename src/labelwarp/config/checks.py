@@ -108,5 +108,13 @@ def check(settings: Settings) -> None:
             "The constraint needs unlabelled images, which episodes lack. "
             "Set task to semisupervised or constraint, or constraint.enabled to false."
         )
+    if (
+        settings.constraint.enabled
+        and settings.constraint.target != "dataset"
+        and not settings.constraint.weight
+    ):
+        raise LabelwarpError(
+            f"constraint.target {settings.constraint.target} does nothing at weight 0. Set constraint.weight."
+        )
     if settings.warp.anchors == "within_class" and settings.warp.anchors_per_class < 2:
         raise LabelwarpError("Within-class anchors need warp.anchors_per_class of 2 or more.")

@@ -1,5 +1,6 @@
 """Splitting by image, and hiding most of the training labels."""
 
+import logging
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from labelwarp.data.image_set import TEST, TRAIN, UNLABELLED, VALIDATION, ImageS
 from labelwarp.data.stored_rows import StoredRows, joined, rows_by_class
 from labelwarp.errors import LabelwarpError, listed
 from labelwarp.taxonomy import Taxonomy
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class LabelSplit(StoredRows):
     coarse_groups: np.ndarray  # (groups, classes): which classes each coarse label allows
     validation: np.ndarray
     test: np.ndarray
+
+    @property
+    def unlabelled_pool(self) -> np.ndarray:
+        """Where every image has its label, the labelled ones stand in."""
+        return self.unlabelled if len(self.unlabelled) else self.labelled
 
     def names(self, images: ImageSet) -> list[str]:
         return [images.classes[label] for label in self.classes]
@@ -56,10 +64,13 @@ def split_labels(images: ImageSet, taxonomy: Taxonomy, settings: Settings) -> La
 
     rng = np.random.default_rng([settings.split.seed, settings.seed])
     below = _classes_below(taxonomy, [nodes[label] for label in parts])
-    coarse = defaultdict(
-        list, {node: [found[images.parts[found] != TEST]] for node, found in given_coarse.items()}
-    )
-    labelled, hidden = [], [np.flatnonzero((images.labels == UNLABELLED) & (images.parts != TEST))]
+    trains = ~np.isin(images.parts, (VALIDATION, TEST))
+    coarse = defaultdict(list, {node: [found[trains[found]]] for node, found in given_coarse.items()})
+    labelled = []
+    hidden = [
+        np.flatnonzero((images.labels == UNLABELLED) & trains),
+        *(found for (found,) in coarse.values()),
+    ]
     for label, part in parts.items():
         count = wanted.per_class or max(1, round((wanted.fraction or 1) * len(part.train)))
         shown, rest = np.split(rng.permutation(part.train), [count])
@@ -80,7 +91,7 @@ def split_labels(images: ImageSet, taxonomy: Taxonomy, settings: Settings) -> La
         classes=np.array(list(parts), np.int64),
         class_sizes=np.array([len(part.train) for part in parts.values()], np.int64),
         labelled=joined(labelled),
-        unlabelled=unlabelled if len(unlabelled) else joined(labelled),
+        unlabelled=unlabelled,
         coarse=np.concatenate([np.empty(0, np.int64), *coarse_rows]),
         coarse_labels=np.repeat(np.arange(len(coarse)), np.array(list(map(len, coarse_rows)), np.int64)),
         coarse_groups=np.array([below[node] for node in coarse], bool).reshape(len(coarse), len(parts)),
@@ -142,6 +153,10 @@ def _require_images(images: ImageSet, parts: dict[int, _Parts], wanted: LabelSet
                 f"There are too few labelled images to set two aside for {name}. "
                 "Give at least two classes six or more, or use the task fewshot."
             )
+    if untested := [images.classes[label] for label, part in parts.items() if not len(part.test)]:
+        log.warning(
+            "These classes are trained, but have no test image to be scored on: %s.", listed(untested)
+        )
 
 
 def _capped(classes: list[np.ndarray], mean_size: int | None) -> list[np.ndarray]:

@@ -40,9 +40,13 @@ def calibrated_head(
     """Divide the logits by the temperature under which the validation labels are likeliest."""
     features, labels = validation
     logits = (features @ weight.T + bias).astype(np.float64)
+    # Platt's doubt: without it, a few validation images that are all right would ask for certainty.
+    doubt = 1 / (len(labels) + 2)
+    targets = np.full(logits.shape, doubt / (len(classes) - 1))
+    targets[np.arange(len(labels)), labels] = 1 - doubt
 
     def surprise(log_temperature: float) -> float:
-        return -log_softmax(logits / math.exp(log_temperature), axis=1)[np.arange(len(labels)), labels].mean()
+        return -(targets * log_softmax(logits / math.exp(log_temperature), axis=1)).sum(axis=1).mean()
 
     temperature = math.exp(minimize_scalar(surprise, bounds=_LOG_TEMPERATURES, method="bounded").x)
     means, _ = class_means(*training, len(classes))

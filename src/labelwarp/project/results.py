@@ -20,8 +20,8 @@ def portable(path: str) -> str:
 
 
 def kept_step(curve: list[dict[str, float]]) -> int:
-    """The step whose weights training kept: the first with the best validation score."""
-    return int(max(curve, key=lambda point: point["validation"])["step"])
+    """The step whose weights training kept: the last with the best validation score."""
+    return int(max(reversed(curve), key=lambda point: point["validation"])["step"])
 
 
 def gather_run(settings: Settings, curves: Curves) -> Result:

@@ -65,13 +65,13 @@ def read_study(path: Path) -> list[Member]:
     return members
 
 
-def run_study(path: Path, overrides: Mapping[str, Any]) -> Path:
-    """Run the members that this commit lacks, and publish all of them under the file's name.
+def run_study(path: Path, overrides: Mapping[str, Any], name: str | None = None) -> Path:
+    """Run the members that this commit lacks, and publish all of them under `name` or the file's.
 
     A study with a grid also gets a figure, beside its result.
     """
     require_project()
-    destination, commit = result_path(path.stem), current_commit()
+    destination, commit = result_path(name or path.stem), current_commit()
     members = [member._replace(overrides={**member.overrides, **overrides}) for member in read_study(path)]
     params = dict(dotted(read_mapping(PARAMS)))
     for member in members:  # a typo in the last member should not wait for the others
@@ -84,7 +84,10 @@ def run_study(path: Path, overrides: Mapping[str, Any]) -> Path:
         runs.setdefault(member.variant, []).append(
             run | {"study_arm": member.arm, "grid_point": member.point}
         )
-    command = command_line(["labelwarp", "study", portable(path.as_posix())], dict(overrides))
+    command = command_line(
+        ["labelwarp", "study", portable(path.as_posix()), *(["--name", name] if name else [])],
+        dict(overrides),
+    )
     result = {"command": command, "commit": commit, **gather_study(runs)}
     publish(destination, result)
     if result["grid_point"]:

@@ -2,7 +2,9 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ Given = Mapping[str, float | str]
 
 SMALLEST_SHARE = 1e-6  # the divergence from a share of zero would be infinite
 _ROUNDING = 0.02  # how far from one a complete Q may sum
+_MISSING = ("n/a", "na", "nan", "?", "-")
 _WHOLES = {"fractions": 1, "percentages": 100, "counts": None}
 
 
@@ -35,7 +38,8 @@ class Frequencies(NamedTuple):
 
     def with_noise(self, deviation: float, rng: np.random.Generator) -> "Frequencies":
         """Section 3 of Chen and Yin: Gaussian errors, as in a person's knowledge."""
-        return self._replace(shares=normalised(self.shares + rng.normal(0, deviation, len(self.shares))))
+        noisy = self.shares + rng.normal(0, deviation, len(self.shares))
+        return self._replace(shares=normalised(np.maximum(noisy, self.shares / 10)))  # no class vanishes
 
 
 def normalised(shares: np.ndarray) -> np.ndarray:
@@ -48,10 +52,12 @@ def read_frequencies(path: str | os.PathLike[str]) -> dict[str, float | str]:
     rows = read_rows(Path(path))
     if not rows or len(rows[0]) != 2:
         raise LabelwarpError(f"{path} must have two columns: a name and a number.")
-    first = next((index for index, (_, value) in enumerate(rows) if _number(value) is not None), None)
-    if first is None:
-        raise LabelwarpError(f"{path} has no number in its second column. Give it the shares.")
-    heading = rows[first - 1][1].lower().replace(" ", "") if first else ""
+    # A title and a heading may come first. Whatever else is no number is left for `partition` to refuse.
+    titles = len(list(takewhile(lambda row: not row[1], rows)))
+    heading = rows[titles][1].lower().replace(" ", "")
+    if re.search(r"\d", heading) or heading in _MISSING:
+        heading, titles = "", 0
+    first = titles + bool(heading)
     suffix = "%" if "%" in heading or "percent" in heading else ""
     given: dict[str, float | str] = {}
     for name, value in rows[first:]:

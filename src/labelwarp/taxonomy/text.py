@@ -160,6 +160,8 @@ def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
 
 def _cell_text(cell: object) -> str:
     value = getattr(cell, "value", None)
+    if isinstance(value, int | float) and "%" in getattr(cell, "number_format", ""):
+        return f"{100 * value:.10g}%"
     if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
         shown = getattr(cell, "number_format", "")  # the format 000 shows 7 as 007
         return str(int(value)).zfill(len(shown) if set(shown) == {"0"} else 0)

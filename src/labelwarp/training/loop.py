@@ -147,7 +147,7 @@ def _validate(objective: Objective, progress: Progress) -> None:
     follow_first(objective.model)
     if progress.losses:
         point["loss"] = round(statistics.fmean(progress.losses), 4)
-    if all(point["validation"] > earlier["validation"] for earlier in progress.curve):
+    if all(point["validation"] >= earlier["validation"] for earlier in progress.curve):
         progress.best = snapshot(objective.model.state_dict())
     progress.curve.append(point)
     progress.losses = []

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from labelwarp.config.schema import Settings
 from labelwarp.data.augment import augment
@@ -65,7 +66,8 @@ class CachedFeatures:
 
     def strong(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
         kept = rng.random(inputs.shape, np.float32) >= self.dropout
-        return inputs * to_device(kept, inputs.device) / (1 - self.dropout)
+        # Normalised again: the warp would shorten a longer row, and the control would not.
+        return functional.layer_norm(inputs * to_device(kept, inputs.device), inputs.shape[1:])
 
     def features(self, inputs: Tensor) -> Tensor:
         return inputs
@@ -100,8 +102,8 @@ class Batch:
         self._labelled_rng, self._unlabelled_rng, self._coarse_rng = self.rng.spawn(3)
         learner = self.settings.learner
         self._labelled = _draw(len(self.split.labelled), learner.labelled_batch, self._labelled_rng)
-        chosen = _draw(len(self.split.unlabelled), learner.unlabelled_batch, self._unlabelled_rng)
-        self.unlabelled_rows = self.split.unlabelled[chosen]
+        chosen = _draw(len(self.split.unlabelled_pool), learner.unlabelled_batch, self._unlabelled_rng)
+        self.unlabelled_rows = self.split.unlabelled_pool[chosen]
 
     def tensor(self, array: np.ndarray) -> Tensor:
         single = array.astype(np.float32) if array.dtype == np.float64 else array

@@ -1,0 +1,50 @@
+"""The docs' own examples run, and their links lead somewhere."""
+
+import re
+
+import pytest
+
+from labelwarp.config.compose import parse_overrides
+
+
+@pytest.fixture(scope="module")
+def pages(root):
+    return {page: page.read_text(encoding="utf-8") for page in (root / "README.md", *root.glob("docs/*.md"))}
+
+
+@pytest.mark.parametrize(
+    ("page", "section", "leaf"),
+    [
+        ("README.md", "## The layer in PyTorch", "backbone[0].weight"),
+        ("docs/warp.md", "# The warping layer", "backbone[0].weight"),
+        ("docs/frequencies.md", "## The loss, for any classifier", "logits"),
+    ],
+)
+def test_the_examples_give_gradients(root, example, monkeypatch, page, section, leaf):
+    monkeypatch.chdir(root)
+    names = {}
+    exec(example(page, section), names)
+    assert eval(leaf, names).grad.abs().sum() > 0
+
+
+def test_the_documented_experiments_compose(pages, settings_with):
+    commands = [
+        line for text in pages.values() for line in re.findall(r"^dvc exp run .*", text, re.MULTILINE)
+    ]
+    assert len(commands) > 5
+    for command in commands:
+        settings_with(parse_overrides(re.findall(r"-S ([^'\s]\S*)", command)))
+
+
+def test_every_link_leads_to_a_file_and_a_heading(pages):
+    def headings(text):
+        titles = re.findall(r"^#+ (.+)", text, re.MULTILINE)
+        return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    broken = []
+    for page, text in pages.items():
+        for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / path).resolve() if path else page
+            if not target.exists() or (heading and heading not in headings(pages[target])):
+                broken.append(f"{page.name}: {path}#{heading}")
+    assert broken == []
