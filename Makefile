@@ -3,7 +3,9 @@ BIN := .venv/bin
 
 .PHONY: repro test test-gpu bench
 
+# A kill can leave DVC's lock file empty, and DVC then refuses to start.
 repro: .venv/installed
+	@test -s .dvc/tmp/rwlock || rm -f .dvc/tmp/rwlock
 	$(BIN)/dvc repro
 
 test: .venv/installed-dev

@@ -50,6 +50,7 @@ class Run:
             "DVC_SITE_CACHE_DIR": str(folder.with_suffix(".dvc")),
         }
         self._saved = 0
+        self.emptied_locks = 0
 
     def finish(self) -> None:
         process = self._start()
@@ -94,6 +95,11 @@ class Run:
         return any(self._checkpoints.glob(".*.partial*"))
 
     def _start(self) -> subprocess.Popen[bytes]:
+        # As `make repro` does: DVC refuses to start if it was killed while it rewrote this file.
+        lock = self.folder / ".dvc/tmp/rwlock"
+        if lock.exists() and not lock.stat().st_size:
+            lock.unlink()
+            self.emptied_locks += 1
         with self.log.open("ab") as log:
             return subprocess.Popen(
                 self._command,
@@ -156,7 +162,10 @@ def check(
         if failed:
             raise LabelwarpError(f"{task}: {fault}. Rerun with --keep to look at the runs and their logs.")
     when = ", ".join(f"{count} in {moment}" for moment, count in moments.most_common())
-    return f"{task}: {kills} kills ({when}), {resumed} resumed, {len(_RESULTS)} files identical."
+    return (
+        f"{task}: {kills} kills ({when}), {resumed} resumed, {len(_RESULTS)} files identical. "
+        f"{broken.emptied_locks} left DVC's lock file empty."
+    )
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:

@@ -126,10 +126,10 @@ def test_two_equal_experiments_can_share_a_checkpoint(tmp_path):
     assert curves == [run(Regression(), tmp_path / "alone")] * 2
 
 
-def test_the_state_that_validates_best_is_kept(tmp_path):
+def test_the_last_state_that_validates_best_is_kept(tmp_path):
     objective = Regression(scores=[1, 3, 3, 2])
     run(objective, tmp_path / "checkpoint")
-    assert torch.equal(objective.model[0].weight, objective.validated[1])
+    assert torch.equal(objective.model[0].weight, objective.validated[2])
 
 
 def test_a_non_finite_loss_names_its_step_and_the_last_good_checkpoint(tmp_path):
