@@ -97,6 +97,7 @@ def test_nodes_that_partly_overlap_are_refused():
     "content",
     [
         b"cat,0.25\ndog,0.5",
+        b"Our stock\npercent,class\n25,cat\n50,dog",
         b"\xef\xbb\xbfOur stock\r\n\r\nName;Per cent\r\n cat ;25\r\ndog;50,0\r\n",
         "class\tshare\ncat\t25 %\ndog\t0.5\n".encode("utf-16"),
         b"class,count\ncat,10\ndog,20\ncar,5\nbus,5",

@@ -52,8 +52,10 @@ def read_frequencies(path: str | os.PathLike[str]) -> dict[str, float | str]:
     rows = read_rows(Path(path))
     if not rows or len(rows[0]) != 2:
         raise LabelwarpError(f"{path} must have two columns: a name and a number.")
+    if _number(rows[-1][0]) is not None and all(_number(second) is None for _, second in rows):
+        rows = [[second, first] if second else [first, second] for first, second in rows]  # numbers first
     # A title and a heading may come first. Whatever else is no number is left for `partition` to refuse.
-    titles = len(list(takewhile(lambda row: not row[1], rows)))
+    titles = len(list(takewhile(lambda row: not row[1], rows[:-1])))
     heading = rows[titles][1].lower().replace(" ", "")
     if re.search(r"\d", heading) or heading in _MISSING:
         heading, titles = "", 0
