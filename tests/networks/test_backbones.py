@@ -54,10 +54,8 @@ def test_every_backbone_trains_and_exports(name, request):
     )
     backbone = Backbone(settings, 32).train()
     backbone(torch.tensor(IMAGES[:4]))[:, 0].sum().backward()
-    assert (
-        next(parameter for parameter in backbone.parameters() if parameter.ndim in (2, 4)).grad.abs().sum()
-        > 0
-    )
+    first = next(module for module in backbone.modules() if isinstance(module, nn.Conv2d | nn.Linear))
+    assert first.weight.grad.abs().sum() > 0
     model = export_encoder(backbone.eval(), nn.Identity(), IMAGES)
     assert check_parity(model, backbone, nn.Identity(), IMAGES) < 1e-4
 
