@@ -49,6 +49,7 @@ stages:
       - data/manifest.json
       - data/taxonomy.json
       - src/labelwarp/data
+      - src/labelwarp/rows.py
       - src/labelwarp/tasks
       - src/labelwarp/taxonomy
     params:
@@ -68,6 +69,8 @@ stages:
       - src/labelwarp/networks
       - src/labelwarp/tasks/embedding.py
       - src/labelwarp/tasks/model.py
+      - src/labelwarp/tasks/objective.py
+      - src/labelwarp/rows.py
       - src/labelwarp/tasks/fewshot/heads
       - src/labelwarp/tasks/fewshot/model.py
       - src/labelwarp/tasks/fewshot/objective.py
@@ -99,6 +102,8 @@ stages:
       - src/labelwarp/networks
       - src/labelwarp/tasks/embedding.py
       - src/labelwarp/tasks/model.py
+      - src/labelwarp/tasks/objective.py
+      - src/labelwarp/rows.py
       - src/labelwarp/tasks/fewshot/heads
       - src/labelwarp/tasks/fewshot/model.py
       - src/labelwarp/tasks/fewshot/objective.py
@@ -133,6 +138,8 @@ stages:
       - src/labelwarp/networks
       - src/labelwarp/tasks/embedding.py
       - src/labelwarp/tasks/model.py
+      - src/labelwarp/tasks/objective.py
+      - src/labelwarp/rows.py
       - src/labelwarp/tasks/fewshot/heads
       - src/labelwarp/tasks/fewshot/model.py
       - src/labelwarp/tasks/fewshot/objective.py
@@ -146,7 +153,7 @@ stages:
       - src/labelwarp/tasks/partly_labelled/task.py
       - src/labelwarp/training
       - src/labelwarp/inference/scoring.py
-      - src/labelwarp/tasks/insertion.py
+      - src/labelwarp/tasks/delta.py
       - src/labelwarp/tasks/partly_labelled/constraint.py
       - src/labelwarp/taxonomy
       - src/labelwarp/warp

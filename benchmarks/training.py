@@ -10,7 +10,6 @@ from benchmarks.features import CurrentRun, current_run
 from benchmarks.harness import Comparison, Row, compare
 from labelwarp.networks.backbone import Backbone
 from labelwarp.tasks.fewshot.objective import EpisodicObjective
-from labelwarp.tasks.insertion import probe_features
 from labelwarp.tasks.interface import Context
 from labelwarp.training.loop import make_optimiser, take_step
 
@@ -45,7 +44,7 @@ def _compare_steps(current: CurrentRun, context: Context) -> Comparison:
     warped.add_warp(current.taxonomy)
     assert warped.model.warping is not None
     layer, every = warped.model.warping.layer, context.settings.warp.refresh_every
-    error = float(layer.residual(probe_features(warped, current.split.validation)).max())
+    error = float(layer.residual(warped.probe()).max())
 
     contenders = {"baseline": stepper(plain, context), "+W": stepper(warped, context)}
     timings = compare(

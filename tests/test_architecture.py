@@ -7,7 +7,7 @@ LAYERS = [
     {"tasks", "export", "report"},
     {"training", "losses", "networks", "data", "warp", "inference"},
     {"taxonomy", "images", "config"},
-    {"downloads", "timing", "locks", "files", "errors"},
+    {"downloads", "timing", "locks", "files", "rows", "errors"},
 ]
 WITHOUT_TORCH = {"taxonomy", "images", "config", "inference", "report"}
 

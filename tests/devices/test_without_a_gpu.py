@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves
 from labelwarp import LabelwarpError
 from labelwarp.data import store
 from labelwarp.export import speed
+from labelwarp.tasks.objective import Anchors
 from labelwarp.training.devices import select_device
 from labelwarp.training.loop import make_optimiser, take_step
 
@@ -60,7 +61,7 @@ def test_a_step_stays_on_its_device_reads_no_value_and_can_be_deterministic(prep
     run = prepare(case, META, {"warp.steps": 2})
     objective, model = run.objective, run.objective.model
     # Without `add_warp`, which reads values to settle the solver. Step 0 sets the anchors.
-    objective.anchor_rows = objective._anchor_rows = objective._anchor_labels = np.arange(20)
+    objective.anchors = Anchors(np.arange(20), np.arange(20))
     objective.warp = model.insert_warp(taxonomy, 20, run.settings.warp)
     optimiser = make_optimiser(model, run.settings.finetune)
     with Faults() as faults:

@@ -6,7 +6,8 @@ from sklearn.linear_model import Ridge
 
 from labelwarp import Taxonomy, TaxonomyPrior
 from labelwarp.data.episodes import EpisodeSampler, EpisodeShape
-from labelwarp.tasks.fewshot.all_way import Labelled, probe_violations
+from labelwarp.inference.scoring import Labelled
+from labelwarp.tasks.fewshot.all_way import probe_violations
 from labelwarp.tasks.fewshot.heads import HEADS
 from labelwarp.tasks.fewshot.scoring import ClassPrior, episode_accuracies, zero_shot_accuracies
 from labelwarp.tasks.intervals import paired_difference

@@ -18,6 +18,7 @@ from labelwarp.tasks.embedding import FeatureCache, embed
 from labelwarp.tasks.fewshot.heads import HEADS
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.tasks.objective import Anchors
 from labelwarp.training.loop import make_optimiser, take_step
 from labelwarp.training.weights import Weights, digest
 
@@ -232,7 +233,7 @@ def test_a_step_stays_on_its_device_and_reads_no_value(images, settings_with, sp
     settings = settings_with(TINY | {"head.name": head, "warp.anchors": anchors, "augment.jitter": 0.4})
     model = FewShotModel(settings.backbone, 16).to("meta")
     objective = EpisodicObjective(Context(settings, images, torch.device("meta"), tmp_path), split, model)
-    objective.anchor_rows = split.train[:30]
+    objective.anchors = Anchors(split.train[:30], np.arange(30))
     objective.warp = model.insert_warp(TAXONOMY, 30, settings.warp)
     assert take_step(objective, make_optimiser(model, settings.finetune), 0, (0,)).is_meta
     assert all(parameter.grad.is_meta for parameter in model.parameters())

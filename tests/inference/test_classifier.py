@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from PIL import Image
 from labelwarp import Classifier, LabelwarpError
 from labelwarp.inference.predictions import back_off
 
-PAGE = Path(__file__).parents[2] / "docs" / "deployment.md"
+PAGE = "docs/deployment.md"
 
 
 @pytest.fixture(scope="module")
@@ -128,13 +127,9 @@ def test_a_truncated_model_is_refused_by_name(classifier_file, tmp_path, length,
     assert capfd.readouterr().out == ""
 
 
-def python_block(heading):
-    return re.search(rf"## {heading}\n.*?```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)[1]
-
-
-def test_the_documented_script_runs_the_file_alone(zoo, classifier, classifier_file, tmp_path):
+def test_the_documented_script_runs_the_file_alone(zoo, classifier, classifier_file, example, tmp_path):
     shutil.copy(classifier_file, tmp_path)
-    (tmp_path / "classify.py").write_text(python_block("Without labelwarp"))
+    (tmp_path / "classify.py").write_text(example(PAGE, "Without labelwarp"))
     photo = Image.fromarray(zoo.images("lynx", 1)[0]).resize((40, 48)).convert("RGBA")
     photo.paste((0, 0, 0, 0), (0, 0, 10, 12))
     exif = Image.Exif()
@@ -154,11 +149,11 @@ def test_the_documented_script_runs_the_file_alone(zoo, classifier, classifier_f
     assert (label, float(probability)) == (expected.label, pytest.approx(expected.probability, abs=1e-6))
 
 
-def test_the_documented_python_example_runs(zoo, classifier_file, tmp_path, monkeypatch, capsys):
+def test_the_documented_python_example_runs(zoo, classifier_file, example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("models").mkdir()
     shutil.copy(classifier_file, "models")
     Image.open(zoo.write(Path("new_classes/lynx"), "lynx")[0]).save("photo.jpg", quality=100, subsampling=0)
-    exec(python_block("From Python"), {})
+    exec(example(PAGE, "From Python"), {})
     assert capsys.readouterr().out.startswith("photo.jpg lynx ")
     assert Classifier.load("with_lynx.onnx").classes[-1] == "lynx"

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from labelwarp.errors import LabelwarpError
 from labelwarp.inference import tuning
 from labelwarp.inference.prototypes import fit_prototypes, nearest_class_mean
-from labelwarp.inference.scoring import Settings, rows_by_class
+from labelwarp.inference.scoring import Settings
 from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
 
 
@@ -93,7 +93,7 @@ def test_few_known_images_and_many_strangers_are_unlike_any_class(tail):
 
 def test_trials_never_fit_on_their_queries_and_cut_every_common_class_once(tail):
     cut = []
-    for split in tuning._splits(rows_by_class(tail.labels, 50), np.random.default_rng(0)):
+    for split in tuning._splits(tail.labels, np.random.default_rng(0)):
         assert not set(split.kept) & set(split.queries)
         rare = sorted(label for label in set(tail.labels[split.queries]) if not split.common[label])
         assert np.bincount(tail.labels[split.kept])[rare].max() <= 5

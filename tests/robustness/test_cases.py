@@ -14,7 +14,7 @@ from torch._dynamo.testing import CompileCounter
 from labelwarp import Classifier, Taxonomy
 from labelwarp.data.sources import load_image_set
 from labelwarp.project.tools import DVC
-from labelwarp.tasks import TASKS, Context, insertion
+from labelwarp.tasks import TASKS, Context, objective
 from labelwarp.tasks.fewshot.heads import HEADS
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.fewshot.objective import EpisodicObjective
@@ -125,7 +125,7 @@ def test_a_compiled_run_resumes_eagerly_and_the_reverse(task_with, start, graphs
 
 
 def test_the_metrics_say_that_compilation_failed(task_with, start, tmp_path, monkeypatch):
-    monkeypatch.setattr(insertion, "compile_or_warn", lambda *_: None)
+    monkeypatch.setattr(objective, "compile_or_warn", lambda *_: None)
     task, (split, baseline, _) = task_with({"warp.compile": True}), start
     tuned = task.finetune(*start, tmp_path / "run").weights
     assert task.evaluate(split, baseline, tuned, TAXONOMY).metrics["compiled"] is False

@@ -4,7 +4,7 @@ import numpy as np
 
 from labelwarp.config.schema import WarpSettings
 from labelwarp.data.image_set import ImageSet
-from labelwarp.data.stored_rows import rows_by_class
+from labelwarp.rows import rows_by_class
 
 MOST_ANCHORS = 2000
 # Enough to place a class's centre, however large the class.

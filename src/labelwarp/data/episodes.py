@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.data.stored_rows import rows_by_class
 from labelwarp.errors import LabelwarpError, listed
+from labelwarp.rows import rows_by_class
 
 
 class EpisodeShape(NamedTuple):

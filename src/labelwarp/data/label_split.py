@@ -9,9 +9,11 @@ import numpy as np
 
 from labelwarp.config.schema import LabelSettings, Settings
 from labelwarp.data.image_set import TEST, TRAIN, UNLABELLED, VALIDATION, ImageSet
-from labelwarp.data.stored_rows import StoredRows, joined, rows_by_class
+from labelwarp.data.stored_rows import StoredRows
 from labelwarp.errors import LabelwarpError, listed
+from labelwarp.rows import joined, rows_by_class
 from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.groups import classes_below
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +29,11 @@ class LabelSplit(StoredRows):
     coarse: np.ndarray
     coarse_labels: np.ndarray  # for each of `coarse`, a row of `coarse_groups`
     coarse_groups: np.ndarray  # (groups, classes): which classes each coarse label allows
-    validation: np.ndarray
-    test: np.ndarray
+
+    def disjoint_groups(self) -> list[np.ndarray]:
+        # Labelled or not, so that another draw of the labels finds the same cached features.
+        training = np.unique(np.concatenate([self.labelled, self.unlabelled, self.coarse]))
+        return [training, self.validation, self.test]
 
     @property
     def unlabelled_pool(self) -> np.ndarray:
@@ -63,7 +68,7 @@ def split_labels(images: ImageSet, taxonomy: Taxonomy, settings: Settings) -> La
     _require_images(images, parts, wanted)
 
     rng = np.random.default_rng([settings.split.seed, settings.seed])
-    below = _classes_below(taxonomy, [nodes[label] for label in parts])
+    below = classes_below(taxonomy, [nodes[label] for label in parts])
     trains = ~np.isin(images.parts, (VALIDATION, TEST))
     coarse = defaultdict(list, {node: [found[trains[found]]] for node, found in given_coarse.items()})
     labelled = []
@@ -76,7 +81,7 @@ def split_labels(images: ImageSet, taxonomy: Taxonomy, settings: Settings) -> La
         shown, rest = np.split(rng.permutation(part.train), [count])
         labelled.append(shown)
         hidden.append(rest)
-        if (node := _coarse_label(taxonomy, nodes[label], below)) and wanted.coarse_fraction:
+        if (node := _coarse_label(taxonomy, nodes[label], below, len(parts))) and wanted.coarse_fraction:
             coarse[node].append(rest[: round(wanted.coarse_fraction * len(part.train))])
     coarse_rows = [joined(groups) for groups in coarse.values()]
     if wanted.coarse_fraction and not sum(map(len, coarse_rows)):
@@ -86,6 +91,7 @@ def split_labels(images: ImageSet, taxonomy: Taxonomy, settings: Settings) -> La
         )
 
     unlabelled = np.sort(rng.permutation(joined(hidden))[: wanted.unlabelled_images])
+    allowed = [np.isin(np.arange(len(parts)), below[node]) for node in coarse]
     most_validation = wanted.validation_images and max(1, wanted.validation_images // len(parts))
     return LabelSplit(
         classes=np.array(list(parts), np.int64),
@@ -94,7 +100,7 @@ def split_labels(images: ImageSet, taxonomy: Taxonomy, settings: Settings) -> La
         unlabelled=unlabelled,
         coarse=np.concatenate([np.empty(0, np.int64), *coarse_rows]),
         coarse_labels=np.repeat(np.arange(len(coarse)), np.array(list(map(len, coarse_rows)), np.int64)),
-        coarse_groups=np.array([below[node] for node in coarse], bool).reshape(len(coarse), len(parts)),
+        coarse_groups=np.array(allowed, bool).reshape(len(coarse), len(parts)),
         validation=joined(_capped([part.validation for part in parts.values()], most_validation)),
         test=joined(part.test for part in parts.values()),
     )
@@ -165,15 +171,7 @@ def _capped(classes: list[np.ndarray], mean_size: int | None) -> list[np.ndarray
     return [rows[: max(1, round(share * len(rows)))] for rows in classes]
 
 
-def _classes_below(taxonomy: Taxonomy, nodes: list[str]) -> dict[str, np.ndarray]:
-    below: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(nodes), bool))
-    for index, node in enumerate(nodes):
-        for ancestor in taxonomy.ancestors(node):
-            below[ancestor][index] = True
-    return below
-
-
-def _coarse_label(taxonomy: Taxonomy, node: str, below: dict[str, np.ndarray]) -> str | None:
-    """The narrowest ancestor that covers another class too, and not all."""
-    useful = [name for name in taxonomy.ancestors(node) if below[name].sum() > 1 and not below[name].all()]
-    return min(useful, key=lambda name: (below[name].sum(), name), default=None)
+def _coarse_label(taxonomy: Taxonomy, node: str, below: dict[str, list[int]], count: int) -> str | None:
+    """The narrowest ancestor that covers another class too, and not all `count`."""
+    useful = [name for name in taxonomy.ancestors(node) if 1 < len(below[name]) < count]
+    return min(useful, key=lambda name: (len(below[name]), name), default=None)

@@ -8,9 +8,10 @@ import numpy as np
 
 from labelwarp.config.schema import SplitSettings
 from labelwarp.data.image_set import TEST, TRAIN, VALIDATION, ImageSet
-from labelwarp.data.stored_rows import StoredRows, joined, rows_by_class
+from labelwarp.data.stored_rows import StoredRows
 from labelwarp.errors import LabelwarpError, listed
 from labelwarp.inference.scoring import COMMON
+from labelwarp.rows import joined, rows_by_class
 
 # With fewer common classes, validation takes images of each class instead of whole classes.
 _CLASSES_TO_SPARE_SOME = 15
@@ -28,11 +29,13 @@ class Split(StoredRows):
     """Rows of an `ImageSet`."""
 
     train: np.ndarray
-    validation: np.ndarray
-    test: np.ndarray
     gallery: np.ndarray  # the labelled images from which the all-way classifier's prototypes come
     held_out: np.ndarray  # the images on which it is scored
     rare_classes: np.ndarray  # labels, not rows
+
+    def disjoint_groups(self) -> list[np.ndarray]:
+        development = np.unique(np.concatenate([self.train, self.validation, self.gallery]))
+        return [development, np.setdiff1d(np.union1d(self.test, self.held_out), development)]
 
 
 def split_for_few_shot(images: ImageSet, settings: SplitSettings) -> Split:
@@ -68,7 +71,14 @@ def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSett
         episodes[part].append(rows if part == TEST else kept)
         gallery[label] = kept[: settings.prototype_images][: None if part == TRAIN else settings.rare_images]
     rare = np.array([label for label, rows in gallery.items() if len(rows) < COMMON], np.int64)
-    return Split(*map(joined, (*map(_largest, episodes.values()), gallery.values(), held_out, [rare])))
+    return Split(
+        train=joined(_largest(episodes[TRAIN])),
+        validation=joined(_largest(episodes[VALIDATION])),
+        test=joined(_largest(episodes[TEST])),
+        gallery=joined(gallery.values()),
+        held_out=joined(held_out),
+        rare_classes=np.sort(rare),
+    )
 
 
 def _split_long_tail(
@@ -108,14 +118,14 @@ def _split_long_tail(
     validates = np.isin(np.arange(len(images.labels)), joined(validation))
     train = [kept[label][~validates[kept[label]]] for label in trained]
 
-    gallery = [rows[: settings.prototype_images] for rows in kept.values()]
-    rare = np.array(list(set(kept) - set(common)), np.int64)
-    episodes = (
-        _largest(train, ample=_SMALLEST_COMMON_CLASS),
-        _largest(validation),
-        _largest([held[label] for label in tested]),
+    return Split(
+        train=joined(_largest(train, ample=_SMALLEST_COMMON_CLASS)),
+        validation=joined(_largest(validation)),
+        test=joined(_largest([held[label] for label in tested])),
+        gallery=joined(rows[: settings.prototype_images] for rows in kept.values()),
+        held_out=joined(held.values()),
+        rare_classes=np.array(sorted(set(kept) - set(common)), np.int64),
     )
-    return Split(*map(joined, (*episodes, gallery, held.values(), [rare])))
 
 
 def _hold_out(rows: np.ndarray, most: int, fewest: int = 0) -> tuple[np.ndarray, np.ndarray]:

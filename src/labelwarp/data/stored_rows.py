@@ -1,6 +1,6 @@
 """The stored form of a task's split."""
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -16,8 +16,15 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class StoredRows:
+class StoredRows(ABC):
     """Every field of a subclass is an array."""
+
+    validation: np.ndarray
+    test: np.ndarray
+
+    @abstractmethod
+    def disjoint_groups(self) -> list[np.ndarray]:
+        """Every row once, with those that are only reported apart from those that training reads."""
 
     def save(self, path: Path) -> None:
         with atomic_path(path) as partial:
@@ -31,19 +38,3 @@ class StoredRows:
                 return cls(**{name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
         except (SafetensorError, TypeError):
             raise LabelwarpError(f"{path} is damaged, or another task's. Run `dvc repro`.") from None
-
-
-def rows_by_class(labels: np.ndarray, rows: np.ndarray) -> dict[int, np.ndarray]:
-    """Group `rows` by label, keeping their order within each class."""
-    ordered = rows[np.argsort(labels[rows], kind="stable")]
-    classes, starts = np.unique(labels[ordered], return_index=True)
-    return dict(zip(classes.tolist(), np.split(ordered, starts[1:]), strict=False))
-
-
-def joined(groups: Iterable[np.ndarray]) -> np.ndarray:
-    return np.sort(np.concatenate([np.empty(0, np.int64), *groups]))
-
-
-def spread(rows: np.ndarray, count: int) -> np.ndarray:
-    """`count` evenly spaced rows. Rows are sorted by class, so they cover the classes."""
-    return rows[np.linspace(0, len(rows) - 1, count, dtype=int)]

@@ -8,12 +8,9 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from labelwarp.inference.scoring import class_means, familiarity
+from labelwarp.inference.scoring import Labelled, class_means, familiarity
 from labelwarp.inference.tuning import FALSE_ALARMS
 from labelwarp.taxonomy import Taxonomy
-
-Labelled = tuple[np.ndarray, np.ndarray]
-"""Features (n, d) and labels (n,)."""
 
 _LOG_TEMPERATURES = (-2.0, 3.0)
 

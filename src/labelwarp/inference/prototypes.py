@@ -22,6 +22,7 @@ from labelwarp.inference.scoring import (
 )
 from labelwarp.inference.tuning import tune
 from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.groups import classes_below
 
 __all__ = ["Prototypes", "fit_prototypes", "nearest_class_mean"]
 
@@ -115,10 +116,7 @@ def back_off_groups(taxonomy: Taxonomy | None, nodes: Sequence[str | None]) -> d
     """
     if taxonomy is None:
         return {}
-    below: dict[str, list[int]] = {}
-    for index, node in enumerate(nodes):
-        for name in () if node is None else {node, *taxonomy.ancestors(node)}:
-            below.setdefault(name, []).append(index)
+    below = classes_below(taxonomy, nodes)
     lowest: dict[tuple[int, ...], str] = {}
     for name in sorted(below, key=lambda name: (len(below[name]), -len(taxonomy.ancestors(name)), name)):
         if 1 < len(below[name]) < len(nodes):

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from labelwarp.rows import rows_by_class
 from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
 from labelwarp.taxonomy.prior import prior_weight
 
@@ -33,6 +34,11 @@ class Settings:
     temperature: float = 1.0
     unlike_below: float | None = None
     """An image whose familiarity is lower is unlike any class."""
+
+
+class Labelled(NamedTuple):
+    features: np.ndarray  # (n, d)
+    labels: np.ndarray  # (n,)
 
 
 class Prior(NamedTuple):
@@ -90,13 +96,9 @@ def class_means(features: np.ndarray, labels: np.ndarray, count: int) -> tuple[n
     """Mean features (count, d) and numbers of images (count,)."""
     sums = np.zeros((count, features.shape[1]))
     shots = np.bincount(labels, minlength=count)
-    for label, rows in enumerate(rows_by_class(labels, count)):
+    for label, rows in rows_by_class(labels, np.arange(len(labels))).items():
         sums[label] = features[rows].sum(axis=0, dtype=np.float64)
     return (sums / shots.clip(1)[:, None]).astype(np.float32), shots
-
-
-def rows_by_class(labels: np.ndarray, count: int) -> list[np.ndarray]:
-    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels, minlength=count).cumsum()[:-1])
 
 
 def nearest_class_mean(features: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:

@@ -18,9 +18,9 @@ from labelwarp.inference.scoring import (
     class_means,
     familiarity,
     nearest_class_mean,
-    rows_by_class,
     unit,
 )
+from labelwarp.rows import rows_by_class
 from labelwarp.taxonomy import Taxonomy
 
 __all__ = ["tune"]
@@ -89,7 +89,7 @@ def tune(
     seed: int,
 ) -> Settings:
     """Settings for features (n, d) of the classes at `nodes`, of which at least two are common."""
-    splits = _splits(rows_by_class(labels, len(nodes)), np.random.default_rng(seed))
+    splits = _splits(labels, np.random.default_rng(seed))
     trials = [_make_trial(features, labels, nodes, taxonomy, split) for split in splits]
     plain = _best(
         trials,
@@ -107,9 +107,10 @@ def tune(
     return _calibrated(settings, trials, np.bincount(labels))
 
 
-def _splits(members: list[np.ndarray], generator: np.random.Generator) -> Iterator[_Split]:
+def _splits(labels: np.ndarray, generator: np.random.Generator) -> Iterator[_Split]:
     """Every common class is cut in some trial, to a size that the real rare classes have, or 1 to 5."""
-    members = [generator.permutation(rows)[:_MOST_IMAGES_A_CLASS] for rows in members]
+    classes = rows_by_class(labels, np.arange(len(labels))).values()
+    members = [generator.permutation(rows)[:_MOST_IMAGES_A_CLASS] for rows in classes]
     sizes = np.array([len(rows) for rows in members])
     common = generator.permutation(np.flatnonzero(sizes >= COMMON))
     shots = cycle(generator.permutation(np.concatenate([sizes[sizes < COMMON], _USUAL_SHOTS])))

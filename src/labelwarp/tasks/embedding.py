@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from labelwarp.data.store import ImageStore, to_device
+from labelwarp.data.stored_rows import StoredRows
 from labelwarp.errors import LabelwarpError
 from labelwarp.networks.backbone import Backbone
+from labelwarp.tasks.interface import Context
 from labelwarp.training.weights import Weights, digest
 
 _CHUNK_ROWS = 512
@@ -23,6 +26,13 @@ log = logging.getLogger(__name__)
 
 Embed = Callable[[np.ndarray], Tensor]
 """Rows (n,) -> features (n, dim), in evaluation mode and without gradients."""
+
+
+def embedder(context: Context, split: StoredRows, backbone: Backbone, store: ImageStore) -> Embed:
+    if not context.settings.backbone.frozen:
+        return partial(embed, backbone, store)
+    folder = context.cache / "features"
+    return FeatureCache(backbone, store, split.disjoint_groups(), folder, context.images.fingerprint)
 
 
 def embed(backbone: Backbone, store: ImageStore, rows: np.ndarray) -> Tensor:

@@ -18,7 +18,6 @@ from labelwarp.training.loop import History
 from labelwarp.training.weights import Weights
 
 METRICS_VERSION = 1
-PRETRAIN, FINETUNE = 0, 1  # the second word of each phase's seed
 EXAMPLES = 64
 
 Split = TypeVar("Split", bound=StoredRows)

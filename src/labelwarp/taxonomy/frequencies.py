@@ -12,6 +12,7 @@ import numpy as np
 
 from labelwarp.errors import LabelwarpError, choose, listed, suggestion
 from labelwarp.taxonomy.graph import Taxonomy
+from labelwarp.taxonomy.groups import classes_below
 from labelwarp.taxonomy.text import read_rows
 
 Given = Mapping[str, float | str]
@@ -107,15 +108,12 @@ def partition(
 def _members(names: Sequence[str], classes: Sequence[str], taxonomy: Taxonomy | None) -> dict[str, list[int]]:
     """The classes that each name covers."""
     taxonomy = Taxonomy.flat(classes) if taxonomy is None else taxonomy
-    below: dict[str | None, list[int]] = {}
-    for index, node in enumerate(taxonomy.match(classes)):
-        for name in (node, *taxonomy.ancestors(node)):
-            below.setdefault(name, []).append(index)
-    members = {name: below.get(taxonomy.find(name), []) for name in names}
+    below = classes_below(taxonomy, taxonomy.match(classes))
+    members = {name: below.get(taxonomy.find(name) or "", []) for name in names}
     if unknown := [name for name, found in members.items() if not found]:
         raise LabelwarpError(
             f"The frequencies name {listed(map(repr, unknown))}, which is neither a class nor a node above "
-            f"one.{suggestion(unknown[0], filter(None, below))} In YAML, quote names such as 'no' and '007'."
+            f"one.{suggestion(unknown[0], below)} In YAML, quote names such as 'no' and '007'."
         )
     return members
 

@@ -1,6 +1,5 @@
 """How bad a classifier's mistakes are, and how often its scores break the taxonomy's logic."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.taxonomy.graph import Taxonomy
+from labelwarp.taxonomy.groups import classes_below
 
 __all__ = ["class_distances", "hierarchical_metrics", "violation_rates"]
 
@@ -19,10 +19,7 @@ def class_distances(taxonomy: Taxonomy, nodes: Sequence[str]) -> NDArray[np.int6
 
     Classes with no common ancestor meet one level above the highest root.
     """
-    below = defaultdict(list)
-    for position, name in enumerate(nodes):
-        for ancestor in (name, *taxonomy.ancestors(name)):
-            below[ancestor].append(position)
+    below = classes_below(taxonomy, nodes)
     distances = np.full((len(nodes), len(nodes)), max(map(taxonomy.height, taxonomy.roots)) + 1, np.int64)
     for ancestor in sorted(below, key=taxonomy.height, reverse=True):
         distances[np.ix_(below[ancestor], below[ancestor])] = taxonomy.height(ancestor)

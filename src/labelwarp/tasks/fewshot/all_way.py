@@ -1,22 +1,18 @@
 """One classifier over all classes at once, common and rare: what `classifier.onnx` does."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
-from labelwarp.inference.prototypes import Prototypes, fit_prototypes, nearest_class_mean
+from labelwarp.inference.prototypes import Prototypes, fit_prototypes
+from labelwarp.inference.scoring import Labelled, nearest_class_mean
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.metrics import hierarchical_metrics, violation_rates
 
 # The linear probe's ridge, as a share of the features' mean squared length.
 _PROBE_RIDGE = 0.1
-
-
-class Labelled(NamedTuple):
-    features: np.ndarray  # (n, dim)
-    labels: np.ndarray  # (n,)
 
 
 def fit_classifier(

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from labelwarp.data.splits import Split
-from labelwarp.data.stored_rows import rows_by_class
 from labelwarp.inference.prototypes import Prototypes
+from labelwarp.inference.scoring import Labelled
+from labelwarp.rows import rows_by_class
 from labelwarp.tasks.embedding import Embed
 from labelwarp.tasks.fewshot import all_way
 from labelwarp.tasks.fewshot.heads import HEADS
@@ -116,8 +117,8 @@ class Scorer:
 
     def _with_all_way(self, arm: Arm, features: Features, prior_from: Taxonomy | None) -> Arm:
         labels, classes = self._images.labels, self._images.classes
-        gallery = all_way.Labelled(features.gallery.cpu().numpy(), labels[self._split.gallery])
-        held_out = all_way.Labelled(features.held_out.cpu().numpy(), labels[self.held_out])
+        gallery = Labelled(features.gallery.cpu().numpy(), labels[self._split.gallery])
+        held_out = Labelled(features.held_out.cpu().numpy(), labels[self.held_out])
         classifier = all_way.fit_classifier(gallery, classes, prior_from, self._settings.split.seed)
         found, right, plainly_right = all_way.all_way_metrics(
             classifier, gallery, held_out, self._rare, self._taxonomy

@@ -10,9 +10,9 @@ from tqdm import tqdm
 from labelwarp.data.splits import Split
 from labelwarp.data.store import ImageStore
 from labelwarp.tasks import exhibits
+from labelwarp.tasks.embedding import embedder
 from labelwarp.tasks.fewshot.arms import Arm, Features, Scorer
 from labelwarp.tasks.fewshot.model import FewShotModel
-from labelwarp.tasks.fewshot.objective import embedder
 from labelwarp.tasks.interface import METRICS_VERSION, Context, Evaluation
 from labelwarp.tasks.intervals import paired_difference
 from labelwarp.taxonomy import Taxonomy
@@ -31,7 +31,7 @@ def compare_arms(
     store = ImageStore(context.images.images, context.device)
 
     def features_of(model: FewShotModel) -> Features:
-        return scorer.features(embedder(context, split, model, store))
+        return scorer.features(embedder(context, split, model.backbone, store))
 
     plain = features_of(FewShotModel.from_weights(control, context.device))
     plans: dict[str, tuple[Features, Taxonomy | None]] = {"baseline": (plain, None), "+T": (plain, taxonomy)}

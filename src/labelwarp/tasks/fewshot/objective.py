@@ -1,27 +1,22 @@
 """The episodic loss: equation 13, or with the warp equation 17."""
 
 import statistics
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from labelwarp.data.anchors import choose_anchors
 from labelwarp.data.augment import augment
 from labelwarp.data.episodes import EpisodeSampler, EpisodeShape
 from labelwarp.data.splits import Split
-from labelwarp.data.store import ImageStore, to_device
 from labelwarp.errors import choose
-from labelwarp.tasks.embedding import Embed, FeatureCache, embed
+from labelwarp.tasks.delta import Judge
 from labelwarp.tasks.fewshot.heads import HEADS
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.fewshot.scoring import EpisodeSet
-from labelwarp.tasks.insertion import Insertion, Judge, probe_features, settle_warp
 from labelwarp.tasks.interface import Context
-from labelwarp.taxonomy import Taxonomy
+from labelwarp.tasks.objective import WarpableObjective
 from labelwarp.training.ranks import run_network
 
 _USUAL_SHAPE = EpisodeShape(ways=20, shots=3, queries=3)
@@ -40,45 +35,21 @@ def validation_episodes(context: Context, split: Split) -> EpisodeSet:
     )
 
 
-def embedder(context: Context, split: Split, model: FewShotModel, store: ImageStore) -> Embed:
-    if not context.settings.backbone.frozen:
-        return partial(embed, model.backbone, store)
-    development = np.unique(np.concatenate([split.train, split.validation, split.gallery]))
-    reported = np.setdiff1d(np.union1d(split.test, split.held_out), development)
-    folder = context.cache / "features"
-    return FeatureCache(model.backbone, store, [development, reported], folder, context.images.fingerprint)
+class EpisodicObjective(WarpableObjective):
+    model: FewShotModel
 
-
-class EpisodicObjective:
     def __init__(self, context: Context, split: Split, model: FewShotModel) -> None:
-        self.model = model
+        super().__init__(context, split, model, split.train, context.images.classes)
         self.head = choose(HEADS, context.settings.head.name, "head")
         self.validation = validation_episodes(context, split)
-        self.warp: Callable[[Tensor], Tensor] = lambda features: features
-        self._settings, self._labels, self._train = context.settings, context.images.labels, split.train
-        self._context, self._split = context, split
         self._sampler, self._shape = training_episodes(context, split)
-        self._store = ImageStore(context.images.images, context.device)
-        self.embed = embedder(context, split, model, self._store)
-        self.anchor_rows = np.empty(0, np.int64)
 
     @property
     def batch_size(self) -> int:
         ways, shots, queries = self._shape
         return self._settings.episodes.per_step * ways * (shots + queries)
 
-    def add_warp(self, taxonomy: Taxonomy) -> Insertion:
-        context, settings = self._context, self._settings
-        # S has a column for each class in use and its ancestors; the rest of the graph serves only +T.
-        in_use = taxonomy.restricted_to(taxonomy.match(context.images.classes))
-        self.anchor_rows = choose_anchors(context.images, self._train, settings.warp, settings.split.seed)
-        warping = self.model.insert_warp(in_use, len(self.anchor_rows), settings.warp)
-        self.refresh_anchors()
-        return settle_warp(
-            context, self, warping, in_use, self._train, probe_features(self, self._split.validation)
-        )
-
-    def judge(self) -> Judge:
+    def _judge(self) -> Judge:
         features = self.embed(self.validation.rows)
 
         def accuracies(warp: nn.Module) -> dict[str, float]:
@@ -88,18 +59,10 @@ class EpisodicObjective:
 
         return accuracies
 
-    def refresh_anchors(self) -> None:
-        if self.model.warping is not None:
-            labels = to_device(self._labels[self.anchor_rows], self._store.device)
-            self.model.warping.set_anchors(self.embed(self.anchor_rows), labels)
-
-    def loss(self, step: int, rng: np.random.Generator) -> Tensor:
+    def _batch_loss(self, step: int, rng: np.random.Generator) -> Tensor:
         settings = self._settings
-        if not settings.backbone.frozen and step % settings.warp.refresh_every == 0:
-            self.refresh_anchors()
-
         episodes = self._sampler.sample(self._shape, settings.episodes.per_step, rng)
-        rows = self._train[np.concatenate([episodes.support.ravel(), episodes.query.ravel()])]
+        rows = self._labelled[np.concatenate([episodes.support.ravel(), episodes.query.ravel()])]
         sizes = [episodes.support.size, episodes.query.size]
         support, query = self.warp(self._features(rows, sizes, rng)).split(sizes)
 
@@ -112,9 +75,7 @@ class EpisodicObjective:
             self.model.logit_scale * logits.flatten(0, 1), truth, label_smoothing=smoothing
         )
 
-    def validate(self) -> float:
-        if not self._settings.backbone.frozen:
-            self.refresh_anchors()
+    def _accuracy(self) -> float:
         features = self.model.frozen_warp()(self.embed(self.validation.rows))
         return statistics.fmean(
             scores.mean() for scores in self.validation.accuracies(features, self.head).values()

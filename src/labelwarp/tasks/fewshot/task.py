@@ -7,24 +7,23 @@ import torch
 
 from labelwarp.data.splits import Split, split_for_few_shot
 from labelwarp.data.store import ImageStore
-from labelwarp.data.stored_rows import spread
 from labelwarp.errors import choose
 from labelwarp.inference.graph import build_classifier
-from labelwarp.tasks.fewshot.all_way import Labelled, fit_classifier
+from labelwarp.inference.scoring import Labelled
+from labelwarp.rows import spread
+from labelwarp.tasks.embedding import embedder
+from labelwarp.tasks.fewshot.all_way import fit_classifier
 from labelwarp.tasks.fewshot.arms import scored_episodes
 from labelwarp.tasks.fewshot.comparison import compare_arms
 from labelwarp.tasks.fewshot.heads import HEADS
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.fewshot.objective import (
     EpisodicObjective,
-    embedder,
     training_episodes,
     validation_episodes,
 )
-from labelwarp.tasks.insertion import NO_INSERTION, probe_features
-from labelwarp.tasks.interface import EXAMPLES, FINETUNE, PRETRAIN, Context, Deployable, Evaluation, Trained
+from labelwarp.tasks.interface import EXAMPLES, Context, Deployable, Evaluation, Trained
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.training.loop import train
 from labelwarp.training.weights import Weights
 
 
@@ -47,9 +46,7 @@ class FewShotTask:
         context, settings = self._context, self._context.settings
         torch.manual_seed(settings.seed)
         model = FewShotModel(settings.backbone, context.images.images.shape[1], settings.head.initial_scale)
-        objective = EpisodicObjective(context, split, model.to(context.device))
-        seed = (settings.seed, PRETRAIN)
-        history = train(objective, settings.pretrain, seed=seed, checkpoint=checkpoint, title="pretrain")
+        history = EpisodicObjective(context, split, model.to(context.device)).pretrain(checkpoint)
         return Trained(model.to_weights(compiled=False), history)
 
     def finetune(
@@ -59,12 +56,9 @@ class FewShotTask:
         torch.manual_seed(settings.seed)
         model = FewShotModel.from_weights(baseline, context.device)
         objective = EpisodicObjective(context, split, model)
-        sweep, compiled = NO_INSERTION if taxonomy is None else objective.add_warp(taxonomy)
-        seed, title = (settings.seed, FINETUNE), "control" if taxonomy is None else "fine-tune +W"
-        history = train(objective, settings.finetune, seed=seed, checkpoint=checkpoint, title=title)
-        if model.warping is not None:  # S has moved, and with it the solver's conditioning
-            model.warping.fit_steps(probe_features(objective, split.validation))
-        return Trained(model.to_weights(compiled=compiled), history, sweep)
+        sweep = [] if taxonomy is None else objective.add_warp(taxonomy)
+        history = objective.finetune(checkpoint, [] if taxonomy is None else ["+W"])
+        return Trained(model.to_weights(compiled=objective.compiled), history, sweep)
 
     def evaluate(self, split: Split, control: Weights, model: Weights, taxonomy: Taxonomy) -> Evaluation:
         return compare_arms(self._context, split, control, model, taxonomy)
@@ -73,7 +67,7 @@ class FewShotTask:
     def deployable(self, split: Split, model: Weights, taxonomy: Taxonomy) -> Deployable:
         context, images = self._context, self._context.images
         network = FewShotModel.from_weights(model, context.device)
-        embed = embedder(context, split, network, ImageStore(images.images, context.device))
+        embed = embedder(context, split, network.backbone, ImageStore(images.images, context.device))
         features = network.frozen_warp()(embed(split.gallery)).cpu().numpy()
         gallery = Labelled(features, images.labels[split.gallery])
         prototypes = fit_classifier(gallery, images.classes, taxonomy, context.settings.split.seed)

@@ -12,11 +12,11 @@ from labelwarp.data.label_split import LabelSplit
 from labelwarp.data.store import ImageStore, to_device
 from labelwarp.losses import variational
 from labelwarp.tasks import exhibits
+from labelwarp.tasks.embedding import embedder
 from labelwarp.tasks.interface import METRICS_VERSION, Context, Evaluation
 from labelwarp.tasks.intervals import half_width, paired_difference
 from labelwarp.tasks.partly_labelled import pictures
 from labelwarp.tasks.partly_labelled.model import PartlyLabelledModel
-from labelwarp.tasks.partly_labelled.objective import embedder
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.metrics import class_distances, hierarchical_metrics
 from labelwarp.training.weights import Weights
@@ -90,7 +90,7 @@ class _Scorer:
         self._store = ImageStore(context.images.images, context.device)
 
     def features(self, model: PartlyLabelledModel) -> Tensor:
-        return embedder(self._context, self._split, model, self._store)(self.rows)
+        return embedder(self._context, self._split, model.backbone, self._store)(self.rows)
 
     def score(self, model: PartlyLabelledModel, features: Tensor, warp: nn.Module) -> Arm:
         warped = warp(features)

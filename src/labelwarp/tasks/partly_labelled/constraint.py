@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from torch import Tensor
 
+from labelwarp.config.schema import ConstraintSettings
 from labelwarp.data.image_set import UNLABELLED
 from labelwarp.data.label_split import LabelSplit
 from labelwarp.errors import LabelwarpError
@@ -14,6 +15,7 @@ from labelwarp.tasks.interface import Context
 from labelwarp.tasks.partly_labelled.batch import Batch
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.frequencies import Frequencies, partition
+from labelwarp.training.loop import History
 from labelwarp.training.ranks import run_network
 
 
@@ -38,6 +40,14 @@ def known_frequencies(context: Context, split: LabelSplit, taxonomy: Taxonomy) -
     else:
         known = partition(settings.frequencies, names, taxonomy, settings.unit)
     return known.with_noise(settings.noise, np.random.default_rng(context.settings.seed))
+
+
+def switch_step(settings: ConstraintSettings, history: History) -> int | None:
+    """Where the bootstrap phase ended, if it did."""
+    if settings.target != "marked":
+        return None
+    passed = (int(point["step"]) for point in history.curve if point["validation"] > settings.switch_accuracy)
+    return next(passed, None) if settings.switch_step is None else settings.switch_step
 
 
 class BatchConstraint:

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.spatial import distance
 from torch import Tensor
 
-from labelwarp.data.stored_rows import spread
+from labelwarp.rows import spread
 from labelwarp.tasks.exhibits import as_png
 from labelwarp.tasks.partly_labelled.model import PartlyLabelledModel
 from labelwarp.taxonomy import Taxonomy

@@ -7,19 +7,19 @@ import torch
 
 from labelwarp.data.label_split import LabelSplit, split_labels
 from labelwarp.data.store import ImageStore
-from labelwarp.data.stored_rows import spread
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.inference.graph import build_linear_classifier
 from labelwarp.inference.linear import calibrated_head
-from labelwarp.tasks.insertion import NO_INSERTION, probe_features
-from labelwarp.tasks.interface import EXAMPLES, FINETUNE, PRETRAIN, Context, Deployable, Evaluation, Trained
+from labelwarp.inference.scoring import Labelled
+from labelwarp.rows import spread
+from labelwarp.tasks.embedding import embedder
+from labelwarp.tasks.interface import EXAMPLES, Context, Deployable, Evaluation, Trained
 from labelwarp.tasks.partly_labelled.comparison import compare_arms
-from labelwarp.tasks.partly_labelled.constraint import known_frequencies
+from labelwarp.tasks.partly_labelled.constraint import known_frequencies, switch_step
 from labelwarp.tasks.partly_labelled.learners import LEARNERS
 from labelwarp.tasks.partly_labelled.model import PartlyLabelledModel
-from labelwarp.tasks.partly_labelled.objective import PartlyLabelledObjective, embedder
+from labelwarp.tasks.partly_labelled.objective import PartlyLabelledObjective
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.training.loop import History, train
 from labelwarp.training.weights import Weights
 
 
@@ -53,10 +53,8 @@ class PartlyLabelledTask:
         return model.to(self._context.device)
 
     def pretrain(self, split: LabelSplit, checkpoint: Path) -> Trained:
-        settings, model = self._context.settings, self.new_model(split)
-        objective = PartlyLabelledObjective(self._context, split, model, pretraining=True)
-        seed = (settings.seed, PRETRAIN)
-        history = train(objective, settings.pretrain, seed=seed, checkpoint=checkpoint, title="pretrain")
+        model = self.new_model(split)
+        history = PartlyLabelledObjective(self._context, split, model, pretraining=True).pretrain(checkpoint)
         return Trained(model.to_weights(), history)
 
     def finetune(
@@ -66,21 +64,18 @@ class PartlyLabelledTask:
         torch.manual_seed(settings.seed)
         model = PartlyLabelledModel.from_weights(baseline, context.device)
         objective = PartlyLabelledObjective(context, split, model, pretraining=False)
-        additions, insertion = [], NO_INSERTION
+        additions, sweep = [], []
         if taxonomy is not None and settings.warp.enabled:
             additions.append("+W")
-            insertion = objective.add_warp(taxonomy)
+            sweep = objective.add_warp(taxonomy)
         if taxonomy is not None and settings.constraint.enabled:
             additions.append("+Q")
             objective.add_constraint(taxonomy)
 
-        seed, title = (settings.seed, FINETUNE), f"fine-tune {''.join(additions)}" if additions else "control"
-        history = train(objective, settings.finetune, seed=seed, checkpoint=checkpoint, title=title)
-        if model.warping is not None:  # S has moved, and with it the solver's conditioning
-            model.warping.fit_steps(probe_features(objective, split.validation))
-        switch_step = self._switch_step(history) if "+Q" in additions else None
-        weights = model.to_weights(additions=additions, compiled=insertion.compiled, switch_step=switch_step)
-        return Trained(weights, history, insertion.delta_sweep)
+        history = objective.finetune(checkpoint, additions)
+        switched = switch_step(settings.constraint, history) if "+Q" in additions else None
+        weights = model.to_weights(additions=additions, compiled=objective.compiled, switch_step=switched)
+        return Trained(weights, history, sweep)
 
     def evaluate(self, split: LabelSplit, control: Weights, model: Weights, taxonomy: Taxonomy) -> Evaluation:
         return compare_arms(self._context, split, control, model, taxonomy)
@@ -89,12 +84,10 @@ class PartlyLabelledTask:
     def deployable(self, split: LabelSplit, model: Weights, taxonomy: Taxonomy) -> Deployable:
         context, images = self._context, self._context.images
         network = PartlyLabelledModel.from_weights(model, context.device)
-        embed, warp = (
-            embedder(context, split, network, ImageStore(images.images, context.device)),
-            network.frozen_warp(),
-        )
+        embed = embedder(context, split, network.backbone, ImageStore(images.images, context.device))
+        warp = network.frozen_warp()
         labelled, validation = (
-            (warp(embed(rows)).cpu().numpy(), split.truth(images, rows))
+            Labelled(warp(embed(rows)).cpu().numpy(), split.truth(images, rows))
             for rows in (split.labelled, split.validation)
         )
         network.cpu()
@@ -104,13 +97,3 @@ class PartlyLabelledTask:
         return Deployable(
             network.backbone, network.frozen_warp(), examples, partial(build_linear_classifier, linear=head)
         )
-
-    def _switch_step(self, history: History) -> int | None:
-        """Where the bootstrap phase ended, if it did."""
-        settings = self._context.settings.constraint
-        if settings.target != "marked":
-            return None
-        passed = (
-            int(point["step"]) for point in history.curve if point["validation"] > settings.switch_accuracy
-        )
-        return next(passed, None) if settings.switch_step is None else settings.switch_step
