@@ -67,7 +67,7 @@ _RULES: dict[str, Rule] = {
     "labels.coarse_fraction learner.confidence constraint.tolerance": _SHARE,
     "labels.fraction constraint.mark_chance": Rule(lambda value: 0 < value <= 1, "above 0 and at most 1"),
     "backbone.depth": Rule(lambda value: value >= 10 and value % 6 == 4, "10, 16, 22, 28 or so on"),
-    "pretrain.optimiser finetune.optimiser": _one_of("sgd", "adamw"),
+    "pretrain.optimiser finetune.optimiser": _one_of("sgd", "adamw", "muon"),
     "constraint.unit": _one_of("fractions", "percentages", "counts"),
     "constraint.target": _one_of("dataset", "marked", "batch_oracle"),
     "constraint.marks": _one_of("margin", "range"),

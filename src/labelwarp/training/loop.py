@@ -15,6 +15,7 @@ from tqdm import tqdm
 from labelwarp.config.schema import Schedule
 from labelwarp.errors import LabelwarpError
 from labelwarp.training.checkpoint import Progress, resume, save_checkpoint
+from labelwarp.training.muon import Muon
 from labelwarp.training.ranks import StepLoss, averaged, follow_first, on_first, rank
 from labelwarp.training.weights import snapshot
 
@@ -22,6 +23,7 @@ CHECKPOINT_SECONDS = 15.0
 # Reading a loss makes the host wait for the device, so losses are read in batches.
 _READ_LOSSES_EVERY = 10
 _WARM_UP = 0.15
+_MOMENTUM = 0.9
 
 
 class Objective(Protocol):
@@ -63,7 +65,9 @@ def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimize
     if schedule.optimiser == "adamw":
         fused = trained[0].device.type in ("cpu", "cuda")
         return torch.optim.AdamW(groups, schedule.learning_rate, weight_decay=0, fused=fused)
-    return torch.optim.SGD(groups, schedule.learning_rate, momentum=0.9, nesterov=True)
+    if schedule.optimiser == "muon":
+        return Muon(groups, schedule.learning_rate, _MOMENTUM)
+    return torch.optim.SGD(groups, schedule.learning_rate, momentum=_MOMENTUM, nesterov=True)
 
 
 def take_step(
