@@ -74,6 +74,7 @@ stages:
       - src/labelwarp/tasks/fewshot/heads
       - src/labelwarp/tasks/fewshot/model.py
       - src/labelwarp/tasks/fewshot/objective.py
+      - src/labelwarp/tasks/fewshot/pretraining.py
       - src/labelwarp/tasks/fewshot/scoring.py
       - src/labelwarp/tasks/fewshot/task.py
       - src/labelwarp/tasks/partly_labelled/batch.py
@@ -84,7 +85,7 @@ stages:
       - src/labelwarp/tasks/partly_labelled/task.py
       - src/labelwarp/training
     params:
-      - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation, split, pretrain]
+      - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale, head.label_smoothing, learner, augment, distort, episodes, validation, split, pretrain]
     outs:
       - models/baseline.safetensors
       - reports/curves/baseline.json

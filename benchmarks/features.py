@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labelwarp.data.splits import Split
+from labelwarp.data.splits import FewShotSplit
 from labelwarp.data.store import ImageStore
 from labelwarp.errors import LabelwarpError
 from labelwarp.project.workspace import RUN, SPLIT, Workspace
@@ -24,7 +24,7 @@ _ROWS, _ANCHORS = 4000, 5000
 
 class CurrentRun(NamedTuple):
     context: Context
-    split: Split
+    split: FewShotSplit
     baseline: Weights
     taxonomy: Taxonomy
 
@@ -53,7 +53,7 @@ def current_run(device: torch.device) -> CurrentRun:
         raise LabelwarpError(
             "The benchmarks need a few-shot run of conv4 on 32-pixel images, such as cifar_fs."
         )
-    return CurrentRun(context, Split.load(SPLIT), workspace.weights("baseline"), workspace.taxonomy())
+    return CurrentRun(context, FewShotSplit.load(SPLIT), workspace.weights("baseline"), workspace.taxonomy())
 
 
 @cache

@@ -18,7 +18,7 @@ from torchvision import transforms
 from benchmarks.features import current_run
 from benchmarks.harness import Comparison, Row, Timing, compare
 from benchmarks.training import stepper
-from labelwarp.data.splits import Split
+from labelwarp.data.splits import FewShotSplit
 from labelwarp.networks.backbone import Backbone
 from labelwarp.tasks.fewshot.objective import EpisodicObjective
 from labelwarp.tasks.interface import Context
@@ -103,7 +103,7 @@ def _usual_layout(backbone: Backbone) -> nn.Module:
 class _Images(Dataset[tuple[Tensor, int]]):
     """Decoded images in memory, transformed one at a time, as easyfsl expects."""
 
-    def __init__(self, context: Context, split: Split) -> None:
+    def __init__(self, context: Context, split: FewShotSplit) -> None:
         backbone = context.settings.backbone
         self._images = context.images.images[split.train]
         self._labels: list[int] = context.images.labels[split.train].tolist()

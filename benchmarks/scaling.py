@@ -26,7 +26,7 @@ def measure(cases: Mapping[str, tuple[WarpLayer, Tensor]], device: torch.device)
     calls = {name: training_call(layer, layer, h) for name, (layer, h) in cases.items()}
     timings = compare(calls, device=device, repeats=5, warmup=1)
     return [
-        Row(name, timings[name], float(layer.residual(h[:ERROR_ROWS]).max()), "compact S" * layer.compact)
+        Row(name, timings[name], float(layer.error_bound(h[:ERROR_ROWS]).max()), "compact S" * layer.compact)
         for name, (layer, h) in cases.items()
     ]
 

@@ -44,7 +44,7 @@ def _compare_steps(current: CurrentRun, context: Context) -> Comparison:
     warped.add_warp(current.taxonomy)
     assert warped.model.warping is not None
     layer, every = warped.model.warping.layer, context.settings.warp.refresh_every
-    error = float(layer.residual(warped.probe()).max())
+    error = float(layer.error_bound(warped.probe()).max())
 
     contenders = {"baseline": stepper(plain, context), "+W": stepper(warped, context)}
     timings = compare(

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from labelwarp.errors import LabelwarpError
-    from labelwarp.inference import Classifier
+    from labelwarp.images.decode import Damaged
+    from labelwarp.inference import Classifier, Guess, Prediction
     from labelwarp.losses import FrequencyConstraint
     from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
     from labelwarp.warp import WarpLayer
@@ -14,12 +15,25 @@ if TYPE_CHECKING:
 # ONNX Runtime reads this once, when it is first imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["Classifier", "FrequencyConstraint", "LabelwarpError", "Taxonomy", "TaxonomyPrior", "WarpLayer"]
+__all__ = [
+    "Classifier",
+    "Damaged",
+    "FrequencyConstraint",
+    "Guess",
+    "LabelwarpError",
+    "Prediction",
+    "Taxonomy",
+    "TaxonomyPrior",
+    "WarpLayer",
+]
 
 # Imported on first use, so that prediction never loads torch.
 _HOMES = {
     "Classifier": "inference",
+    "Damaged": "images.decode",
     "FrequencyConstraint": "losses",
+    "Guess": "inference",
+    "Prediction": "inference",
     "LabelwarpError": "errors",
     "Taxonomy": "taxonomy",
     "TaxonomyPrior": "taxonomy",

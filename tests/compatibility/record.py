@@ -42,9 +42,9 @@ def test_record(tasks, pixels, regression, interface, root, tmp_path):
         weights.save(draft / f"{kind}-weights.safetensors")
         metrics[kind] = task.evaluate(split, weights, weights, TAXONOMY).metrics
 
-        backbone, warp, examples, complete = task.deployable(split, weights, TAXONOMY)
+        backbone, warp, examples, complete, _ = task.deployable(split, weights, TAXONOMY)
         encoder = export_encoder(backbone, warp, examples)
-        describe_encoder(encoder, extra={"warp": weights.description["warp"]})
+        describe_encoder(encoder)
         classifiers[kind] = complete(encoder)
         classifier = Classifier(classifiers[kind].SerializeToString(), kind, "cpu")
         classifier.save(draft / f"{kind}-classifier.onnx")

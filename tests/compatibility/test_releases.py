@@ -10,7 +10,7 @@ from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
 from labelwarp.data.label_split import LabelSplit
-from labelwarp.data.splits import Split
+from labelwarp.data.splits import FewShotSplit
 from labelwarp.files import read_json
 from labelwarp.inference.metadata import describe_encoder
 from labelwarp.project.publishing import read_results
@@ -86,7 +86,7 @@ def test_results(release):
     [
         *((f"{kind}-weights.safetensors", Weights.load) for kind in KINDS),
         *((f"{kind}-classifier.onnx", Classifier.load) for kind in KINDS),
-        ("fewshot-split.safetensors", Split.load),
+        ("fewshot-split.safetensors", FewShotSplit.load),
         ("semisupervised-split.safetensors", LabelSplit.load),
         ("checkpoint.safetensors", Weights.load),
         ("taxonomy.json", Taxonomy.load),
@@ -94,8 +94,7 @@ def test_results(release):
     ],
 )
 def test_a_newer_version_is_refused_by_name(release, tmp_path, name, read):
-    key = b'"version' if name == "taxonomy.json" else b"format_version"
-    newer, count = re.subn(rb'(%s\\?": ?"?)\d' % key, rb"\g<1>9", (release / name).read_bytes())
+    newer, count = re.subn(rb'(format_version\\?": ?"?)\d', rb"\g<1>9", (release / name).read_bytes())
     assert count == 1
     (tmp_path / name).write_bytes(newer)
     with pytest.raises(
@@ -112,7 +111,7 @@ def test_the_interface_only_grows(release, tasks, interface):
         # Today's classifier around the stored encoder, which saves an export.
         stored = onnx.load(release / f"{kind}-classifier.onnx")
         encoder = onnx.utils.Extractor(stored).extract_model(["images"], ["features"])
-        describe_encoder(encoder, extra={})
+        describe_encoder(encoder)
         classifiers[kind] = task.deployable(split, weights, taxonomy).classifier(encoder)
     assert (
         set((release / "interface.txt").read_text().splitlines()) - interface(metrics, classifiers) == set()

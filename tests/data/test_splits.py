@@ -4,7 +4,7 @@ import pytest
 from labelwarp import LabelwarpError
 from labelwarp.config.schema import SplitSettings
 from labelwarp.data.image_set import TEST, TRAIN, VALIDATION
-from labelwarp.data.splits import Split, split_for_few_shot
+from labelwarp.data.splits import FewShotSplit, split_for_few_shot
 
 
 def classes_of(images, rows):
@@ -91,4 +91,4 @@ def test_no_common_class_is_an_error_with_the_counts(make_images):
 def test_a_split_round_trips(make_images, tmp_path):
     split = split_for_few_shot(make_images([30, 30]), SplitSettings())
     split.save(tmp_path / "split.safetensors")
-    np.testing.assert_equal(vars(Split.load(tmp_path / "split.safetensors")), vars(split))
+    np.testing.assert_equal(vars(FewShotSplit.load(tmp_path / "split.safetensors")), vars(split))

@@ -43,7 +43,7 @@ def test_the_layer_agrees_with_the_cpu_and_repeats_under_autocast(device, taxono
     found = output_and_gradients(moved, moved, h.to(device))
     assert_near(found, output_and_gradients(layer, layer, h))
     assert_near([moved.frozen()(h.to(device)).cpu()], found[:1])
-    assert moved.residual(h.to(device)).max() < 1e-4
+    assert moved.error_bound(h.to(device)).max() < 1e-4
     with torch.autocast(device.type, torch.float16):
         again = output_and_gradients(moved, moved, h.to(device))
     torch.testing.assert_close(again, found, rtol=0, atol=0)

@@ -91,7 +91,7 @@ def test_onnx_runtime_runs_on_the_device_and_agrees_with_pytorch(device, prepare
     metrics = run.task.evaluate(run.split, baseline, tuned, taxonomy).metrics
     assert all(0 < accuracy <= 100 for accuracy in metrics["accuracy"].values())
 
-    backbone, warp, examples, _ = run.task.deployable(run.split, tuned, taxonomy)
+    backbone, warp, examples, *_ = run.task.deployable(run.split, tuned, taxonomy)
     encoder = export_encoder(backbone, warp, examples)
     session = open_session(encoder.SerializeToString(), device.type)
     provider = f"{device.type.upper()}ExecutionProvider"

@@ -195,7 +195,7 @@ def test_each_option_changes_the_features_and_keeps_images_apart(
 def test_the_export_holds_the_warp_and_a_wrong_one_is_refused(task_with, split, baseline, fresh):
     task = task_with({"warp.delta": 5, "warp.steps": 3})
     weights = task.finetune(split, baseline, TAXONOMY, fresh()).weights
-    backbone, warp, examples, _ = task.deployable(split, weights, TAXONOMY)
+    backbone, warp, examples, *_ = task.deployable(split, weights, TAXONOMY)
     model = export_encoder(backbone, warp, examples)
     assert check_parity(model, backbone, warp, examples) < 1e-4
     with pytest.raises(LabelwarpError, match="ONNX Runtime and PyTorch differ"):

@@ -73,7 +73,7 @@ class Zoo:
             [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
         )
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
-        describe_encoder(model, extra={"backbone": "tiny"})
+        describe_encoder(model)
         return model
 
 

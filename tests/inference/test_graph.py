@@ -38,7 +38,7 @@ def test_the_file_is_standard_and_describes_itself(zoo, classifier_file):
     assert (about["format_version"], about["kind"], about["size"]) == (1, "classifier", 8)
     assert about["classes"] == list(zoo.classes)
     assert about["groups"] == {"feline": [0, 1, 2], "canine": [3, 4, 5], "bird": [6, 7, 8]}
-    assert (about["preprocessing"], about["extra"]) == (PREPROCESSING, {"backbone": "tiny"})
+    assert about["preprocessing"] == PREPROCESSING
 
 
 def test_taking_a_classifier_apart_and_rebuilding_it_changes_nothing(classifier_file):

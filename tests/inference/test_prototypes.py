@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from labelwarp.errors import LabelwarpError
 from labelwarp.inference import tuning
 from labelwarp.inference.prototypes import fit_prototypes, nearest_class_mean
-from labelwarp.inference.scoring import Settings
+from labelwarp.inference.scoring import Tuning
 from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
 
 
@@ -144,7 +144,7 @@ def test_bad_training_data_is_refused(features, labels, message):
 
 @pytest.fixture
 def moved(prototypes):
-    return replace(prototypes, settings=Settings(strength=4.0, correction=0.1, correction_with_prior=0.02))
+    return replace(prototypes, settings=Tuning(strength=4.0, correction=0.1, correction_with_prior=0.02))
 
 
 def direction(fitted, vector):

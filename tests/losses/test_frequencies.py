@@ -168,7 +168,7 @@ def test_every_target_is_a_positive_distribution(seed, count, amount):
 def test_scaled_pseudo_labels_are_distributions_whose_mean_nears_q():
     constraint = FrequencyConstraint({"animal": 0.2}, CLASSES, TAXONOMY)
     guesses = torch.randn(200, 4, generator=torch.Generator().manual_seed(0)).softmax(1)
-    scaled = constraint.scaled(guesses)
+    scaled = constraint.rescale(guesses)
     torch.testing.assert_close(scaled.sum(1), torch.ones(200))
     torch.testing.assert_close(scaled[:, 0] / scaled[:, 1], guesses[:, 0] / guesses[:, 1])
     assert scaled[:, :2].sum(1).mean().item() == pytest.approx(0.2, abs=0.01)

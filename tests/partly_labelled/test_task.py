@@ -9,7 +9,7 @@ from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
 from labelwarp.data.image_set import UNLABELLED
-from labelwarp.export.encoder import check_parity, export_encoder
+from labelwarp.export.encoder import check_head, check_parity, export_encoder
 from labelwarp.inference.metadata import describe_encoder
 from labelwarp.tasks import TASKS, Context
 from labelwarp.tasks.partly_labelled import generative
@@ -201,11 +201,14 @@ def test_the_arms_learn_and_have_the_same_metrics(run):
 
 def test_the_exported_classifier_predicts_as_pytorch_does(run, images, tmp_path):
     task, split, _, tuned = run
-    backbone, warp, examples, complete = task.deployable(split, tuned, TAXONOMY)
+    backbone, warp, examples, complete, probabilities = task.deployable(split, tuned, TAXONOMY)
     encoder = export_encoder(backbone, warp, examples)
-    describe_encoder(encoder, extra={})
+    describe_encoder(encoder)
     model = complete(encoder)
     check_parity(model, backbone, warp, examples)
+    check_head(model, probabilities, examples)
+    with pytest.raises(LabelwarpError, match="probabilities are off"):
+        check_head(model, lambda features: probabilities(features)[:, ::-1], examples)
     classifier, pixels = Classifier(model.SerializeToString(), "classifier"), images.images[split.test]
     with torch.no_grad():
         logits = (

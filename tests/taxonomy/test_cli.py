@@ -84,8 +84,9 @@ def test_the_help_lists_every_format():
 
 def test_wordnet_takes_names_from_arguments_files_and_folders(tmp_path, monkeypatch):
     monkeypatch.setattr("labelwarp.taxonomy.wordnet.draft_taxonomy", lambda names, _: yaml.safe_dump(names))
-    for folder in ("train/cat", "train/.ipynb_checkpoints", "test/sea lion", "__MACOSX/x"):
+    for folder in ("training/pets/cat", "training/.ipynb_checkpoints", "test/sea lion", "unlabelled"):
         (tmp_path / "images" / folder).mkdir(parents=True)
+        (tmp_path / "images" / folder / "1.png").touch()
     (tmp_path / "names.txt").write_text("cat\n\n sea lion\n", encoding="utf-16")
     for arguments in (["cat", "sea lion"], [str(tmp_path / "names.txt")], [str(tmp_path / "images")]):
         assert yaml.safe_load(CliRunner().invoke(app, ["wordnet", *arguments]).stdout) == ["cat", "sea lion"]

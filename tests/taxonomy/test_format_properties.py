@@ -142,7 +142,7 @@ keys = st.sampled_from(
         "tree",
         "exclusions",
         "aliases",
-        "version",
+        "format_version",
         "nodes",
         "implications",
     ]

@@ -165,8 +165,8 @@ def test_many_siblings_stay_a_group_even_under_two_parents():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2"),
-        ({"version": None}, "no format version"),
+        ({"format_version": 2}, "version 2"),
+        ({"format_version": None}, "no format version"),
         ({"implications": [[0, -1]]}, "damaged"),
         ({"nodes": 3}, "damaged"),
     ],

@@ -33,7 +33,7 @@ def test_a_zero_row_gives_zero(problem, anchor_count):
     layer, h = problem("tree", anchor_count)
     h[0] = 0
     assert not finite_output(layer, h)[0].any()
-    assert layer.residual(h)[0] == 0
+    assert layer.error_bound(h)[0] == 0
 
 
 def test_an_empty_batch(problem, anchor_count):
@@ -98,7 +98,7 @@ def test_autocast_and_half_precision_solve_in_float32(problem, anchor_count):
 def test_properties(problem, row_errors, name, anchors, dim, noise, delta, steps, scale, compact):
     layer, h = problem(name, anchors, dim=dim, noise=noise, delta=delta, steps=steps, compact=compact)
     h = h + 0.1
-    output, bound = finite_output(layer, h), layer.residual(h)
+    output, bound = finite_output(layer, h), layer.error_bound(h)
     torch.testing.assert_close((output * h).sum(1) / dim, torch.ones(5), atol=1e-5, rtol=0)
     torch.testing.assert_close(layer(scale * h) * scale, output)
     assert torch.equal(layer(torch.cat([h[:1], 3 - h[1:]]))[0], output[0])
@@ -144,5 +144,5 @@ def test_any_class_matrix_and_anchors_give_the_solution_or_a_refusal(
 def test_steps_long_after_convergence_do_no_harm(problem, dim, anchors):
     layer, h = problem("flat", anchors, dim=dim, rows=12, noise=0.0, delta=0.1, steps=300)
     finite_output(layer, h)
-    assert layer.residual(h).max() < 1e-4
+    assert layer.error_bound(h).max() < 1e-4
     finite_output(layer.double(), h.double())

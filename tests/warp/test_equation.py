@@ -137,7 +137,7 @@ def test_residual_is_a_tight_bound_on_the_error(problem, paper, taxonomies, row_
     exact = paper.solve(taxonomies["flat"], layer.class_matrix(), layer.anchors, 0.1, h)
     errors = row_errors(layer(h), exact)
     assert errors.min() > 1e-3
-    torch.testing.assert_close(layer.residual(h).double(), errors, rtol=0, atol=2e-5)
+    torch.testing.assert_close(layer.error_bound(h).double(), errors, rtol=0, atol=2e-5)
 
 
 def test_choose_steps_gives_the_fewest(problem, anchor_count):
@@ -145,9 +145,9 @@ def test_choose_steps_gives_the_fewest(problem, anchor_count):
     steps = layer.choose_steps(h, tolerance=1e-5)
     assert layer.steps == 10
     layer.steps = steps
-    assert layer.residual(h).max() <= 1e-5
+    assert layer.error_bound(h).max() <= 1e-5
     for layer.steps in range(1, steps):
-        assert layer.residual(h).max() > 1e-5
+        assert layer.error_bound(h).max() > 1e-5
 
 
 def test_an_unreachable_tolerance_is_refused(problem):

@@ -121,10 +121,10 @@ def _class_names(arguments: list[str]) -> list[str]:
 
 
 def _class_folders(folder: Path) -> list[str]:
-    inner = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__"))]
-    if all(path.name.lower() in ("train", "val", "valid", "validation", "test") for path in inner):
-        return sorted({name for split in inner for name in _class_folders(split)})
-    return sorted(path.name for path in inner)
+    """The classes that training finds there. Of nested folders, the innermost names the class."""
+    from labelwarp.images import list_labelled
+
+    return sorted({label.rpartition("/")[2] for label in list_labelled(folder).labels if label})
 
 
 def _print(line: str) -> None:

@@ -65,7 +65,9 @@ _RULES: dict[str, Rule] = {
     "backbone.dropout distort.stretch distort.shift distort.elastic distort.jitter": _FRACTION,
     "distort.cutout distort.feature_dropout": _FRACTION,
     "labels.coarse_fraction learner.confidence constraint.tolerance": _SHARE,
-    "labels.fraction constraint.mark_chance": Rule(lambda value: 0 < value <= 1, "above 0 and at most 1"),
+    "labels.fraction learner.ramp constraint.mark_chance": Rule(
+        lambda value: 0 < value <= 1, "above 0 and at most 1"
+    ),
     "backbone.depth": Rule(lambda value: value >= 10 and value % 6 == 4, "10, 16, 22, 28 or so on"),
     "pretrain.optimiser finetune.optimiser": _one_of("sgd", "adamw", "muon"),
     "constraint.unit": _one_of("fractions", "percentages", "counts"),
@@ -91,6 +93,11 @@ def check(settings: Settings) -> None:
         raise LabelwarpError(
             f"backbone.frozen is true, but {settings.backbone.name} has no pretrained weights. "
             "Name a pretrained backbone, such as timm/resnet18.a1_in1k, or unset backbone.frozen."
+        )
+    if settings.data.image_size and settings.dataset != "folder":
+        raise LabelwarpError(
+            f"The images of {settings.dataset} have a fixed size. Unset data.image_size; "
+            "backbone.input_size resizes them inside the model."
         )
     size = settings.backbone.input_size or settings.data.image_size or 0
     if size > _LARGEST_UNPOOLED and settings.backbone.name != "wrn" and not settings.backbone.pretrained:

@@ -74,6 +74,7 @@ def compose_settings(params: Mapping[str, Any], groups: Path) -> Settings:
         config.labels.per_class = None  # an inherited count would win over the user's fraction
     settings = cast(Settings, OmegaConf.to_object(config))
     settings.constraint.frequencies = _listed_frequencies(settings.constraint.frequencies)
+    settings.head.pretrain_with = settings.head.pretrain_with or settings.head.name
     check(settings)
     return settings
 

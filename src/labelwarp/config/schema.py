@@ -63,6 +63,7 @@ class BackboneSettings:
 @dataclass
 class HeadSettings:
     name: str = "proto"
+    pretrain_with: str | None = None
     initial_scale: float = 10.0
     label_smoothing: float = 0.0
 
@@ -90,6 +91,7 @@ class DistortSettings:
 class LearnerSettings:
     name: str = "supervised"
     weight: float = 1.0
+    ramp: float = 1.0
     labelled_batch: int = 64
     unlabelled_batch: int = 64
     distort_labelled: bool = False

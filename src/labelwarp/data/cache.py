@@ -10,7 +10,7 @@ import logging
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -24,7 +24,7 @@ from labelwarp.files import atomic_path, read_json, write_text
 from labelwarp.images.decode import Damaged, describe
 from labelwarp.locks import exclusive
 
-__all__ = ["Example", "Recipe", "cached", "file_stamps"]
+__all__ = ["Example", "Recipe", "cached", "code_digest", "file_stamps"]
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +76,16 @@ def file_stamps(paths: Iterable[Path]) -> str:
     return stamps.hexdigest()
 
 
+def code_digest(*patterns: str) -> str:
+    """A hash of the source files that match these patterns, for the key of what they compute."""
+    package = Path(__file__).parents[1]
+    files = (file for pattern in patterns for file in sorted(package.glob(pattern)))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
 def cached(recipe: Recipe, cache: Path, *, skip_damaged: bool = False) -> ImageSet:
     """The data set from the cache, decoded first if it is absent, stale or damaged."""
+    recipe = replace(recipe, stamp=f"{recipe.stamp} {code_digest('data/sources/*.py', 'images/*.py')}")
     location = hashlib.sha256(bytes(recipe.location.resolve()) if recipe.location else b"").hexdigest()
     entry = cache / "decoded" / f"{recipe.name}-{recipe.size}px-{location[:12]}"
     with exclusive(entry / ".lock", f"preparing {recipe.name}"):

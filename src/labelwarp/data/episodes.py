@@ -33,6 +33,10 @@ class EpisodeSampler:
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._positions = np.argsort(labels, kind="stable")
 
+    @property
+    def class_count(self) -> int:
+        return len(self._classes)
+
     def fit(
         self, ways: int | None, shots: int | None, queries: int | None, usual: EpisodeShape
     ) -> EpisodeShape:
@@ -60,6 +64,11 @@ class EpisodeSampler:
         within = _distinct(self._sizes[ways], shape.shots + shape.queries, rng)
         positions = self._positions[self._starts[ways][..., None] + within]
         return Episodes(self._classes[ways], positions[..., : shape.shots], positions[..., shape.shots :])
+
+    def sample_images(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Equally likely classes, numbered from 0, and the position of one image of each."""
+        classes = rng.integers(self.class_count, size=count)
+        return classes, self._positions[self._starts[classes] + rng.integers(self._sizes[classes])]
 
 
 def _distinct(sizes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -25,7 +25,7 @@ Classes = dict[int, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Split(StoredRows):
+class FewShotSplit(StoredRows):
     """Rows of an `ImageSet`."""
 
     train: np.ndarray
@@ -38,7 +38,7 @@ class Split(StoredRows):
         return [development, np.setdiff1d(np.union1d(self.test, self.held_out), development)]
 
 
-def split_for_few_shot(images: ImageSet, settings: SplitSettings) -> Split:
+def split_for_few_shot(images: ImageSet, settings: SplitSettings) -> FewShotSplit:
     rng = np.random.default_rng(settings.seed)
     classes = rows_by_class(images.labels, rng.permutation(np.flatnonzero(images.labels >= 0)))
     parts = [set(images.parts[rows].tolist()) for rows in classes.values()]
@@ -60,7 +60,7 @@ def common_threshold(sizes: Mapping[str, int]) -> int:
     return COMMON if usable[1] >= COMMON else usable[:_CLASSES_TO_SPARE_SOME][-1]
 
 
-def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSettings) -> Split:
+def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSettings) -> FewShotSplit:
     """Every class already belongs to one part, as in the few-shot benchmarks."""
     episodes: dict[int, list[np.ndarray]] = {TRAIN: [], VALIDATION: [], TEST: []}
     gallery, held_out = {}, []
@@ -71,7 +71,7 @@ def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSett
         episodes[part].append(rows if part == TEST else kept)
         gallery[label] = kept[: settings.prototype_images][: None if part == TRAIN else settings.rare_images]
     rare = np.array([label for label, rows in gallery.items() if len(rows) < COMMON], np.int64)
-    return Split(
+    return FewShotSplit(
         train=joined(_largest(episodes[TRAIN])),
         validation=joined(_largest(episodes[VALIDATION])),
         test=joined(_largest(episodes[TEST])),
@@ -83,7 +83,7 @@ def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSett
 
 def _split_long_tail(
     images: ImageSet, classes: Classes, settings: SplitSettings, rng: np.random.Generator
-) -> Split:
+) -> FewShotSplit:
     """Common classes train and validate; classes too small for that only get a prototype."""
     kept = {
         label: rows[images.parts[rows] != TEST][: settings.images_per_class]
@@ -118,7 +118,7 @@ def _split_long_tail(
     validates = np.isin(np.arange(len(images.labels)), joined(validation))
     train = [kept[label][~validates[kept[label]]] for label in trained]
 
-    return Split(
+    return FewShotSplit(
         train=joined(_largest(train, ample=_SMALLEST_COMMON_CLASS)),
         validation=joined(_largest(validation)),
         test=joined(_largest([held[label] for label in tested])),

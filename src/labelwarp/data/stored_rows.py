@@ -36,5 +36,5 @@ class StoredRows(ABC):
             with safe_open(path, "numpy") as stored:
                 require_known_version(int(stored.metadata()["format_version"]), FORMAT_VERSION, str(path))
                 return cls(**{name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
-        except (SafetensorError, TypeError):
+        except (SafetensorError, TypeError, KeyError):
             raise LabelwarpError(f"{path} is damaged, or another task's. Run `dvc repro`.") from None

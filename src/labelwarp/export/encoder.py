@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -17,6 +17,7 @@ from labelwarp.inference.runtime import open_session
 OPSET = 18
 TOLERANCE = 1e-4
 PARITY_BATCHES = (1, 2, 37)
+_PROBABILITY_TOLERANCE = 1e-3  # a low temperature magnifies rounding
 _UNWARPED = "unwarped_features"
 
 
@@ -80,6 +81,20 @@ def check_parity(model: onnx.ModelProto, backbone: nn.Module, warp: nn.Module, e
             )
         worst = max(worst, error)
     return worst
+
+
+def check_head(
+    classifier: onnx.ModelProto, expected: Callable[[np.ndarray], np.ndarray], examples: np.ndarray
+) -> None:
+    """Raises unless the classifier's `probabilities` are those that `expected` gives for its `features`."""
+    session = open_session(classifier.SerializeToString(), "cpu")
+    features, found = session.run(["features", "probabilities"], {"images": examples[: max(PARITY_BATCHES)]})
+    error = float(np.abs(found - expected(features)).max())
+    if not error <= _PROBABILITY_TOLERANCE:
+        raise LabelwarpError(
+            f"The exported classifier's probabilities are off by {error:.1e}. No model was written. "
+            "Try another version of ONNX Runtime."
+        )
 
 
 @contextmanager

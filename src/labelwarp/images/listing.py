@@ -82,6 +82,6 @@ def _is_divided_into_parts(root: Path, folders: list[tuple[str, ...]]) -> bool:
 def _warn_of_similar_labels(labels: set[str]) -> None:
     spellings = defaultdict(list)
     for label in sorted(labels):
-        spellings[re.sub(r"[\s_]+", " ", label).strip().casefold()].append(label)
+        spellings[re.sub(r"[\s_-]+", " ", label).strip().casefold()].append(label)
     if similar := [" and ".join(map(repr, names)) for names in spellings.values() if len(names) > 1]:
         log.warning("These are separate classes; spell them alike if they are one: %s.", listed(similar))

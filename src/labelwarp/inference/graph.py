@@ -20,7 +20,7 @@ from labelwarp.inference.metadata import (
     write_taxonomy,
 )
 from labelwarp.inference.prototypes import Prototypes, back_off_groups
-from labelwarp.inference.scoring import SHORTEST, Settings
+from labelwarp.inference.scoring import SHORTEST, Tuning
 from labelwarp.taxonomy import Taxonomy
 
 __all__ = ["build_classifier", "build_linear_classifier", "read_prototypes"]
@@ -78,7 +78,7 @@ def read_prototypes(classifier: onnx.ModelProto) -> Prototypes:
             shots=np.array(stored["shots"]),
             centre=numpy_helper.to_array(constants[_HEAD + "centre"]),
             whitening=numpy_helper.to_array(constants[_HEAD + "whitening"]),
-            settings=Settings(**stored["settings"]),
+            settings=Tuning(**stored["settings"]),
             taxonomy=taxonomy,
         )
     except KeyError as missing:

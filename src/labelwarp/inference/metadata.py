@@ -24,12 +24,10 @@ _FIELDS = {
 }
 
 
-def describe_encoder(model: onnx.ModelProto, *, extra: Mapping[str, Any]) -> None:
-    """Mark `model` as an encoder of ours. `extra` is stored under that name, and classifiers inherit it."""
+def describe_encoder(model: onnx.ModelProto) -> None:
+    """Mark `model` as an encoder of ours."""
     size = model.graph.input[0].type.tensor_type.shape.dim[1].dim_value
-    write_description(
-        model, {"kind": "encoder", "size": size, "preprocessing": PREPROCESSING, "extra": dict(extra)}
-    )
+    write_description(model, {"kind": "encoder", "size": size, "preprocessing": PREPROCESSING})
 
 
 def write_description(model: onnx.ModelProto, description: Mapping[str, Any]) -> None:

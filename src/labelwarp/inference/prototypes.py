@@ -13,8 +13,8 @@ from labelwarp.errors import LabelwarpError, listed, suggestion
 from labelwarp.inference.scoring import (
     COMMON,
     Prior,
-    Settings,
     Spread,
+    Tuning,
     class_means,
     familiarity,
     nearest_class_mean,
@@ -50,7 +50,7 @@ class Prototypes:
     shots: np.ndarray  # (classes,)
     centre: np.ndarray  # (d,)
     whitening: np.ndarray  # (d, d)
-    settings: Settings
+    settings: Tuning
     taxonomy: Taxonomy | None
 
     @cached_property
@@ -145,7 +145,7 @@ def fit_prototypes(
         log.warning(
             "Tuning needs two classes of %d images or more, so the probabilities are not calibrated.", COMMON
         )
-        settings = Settings(temperature=_untuned_temperature(means))
+        settings = Tuning(temperature=_untuned_temperature(means))
         centre, whitening = np.zeros_like(means[0]), np.eye(means.shape[1], dtype=np.float32)
     return Prototypes(tuple(classes), nodes, means, shots, centre, whitening, settings, taxonomy)
 

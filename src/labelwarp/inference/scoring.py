@@ -20,7 +20,7 @@ _ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
-class Settings:
+class Tuning:
     """What tuning chooses. The defaults are a plain cosine classifier."""
 
     shrinkage: float = 1.0
@@ -65,7 +65,7 @@ class Prior(NamedTuple):
         weight = prior_weight(self.variance, shots, strength)[:, None]
         return (means + weight * (self.mean - means)).astype(means.dtype)
 
-    def offsets(self, shots: np.ndarray, settings: Settings) -> np.ndarray:
+    def offsets(self, shots: np.ndarray, settings: Tuning) -> np.ndarray:
         """(classes,). Noise turns a mean of few images away from every query; this makes up for it."""
         correction = np.where(np.isfinite(self.variance), settings.correction_with_prior, settings.correction)
         return (correction / np.sqrt(shots)).astype(np.float32)

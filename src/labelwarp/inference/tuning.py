@@ -1,20 +1,18 @@
 """Choosing the settings. Rare classes have no images to spare, so common ones play their part."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import logsumexp
 
+from labelwarp.inference.calibration import fit_temperature
 from labelwarp.inference.scoring import (
     COMMON,
     Prior,
-    Settings,
     Spread,
+    Tuning,
     class_means,
     familiarity,
     nearest_class_mean,
@@ -66,15 +64,15 @@ class _Trial:
     baseline: np.ndarray  # (queries,): nearest class mean is right
     familiarity: np.ndarray  # (queries,)
 
-    def cosines(self, settings: Settings) -> np.ndarray:
+    def cosines(self, settings: Tuning) -> np.ndarray:
         scales = self.spread.scales(settings.shrinkage)
         prototypes = self.prior.shrink(self.means, self.shots, settings.strength)
         return unit(self.queries * scales) @ unit(prototypes * scales).T
 
-    def scores(self, settings: Settings) -> np.ndarray:
+    def scores(self, settings: Tuning) -> np.ndarray:
         return self.cosines(settings) + self.prior.offsets(self.shots, settings)
 
-    def right_answers(self, family: list[Settings]) -> np.ndarray:
+    def right_answers(self, family: list[Tuning]) -> np.ndarray:
         """(family, queries): whether each query is classified rightly."""
         cosines = self.cosines(family[0])
         answers = [(cosines + self.prior.offsets(self.shots, settings)).argmax(axis=1) for settings in family]
@@ -87,14 +85,14 @@ def tune(
     nodes: Sequence[str | None],
     taxonomy: Taxonomy | None,
     seed: int,
-) -> Settings:
-    """Settings for features (n, d) of the classes at `nodes`, of which at least two are common."""
+) -> Tuning:
+    """Tuning for features (n, d) of the classes at `nodes`, of which at least two are common."""
     splits = _splits(labels, np.random.default_rng(seed))
     trials = [_make_trial(features, labels, nodes, taxonomy, split) for split in splits]
     plain = _best(
         trials,
         [
-            [Settings(shrinkage, correction=value, correction_with_prior=value) for value in _CORRECTIONS]
+            [Tuning(shrinkage, correction=value, correction_with_prior=value) for value in _CORRECTIONS]
             for shrinkage in _SHRINKAGES
         ],
     )
@@ -154,7 +152,7 @@ def _make_trial(
     )
 
 
-def _best(trials: list[_Trial], families: list[list[Settings]]) -> Settings:
+def _best(trials: list[_Trial], families: list[list[Tuning]]) -> Tuning:
     """The best mean of rare and common accuracy, among the settings that lose little on common classes.
 
     The members of a family differ in their corrections only, and so share their cosines.
@@ -170,22 +168,14 @@ def _best(trials: list[_Trial], families: list[list[Settings]]) -> Settings:
     return max(merits, key=merits.__getitem__)
 
 
-def _calibrated(settings: Settings, trials: list[_Trial], sizes: np.ndarray) -> Settings:
+def _calibrated(settings: Tuning, trials: list[_Trial], sizes: np.ndarray) -> Tuning:
     """Add the temperature and the threshold, weighing queries as if all classes were met equally often."""
     scores = np.concatenate([trial.scores(settings) for trial in trials])
     truth = np.concatenate([trial.labels for trial in trials])
     rare = np.concatenate([trial.rare for trial in trials])
     rare_share = max(float(np.mean(sizes < COMMON)), 1 / TRIALS)
     weights = np.where(rare, rare_share / rare.sum(), (1 - rare_share) / (~rare).sum())
-    # Laplace's rule of succession: n images without a mistake do not prove certainty.
-    doubt = 1 / (sizes.sum() + 2)
-    target = (1 - doubt) * scores[np.arange(len(truth)), truth] + doubt * scores.mean(axis=1)
-
-    def cross_entropy(log_temperature: float) -> float:
-        temperature = math.exp(log_temperature)
-        return float(weights @ (logsumexp(scores / temperature, axis=1) - target / temperature))
-
-    found = minimize_scalar(cross_entropy, bounds=np.log(_TEMPERATURES), options={"xatol": 0.01})
+    temperature = fit_temperature(scores, truth, _TEMPERATURES, images=int(sizes.sum()), weights=weights)
     familiarities = np.concatenate([trial.familiarity for trial in trials])
     threshold = np.quantile(familiarities, FALSE_ALARMS, weights=weights, method="inverted_cdf")
-    return replace(settings, temperature=math.exp(found.x), unlike_below=float(threshold))
+    return replace(settings, temperature=temperature, unlike_below=float(threshold))

@@ -45,9 +45,9 @@ class FrequencyConstraint(nn.Module):
         self.register_buffer("shares", torch.tensor(frequencies.shares).float(), persistent=False)
 
     def forward(self, logits: Tensor) -> Tensor:
-        return divergence(self.pooled(logits), self.shares)
+        return divergence(self.batch_shares(logits), self.shares)
 
-    def pooled(self, logits: Tensor) -> Tensor:
+    def batch_shares(self, logits: Tensor) -> Tensor:
         """Ω, summed within each cell of Q. (n, classes) -> (cells,)"""
         if logits.ndim != 2 or logits.shape[1] != len(self.membership) or not len(logits):
             raise LabelwarpError(
@@ -56,7 +56,7 @@ class FrequencyConstraint(nn.Module):
         mean = logits.softmax(dim=1, dtype=torch.promote_types(logits.dtype, torch.float32)).mean(dim=0)
         return (mean[:, None] * self.membership).sum(dim=0)  # autocast would narrow a matrix product
 
-    def scaled(self, probabilities: Tensor) -> Tensor:
+    def rescale(self, probabilities: Tensor) -> Tensor:
         """Ours: Sinkhorn's scaling of pseudo-labels (n, classes) towards the batch mean Q."""
         for _ in range(_SINKHORN_STEPS):
             pooled = (probabilities.mean(dim=0) @ self.membership).clamp(min=SMALLEST_SHARE)

@@ -9,7 +9,7 @@ import yaml
 from labelwarp.config.compose import dotted, read_mapping
 from labelwarp.errors import LabelwarpError, require_known_version
 from labelwarp.files import read_json, write_json, write_text
-from labelwarp.project.results import FORMAT_VERSION, PATH_SETTINGS, portable
+from labelwarp.project.results import FORMAT_VERSION, paths_among, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
 from labelwarp.project.workspace import PARAMS, RESULTS, RUN
 from labelwarp.report.generated import fill_tables
@@ -25,7 +25,7 @@ def result_path(name: str) -> Path:
 
 
 def command_line(words: list[str], overrides: dict[str, object]) -> str:
-    shown = {key: portable(str(value)) if key in PATH_SETTINGS else value for key, value in overrides.items()}
+    shown = overrides | {key: portable(path) for key, path in paths_among(overrides).items()}
     return shlex.join([*words, *override_flags(shown)])
 
 

@@ -1,16 +1,30 @@
 """A run as one record: its settings, data, hardware, time and arms."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
+from labelwarp.config.compose import dotted
 from labelwarp.config.schema import Settings
 from labelwarp.files import read_json
 from labelwarp.project.workspace import COMPARISON, INFERENCE_SPEED, MANIFEST, TIMINGS
 from labelwarp.report.text import Curves, Result
 
 FORMAT_VERSION = 1
-PATH_SETTINGS = ("data.path", "taxonomy.path", "taxonomy.names", "taxonomy.aliases")
+_PATHS = ("data.path", "taxonomy.path", "taxonomy.names", "taxonomy.aliases")
+_SOMETIMES_PATHS = ("backbone.name", "constraint.frequencies")
+
+
+def paths_among(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Those of the dotted settings that name a file or a folder."""
+    texts = {key: value for key, value in settings.items() if value and isinstance(value, str)}
+    return {
+        key: text
+        for key, text in texts.items()
+        if key in _PATHS or (key in _SOMETIMES_PATHS and Path(text).exists())
+    }
 
 
 def portable(path: str) -> str:
@@ -28,9 +42,9 @@ def gather_run(settings: Settings, curves: Curves) -> Result:
     timings = {file.stem: read_json(file) for file in sorted(TIMINGS.glob("*.json"))}
     training = timings["pretrain-baseline"]
     resolved = asdict(settings)
-    for key in PATH_SETTINGS:
+    for key, path in paths_among(dict(dotted(resolved))).items():
         section, name = key.split(".")
-        resolved[section][name] = resolved[section][name] and portable(resolved[section][name])
+        resolved[section][name] = portable(path)
     return {
         "format_version": FORMAT_VERSION,
         "settings": resolved,

@@ -15,7 +15,7 @@ from labelwarp.data.cache import file_stamps
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.files import atomic_path
 from labelwarp.project.publishing import command_line, publish, result_path
-from labelwarp.project.results import PATH_SETTINGS, portable
+from labelwarp.project.results import paths_among, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
 from labelwarp.project.workspace import GROUPS, PARAMS, RUN
 from labelwarp.report.study_figure import draw_study
@@ -133,9 +133,8 @@ def _combine(trees: Sequence[Any], statistic: Callable[[Sequence[float]], float]
 
 def _run_member(study: str, member: Member, params: Mapping[str, Any]) -> Result:
     overrides, outside = dict(member.overrides), []
-    for key in PATH_SETTINGS:
-        path = overrides.get(key, params.get(key))
-        if path and not _travels_with_git(Path(path)):
+    for key, path in paths_among({**params, **overrides}).items():
+        if not _travels_with_git(Path(path)):
             overrides[key] = str(Path(path).resolve())
             outside += sorted([Path(path), *Path(path).rglob("*")])
 

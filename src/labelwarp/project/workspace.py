@@ -6,7 +6,8 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -104,8 +105,9 @@ class Workspace:
         """
         stage = read_mapping(Path("dvc.yaml"))["stages"][self.stage]
         settings = asdict(self.settings)
+        keys = stage["params"][0][RESOLVED.as_posix()]
         hashed = hashlib.sha256(
-            json.dumps([settings[key] for key in stage["params"][0][RESOLVED.as_posix()]]).encode()
+            json.dumps([reduce(getitem, key.split("."), settings) for key in keys]).encode()
         )
         for dependency in map(Path, stage["deps"]):
             for file in sorted(dependency.rglob("*.py")) if dependency.is_dir() else [dependency]:

@@ -43,6 +43,12 @@ def warp_additions(result: Result) -> list[str]:
     return [name for name, on in used.items() if on]
 
 
+def keeps_s_from_decoder(result: Result) -> bool:
+    """Whether +W is the paper's ablation, whose VAE decodes the one-hot label."""
+    has_decoder = "negative_elbo" in result["arms"]["baseline"]
+    return has_decoder and not result["settings"]["warp"]["share_with_decoder"]
+
+
 def scales_guesses(result: Result) -> bool:
     """Whether +Q rescales pseudo-labels, which only the consistency learner has."""
     settings = result["settings"]
@@ -59,6 +65,7 @@ def peeking(result: Result, name: str) -> str | None:
 def arm_title(result: Result, name: str) -> str:
     notes = [
         *(warp_additions(result) if "+W" in name else []),
+        "S not shared" if "+W" in name and keeps_s_from_decoder(result) else None,
         "Sinkhorn scaling" if "+Q" in name and scales_guesses(result) else None,
         peeking(result, name),
     ]

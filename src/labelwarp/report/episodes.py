@@ -10,7 +10,7 @@ from labelwarp.report.facts import (
 )
 from labelwarp.report.papers import of_episodes, published_cell
 from labelwarp.report.text import Block, Result, Section, Table, score_title, signed, table_of
-from labelwarp.report.verdicts import FEW_IMAGES, outcome
+from labelwarp.report.verdicts import FEW_IMAGES, outcome, paired
 
 _USES_NAMES = {"+T", "+W+T", "shuffled"}
 _QUESTIONS = {
@@ -27,7 +27,7 @@ def describe_run(result: Result) -> str:
     facts = [
         f"Data: {describe_data(result)}",
         describe_backbone(result),
-        f"`{settings['head']['name']}` head",
+        _describe_head(result),
         *describe_training(result),
         f"{settings['evaluate']['episodes']:,} {protocol['ways']}-way {settings['evaluate']['part']} "
         f"episodes with {protocol['queries']} queries",
@@ -36,29 +36,32 @@ def describe_run(result: Result) -> str:
     return "; ".join(facts) + "."
 
 
+def _describe_head(result: Result) -> str:
+    head, trained = result["settings"]["head"], result["settings"]["pretrain"]["steps"]
+    other = trained and head.get("pretrain_with", head["name"]) != head["name"]
+    return f"`{head['name']}` head" + (f", pretrained with `{head['pretrain_with']}`" if other else "")
+
+
 def episode_table(result: Result) -> Table:
     shots, spread = scores_of(result), result.get("seed_spread")
     header = [
         "Arm",
         "Uses class names",
         *map(score_title, shots),
-        *(f"Gain, {score_title(key)}" for key in shots),
+        *(f"Gain, {score_title(key)}" + (", 95% over seeds" if spread else "") for key in shots),
     ]
     rows = []
     for name, arm in arms_of(result).items():
-        gains = result["differences"].get(f"{name} - baseline", {})
         row = [
             arm_title(result, name),
             "yes" if name in _USES_NAMES else "no",
             *(f"{arm['accuracy'][key]:.2f} ± {arm['interval'][key]:.2f}" for key in shots),
-            *(signed(gains.get(key)) for key in shots),
+            *(signed(paired(result, f"{name} - baseline", key)) for key in shots),
         ]
         if spread:
-            of_gains = spread["differences"].get(f"{name} - baseline", {})
             row.append(" / ".join(f"{spread['arms'][name]['accuracy'][key]:.2f}" for key in shots))
-            row.append(" / ".join(f"{of_gains[key]['mean']:.2f}" for key in shots if of_gains))
         rows.append(row)
-    return Table([*header, "SD over seeds", "SD of the gain"] if spread else header, rows)
+    return Table([*header, "SD over seeds"] if spread else header, rows)
 
 
 def all_way_table(result: Result) -> Table:
@@ -67,11 +70,9 @@ def all_way_table(result: Result) -> Table:
     sizes = [size for size in ("common", "rare") if size in plain]
     rows = [["nearest class mean", *(f"{value:.2f}" for value in plain.values()), *[""] * len(sizes)]]
     for name, arm in arms_of(result).items():
-        gains = result["differences"][f"{name} - nearest_mean"]
+        gains = (paired(result, f"{name} - nearest_mean", f"all_way.{size}") for size in sizes)
         accuracies = (f"{arm['all_way'][group]:.2f}" for group in plain)
-        rows.append(
-            [arm_title(result, name), *accuracies, *(signed(gains[f"all_way.{size}"]) for size in sizes)]
-        )
+        rows.append([arm_title(result, name), *accuracies, *map(signed, gains)])
     return Table(["Arm", *(titles[group] for group in plain), *(f"Gain, {size}" for size in sizes)], rows)
 
 
@@ -112,11 +113,12 @@ def _overview_row(title: str, result: Result) -> dict[str, str]:
 def verdicts(result: Result) -> list[str]:
     sentences = []
     for pair, subject in _QUESTIONS.items():
-        if gains := result["differences"].get(pair):
-            clauses = (
-                f"{outcome(gains[key])} at {score_title(key)} ({signed(gains[key])})"
-                for key in scores_of(result)
-            )
+        clauses = [
+            f"{outcome(gain)} at {score_title(key)} ({signed(gain)})"
+            for key in scores_of(result)
+            if (gain := paired(result, pair, key))
+        ]
+        if clauses:
             sentences.append(f"{subject} {' and '.join(clauses)}.")
     arms = result["arms"]
     if "+W" not in arms:

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from labelwarp.report.arms import arm_title, arms_of, scores_of, tuned_arm
 from labelwarp.report.drawing import BLUE, COLOURS, GREY, ORANGE, as_png, legend_below, log_axis, new_panel
 from labelwarp.report.text import Curves, Picture, Result, score_title
+from labelwarp.report.verdicts import paired
 
 
 def forest_plot(result: Result) -> list[Picture]:
@@ -16,7 +17,7 @@ def forest_plot(result: Result) -> list[Picture]:
         return []
     panel = new_panel(height=1.2 + 0.55 * len(names))
     for number, key in enumerate(scores):
-        gains = [result["differences"][f"{name} - baseline"][key] for name in names]
+        gains = [gain for name in names if (gain := paired(result, f"{name} - baseline", key))]
         means, intervals = ([gain[part] for gain in gains] for part in ("mean", "interval"))
         heights = [row + 0.6 * ((number + 0.5) / len(scores) - 0.5) for row in range(len(names))]
         colour = COLOURS[number % len(COLOURS)]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from labelwarp.report.arms import arm_title, tuned_arm
+from labelwarp.report.arms import arm_title, keeps_s_from_decoder, tuned_arm
 from labelwarp.report.text import Result, Section, Table, score_title
 
 # Ma and Zhang, table 1: (1-shot, 5-shot) without and with the warp.
@@ -96,12 +96,12 @@ def _semi_supervised(result: Result) -> Published | None:
     settings, labels = result["settings"], result["protocol"]["images"]["labelled"]
     learner = settings["learner"]["name"]
     found = _SEMI_SUPERVISED.get((settings["dataset"], learner))
-    if found is None or labels not in _LABELS:
+    if found is None or labels not in _LABELS or settings["labels"]["unlabelled_images"] is not None:
         return None
     rows = {
         arm: Row(method, {"top1": accuracies[_LABELS.index(labels)]})
         for arm, method, accuracies in zip(("baseline", "+W"), _LEARNERS[learner], found, strict=True)
-        if arm in result["arms"]
+        if arm in result["arms"] and not (arm == "+W" and keeps_s_from_decoder(result))
     }
     return Published("Ma and Zhang, appendix A: WRN-28-2, 700 epochs, the mean of five runs", rows)
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from labelwarp.data.cache import code_digest
 from labelwarp.data.store import ImageStore, to_device
 from labelwarp.data.stored_rows import StoredRows
 from labelwarp.errors import LabelwarpError
@@ -63,7 +64,10 @@ class FeatureCache:
         fingerprint: str,
     ) -> None:
         self._backbone, self._store = backbone, store
-        key = f"{fingerprint} {digest(backbone.state_dict())} {backbone.input_size} {store.device.type}"
+        code = code_digest("networks/backbone.py", "networks/pretrained.py")
+        key = (
+            f"{fingerprint} {code} {digest(backbone.state_dict())} {backbone.input_size} {store.device.type}"
+        )
         self._folder = folder / hashlib.sha256(key.encode()).hexdigest()[:16]
         self._chunks = [
             rows[start : start + _CHUNK_ROWS] for rows in groups for start in range(0, len(rows), _CHUNK_ROWS)

@@ -51,6 +51,7 @@ class Deployable(NamedTuple):
     warp: nn.Module
     examples: np.ndarray  # training images, for the parity check
     classifier: Callable[[onnx.ModelProto], onnx.ModelProto]  # completes the exported encoder
+    probabilities: Callable[[np.ndarray], np.ndarray]  # what that classifier should make of features
 
 
 class Task(Protocol[Split]):

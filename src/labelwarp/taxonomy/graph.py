@@ -194,7 +194,7 @@ class Taxonomy:
     def to_dict(self) -> dict[str, Any]:
         """A form for JSON, in which relations hold positions in `nodes`."""
         return {
-            "version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION,
             "nodes": list(self._nodes),
             **{kind: [list(link) for link in self._links[kind]] for kind in _LINKS},
             "aliases": dict(self._aliases),
@@ -203,7 +203,7 @@ class Taxonomy:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Taxonomy:
-        version = stored.get("version") if isinstance(stored, Mapping) else None
+        version = stored.get("format_version") if isinstance(stored, Mapping) else None
         require_known_version(version, FORMAT_VERSION, "The stored taxonomy")
         try:
             names = dict(enumerate(stored["nodes"]))

@@ -64,11 +64,8 @@ class Weights:
             raise LabelwarpError(f"{path} is damaged ({error}). Delete it and rerun.") from None
         require_known_version(metadata.get("format_version"), FORMAT_VERSION, str(path))
         description = metadata.get("description")
-        described = description is not None and metadata.get("description_crc32") in (
-            None,
-            _crc32(description),
-        )
-        if not described or metadata.get("sha256") != digest(tensors):
+        checksums = metadata.get("description_crc32"), metadata.get("sha256")
+        if description is None or checksums != (_crc32(description), digest(tensors)):
             raise LabelwarpError(f"{path} is damaged (its checksum differs). Delete it and rerun.")
         return cls(tensors, description)
 

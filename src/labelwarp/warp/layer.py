@@ -148,14 +148,14 @@ class WarpLayer(nn.Module):
         self.classes.assign((matrix.to(self._delta_tensor) / high).fill_diagonal_(0))
 
     @torch.no_grad()
-    def residual(self, h: Tensor) -> Tensor:
+    def error_bound(self, h: Tensor) -> Tensor:
         """An upper bound on each row's relative error, rounding included. -> (batch,)"""
         output = self.forward(h)
         return self._reference(h).error_bound(output).to(output.dtype)
 
     @torch.no_grad()
     def choose_steps(self, h: Tensor, tolerance: float = 1e-4) -> int:
-        """The fewest steps, up to 100, for which every row of `residual(h)` is within tolerance."""
+        """The fewest steps, up to 100, for which every row of `error_bound(h)` is within tolerance."""
         h = self._rows(h)
         if not len(h) or not h.isfinite().all():
             raise LabelwarpError("Choosing the warp's steps needs at least one row, and no NaN or infinity.")

@@ -1,4 +1,5 @@
 # Minutes on two cores.
-pretrain: {steps: 400, validate_every: 100}
+head: {pretrain_with: cosine}
+pretrain: {steps: 400, optimiser: muon, validate_every: 100}
 finetune: {steps: 100, learning_rate: 0.01, validate_every: 50}
 validation: {episodes: 500}

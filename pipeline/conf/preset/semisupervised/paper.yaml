@@ -1,5 +1,5 @@
 # Section 5.2 of Ma and Zhang, which follows Feng et al. 2020: 400 epochs, then 300 with the warp. It needs a GPU.
-# An epoch is 47 steps, one pass over the unlabelled images at 10% labels. docs/methods.md lists the differences.
+# An epoch is 47 steps, one pass over the unlabelled images at 10% labels. docs/semisupervised.md lists the differences.
 labels: {validation_images: null}
 backbone: {depth: 28, width: 2, stride: 1}
 learner: {labelled_batch: 768, unlabelled_batch: 768, decoder_width: 64}

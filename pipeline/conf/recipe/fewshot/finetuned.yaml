@@ -1,3 +1,4 @@
 # A pretrained network, moved gently.
-pretrain: {learning_rate: 0.001}
+head: {pretrain_with: null}
+pretrain: {optimiser: sgd, learning_rate: 0.001}
 finetune: {learning_rate: 0.0001}

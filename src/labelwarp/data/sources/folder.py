@@ -14,7 +14,7 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.images import PREPROCESSING, Listing, list_labelled
 from labelwarp.images.decode import Damaged, decode_each, require_size
 
-DEFAULT_SIZE = 84
+DEFAULT_SIZE = 32
 _PARTS = {None: UNASSIGNED, "train": TRAIN, "val": VALIDATION, "test": TEST}
 
 

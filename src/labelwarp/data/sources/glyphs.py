@@ -4,7 +4,6 @@ One class is one character, and Unicode gives the taxonomy. It shows the pipelin
 evidence for a method.
 """
 
-import hashlib
 import unicodedata
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -39,9 +38,7 @@ def load(request: Request) -> ImageSet:
             f"The data set 'glyphs' is generated, so it cannot be read from {request.local}. "
             "Unset that path, or choose the data set 'folder' for your own images."
         )
-    # Drawing takes seconds, so any change to this file or to what it draws with starts afresh.
-    code = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
-    stamp = " ".join([code, *map(version, ("matplotlib", "numpy", "pillow"))])
+    stamp = " ".join(map(version, ("matplotlib", "numpy", "pillow")))
     return cached(Recipe("glyphs", None, SIZE, stamp, _examples), request.cache)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from labelwarp.data.splits import Split
+from labelwarp.data.splits import FewShotSplit
 from labelwarp.inference.prototypes import Prototypes
 from labelwarp.inference.scoring import Labelled
 from labelwarp.rows import rows_by_class
@@ -41,9 +41,10 @@ class Arm:
     metrics: dict[str, Any]
     samples: dict[str, np.ndarray]  # an accuracy for each episode or image, for paired differences
     classifier: Prototypes | None = None
+    nearest_mean: dict[str, np.ndarray] | None = None  # the all-way samples of plain nearest class mean
 
 
-def scored_episodes(context: Context, split: Split) -> EpisodeSet:
+def scored_episodes(context: Context, split: FewShotSplit) -> EpisodeSet:
     wanted = context.settings.evaluate
     rows = getattr(split, wanted.part)
     # Not the seed of the episodes that choose settings, which may come from the same rows.
@@ -51,7 +52,7 @@ def scored_episodes(context: Context, split: Split) -> EpisodeSet:
 
 
 class Scorer:
-    def __init__(self, context: Context, split: Split, taxonomy: Taxonomy) -> None:
+    def __init__(self, context: Context, split: FewShotSplit, taxonomy: Taxonomy) -> None:
         self.scored = scored_episodes(context, split)
         self._validation = validation_episodes(context, split)
         self._settings, self._images = context.settings, context.images
@@ -129,7 +130,9 @@ class Scorer:
             metrics["violations"] = all_way.probe_violations(
                 gallery, held_out.features, classes, self._taxonomy
             )
-        samples = dict(arm.samples)
-        for name, mask in all_way.size_groups(self._rare).items():
-            samples |= {f"all_way.{name}": right[mask], f"nearest_mean.{name}": plainly_right[mask]}
-        return Arm(metrics, samples, classifier)
+        groups = all_way.size_groups(self._rare)
+        tuned, plain = (
+            {f"all_way.{name}": answers[mask] for name, mask in groups.items()}
+            for answers in (right, plainly_right)
+        )
+        return Arm(metrics, arm.samples | tuned, classifier, plain)

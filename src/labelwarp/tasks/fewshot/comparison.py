@@ -1,20 +1,20 @@
 """All arms on shared episodes, with the paired difference of each pair that answers a question."""
 
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from labelwarp.data.splits import Split
+from labelwarp.data.splits import FewShotSplit
 from labelwarp.data.store import ImageStore
 from labelwarp.tasks import exhibits
 from labelwarp.tasks.embedding import embedder
 from labelwarp.tasks.fewshot.arms import Arm, Features, Scorer
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.interface import METRICS_VERSION, Context, Evaluation
-from labelwarp.tasks.intervals import paired_difference
+from labelwarp.tasks.intervals import Differences, paired_differences
+from labelwarp.tasks.protocol import shared_protocol
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.training.weights import Weights
 
@@ -24,7 +24,7 @@ _FURTHER_PAIRS = [("+W+T", "+T"), ("+W+T", "+W"), ("+W", "whitening"), ("+T", "s
 
 @torch.no_grad()
 def compare_arms(
-    context: Context, split: Split, control: Weights, tuned: Weights, taxonomy: Taxonomy
+    context: Context, split: FewShotSplit, control: Weights, tuned: Weights, taxonomy: Taxonomy
 ) -> Evaluation:
     settings = context.settings
     scorer = Scorer(context, split, taxonomy)
@@ -53,7 +53,7 @@ def compare_arms(
     metrics = {
         "format_version": METRICS_VERSION,
         **arms[without_prior].metrics,
-        "+T": arms[with_prior].metrics,
+        "with_prior": arms[with_prior].metrics,
         "compiled": tuned.description["compiled"],
     }
     comparison = {
@@ -78,32 +78,20 @@ def _exhibits(
     return exhibits.of_predictions(images.images, scorer.held_out, truth, probabilities, classes, taxonomy)
 
 
-def _differences(arms: dict[str, Arm]) -> dict[str, dict[str, dict[str, float]]]:
-    against_baseline = ((name, "baseline") for name in arms if name != "baseline")
-    differences = {
-        f"{name} - {reference}": {
-            key: paired_difference(samples, arms[reference].samples[key])
-            for key, samples in arms[name].samples.items()
-            if key in arms[reference].samples and not key.startswith("nearest_mean.")
-        }
-        for name, reference in chain(against_baseline, _FURTHER_PAIRS)
-        if name in arms and reference in arms
-    }
-    plain = arms["baseline"].samples
-    for name, arm in arms.items():
-        if all_way := {key: samples for key, samples in arm.samples.items() if key.startswith("all_way.")}:
-            differences[f"{name} - nearest_mean"] = {
-                key: paired_difference(samples, plain[key.replace("all_way", "nearest_mean")])
-                for key, samples in all_way.items()
-            }
-    return differences
+def _differences(arms: dict[str, Arm]) -> Differences:
+    samples = {name: arm.samples for name, arm in arms.items()}
+    pairs = [(name, "baseline") for name in arms if name != "baseline"] + _FURTHER_PAIRS
+    if nearest_mean := arms["baseline"].nearest_mean:
+        samples["nearest_mean"] = nearest_mean
+        pairs += [(name, "nearest_mean") for name in arms]
+    return paired_differences(samples, pairs)
 
 
 def _protocol(
-    context: Context, split: Split, scorer: Scorer, tuned: Weights, taxonomy: Taxonomy
+    context: Context, split: FewShotSplit, scorer: Scorer, tuned: Weights, taxonomy: Taxonomy
 ) -> dict[str, Any]:
     """What was settled while running, and so is not in the settings."""
-    labels, warp = context.images.labels, tuned.description.get("warp", {})
+    labels = context.images.labels
     parts = {name: getattr(split, name) for name in ("train", "validation", "test", "gallery")}
     parts["held_out"] = scorer.held_out
     return {
@@ -112,8 +100,5 @@ def _protocol(
         "images": {name: len(rows) for name, rows in parts.items()},
         "classes": {name: len(np.unique(labels[rows])) for name, rows in parts.items()},
         "rare_classes": len(split.rare_classes),
-        "taxonomy": {"nodes": len(taxonomy.nodes), "implications": len(taxonomy.implications)},
-        "delta": warp.get("delta"),
-        "solver_steps": warp.get("steps"),
-        "compiled": tuned.description["compiled"],
+        **shared_protocol(tuned, taxonomy),
     }

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from labelwarp.data.augment import augment
 from labelwarp.data.episodes import EpisodeSampler, EpisodeShape
-from labelwarp.data.splits import Split
+from labelwarp.data.splits import FewShotSplit
 from labelwarp.errors import choose
 from labelwarp.tasks.delta import Judge
 from labelwarp.tasks.fewshot.heads import HEADS
@@ -22,13 +22,13 @@ from labelwarp.training.ranks import run_network
 _USUAL_SHAPE = EpisodeShape(ways=20, shots=3, queries=3)
 
 
-def training_episodes(context: Context, split: Split) -> tuple[EpisodeSampler, EpisodeShape]:
+def training_episodes(context: Context, split: FewShotSplit) -> tuple[EpisodeSampler, EpisodeShape]:
     images, wanted = context.images, context.settings.episodes
     sampler = EpisodeSampler(images.labels[split.train], images.classes, "training")
     return sampler, sampler.fit(wanted.ways, wanted.shots, wanted.queries, _USUAL_SHAPE)
 
 
-def validation_episodes(context: Context, split: Split) -> EpisodeSet:
+def validation_episodes(context: Context, split: FewShotSplit) -> EpisodeSet:
     settings = context.settings
     return EpisodeSet(
         context.images, split.validation, settings.validation, "validation", settings.split.seed
@@ -38,9 +38,11 @@ def validation_episodes(context: Context, split: Split) -> EpisodeSet:
 class EpisodicObjective(WarpableObjective):
     model: FewShotModel
 
-    def __init__(self, context: Context, split: Split, model: FewShotModel) -> None:
+    def __init__(
+        self, context: Context, split: FewShotSplit, model: FewShotModel, head: str | None = None
+    ) -> None:
         super().__init__(context, split, model, split.train, context.images.classes)
-        self.head = choose(HEADS, context.settings.head.name, "head")
+        self.head = choose(HEADS, head or context.settings.head.name, "head")
         self.validation = validation_episodes(context, split)
         self._sampler, self._shape = training_episodes(context, split)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from labelwarp.data.splits import Split, split_for_few_shot
+from labelwarp.data.splits import FewShotSplit, split_for_few_shot
 from labelwarp.data.store import ImageStore
 from labelwarp.errors import choose
 from labelwarp.inference.graph import build_classifier
@@ -22,6 +22,7 @@ from labelwarp.tasks.fewshot.objective import (
     training_episodes,
     validation_episodes,
 )
+from labelwarp.tasks.fewshot.pretraining import pretraining_objective
 from labelwarp.tasks.interface import EXAMPLES, Context, Deployable, Evaluation, Trained
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.training.weights import Weights
@@ -31,26 +32,27 @@ class FewShotTask:
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def split(self, taxonomy: Taxonomy) -> Split:
+    def split(self, taxonomy: Taxonomy) -> FewShotSplit:
         context = self._context
         choose(HEADS, context.settings.head.name, "head")
+        choose({"cosine": None, **HEADS}, str(context.settings.head.pretrain_with), "head.pretrain_with")
         split = split_for_few_shot(context.images, context.settings.split)
         for episodes in (validation_episodes, scored_episodes, training_episodes):
             episodes(context, split)
         return split
 
-    def read_split(self, path: Path) -> Split:
-        return Split.load(path)
+    def read_split(self, path: Path) -> FewShotSplit:
+        return FewShotSplit.load(path)
 
-    def pretrain(self, split: Split, checkpoint: Path) -> Trained:
+    def pretrain(self, split: FewShotSplit, checkpoint: Path) -> Trained:
         context, settings = self._context, self._context.settings
         torch.manual_seed(settings.seed)
         model = FewShotModel(settings.backbone, context.images.images.shape[1], settings.head.initial_scale)
-        history = EpisodicObjective(context, split, model.to(context.device)).pretrain(checkpoint)
+        history = pretraining_objective(context, split, model.to(context.device)).pretrain(checkpoint)
         return Trained(model.to_weights(compiled=False), history)
 
     def finetune(
-        self, split: Split, baseline: Weights, taxonomy: Taxonomy | None, checkpoint: Path
+        self, split: FewShotSplit, baseline: Weights, taxonomy: Taxonomy | None, checkpoint: Path
     ) -> Trained:
         context, settings = self._context, self._context.settings
         torch.manual_seed(settings.seed)
@@ -60,11 +62,13 @@ class FewShotTask:
         history = objective.finetune(checkpoint, [] if taxonomy is None else ["+W"])
         return Trained(model.to_weights(compiled=objective.compiled), history, sweep)
 
-    def evaluate(self, split: Split, control: Weights, model: Weights, taxonomy: Taxonomy) -> Evaluation:
+    def evaluate(
+        self, split: FewShotSplit, control: Weights, model: Weights, taxonomy: Taxonomy
+    ) -> Evaluation:
         return compare_arms(self._context, split, control, model, taxonomy)
 
     @torch.no_grad()
-    def deployable(self, split: Split, model: Weights, taxonomy: Taxonomy) -> Deployable:
+    def deployable(self, split: FewShotSplit, model: Weights, taxonomy: Taxonomy) -> Deployable:
         context, images = self._context, self._context.images
         network = FewShotModel.from_weights(model, context.device)
         embed = embedder(context, split, network.backbone, ImageStore(images.images, context.device))
@@ -78,4 +82,5 @@ class FewShotTask:
             network.frozen_warp(),
             examples,
             partial(build_classifier, prototypes=prototypes),
+            prototypes.probabilities,
         )

@@ -95,7 +95,7 @@ class Batch:
     known_labels: np.ndarray  # of `split.labelled`
     settings: Settings
     step: int
-    maturity: float  # the share of pretraining that is done; one when fine-tuning
+    maturity: float  # how far the ramp of the losses' weights has come; from one on, they are full
     rng: np.random.Generator
 
     def __post_init__(self) -> None:

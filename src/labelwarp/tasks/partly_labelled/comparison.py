@@ -10,19 +10,26 @@ from torch.nn import functional
 
 from labelwarp.data.label_split import LabelSplit
 from labelwarp.data.store import ImageStore, to_device
+from labelwarp.inference.linear import logit_temperature
 from labelwarp.losses import variational
 from labelwarp.tasks import exhibits
 from labelwarp.tasks.embedding import embedder
 from labelwarp.tasks.interface import METRICS_VERSION, Context, Evaluation
-from labelwarp.tasks.intervals import half_width, paired_difference
+from labelwarp.tasks.intervals import half_width, paired_differences
 from labelwarp.tasks.partly_labelled import pictures
 from labelwarp.tasks.partly_labelled.model import PartlyLabelledModel
+from labelwarp.tasks.protocol import shared_protocol
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.metrics import class_distances, hierarchical_metrics
 from labelwarp.training.weights import Weights
 
 _DECODED_AT_ONCE = 256
 _PIXEL_VALUES = 3 * 32 * 32
+
+
+class Features(NamedTuple):
+    validation: Tensor
+    scored: Tensor
 
 
 class Arm(NamedTuple):
@@ -53,13 +60,7 @@ def compare_arms(
     class_vectors = pictures.class_vectors(model, taxonomy)
     protocol = _protocol(context, split, tuned, taxonomy)
     protocol["class_vector_correlation"] = class_vectors and class_vectors["correlation"]
-    differences = {
-        f"{arm} - {reference}": {
-            key: paired_difference(samples, arms[reference].samples[key])
-            for key, samples in arms[arm].samples.items()
-        }
-        for arm, reference in pairs
-    }
+    differences = paired_differences({key: arm.samples for key, arm in arms.items()}, pairs)
     shown = {key: arms[key] for key in ("baseline", name)}
     images, truth, probabilities = context.images.images, scorer.truth, arms[name].probabilities
     return Evaluation(
@@ -89,13 +90,19 @@ class _Scorer:
         self._nodes = taxonomy.match(split.names(context.images))
         self._store = ImageStore(context.images.images, context.device)
 
-    def features(self, model: PartlyLabelledModel) -> Tensor:
-        return embedder(self._context, self._split, model.backbone, self._store)(self.rows)
+    def features(self, model: PartlyLabelledModel) -> Features:
+        embed = embedder(self._context, self._split, model.backbone, self._store)
+        return Features(embed(self._split.validation), embed(self.rows))
 
-    def score(self, model: PartlyLabelledModel, features: Tensor, warp: nn.Module) -> Arm:
-        warped = warp(features)
+    def score(self, model: PartlyLabelledModel, features: Features, warp: nn.Module) -> Arm:
+        warped = warp(features.scored)
         logits = model.classifier(warped)
-        probabilities = logits.softmax(dim=1).cpu().numpy()
+        # As in the exported classifier, whose least-risk class depends on it.
+        temperature = logit_temperature(
+            model.classifier(warp(features.validation)).cpu().numpy(),
+            self._split.truth(self._context.images, self._split.validation),
+        )
+        probabilities = (logits / temperature).softmax(dim=1).cpu().numpy()
         right = 100.0 * (probabilities.argmax(axis=1) == self.truth)
         sizes = np.bincount(self.truth)
         risks = probabilities @ class_distances(self._taxonomy, self._nodes)
@@ -113,7 +120,7 @@ class _Scorer:
             },
         }
         if model.generator is not None:
-            samples["negative_elbo"] = self._negative_elbo(model, features, logits)
+            samples["negative_elbo"] = self._negative_elbo(model, features.scored, logits)
             nats = float(samples["negative_elbo"].mean())
             metrics["negative_elbo"] = {
                 "nats_per_image": round(nats, 1),
@@ -147,16 +154,12 @@ class _Scorer:
 
 def _protocol(context: Context, split: LabelSplit, tuned: Weights, taxonomy: Taxonomy) -> dict[str, Any]:
     """What was settled while running, and so is not in the settings."""
-    warp = tuned.description.get("warp", {})
     return {
         "images": {
             name: len(getattr(split, name))
             for name in ("labelled", "coarse", "unlabelled", "validation", "test")
         },
         "classes": len(split.classes),
-        "taxonomy": {"nodes": len(taxonomy.nodes), "implications": len(taxonomy.implications)},
-        "delta": warp.get("delta"),
-        "solver_steps": warp.get("steps"),
-        "compiled": tuned.description["compiled"],
+        **shared_protocol(tuned, taxonomy),
         "switch_step": tuned.description["switch_step"],
     }

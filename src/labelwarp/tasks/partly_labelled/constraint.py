@@ -6,7 +6,6 @@ import numpy as np
 from torch import Tensor
 
 from labelwarp.config.schema import ConstraintSettings
-from labelwarp.data.image_set import UNLABELLED
 from labelwarp.data.label_split import LabelSplit
 from labelwarp.errors import LabelwarpError
 from labelwarp.losses import frequencies
@@ -22,10 +21,10 @@ from labelwarp.training.ranks import run_network
 def known_frequencies(context: Context, split: LabelSplit, taxonomy: Taxonomy) -> Frequencies:
     """Q as the settings give it. Refuses those that would need labels which nobody has."""
     settings, names = context.settings.constraint, split.names(context.images)
-    if (context.images.labels[split.unlabelled] == UNLABELLED).any():
+    if not np.isin(context.images.labels[split.unlabelled], split.classes).all():
         if settings.frequencies == "known":
             raise LabelwarpError(
-                "Some images have no label, so their class frequencies are unknown. Set "
+                "Some images have no label, or a coarse one, so their class frequencies are unknown. Set "
                 "constraint.frequencies to `name: share` lines, a CSV file, or uniform."
             )
         if settings.target != "dataset":
@@ -61,7 +60,7 @@ class BatchConstraint:
         self._peek: Callable[[np.ndarray], np.ndarray] = lambda rows: split.truth(context.images, rows)
 
     def __call__(self, batch: Batch) -> Tensor:
-        pooled = self.frequencies.pooled(batch.unlabelled.logits)
+        pooled = self.frequencies.batch_shares(batch.unlabelled.logits)
         return self._settings.weight * frequencies.divergence(pooled, self._target(batch, pooled))
 
     def _target(self, batch: Batch, pooled: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ _LABELLED_MIXING, _UNLABELLED_MIXING = 0.1, 2.0
 
 
 def ramp(maturity: float, length: float = 1.0) -> float:
-    """From e⁻⁵ at the start to one, which it reaches after `length` of pretraining."""
+    """From e⁻⁵ at the start to one, which it reaches after `length` of the ramp."""
     return math.exp(-5 * (1 - min(1, maturity / length)) ** 2)
 
 

@@ -52,7 +52,7 @@ class PartlyLabelledObjective(WarpableObjective):
         if settings.weight:
             self._losses.append(constraint)
         if settings.sinkhorn:
-            self._adjust_guesses = constraint.frequencies.scaled
+            self._adjust_guesses = constraint.frequencies.rescale
         if settings.reconstruction_weight:
             self.model.add_autoencoder(self._settings.learner.decoder_width)
             self._losses.append(reconstruction)
@@ -86,7 +86,7 @@ class PartlyLabelledObjective(WarpableObjective):
             known_labels=self._labels,
             settings=settings,
             step=step,
-            maturity=step / settings.pretrain.steps if self._pretraining else 1.0,
+            maturity=step / (settings.learner.ramp * settings.pretrain.steps) if self._pretraining else 1.0,
             rng=rng,
         )
         first, *others = (loss(batch) for loss in self._losses)

@@ -95,5 +95,9 @@ class PartlyLabelledTask:
         head = calibrated_head(network.classes, taxonomy, weight, bias, labelled, validation)
         examples = images.images[spread(split.labelled, EXAMPLES)]
         return Deployable(
-            network.backbone, network.frozen_warp(), examples, partial(build_linear_classifier, linear=head)
+            network.backbone,
+            network.frozen_warp(),
+            examples,
+            partial(build_linear_classifier, linear=head),
+            head.probabilities,
         )

@@ -10,7 +10,7 @@ from labelwarp.taxonomy.graph import Taxonomy
 def recognises(source: Source) -> bool:
     if not source.is_document or not isinstance(document := source.document, dict):
         return False
-    return {"version", "nodes", "implications"} <= document.keys()
+    return {"format_version", "nodes", "implications"} <= document.keys()
 
 
 def read(source: Source) -> Draft:
