@@ -20,6 +20,8 @@ stages:
       - ${data.path}
       - src/labelwarp/data/sources
       - src/labelwarp/data/cache.py
+      - src/labelwarp/data/image_set.py
+      - src/labelwarp/taxonomy/text.py
       - src/labelwarp/images
     params:
       - pipeline/resolved.yaml: [dataset, data]
@@ -58,6 +60,7 @@ stages:
       - data/split.safetensors
       - reports/timings/split.json
 
+  # The training stages name their files one by one, so that an edit to the scoring retrains nothing.
   pretrain-baseline:
     cmd: python3 pipeline/run.py pretrain-baseline
     deps:
@@ -179,8 +182,10 @@ stages:
       - src/labelwarp/inference
       - src/labelwarp/losses
       - src/labelwarp/networks
+      - src/labelwarp/rows.py
       - src/labelwarp/tasks
       - src/labelwarp/taxonomy
+      - src/labelwarp/training
       - src/labelwarp/warp
     params:
       - pipeline/resolved.yaml: [task, device, head, learner, split, validation, prior, evaluate]
@@ -190,6 +195,24 @@ stages:
       - reports/timings/evaluate.json
     metrics:
       - reports/metrics.json: {cache: false}
+
+  gather:
+    cmd: python3 pipeline/run.py gather
+    deps:
+      - pipeline/stages/gather.py
+      - pipeline/resolved.yaml
+      - data/manifest.json
+      - reports/comparison.json
+      - reports/curves
+      - reports/timings/download.json
+      - reports/timings/split.json
+      - reports/timings/pretrain-baseline.json
+      - reports/timings/finetune-control.json
+      - reports/timings/insert-warp-and-finetune.json
+      - reports/timings/evaluate.json
+      - src/labelwarp/project/results.py
+    outs:
+      - reports/run.json: {cache: false}
 
   export:
     cmd: python3 pipeline/run.py export
@@ -202,16 +225,18 @@ stages:
       - src/labelwarp/data
       - src/labelwarp/inference
       - src/labelwarp/networks
+      - src/labelwarp/rows.py
       - src/labelwarp/tasks
       - src/labelwarp/taxonomy
+      - src/labelwarp/training
       - src/labelwarp/warp
       - src/labelwarp/export/encoder.py
+      - src/labelwarp/images
     params:
       - pipeline/resolved.yaml: [task, device, split]
     outs:
       - models/encoder.onnx
       - models/classifier.onnx
-      - reports/timings/export.json
 
   benchmark:
     cmd: python3 pipeline/run.py benchmark
@@ -225,25 +250,19 @@ stages:
       - pipeline/resolved.yaml: [device]
     outs:
       - reports/inference_speed.json
-      - reports/timings/benchmark.json
 
   report:
     cmd: python3 pipeline/run.py report
     deps:
       - pipeline/stages/report.py
-      - pipeline/resolved.yaml
-      - data/manifest.json
       - data/taxonomy.json
-      - reports/comparison.json
+      - reports/run.json
       - reports/exhibits.json
       - reports/inference_speed.json
       - reports/curves
-      - reports/timings
-      - src/labelwarp/project/results.py
       - src/labelwarp/report
       - src/labelwarp/taxonomy
     outs:
-      - reports/run.json: {cache: false}
       - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
       - reports/report.html

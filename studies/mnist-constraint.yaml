@@ -5,7 +5,7 @@ arms:
   no autoencoder: {constraint.reconstruction_weight: 0}
   noisy: {constraint.noise: 0.05}
   marks of algorithm 1: {constraint: {target: marked, marks: margin, switch_step: 500}}
-  marks of appendix C.4: {constraint: {target: marked, marks: range}}
+  marks of appendix C.4: {constraint: {target: marked, marks: range, switch_step: 500}}
   batch-wise (oracle): {constraint: {target: batch_oracle, weight: 10, reconstruction_weight: 0.1}}
   semantic loss: {learner.name: semantic, constraint.enabled: false}
   consistency (ours): {learner.name: consistency}

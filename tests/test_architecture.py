@@ -1,13 +1,10 @@
 import ast
 
-LAYERS = [
-    {"__init__", "__main__"},
-    {"cli"},
-    {"project"},
-    {"tasks", "export", "report"},
-    {"training", "losses", "networks", "data", "warp", "inference"},
-    {"taxonomy", "images", "config"},
-    {"downloads", "timing", "locks", "files", "rows", "errors"},
+# Each may import only those after it, so there is no cycle.
+ORDER = [
+    *("__init__", "__main__", "cli", "project", "tasks", "export", "report"),
+    *("training", "networks", "data", "losses", "warp", "inference"),
+    *("config", "images", "taxonomy", "downloads", "timing", "locks", "files", "rows", "errors"),
 ]
 WITHOUT_TORCH = {"taxonomy", "images", "config", "inference", "report"}
 
@@ -19,20 +16,20 @@ def imports(root):
         package = file.relative_to(source).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
-                yield package, node.module
+                yield from ((package, f"{node.module}.{name.name}") for name in node.names)
             elif isinstance(node, ast.Import):
                 yield from ((package, name.name) for name in node.names)
 
 
 def test_imports_point_down(root):
-    depth = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
     ours = {
         (package, module.split(".")[1])
         for package, module in imports(root)
         if module.startswith("labelwarp.")
     }
     assert ("tasks", "training") in ours
-    assert {(package, used) for package, used in ours if depth[used] < depth[package]} == set()
+    assert {(package, used) for package, used in ours if ORDER.index(used) < ORDER.index(package)} == set()
+    assert {used for package, used in ours if package == "warp"} == {"warp", "taxonomy", "errors"}
 
 
 def test_prediction_and_its_parts_need_no_torch(root):

@@ -2,8 +2,10 @@
 
 import re
 
+import numpy as np
 import pytest
 
+import labelwarp
 from labelwarp.config.compose import parse_overrides
 
 
@@ -25,6 +27,16 @@ def test_the_examples_give_gradients(root, example, monkeypatch, page, section, 
     names = {}
     exec(example(page, section), names)
     assert eval(leaf, names).grad.abs().sum() > 0
+
+
+def test_the_python_page_lists_every_export_and_its_example_runs(pages, root, example):
+    assert [
+        name for name in labelwarp.__all__ if f"`labelwarp.{name}`" not in pages[root / "docs/python.md"]
+    ] == []
+    names = {}
+    exec(example("docs/python.md", "## +W and +T on your own features"), names)
+    dogs = names["dogs"].mean(0).numpy()
+    assert np.linalg.norm(names["prototype"] - dogs) < np.linalg.norm(names["cat"].numpy() - dogs)
 
 
 def test_the_documented_experiments_compose(pages, settings_with):

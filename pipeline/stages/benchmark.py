@@ -10,4 +10,3 @@ from labelwarp.project.workspace import ENCODER, INFERENCE_SPEED, Workspace
 def run(workspace: Workspace) -> None:
     device = workspace.settings.device
     write_json(INFERENCE_SPEED, time_encoder(onnx.load(ENCODER), "cpu" if device == "mps" else device))
-    workspace.record_time()

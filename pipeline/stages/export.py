@@ -22,4 +22,3 @@ def run(workspace: Workspace) -> None:
         with atomic_path(path) as partial:
             partial.write_bytes(graph.SerializeToString())
     log.info("ONNX Runtime agrees with PyTorch to %.1e.", error)
-    workspace.record_time()

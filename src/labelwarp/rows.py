@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+COMMON = 10
+"""A class with this many images is common: it informs the prior, and is not moved by it."""
+
 
 def rows_by_class(labels: np.ndarray, rows: np.ndarray) -> dict[int, np.ndarray]:
     """Group `rows` by label, keeping their order within each class."""

@@ -2,6 +2,8 @@
 
 import inspect
 import lzma
+import pydoc
+import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,7 +12,6 @@ import pytest
 import torch
 import typer
 
-import labelwarp
 from labelwarp.cli import app
 from labelwarp.config.compose import dotted
 from labelwarp.config.schema import Schedule, Settings
@@ -23,6 +24,9 @@ KINDS = {
         "backbone.width": 1,
         "learner": {"name": "m2", "latent": 4, "decoder_width": 2},
     },
+}
+_NOT_CONSTRUCTED = {
+    f"labelwarp.{name}" for name in ("Classifier", "Prediction", "Guess", "Damaged", "LabelwarpError")
 }
 _COMMON = {
     "dataset": "folder",
@@ -95,15 +99,18 @@ def _callable(name, function):
         yield f"{name} takes {place}: {each.replace(annotation=each.empty)}"
 
 
-def _python():
-    for name in labelwarp.__all__:
-        exported = getattr(labelwarp, name)
+def _python(page):
+    """The names and members that the page's table promises."""
+    for name, members in re.findall(r"^\| `(labelwarp\.[\w.]+)` \|(.*?)\|", page, re.MULTILINE):
+        exported = pydoc.locate(name)
+        assert exported is not None, name
         yield name
-        ours = [base for base in exported.__mro__ if base.__module__.startswith("labelwarp")]
-        for member in {member for base in ours for member in vars(base)}:
-            if member == "__init__" or not member.startswith("_"):
-                value = getattr(exported, member)
-                yield from _callable(f"{name}.{member}", value) if callable(value) else [f"{name}.{member}"]
+        if name not in _NOT_CONSTRUCTED:
+            yield from _callable(name, exported)
+        for member in re.findall(r"`(\w+)`", members):
+            assert hasattr(exported, member) or member in exported.__annotations__, f"{name}.{member}"
+            value = getattr(exported, member, None)
+            yield from _callable(f"{name}.{member}", value) if callable(value) else [f"{name}.{member}"]
 
 
 def _commands(name, command):
@@ -123,12 +130,12 @@ def _ports(name, model):
 
 
 @pytest.fixture(scope="session")
-def interface():
+def interface(root):
     """The public interface as lines, given each kind's metrics and classifier."""
 
     def lines(metrics, classifiers):
         return {
-            *_python(),
+            *_python((root / "docs/python.md").read_text(encoding="utf-8")),
             *_commands("labelwarp", typer.main.get_command(app)),
             *(f"params.yaml {key}" for key, _ in dotted(asdict(Settings()))),
             *(f"{kind} metrics.json {key}" for kind in metrics for key, _ in dotted(metrics[kind])),

@@ -27,6 +27,13 @@ def test_every_image_is_as_likely_to_be_the_support():
     assert chisquare(np.bincount(episodes.support[:, 0].ravel(), minlength=28)).pvalue > 0.001
 
 
+def test_single_images_come_evenly_from_uneven_classes():
+    images_of, labels = sampler([3, 30])
+    classes, positions = images_of.sample_images(3000, np.random.default_rng(0))
+    assert (labels[positions] == classes).all()
+    assert chisquare(np.bincount(positions), 1500 / np.bincount(labels)[labels]).pvalue > 0.001
+
+
 def test_short_classes_are_named_and_exactly_enough_passes():
     with pytest.raises(LabelwarpError, match=r"need 20 images .* d \(7\), e \(3\)\."):
         sampler([20, 20, 20, 7, 3])[0].fit(5, 5, 15, USUAL)

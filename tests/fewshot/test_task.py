@@ -1,5 +1,6 @@
 """The task from split to export, in one process and at a tiny size."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from labelwarp.tasks.embedding import FeatureCache, embed
 from labelwarp.tasks.fewshot.heads import HEADS
 from labelwarp.tasks.fewshot.model import FewShotModel
 from labelwarp.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.tasks.fewshot.pretraining import CosineObjective
 from labelwarp.tasks.objective import Anchors
 from labelwarp.training.loop import make_optimiser, take_step
 from labelwarp.training.weights import Weights, digest
@@ -90,6 +92,16 @@ def test_training_never_sees_test_or_held_out_images(task_with, images, split, b
     )
 
 
+def test_heads_share_the_pretraining_unless_they_do_it_themselves(task_with, split, baseline, fresh):
+    def pretrained(params):
+        return digest(task_with(params).pretrain(split, fresh()).weights.tensors)
+
+    assert pretrained({"head.name": "ridge"}) == digest(baseline.tensors)
+    assert pretrained({"head.pretrain_with": "ridge"}) != digest(baseline.tensors)
+    with pytest.raises(LabelwarpError, match="cosine"):
+        task_with({"head.pretrain_with": "cosin"}).split(TAXONOMY)
+
+
 def test_both_arms_get_the_same_batches(task_with, split, baseline, fresh):
     """A warp too weak to act follows the control's losses, which another seed's batches do not."""
 
@@ -104,16 +116,32 @@ def test_both_arms_get_the_same_batches(task_with, split, baseline, fresh):
     assert losses({"seed": 1}, None) != pytest.approx(control, abs=2e-3)
 
 
-def test_an_interrupted_warped_run_resumes_exactly(task_with, split, baseline, tuned, fresh, monkeypatch):
-    checkpoint, loss = fresh(), EpisodicObjective.loss
+@contextmanager
+def interrupted_at(last_step):
+    loss = EpisodicObjective.loss
 
     def interrupted(self, step, rng):
-        if step == 5:
+        if step == last_step:
             raise KeyboardInterrupt
         return loss(self, step, rng)
 
-    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+    with pytest.MonkeyPatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(EpisodicObjective, "loss", interrupted)
+        yield
+
+
+def test_interrupted_pretraining_resumes_exactly(task_with, split, baseline, fresh):
+    checkpoint = fresh()
+    with interrupted_at(13):
+        task_with().pretrain(split, checkpoint)
+    resumed = task_with().pretrain(split, checkpoint)
+    assert resumed.history.resumed_seconds > 0
+    assert digest(resumed.weights.tensors) == digest(baseline.tensors)
+
+
+def test_an_interrupted_warped_run_resumes_exactly(task_with, split, baseline, tuned, fresh):
+    checkpoint = fresh()
+    with interrupted_at(5):
         task_with().finetune(split, baseline, TAXONOMY, checkpoint)
     resumed = task_with().finetune(split, baseline, TAXONOMY, checkpoint)
     assert resumed.history.resumed_seconds > 0
@@ -243,3 +271,10 @@ def test_s_covers_only_the_classes_in_use_and_their_ancestors(task_with, split, 
     large = Taxonomy([*TAXONOMY.implications, *((f"unused{number}", "all") for number in range(3000))])
     weights = task_with().finetune(split, baseline, large, fresh()).weights
     assert FewShotModel.from_weights(weights, CPU).warping.layer.class_matrix().shape == (19, 19)
+
+
+def test_a_pretraining_step_stays_on_its_device_too(images, settings_with, split, tmp_path):
+    settings = settings_with(TINY)
+    model = FewShotModel(settings.backbone, 16).to("meta")
+    objective = CosineObjective(Context(settings, images, torch.device("meta"), tmp_path), split, model)
+    assert take_step(objective, make_optimiser(model, settings.pretrain), 0, (0,)).is_meta

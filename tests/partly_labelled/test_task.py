@@ -12,6 +12,7 @@ from labelwarp.data.image_set import UNLABELLED
 from labelwarp.export.encoder import check_head, check_parity, export_encoder
 from labelwarp.inference.metadata import describe_encoder
 from labelwarp.tasks import TASKS, Context
+from labelwarp.tasks.partly_labelled import comparison as comparison_module
 from labelwarp.tasks.partly_labelled import generative
 from labelwarp.tasks.partly_labelled.learners import LEARNERS
 from labelwarp.tasks.partly_labelled.model import PartlyLabelledModel
@@ -164,6 +165,13 @@ def test_bad_settings_stop_the_split(context_with, images, params, message):
         TASKS["constraint"](context_with(params, partly)).split(TAXONOMY)
 
 
+def test_a_coarse_label_hides_its_class_from_the_constraint(context_with, images):
+    labels = np.where(np.arange(192) % 4, images.labels, 4)
+    coarse = replace(images, labels=labels, classes=(*images.classes, "pair0"))
+    with pytest.raises(LabelwarpError, match="a coarse one"):
+        TASKS["constraint"](context_with(WITH_Q, coarse)).split(TAXONOMY)
+
+
 @pytest.fixture(scope="module")
 def run(context_with, tmp_path_factory):
     params = {"learner.name": "m2", "constraint.enabled": True, "constraint.reconstruction_weight": 0.01}
@@ -220,6 +228,11 @@ def test_the_exported_classifier_predicts_as_pytorch_does(run, images, tmp_path)
     ratios = (found - found.mean(axis=1, keepdims=True)).std(axis=1) / logits.std(axis=1)
     assert found.argmax(axis=1).tolist() == logits.argmax(axis=1).tolist()
     assert ratios == pytest.approx(ratios[0], rel=1e-2)  # one temperature
+    scorer = comparison_module._Scorer(task._context, split, TAXONOMY)
+    network = PartlyLabelledModel.from_weights(tuned, CPU)
+    with torch.no_grad():
+        scored = scorer.score(network, scorer.features(network), warp)
+    np.testing.assert_allclose(scored.probabilities, np.exp(found), atol=1e-3)
 
     (tmp_path / "new").mkdir()
     Image.fromarray(pixels[0]).save(tmp_path / "new/0.png")

@@ -15,7 +15,7 @@ from labelwarp.project.scaffold import TEMPLATE
 
 STAGES = [
     *("configure", "download", "split", "taxonomy", "pretrain-baseline", "finetune-control"),
-    *("insert-warp-and-finetune", "evaluate", "export", "benchmark", "report"),
+    *("insert-warp-and-finetune", "evaluate", "gather", "export", "benchmark", "report"),
 ]
 TINY = """
 task: fewshot
@@ -137,6 +137,9 @@ def test_only_what_an_edit_reaches_is_rerun(project):
     assert project.stages_run("repro") == []
     project.edit("src/labelwarp/report/markdown.py", '"# Report"', '"# Edited"')
     assert project.stages_run("repro") == ["report"]
+    project.edit("params.yaml", "task: fewshot", "task: fewshot\nhead: {name: ridge}")
+    assert project.stages_run("repro", "pretrain-baseline") == ["configure", "split"]
+    project.edit("params.yaml", "name: ridge", "name: proto")
     project.edit("taxonomies/own/taxonomy.csv", "Pair 4;Class09", "Pair 3;Class09")
     assert project.stages_run("repro", "finetune-control") == ["configure", "taxonomy", "split"]
     project.edit("src/labelwarp/warp/layer.py", "MOST_STEPS = 100", "MOST_STEPS = 101")
@@ -160,6 +163,7 @@ def test_a_study_reuses_training_skips_what_is_done_and_fails_with_a_member(proj
     first = project.run("labelwarp", "study", "off.yaml")
     assert "Running stage 'evaluate'" in first
     assert "Running stage 'pretrain-baseline'" not in first
+    assert "Running stage 'export'" not in first
     result = project.read("reports/results/off.json")
     assert set(result["arms"]) == {"baseline", "+T", "shuffled"}
     assert result["arms"]["baseline"] == project.read("reports/comparison.json")["arms"]["baseline"]

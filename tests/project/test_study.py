@@ -22,6 +22,9 @@ def test_members_are_arms_by_grid_by_seeds(tmp_path):
     assert members[0][:2] == ("plain warp.delta=5", {"head.name": "svm", "warp.delta": 5, "seed": 0})
     assert members[-1][:2] == ("ridge warp.delta=50", {"head.name": "ridge", "warp.delta": 50, "seed": 2})
     assert (members[-1].arm, members[-1].point) == ("ridge", {"warp.delta": 50})
+    assert read_study(tmp_path / "study.yaml", ["ridge"]) == members[6:]
+    with pytest.raises(LabelwarpError, match="Did you mean 'ridge'"):
+        read_study(tmp_path / "study.yaml", ["rigde"])
 
 
 @pytest.mark.parametrize(
@@ -74,6 +77,8 @@ def test_a_published_command_has_no_path_of_this_machine(tmp_path):
     assert str(tmp_path) not in command
     assert "/path/to/cifar100" in command
     assert "taxonomies/a.yaml" in command
+    assert str(tmp_path) not in command_line(["dvc"], {"backbone.name": str(tmp_path)})
+    assert "timm/resnet18" in command_line(["dvc"], {"backbone.name": "timm/resnet18"})
 
 
 def test_a_result_stays_in_its_folder():

@@ -16,6 +16,8 @@ def paper_cells(result):
     [
         ({"dataset": "cifar100"}, "+W", 4000, ["49.40", "51.80"]),
         ({"dataset": "cifar100"}, "+W+Q", 4000, ["49.40"]),
+        ({"dataset": "cifar100", "warp.share_with_decoder": False}, "+W", 4000, ["49.40"]),
+        ({"dataset": "cifar100", "labels.unlabelled_images": 4000}, "+W", 4000, []),
         ({"dataset": "cifar100"}, "+W", 400, []),
         ({"dataset": "cifar100", "evaluate.part": "validation"}, "+W", 4000, []),
         ({"dataset": "mini_imagenet", "learner.name": "shot_vae"}, "+W", 10000, ["63.02", "63.89"]),

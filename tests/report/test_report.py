@@ -1,7 +1,9 @@
 import pytest
 
 from labelwarp.project.publishing import read_results, refreshed_pages
+from labelwarp.project.study import gather_study
 from labelwarp.report.generated import fill_tables
+from labelwarp.report.kinds import verdicts
 from labelwarp.report.text import Table
 from labelwarp.report.verdicts import outcome
 
@@ -11,6 +13,13 @@ from labelwarp.report.verdicts import outcome
 )
 def test_the_interval_decides_the_verdict(mean, word):
     assert outcome({"mean": mean, "interval": 0.3}) == word
+
+
+def test_few_shot_seeds_that_disagree_give_no_verdict(root):
+    runs = [read_results(root)["long_tail"] for _ in range(3)]
+    for run, gain in zip(runs, (-1, 1, 3), strict=True):
+        run["differences"]["+W - baseline"]["1shot"] = {"mean": gain, "interval": 0.1}
+    assert "(+W) made no clear difference at 1-shot" in verdicts(gather_study({"only": runs}))[0]
 
 
 def test_names_stay_text_in_markdown():

@@ -15,7 +15,8 @@ from labelwarp import LabelwarpError
 from labelwarp.config.schema import Schedule
 from labelwarp.training import loop
 from labelwarp.training.devices import select_device
-from labelwarp.training.loop import learning_rate, train
+from labelwarp.training.loop import learning_rate, make_optimiser, train
+from labelwarp.training.muon import orthogonalised
 from labelwarp.training.weights import Weights
 
 SCHEDULE = Schedule(steps=50, learning_rate=0.05, validate_every=20)
@@ -192,3 +193,30 @@ def test_without_a_compiler_there_is_one_warning_and_no_compiled_module(tmp_path
     finished = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert finished.stdout.strip() == "None"
     assert finished.stderr.count("Training without torch.compile") == 1
+
+
+@pytest.mark.parametrize("shape", [(6, 40), (40, 6)])
+def test_orthogonalising_keeps_the_singular_vectors_and_levels_their_values(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    core = left.T @ orthogonalised(matrix) @ right.T
+    torch.testing.assert_close(core, core.diag().diag(), atol=1e-4, rtol=0)
+    assert ((core.diag() - 1).abs() < 0.35).all()
+    assert not orthogonalised(torch.zeros(shape)).any()
+
+
+def test_muon_turns_kernels_downhill_at_their_length_and_gives_the_rest_to_sgd():
+    def after_one_step(optimiser):
+        torch.manual_seed(0)
+        layer = nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
+        before = layer.weight.detach().clone()
+        layer(torch.randn(8, 3, 5, 5)).square().mean().backward()
+        gradient = layer.weight.grad
+        make_optimiser(layer, Schedule(optimiser=optimiser, learning_rate=0.1)).step()
+        return layer.requires_grad_(False), before, gradient
+
+    (layer, before, gradient), (plain, _, _) = after_one_step("muon"), after_one_step("sgd")
+    assert torch.equal(layer.bias, plain.bias)
+    torch.testing.assert_close(layer.weight.norm(), before.norm())
+    assert (layer.weight - before).norm() / before.norm() == pytest.approx(0.02, rel=0.2)
+    assert ((layer.weight - before) * gradient).sum() < 0

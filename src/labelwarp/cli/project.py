@@ -46,6 +46,7 @@ def study(
     file: Annotated[Path, Argument(help="A YAML file of settings, arms, a grid and seeds.")],
     overrides: Annotated[list[str] | None, Option("-S", "--set", help="KEY=VALUE, for every member.")] = None,
     name: Annotated[str | None, Option(help="The result's name, if not that of the file.")] = None,
+    arms: Annotated[list[str] | None, Option("--arm", help="Run only this arm. May be repeated.")] = None,
 ) -> None:
     """Run a study's members as DVC experiments, and publish them as one result."""
     from labelwarp.config.compose import parse_overrides
@@ -53,7 +54,7 @@ def study(
     from labelwarp.project.study import run_study
     from labelwarp.report.kinds import summary_table
 
-    path = run_study(file, parse_overrides(overrides or []), name)
+    path = run_study(file, parse_overrides(overrides or []), name, arms or [])
     echo(summary_table(read_json(path)))
     echo(f"Published {path}")
 

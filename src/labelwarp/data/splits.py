@@ -10,8 +10,7 @@ from labelwarp.config.schema import SplitSettings
 from labelwarp.data.image_set import TEST, TRAIN, VALIDATION, ImageSet
 from labelwarp.data.stored_rows import StoredRows
 from labelwarp.errors import LabelwarpError, listed
-from labelwarp.inference.scoring import COMMON
-from labelwarp.rows import joined, rows_by_class
+from labelwarp.rows import COMMON, joined, rows_by_class
 
 # With fewer common classes, validation takes images of each class instead of whole classes.
 _CLASSES_TO_SPARE_SOME = 15

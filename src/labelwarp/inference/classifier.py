@@ -27,6 +27,10 @@ _BATCH = 32
 class Classifier:
     """A `classifier.onnx`, or an `encoder.onnx` that awaits `with_support`. Make one with `load`."""
 
+    size: int
+    classes: tuple[str, ...]
+    groups: dict[str, np.ndarray]
+
     def __init__(self, model: bytes, name: str, device: str = "auto") -> None:
         self._model, self._name, self._device = model, name, device
         try:
@@ -36,8 +40,8 @@ class Classifier:
                 f"{name} is not an ONNX model that runs here. Copy or export it again. ({error.__cause__})"
             ) from None
         description = read_description(self._session.get_modelmeta().custom_metadata_map, name)
-        self.size: int = description["size"]
-        self.classes: tuple[str, ...] = tuple(description.get("classes", ()))
+        self.size = description["size"]
+        self.classes = tuple(description.get("classes", ()))
         self.groups = {group: np.array(members) for group, members in description.get("groups", {}).items()}
         self._unlike_below: float | None = description.get("unlike_below")
 

@@ -11,7 +11,6 @@ from scipy.special import softmax
 
 from labelwarp.errors import LabelwarpError, listed, suggestion
 from labelwarp.inference.scoring import (
-    COMMON,
     Prior,
     Spread,
     Tuning,
@@ -21,6 +20,7 @@ from labelwarp.inference.scoring import (
     unit,
 )
 from labelwarp.inference.tuning import tune
+from labelwarp.rows import COMMON
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.groups import classes_below
 

@@ -10,9 +10,6 @@ from labelwarp.rows import rows_by_class
 from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
 from labelwarp.taxonomy.prior import prior_weight
 
-COMMON = 10
-"""A class with this many images is common: it informs the prior, and is not moved by it."""
-
 SHORTEST = 1e-12
 """Vectors are divided by their length or this, whichever is larger, so that zero stays zero."""
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from labelwarp.inference.calibration import fit_temperature
 from labelwarp.inference.scoring import (
-    COMMON,
     Prior,
     Spread,
     Tuning,
@@ -18,7 +17,7 @@ from labelwarp.inference.scoring import (
     nearest_class_mean,
     unit,
 )
-from labelwarp.rows import rows_by_class
+from labelwarp.rows import COMMON, rows_by_class
 from labelwarp.taxonomy import Taxonomy
 
 __all__ = ["tune"]

@@ -9,10 +9,18 @@ from typing import Any
 from labelwarp.config.compose import dotted
 from labelwarp.config.schema import Settings
 from labelwarp.files import read_json
-from labelwarp.project.workspace import COMPARISON, INFERENCE_SPEED, MANIFEST, TIMINGS
+from labelwarp.project.workspace import COMPARISON, CURVES, MANIFEST, TIMINGS
 from labelwarp.report.text import Curves, Result
 
 FORMAT_VERSION = 1
+_TIMED = (
+    "download",
+    "split",
+    "pretrain-baseline",
+    "finetune-control",
+    "insert-warp-and-finetune",
+    "evaluate",
+)
 _PATHS = ("data.path", "taxonomy.path", "taxonomy.names", "taxonomy.aliases")
 _SOMETIMES_PATHS = ("backbone.name", "constraint.frequencies")
 
@@ -38,8 +46,14 @@ def kept_step(curve: list[dict[str, float]]) -> int:
     return int(max(reversed(curve), key=lambda point: point["validation"])["step"])
 
 
+def read_curves() -> Curves:
+    return {
+        name: read_json(CURVES / f"{name}.json") for name in ("baseline", "control", "finetuned", "delta")
+    }
+
+
 def gather_run(settings: Settings, curves: Curves) -> Result:
-    timings = {file.stem: read_json(file) for file in sorted(TIMINGS.glob("*.json"))}
+    timings = {stage: read_json(TIMINGS / f"{stage}.json") for stage in _TIMED}
     training = timings["pretrain-baseline"]
     resolved = asdict(settings)
     for key, path in paths_among(dict(dotted(resolved))).items():
@@ -57,5 +71,4 @@ def gather_run(settings: Settings, curves: Curves) -> Result:
         "kept_steps": {name: kept_step(curves[name]) for name in ("baseline", "control", "finetuned")},
         "delta_sweep": curves["delta"],
         **read_json(COMPARISON),
-        "inference_speed": read_json(INFERENCE_SPEED),
     }

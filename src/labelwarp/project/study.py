@@ -23,7 +23,7 @@ from labelwarp.report.text import Result
 
 _SECTIONS = {"settings": dict, "arms": dict, "grid": dict, "seeds": list}
 _OF_EACH_MEMBER = ("protocol", "kept_steps", "arms", "differences", "minutes")
-_IN_NO_TABLE = ("format_version", "versions", "stage_seconds", "delta_sweep", "inference_speed")
+_IN_NO_TABLE = ("format_version", "versions", "stage_seconds", "delta_sweep")
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Member(NamedTuple):
     point: dict[str, Any]
 
 
-def read_study(path: Path) -> list[Member]:
+def read_study(path: Path, only_arms: Sequence[str] = ()) -> list[Member]:
     study = read_mapping(path)
     if not study:
         raise LabelwarpError(f"{path} is empty. Give it any of {', '.join(_SECTIONS)}.")
@@ -52,6 +52,9 @@ def read_study(path: Path) -> list[Member]:
     arms = study.get("arms", {"": None})
     if not all(isinstance(arm, dict | None) for arm in arms.values()):
         raise LabelwarpError(f"Each arm in {path} needs settings, as in `ridge: {{head.name: ridge}}`.")
+    if only_arms:
+        named = {str(name): arm for name, arm in arms.items()}
+        arms = {name: choose(named, name, f"arm of {path},") for name in only_arms}
 
     members = []
     for (name, arm), values, seed in product(
@@ -65,14 +68,18 @@ def read_study(path: Path) -> list[Member]:
     return members
 
 
-def run_study(path: Path, overrides: Mapping[str, Any], name: str | None = None) -> Path:
+def run_study(
+    path: Path, overrides: Mapping[str, Any], name: str | None = None, only_arms: Sequence[str] = ()
+) -> Path:
     """Run the members that this commit lacks, and publish all of them under `name` or the file's.
 
     A study with a grid also gets a figure, beside its result.
     """
     require_project()
     destination, commit = result_path(name or path.stem), current_commit()
-    members = [member._replace(overrides={**member.overrides, **overrides}) for member in read_study(path)]
+    members = [
+        member._replace(overrides={**member.overrides, **overrides}) for member in read_study(path, only_arms)
+    ]
     params = dict(dotted(read_mapping(PARAMS)))
     for member in members:  # a typo in the last member should not wait for the others
         compose_settings(params | member.overrides, GROUPS)
@@ -84,10 +91,8 @@ def run_study(path: Path, overrides: Mapping[str, Any], name: str | None = None)
         runs.setdefault(member.variant, []).append(
             run | {"study_arm": member.arm, "grid_point": member.point}
         )
-    command = command_line(
-        ["labelwarp", "study", portable(path.as_posix()), *(["--name", name] if name else [])],
-        dict(overrides),
-    )
+    flags = [*(["--name", name] if name else []), *(word for arm in only_arms for word in ("--arm", arm))]
+    command = command_line(["labelwarp", "study", portable(path.as_posix()), *flags], dict(overrides))
     result = {"command": command, "commit": commit, **gather_study(runs)}
     publish(destination, result)
     if result["grid_point"]:
@@ -142,7 +147,7 @@ def _run_member(study: str, member: Member, params: Mapping[str, Any]) -> Result
     inputs = json.dumps([dict(params), overrides, file_stamps(outside)], sort_keys=True)
     name = f"{study}-{hashlib.sha256(inputs.encode()).hexdigest()[:8]}"
     if _experiment(name) is None:
-        command = [*DVC, "exp", "run", "--temp", "--name", name, *override_flags(overrides)]
+        command = [*DVC, "exp", "run", "--temp", "gather", "--name", name, *override_flags(overrides)]
         if subprocess.run(command, check=False).returncode or _experiment(name) is None:
             raise LabelwarpError(
                 f"The member {member.variant!r} failed, for the reason above. Finished members are kept: "
