@@ -95,7 +95,7 @@ def test_results(release):
 )
 def test_a_newer_version_is_refused_by_name(release, tmp_path, name, read):
     newer, count = re.subn(rb'(format_version\\?": ?"?)\d', rb"\g<1>9", (release / name).read_bytes())
-    assert count == 1
+    assert count in (1, 2)  # a stored taxonomy inside has its own
     (tmp_path / name).write_bytes(newer)
     with pytest.raises(
         LabelwarpError, match=rf"{re.escape(name)}.* has format version 9.* Upgrade labelwarp"

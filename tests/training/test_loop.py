@@ -218,5 +218,5 @@ def test_muon_turns_kernels_downhill_at_their_length_and_gives_the_rest_to_sgd()
     (layer, before, gradient), (plain, _, _) = after_one_step("muon"), after_one_step("sgd")
     assert torch.equal(layer.bias, plain.bias)
     torch.testing.assert_close(layer.weight.norm(), before.norm())
-    assert (layer.weight - before).norm() / before.norm() == pytest.approx(0.02, rel=0.2)
+    assert 0.005 < (layer.weight - before).norm() / before.norm() <= 0.02  # less the part along the kernel
     assert ((layer.weight - before) * gradient).sum() < 0
