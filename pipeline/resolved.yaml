@@ -49,11 +49,13 @@ backbone:
   - 64.0
 head:
   name: proto
+  pretrain_with: cosine
   initial_scale: 10.0
   label_smoothing: 0.0
 learner:
   name: supervised
   weight: 1.0
+  ramp: 1.0
   labelled_batch: 64
   unlabelled_batch: 64
   distort_labelled: false
@@ -92,14 +94,14 @@ validation:
   episodes: 500
 pretrain:
   steps: 400
-  optimiser: sgd
+  optimiser: muon
   learning_rate: 0.1
   drops: null
   weight_decay: 0.0005
   validate_every: 100
 finetune:
   steps: 100
-  optimiser: sgd
+  optimiser: muon
   learning_rate: 0.01
   drops: null
   weight_decay: 0.0005
@@ -149,6 +151,7 @@ prior:
   - 32.0
   - 64.0
   smoothing: 0.3
+  edges: equal
 evaluate:
   ways: 5
   shots:

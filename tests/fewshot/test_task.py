@@ -273,6 +273,16 @@ def test_s_covers_only_the_classes_in_use_and_their_ancestors(task_with, split, 
     assert FewShotModel.from_weights(weights, CPU).warping.layer.class_matrix().shape == (19, 19)
 
 
+def test_the_two_kinds_of_edges_give_other_priors(task_with, split, baseline):
+    equal, fitted = (
+        task_with({"prior.edges": edges}).evaluate(split, baseline, baseline, TAXONOMY).metrics
+        for edges in ("equal", "fitted")
+    )
+    assert equal["accuracy"] == fitted["accuracy"]
+    assert fitted["with_prior"]["accuracy"]["0shot"] > 60
+    assert equal["with_prior"]["accuracy"] != fitted["with_prior"]["accuracy"]
+
+
 def test_a_pretraining_step_stays_on_its_device_too(images, settings_with, split, tmp_path):
     settings = settings_with(TINY)
     model = FewShotModel(settings.backbone, 16).to("meta")

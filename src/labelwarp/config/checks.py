@@ -79,6 +79,7 @@ _RULES: dict[str, Rule] = {
     "device": _one_of("auto", "cpu", "cuda", "mps"),
     "warp.anchors": _one_of("class_centres", "batch", "within_class"),
     "warp.kernel": _one_of("linear", "gaussian"),
+    "prior.edges": _one_of("equal", "fitted"),
     "evaluate.part": _one_of("test", "validation"),
 }
 

@@ -177,6 +177,7 @@ class PriorSettings:
     strength: float | None = None
     strength_grid: list[float] = field(default_factory=lambda: [0, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64])
     smoothing: float = 0.3
+    edges: str = "equal"
 
 
 @dataclass

@@ -28,6 +28,7 @@ def describe_run(result: Result) -> str:
         f"Data: {describe_data(result)}",
         describe_backbone(result),
         _describe_head(result),
+        *(["+T with fitted edges"] if settings["prior"].get("edges") == "fitted" else []),
         *describe_training(result),
         f"{settings['evaluate']['episodes']:,} {protocol['ways']}-way {settings['evaluate']['part']} "
         f"episodes with {protocol['queries']} queries",

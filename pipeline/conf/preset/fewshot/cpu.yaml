@@ -1,5 +1,5 @@
-# A quarter of an hour on two cores, for Conv4 at 32 pixels.
+# Five minutes on two cores, for Conv4 at 32 pixels.
 head: {pretrain_with: cosine}
-pretrain: {steps: 2500, optimiser: muon, validate_every: 1250}
-finetune: {steps: 200, learning_rate: 0.005, validate_every: 200}
+pretrain: {steps: 2000, optimiser: muon, learning_rate: 0.15, validate_every: 2000}
+finetune: {steps: 200, optimiser: muon, learning_rate: 0.005, validate_every: 200}
 validation: {episodes: 1000}

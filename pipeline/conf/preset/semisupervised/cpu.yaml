@@ -1,3 +1,4 @@
-# Half an hour on two cores for the slowest learner, SHOT-VAE.
-pretrain: {steps: 3000, validate_every: 500}
-finetune: {steps: 750, learning_rate: 0.02, validate_every: 250}
+# Under ten minutes on two cores for the slowest learner, SHOT-VAE.
+learner: {ramp: 0.3, confidence: 0.3}
+pretrain: {steps: 1000, optimiser: muon, learning_rate: 0.15, validate_every: 500}
+finetune: {steps: 200, optimiser: muon, learning_rate: 0.02, validate_every: 100}

@@ -19,6 +19,7 @@ from labelwarp.tasks.fewshot.scoring import ClassPrior, EpisodeSet, episode_accu
 from labelwarp.tasks.interface import Context
 from labelwarp.tasks.intervals import half_width
 from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
+from labelwarp.taxonomy.fitted_prior import fitted_posterior
 
 # Held-out images × classes. Beyond this, the all-way metrics use evenly spaced images.
 _MOST_SCORES = 50_000_000
@@ -99,9 +100,12 @@ class Scorer:
         trained = np.flatnonzero(np.isin(self._split.gallery, self._split.train))
         classes = rows_by_class(self._images.labels[self._split.gallery], trained)
         means = {self._nodes[label]: features[rows].mean(axis=0) for label, rows in classes.items()}
-        prior = TaxonomyPrior(taxonomy, means, smoothing=self._settings.prior.smoothing)
-        # Where episodes use trained classes, a class's own mean would turn one shot into many.
-        mean, variance = prior.posterior_from_relatives(self._nodes)
+        # Both leave a class's own mean out: in episodes of trained classes it would turn one shot into many.
+        if self._settings.prior.edges == "fitted":
+            mean, variance = fitted_posterior(taxonomy, means, self._nodes)
+        else:
+            prior = TaxonomyPrior(taxonomy, means, smoothing=self._settings.prior.smoothing)
+            mean, variance = prior.posterior_from_relatives(self._nodes)
         return ClassPrior(torch.as_tensor(mean).to(gallery), variance)
 
     def _strength(self, validation: Tensor, prior: ClassPrior, shots: int) -> float:
