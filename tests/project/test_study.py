@@ -3,7 +3,7 @@ import pytest
 from labelwarp import LabelwarpError
 from labelwarp.config.compose import parse_overrides
 from labelwarp.project.publishing import command_line, result_path
-from labelwarp.project.study import gather_study, read_study
+from labelwarp.project.study import gather_study, overridden, read_study
 from labelwarp.project.tools import override_flags
 
 
@@ -25,6 +25,16 @@ def test_members_are_arms_by_grid_by_seeds(tmp_path):
     assert read_study(tmp_path / "study.yaml", ["ridge"]) == members[6:]
     with pytest.raises(LabelwarpError, match="Did you mean 'ridge'"):
         read_study(tmp_path / "study.yaml", ["rigde"])
+
+
+def test_an_override_replaces_the_seeds_and_cannot_flatten_the_grid(tmp_path):
+    members = study(tmp_path, "grid: {warp.delta: [5, 50]}\nseeds: [0, 1, 2]")
+    assert [member.overrides for member in overridden(members, {"seed": 7})] == [
+        {"warp.delta": delta, "seed": 7} for delta in (5, 50)
+    ]
+    assert len(overridden(members, {"preset": "cpu"})) == 6
+    with pytest.raises(LabelwarpError, match="grid varies"):
+        overridden(members, {"warp.delta": 1})
 
 
 @pytest.mark.parametrize(

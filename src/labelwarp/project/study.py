@@ -68,6 +68,14 @@ def read_study(path: Path, only_arms: Sequence[str] = ()) -> list[Member]:
     return members
 
 
+def overridden(members: Sequence[Member], overrides: Mapping[str, Any]) -> list[Member]:
+    """A `seed` replaces the study's seeds, so that no run is counted twice."""
+    if varied := sorted(overrides.keys() & members[0].point.keys()):
+        raise LabelwarpError(f"The study's grid varies {varied[0]}, so -S cannot set it. Edit the grid.")
+    changed = [member._replace(overrides={**member.overrides, **overrides}) for member in members]
+    return list({(member.variant, member.overrides.get("seed")): member for member in changed}.values())
+
+
 def run_study(
     path: Path, overrides: Mapping[str, Any], name: str | None = None, only_arms: Sequence[str] = ()
 ) -> Path:
@@ -77,9 +85,7 @@ def run_study(
     """
     require_project()
     destination, commit = result_path(name or path.stem), current_commit()
-    members = [
-        member._replace(overrides={**member.overrides, **overrides}) for member in read_study(path, only_arms)
-    ]
+    members = overridden(read_study(path, only_arms), overrides)
     params = dict(dotted(read_mapping(PARAMS)))
     for member in members:  # a typo in the last member should not wait for the others
         compose_settings(params | member.overrides, GROUPS)

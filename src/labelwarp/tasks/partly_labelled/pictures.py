@@ -84,5 +84,11 @@ def _map(points: np.ndarray) -> list[list[float]]:
     """t-SNE, from a seeded random start: principal components do not exist for S = aI."""
     from sklearn.manifold import TSNE
 
-    mapper = TSNE(perplexity=min(30, len(points) / 3), init="random", max_iter=500, random_state=0)
-    return mapper.fit_transform(points).astype(np.float64).round(2).tolist()
+    # t-SNE does not depend on a shift or a scale of the squared distances, but its float32 search does, and
+    # the columns of S are all nearly √2 apart.
+    squared = distance.pdist(points, "sqeuclidean")
+    spread_out = np.sqrt((squared - squared.min()) / (np.ptp(squared) or 1))
+    mapper = TSNE(
+        perplexity=min(30, len(points) / 3), metric="precomputed", init="random", max_iter=500, random_state=0
+    )
+    return mapper.fit_transform(distance.squareform(spread_out)).astype(np.float64).round(2).tolist()
