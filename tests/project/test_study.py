@@ -3,7 +3,7 @@ import pytest
 from labelwarp import LabelwarpError
 from labelwarp.config.compose import parse_overrides
 from labelwarp.project.publishing import command_line, result_path
-from labelwarp.project.study import gather_study, overridden, read_study
+from labelwarp.project.study import gather_study, read_study
 from labelwarp.project.tools import override_flags
 
 
@@ -27,14 +27,13 @@ def test_members_are_arms_by_grid_by_seeds(tmp_path):
         read_study(tmp_path / "study.yaml", ["rigde"])
 
 
-def test_an_override_replaces_the_seeds_and_cannot_flatten_the_grid(tmp_path):
-    members = study(tmp_path, "grid: {warp.delta: [5, 50]}\nseeds: [0, 1, 2]")
-    assert [member.overrides for member in overridden(members, {"seed": 7})] == [
-        {"warp.delta": delta, "seed": 7} for delta in (5, 50)
+def test_overrides_replace_the_seeds_and_the_grids_values(tmp_path):
+    study(tmp_path, "settings: {preset: cpu}\ngrid: {warp.delta: [5, 50]}\nseeds: [0, 1, 2]")
+    members = read_study(tmp_path / "study.yaml", given={"seed": 7, "warp.delta": [1, 2], "preset": "quick"})
+    assert [member.overrides for member in members] == [
+        {"preset": "quick", "warp.delta": delta, "seed": 7} for delta in (1, 2)
     ]
-    assert len(overridden(members, {"preset": "cpu"})) == 6
-    with pytest.raises(LabelwarpError, match="grid varies"):
-        overridden(members, {"warp.delta": 1})
+    assert len(read_study(tmp_path / "study.yaml", given={"warp.delta": 1})) == 3
 
 
 @pytest.mark.parametrize(

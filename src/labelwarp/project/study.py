@@ -35,7 +35,11 @@ class Member(NamedTuple):
     point: dict[str, Any]
 
 
-def read_study(path: Path, only_arms: Sequence[str] = ()) -> list[Member]:
+def read_study(
+    path: Path, only_arms: Sequence[str] = (), given: Mapping[str, Any] | None = None
+) -> list[Member]:
+    """`given` overrides every member. Its `seed` replaces the seeds, and a key of the grid that key's values."""
+    given = dict(given or {})
     study = read_mapping(path)
     if not study:
         raise LabelwarpError(f"{path} is empty. Give it any of {', '.join(_SECTIONS)}.")
@@ -45,6 +49,10 @@ def read_study(path: Path, only_arms: Sequence[str] = ()) -> list[Member]:
                 f"{section} in {path} must be a {_SECTIONS[section].__name__} that is not empty."
             )
     grid = dict(dotted(study.get("grid", {})))
+    for key in grid.keys() & given.keys():
+        values = given.pop(key)
+        grid[key] = values if isinstance(values, list) else [values]
+    seeds = [given.pop("seed")] if "seed" in given else study.get("seeds", [None])
     if not all(isinstance(values, list) and values for values in grid.values()):
         raise LabelwarpError(
             f"Each key of the grid in {path} needs a list of values, as in `warp.delta: [5, 50]`."
@@ -57,23 +65,13 @@ def read_study(path: Path, only_arms: Sequence[str] = ()) -> list[Member]:
         arms = {name: choose(named, name, f"arm of {path},") for name in only_arms}
 
     members = []
-    for (name, arm), values, seed in product(
-        arms.items(), product(*grid.values()), study.get("seeds", [None])
-    ):
+    for (name, arm), values, seed in product(arms.items(), product(*grid.values()), seeds):
         point = dict(zip(grid, values, strict=True))
         variant = " ".join([str(name), *(f"{key}={value}" for key, value in point.items())]).strip()
-        overrides = dict(dotted(study.get("settings", {}))) | dict(dotted(arm or {})) | point
+        overrides = dict(dotted(study.get("settings", {}))) | dict(dotted(arm or {})) | given | point
         overrides |= {} if seed is None else {"seed": seed}
         members.append(Member(variant or path.stem, overrides, str(name), point))
     return members
-
-
-def overridden(members: Sequence[Member], overrides: Mapping[str, Any]) -> list[Member]:
-    """A `seed` replaces the study's seeds, so that no run is counted twice."""
-    if varied := sorted(overrides.keys() & members[0].point.keys()):
-        raise LabelwarpError(f"The study's grid varies {varied[0]}, so -S cannot set it. Edit the grid.")
-    changed = [member._replace(overrides={**member.overrides, **overrides}) for member in members]
-    return list({(member.variant, member.overrides.get("seed")): member for member in changed}.values())
 
 
 def run_study(
@@ -85,7 +83,7 @@ def run_study(
     """
     require_project()
     destination, commit = result_path(name or path.stem), current_commit()
-    members = overridden(read_study(path, only_arms), overrides)
+    members = read_study(path, only_arms, overrides)
     params = dict(dotted(read_mapping(PARAMS)))
     for member in members:  # a typo in the last member should not wait for the others
         compose_settings(params | member.overrides, GROUPS)
