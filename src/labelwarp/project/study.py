@@ -38,7 +38,7 @@ class Member(NamedTuple):
 def read_study(
     path: Path, only_arms: Sequence[str] = (), given: Mapping[str, Any] | None = None
 ) -> list[Member]:
-    """`given` overrides every member. Its `seed` replaces the seeds, and a key of the grid that key's values."""
+    """`given` overrides every member. Its `seed` replaces the seeds, and a key of the grid its values."""
     given = dict(given or {})
     study = read_mapping(path)
     if not study:
