@@ -263,8 +263,9 @@ def test_a_step_stays_on_its_device_and_reads_no_value(images, settings_with, sp
     objective = EpisodicObjective(Context(settings, images, torch.device("meta"), tmp_path), split, model)
     objective.anchors = Anchors(split.train[:30], np.arange(30))
     objective.warp = model.insert_warp(TAXONOMY, 30, settings.warp)
-    assert take_step(objective, make_optimiser(model, settings.finetune), 0, (0,)).is_meta
-    assert all(parameter.grad.is_meta for parameter in model.parameters())
+    optimiser = make_optimiser(model, settings.finetune)
+    assert take_step(objective, optimiser, 0, (0,)).is_meta
+    assert len(optimiser.state) == len(list(model.parameters()))  # each had a gradient
 
 
 def test_s_covers_only_the_classes_in_use_and_their_ancestors(task_with, split, baseline, fresh):

@@ -96,6 +96,6 @@ def test_bad_input_is_named_and_changes_nothing(problem, misuse, message):
 
 def test_a_layer_without_anchors_says_so(taxonomies):
     layer, h = WarpLayer(taxonomies["tree"], 12), torch.ones(2, 12)
-    for use in (layer, layer.residual, layer.choose_steps, lambda _: layer.frozen()):
+    for use in (layer, layer.error_bound, layer.choose_steps, lambda _: layer.frozen()):
         with pytest.raises(LabelwarpError, match="set_anchors"):
             use(h)
