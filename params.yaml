@@ -2,7 +2,7 @@
 # The two paths must exist, because DVC watches them.
 task: fewshot             # fewshot, semisupervised, constraint
 dataset: glyphs           # glyphs, cifar_fs, fc100, mini_imagenet, cifar100, cifar10, mnist, fashion_mnist, folder
-preset: quick             # quick (minutes), cpu (up to half an hour on two cores), paper (for a GPU)
+preset: quick             # quick (minutes), cpu (up to a quarter of an hour on two cores), paper (for a GPU)
 seed: 0
 device: auto              # auto, cpu, cuda, mps
 

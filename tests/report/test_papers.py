@@ -40,4 +40,5 @@ def test_only_a_papers_figure_for_the_same_setting_is_shown(run_with, settings, 
 def test_the_few_shot_figures_are_for_test_episodes(root):
     results = read_results(root)
     assert paper_cells(results["cifar_fs-proto"]) == ["56.27 / 72.60", "56.92 / 73.34"]
-    assert paper_cells(results["cifar_fs-proto-validation"]) == []
+    results["cifar_fs-proto"]["settings"]["evaluate"]["part"] = "validation"
+    assert paper_cells(results["cifar_fs-proto"]) == []
