@@ -93,12 +93,12 @@ validation:
   queries: 15
   episodes: 500
 pretrain:
-  steps: 400
+  steps: 60
   optimiser: muon
   learning_rate: 0.1
   drops: null
   weight_decay: 0.0005
-  validate_every: 100
+  validate_every: 20
 finetune:
   steps: 100
   optimiser: muon

@@ -64,7 +64,8 @@ def test_the_same_inputs_give_the_same_bytes(sections, run_with):
 
 
 def test_a_few_shot_result_needs_no_exhibits_and_no_settings_of_other_tasks(root):
-    result = read_results(root)["cifar_fs-proto"]
+    speed = read_results(root)["long_tail"]["inference_speed"]
+    result = read_results(root)["cifar_fs-proto"] | {"inference_speed": speed}
     for section in ("labels", "learner", "constraint"):
         result["settings"].pop(section, None)
     curves = json.loads(SHOWN)["curves"]
