@@ -260,6 +260,7 @@ stages:
       - reports/exhibits.json
       - reports/inference_speed.json
       - reports/curves
+      - src/labelwarp/project/results.py
       - src/labelwarp/report
       - src/labelwarp/taxonomy
     outs:

@@ -15,10 +15,10 @@ def run(workspace: Workspace) -> None:
     model = workspace.task.deployable(workspace.split(), weights, workspace.taxonomy())
     encoder = export_encoder(model.backbone, model.warp, model.examples)
     describe_encoder(encoder)
-    classifier = model.classifier(encoder)
-    error = check_parity(encoder, model.backbone, model.warp, model.examples)
-    check_head(classifier, model.probabilities, model.examples)
-    for path, graph in ((ENCODER, encoder), (CLASSIFIER, classifier)):
+    graphs = {ENCODER: encoder, CLASSIFIER: model.classifier(encoder)}
+    error = max(check_parity(graph, model.backbone, model.warp, model.examples) for graph in graphs.values())
+    check_head(graphs[CLASSIFIER], model.probabilities, model.examples)
+    for path, graph in graphs.items():
         with atomic_path(path) as partial:
             partial.write_bytes(graph.SerializeToString())
     log.info("ONNX Runtime agrees with PyTorch to %.1e.", error)

@@ -95,7 +95,7 @@ def test_results(release):
 )
 def test_a_newer_version_is_refused_by_name(release, tmp_path, name, read):
     newer, count = re.subn(rb'(format_version\\?": ?"?)\d', rb"\g<1>9", (release / name).read_bytes())
-    assert count in (1, 2)  # a stored taxonomy inside has its own
+    assert count == (2 if "weights" in name or "classifier" in name else 1)  # these hold a taxonomy too
     (tmp_path / name).write_bytes(newer)
     with pytest.raises(
         LabelwarpError, match=rf"{re.escape(name)}.* has format version 9.* Upgrade labelwarp"

@@ -48,7 +48,6 @@ def test_a_step_agrees_with_the_cpu_in_float32_and_repeats_in_mixed_precision(
             if "Drop" in type(module).__name__:
                 module.forward = nn.Identity()
         optimiser = make_optimiser(model, run.settings.finetune)
-        optimiser.step = lambda: None  # Muon uses up the gradients
         loss = take_step(run.objective, optimiser, 0, (0,)).item()
         return loss, torch.cat([parameter.grad.flatten().cpu() for parameter in model.parameters()])
 

@@ -67,7 +67,7 @@ def test_a_step_stays_on_its_device_reads_no_value_and_can_be_deterministic(prep
     with Faults() as faults:
         assert take_step(objective, optimiser, 0, (0,)).is_meta
     assert faults.found == set()
-    assert len(optimiser.state) == len(list(model.parameters()))  # each had a gradient
+    assert all(parameter.grad.is_meta for parameter in model.parameters())
 
 
 def test_cuda_is_deterministic_by_default(monkeypatch):

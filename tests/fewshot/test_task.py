@@ -265,7 +265,7 @@ def test_a_step_stays_on_its_device_and_reads_no_value(images, settings_with, sp
     objective.warp = model.insert_warp(TAXONOMY, 30, settings.warp)
     optimiser = make_optimiser(model, settings.finetune)
     assert take_step(objective, optimiser, 0, (0,)).is_meta
-    assert len(optimiser.state) == len(list(model.parameters()))  # each had a gradient
+    assert all(parameter.grad.is_meta for parameter in model.parameters())
 
 
 def test_s_covers_only_the_classes_in_use_and_their_ancestors(task_with, split, baseline, fresh):

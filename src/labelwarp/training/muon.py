@@ -36,12 +36,15 @@ class Muon(torch.optim.SGD):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
+        gradients = {}
         for group in self.param_groups:
             for kernel in group["params"]:
                 if kernel.ndim == 4 and kernel.grad is not None:
                     self._turn(kernel, kernel.grad, group["lr"], group["momentum"])
-                    kernel.grad = None  # so that SGD passes it by
+                    gradients[kernel], kernel.grad = kernel.grad, None  # so that SGD passes it by
         super().step()
+        for kernel, gradient in gradients.items():
+            kernel.grad = gradient
 
     def _turn(self, kernel: Tensor, gradient: Tensor, learning_rate: float, momentum: float) -> None:
         velocity = self.state[kernel].setdefault("momentum_buffer", torch.zeros_like(kernel))
