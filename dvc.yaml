@@ -4,9 +4,10 @@ stages:
     deps:
       - pipeline/stages/configure.py
       - pipeline/conf
-      - src/labelwarp/config
+      - src/labelwarp/project
+      - src/labelwarp/research/settings.py
       - src/labelwarp/taxonomy/frequencies.py
-      - src/labelwarp/taxonomy/text.py
+      - src/labelwarp/readers/text.py
       - taxonomies  # for a table of frequencies
     params:
       - params.yaml:
@@ -18,10 +19,10 @@ stages:
     deps:
       - pipeline/stages/download.py
       - ${data.path}
-      - src/labelwarp/data/sources
-      - src/labelwarp/data/cache.py
-      - src/labelwarp/data/image_set.py
-      - src/labelwarp/taxonomy/text.py
+      - src/labelwarp/research/data/sources
+      - src/labelwarp/research/data/cache.py
+      - src/labelwarp/research/data/image_set.py
+      - src/labelwarp/readers/text.py
       - src/labelwarp/images
     params:
       - pipeline/resolved.yaml: [dataset, data]
@@ -50,9 +51,9 @@ stages:
       - pipeline/stages/split.py
       - data/manifest.json
       - data/taxonomy.json
-      - src/labelwarp/data
+      - src/labelwarp/research/data
       - src/labelwarp/rows.py
-      - src/labelwarp/tasks
+      - src/labelwarp/research/tasks
       - src/labelwarp/taxonomy
     params:
       - pipeline/resolved.yaml: [task, seed, device, backbone, split, labels, head, learner, episodes, validation, constraint, evaluate]
@@ -67,26 +68,26 @@ stages:
       - pipeline/stages/pretrain_baseline.py
       - data/manifest.json
       - data/split.safetensors
-      - src/labelwarp/data
-      - src/labelwarp/losses
-      - src/labelwarp/networks
-      - src/labelwarp/tasks/embedding.py
-      - src/labelwarp/tasks/model.py
-      - src/labelwarp/tasks/objective.py
+      - src/labelwarp/research/data
+      - src/labelwarp/research/losses
+      - src/labelwarp/research/networks
+      - src/labelwarp/research/tasks/embedding.py
+      - src/labelwarp/research/tasks/model.py
+      - src/labelwarp/research/tasks/objective.py
       - src/labelwarp/rows.py
-      - src/labelwarp/tasks/fewshot/heads
-      - src/labelwarp/tasks/fewshot/model.py
-      - src/labelwarp/tasks/fewshot/objective.py
-      - src/labelwarp/tasks/fewshot/pretraining.py
-      - src/labelwarp/tasks/fewshot/scoring.py
-      - src/labelwarp/tasks/fewshot/task.py
-      - src/labelwarp/tasks/partly_labelled/batch.py
-      - src/labelwarp/tasks/partly_labelled/generative.py
-      - src/labelwarp/tasks/partly_labelled/learners.py
-      - src/labelwarp/tasks/partly_labelled/model.py
-      - src/labelwarp/tasks/partly_labelled/objective.py
-      - src/labelwarp/tasks/partly_labelled/task.py
-      - src/labelwarp/training
+      - src/labelwarp/research/tasks/fewshot/heads
+      - src/labelwarp/research/tasks/fewshot/model.py
+      - src/labelwarp/research/tasks/fewshot/objective.py
+      - src/labelwarp/research/tasks/fewshot/pretraining.py
+      - src/labelwarp/research/tasks/fewshot/scoring.py
+      - src/labelwarp/research/tasks/fewshot/task.py
+      - src/labelwarp/research/tasks/partly_labelled/batch.py
+      - src/labelwarp/research/tasks/partly_labelled/generative.py
+      - src/labelwarp/research/tasks/partly_labelled/learners.py
+      - src/labelwarp/research/tasks/partly_labelled/model.py
+      - src/labelwarp/research/tasks/partly_labelled/objective.py
+      - src/labelwarp/research/tasks/partly_labelled/task.py
+      - src/labelwarp/research/training
     params:
       - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale, head.label_smoothing, learner, augment, distort, episodes, validation, split, pretrain]
     outs:
@@ -101,25 +102,25 @@ stages:
       - data/manifest.json
       - data/split.safetensors
       - models/baseline.safetensors
-      - src/labelwarp/data
-      - src/labelwarp/losses
-      - src/labelwarp/networks
-      - src/labelwarp/tasks/embedding.py
-      - src/labelwarp/tasks/model.py
-      - src/labelwarp/tasks/objective.py
+      - src/labelwarp/research/data
+      - src/labelwarp/research/losses
+      - src/labelwarp/research/networks
+      - src/labelwarp/research/tasks/embedding.py
+      - src/labelwarp/research/tasks/model.py
+      - src/labelwarp/research/tasks/objective.py
       - src/labelwarp/rows.py
-      - src/labelwarp/tasks/fewshot/heads
-      - src/labelwarp/tasks/fewshot/model.py
-      - src/labelwarp/tasks/fewshot/objective.py
-      - src/labelwarp/tasks/fewshot/scoring.py
-      - src/labelwarp/tasks/fewshot/task.py
-      - src/labelwarp/tasks/partly_labelled/batch.py
-      - src/labelwarp/tasks/partly_labelled/generative.py
-      - src/labelwarp/tasks/partly_labelled/learners.py
-      - src/labelwarp/tasks/partly_labelled/model.py
-      - src/labelwarp/tasks/partly_labelled/objective.py
-      - src/labelwarp/tasks/partly_labelled/task.py
-      - src/labelwarp/training
+      - src/labelwarp/research/tasks/fewshot/heads
+      - src/labelwarp/research/tasks/fewshot/model.py
+      - src/labelwarp/research/tasks/fewshot/objective.py
+      - src/labelwarp/research/tasks/fewshot/scoring.py
+      - src/labelwarp/research/tasks/fewshot/task.py
+      - src/labelwarp/research/tasks/partly_labelled/batch.py
+      - src/labelwarp/research/tasks/partly_labelled/generative.py
+      - src/labelwarp/research/tasks/partly_labelled/learners.py
+      - src/labelwarp/research/tasks/partly_labelled/model.py
+      - src/labelwarp/research/tasks/partly_labelled/objective.py
+      - src/labelwarp/research/tasks/partly_labelled/task.py
+      - src/labelwarp/research/training
     params:
       - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation, split, finetune]
     outs:
@@ -137,28 +138,28 @@ stages:
       - models/baseline.safetensors
       - models/control.safetensors
       - reports/curves/control.json
-      - src/labelwarp/data
-      - src/labelwarp/losses
-      - src/labelwarp/networks
-      - src/labelwarp/tasks/embedding.py
-      - src/labelwarp/tasks/model.py
-      - src/labelwarp/tasks/objective.py
+      - src/labelwarp/research/data
+      - src/labelwarp/research/losses
+      - src/labelwarp/research/networks
+      - src/labelwarp/research/tasks/embedding.py
+      - src/labelwarp/research/tasks/model.py
+      - src/labelwarp/research/tasks/objective.py
       - src/labelwarp/rows.py
-      - src/labelwarp/tasks/fewshot/heads
-      - src/labelwarp/tasks/fewshot/model.py
-      - src/labelwarp/tasks/fewshot/objective.py
-      - src/labelwarp/tasks/fewshot/scoring.py
-      - src/labelwarp/tasks/fewshot/task.py
-      - src/labelwarp/tasks/partly_labelled/batch.py
-      - src/labelwarp/tasks/partly_labelled/generative.py
-      - src/labelwarp/tasks/partly_labelled/learners.py
-      - src/labelwarp/tasks/partly_labelled/model.py
-      - src/labelwarp/tasks/partly_labelled/objective.py
-      - src/labelwarp/tasks/partly_labelled/task.py
-      - src/labelwarp/training
-      - src/labelwarp/inference/scoring.py
-      - src/labelwarp/tasks/delta.py
-      - src/labelwarp/tasks/partly_labelled/constraint.py
+      - src/labelwarp/research/tasks/fewshot/heads
+      - src/labelwarp/research/tasks/fewshot/model.py
+      - src/labelwarp/research/tasks/fewshot/objective.py
+      - src/labelwarp/research/tasks/fewshot/scoring.py
+      - src/labelwarp/research/tasks/fewshot/task.py
+      - src/labelwarp/research/tasks/partly_labelled/batch.py
+      - src/labelwarp/research/tasks/partly_labelled/generative.py
+      - src/labelwarp/research/tasks/partly_labelled/learners.py
+      - src/labelwarp/research/tasks/partly_labelled/model.py
+      - src/labelwarp/research/tasks/partly_labelled/objective.py
+      - src/labelwarp/research/tasks/partly_labelled/task.py
+      - src/labelwarp/research/training
+      - src/labelwarp/research/prototypes/scoring.py
+      - src/labelwarp/research/tasks/delta.py
+      - src/labelwarp/research/tasks/partly_labelled/constraint.py
       - src/labelwarp/taxonomy
       - src/labelwarp/warp
     params:
@@ -178,14 +179,14 @@ stages:
       - data/taxonomy.json
       - models/control.safetensors
       - models/finetuned.safetensors
-      - src/labelwarp/data
-      - src/labelwarp/inference
-      - src/labelwarp/losses
-      - src/labelwarp/networks
+      - src/labelwarp/research/data
+      - src/labelwarp/model_file
+      - src/labelwarp/research/losses
+      - src/labelwarp/research/networks
       - src/labelwarp/rows.py
-      - src/labelwarp/tasks
+      - src/labelwarp/research/tasks
       - src/labelwarp/taxonomy
-      - src/labelwarp/training
+      - src/labelwarp/research/training
       - src/labelwarp/warp
     params:
       - pipeline/resolved.yaml: [task, device, head, learner, split, validation, prior, evaluate]
@@ -222,15 +223,15 @@ stages:
       - data/split.safetensors
       - data/taxonomy.json
       - models/finetuned.safetensors
-      - src/labelwarp/data
-      - src/labelwarp/inference
-      - src/labelwarp/networks
+      - src/labelwarp/research/data
+      - src/labelwarp/model_file
+      - src/labelwarp/research/networks
       - src/labelwarp/rows.py
-      - src/labelwarp/tasks
+      - src/labelwarp/research/tasks
       - src/labelwarp/taxonomy
-      - src/labelwarp/training
+      - src/labelwarp/research/training
       - src/labelwarp/warp
-      - src/labelwarp/export/encoder.py
+      - src/labelwarp/research/export/encoder.py
       - src/labelwarp/images
     params:
       - pipeline/resolved.yaml: [task, device, split]
@@ -243,8 +244,8 @@ stages:
     deps:
       - pipeline/stages/benchmark.py
       - models/encoder.onnx
-      - src/labelwarp/export
-      - src/labelwarp/inference/runtime.py
+      - src/labelwarp/research/export
+      - src/labelwarp/model_file/runtime.py
       - src/labelwarp/timing.py
     params:
       - pipeline/resolved.yaml: [device]
@@ -261,7 +262,7 @@ stages:
       - reports/inference_speed.json
       - reports/curves
       - src/labelwarp/project/results.py
-      - src/labelwarp/report
+      - src/labelwarp/research/report
       - src/labelwarp/taxonomy
     outs:
       - reports/arms.csv: {cache: false}

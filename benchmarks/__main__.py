@@ -10,10 +10,10 @@ from labelwarp.project.publishing import publish, result_path
 from labelwarp.project.results import FORMAT_VERSION
 from labelwarp.project.tools import current_commit
 from labelwarp.project.workspace import Workspace
-from labelwarp.report.speed import section_tables
-from labelwarp.report.text import Result
+from labelwarp.research.report.speed import section_tables
+from labelwarp.research.report.text import Result
+from labelwarp.research.training.devices import describe_device, select_device
 from labelwarp.timing import describe_processor
-from labelwarp.training.devices import describe_device, select_device
 
 SECTIONS = {
     name: f"benchmarks.{name}"

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labelwarp.data.splits import FewShotSplit
-from labelwarp.data.store import ImageStore
 from labelwarp.errors import LabelwarpError
 from labelwarp.project.workspace import RUN, SPLIT, Workspace
-from labelwarp.tasks.embedding import embed
-from labelwarp.tasks.fewshot.model import FewShotModel
-from labelwarp.tasks.interface import Context
+from labelwarp.research.data.splits import FewShotSplit
+from labelwarp.research.data.store import ImageStore
+from labelwarp.research.tasks.embedding import embed
+from labelwarp.research.tasks.fewshot.model import FewShotModel
+from labelwarp.research.tasks.interface import Context
+from labelwarp.research.training.weights import Weights
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.training.weights import Weights
 
 _INPUT_SIZE = {256: 32, 1600: 84}
 _ROWS, _ANCHORS = 4000, 5000

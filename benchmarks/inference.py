@@ -6,14 +6,14 @@ from onnxruntime import InferenceSession
 
 from benchmarks.features import CurrentRun, current_run
 from benchmarks.harness import Comparison, Row, compare
-from labelwarp.data.store import ImageStore
-from labelwarp.export.encoder import export_encoder, without_warp
-from labelwarp.export.speed import runner
-from labelwarp.inference.runtime import open_session, provider_of
-from labelwarp.tasks.embedding import embed
-from labelwarp.tasks.fewshot.arms import scored_episodes
-from labelwarp.tasks.fewshot.heads import HEADS
-from labelwarp.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.model_file.runtime import open_session, provider_of
+from labelwarp.research.data.store import ImageStore
+from labelwarp.research.export.encoder import export_encoder, without_warp
+from labelwarp.research.export.speed import runner
+from labelwarp.research.tasks.embedding import embed
+from labelwarp.research.tasks.fewshot.arms import scored_episodes
+from labelwarp.research.tasks.fewshot.heads import HEADS
+from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from labelwarp.data.sources import load_image_set
+from labelwarp.research.data.sources import load_image_set
 
 SIZE = 32
 IMAGES_PER_CLASS = 500

@@ -21,11 +21,11 @@ from openpyxl import Workbook
 
 from labelwarp.errors import LabelwarpError, exit_on_bad_input
 from labelwarp.files import read_json
-from labelwarp.images import list_labelled
 from labelwarp.project.publishing import publish, result_path
 from labelwarp.project.results import portable
 from labelwarp.project.tools import DVC, current_commit
 from labelwarp.project.workspace import CLASSIFIER, RUN
+from labelwarp.readers.listing import list_labelled
 from labelwarp.taxonomy import Taxonomy
 
 COMMON_CLASSES, COMMON_IMAGES, MOST_RARE_IMAGES, TEST_IMAGES = 60, 100, 5, 25

@@ -18,10 +18,10 @@ from torchvision import transforms
 from benchmarks.features import current_run
 from benchmarks.harness import Comparison, Row, Timing, compare
 from benchmarks.training import stepper
-from labelwarp.data.splits import FewShotSplit
-from labelwarp.networks.backbone import Backbone
-from labelwarp.tasks.fewshot.objective import EpisodicObjective
-from labelwarp.tasks.interface import Context
+from labelwarp.research.data.splits import FewShotSplit
+from labelwarp.research.networks.backbone import Backbone
+from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.research.tasks.interface import Context
 
 TARGET = 2.5
 WAYS, SHOTS, QUERIES = 20, 3, 3

@@ -8,10 +8,10 @@ from torch import nn
 
 from benchmarks.features import CurrentRun, current_run
 from benchmarks.harness import Comparison, Row, compare
-from labelwarp.networks.backbone import Backbone
-from labelwarp.tasks.fewshot.objective import EpisodicObjective
-from labelwarp.tasks.interface import Context
-from labelwarp.training.loop import make_optimiser, take_step
+from labelwarp.research.networks.backbone import Backbone
+from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.research.tasks.interface import Context
+from labelwarp.research.training.loop import make_optimiser, take_step
 
 TARGET = 1.15
 _PAPER_EPISODES: dict[str, object] = {"ways": 5, "shots": 5, "queries": 5, "per_step": 8}

@@ -36,11 +36,11 @@ from typing import Any
 import numpy as np
 import openpyxl
 
-from labelwarp.data.sources import cifar10, cifar100, mini_imagenet, mnist
 from labelwarp.errors import LabelwarpError
+from labelwarp.readers.taxonomy_formats import FORMATS
+from labelwarp.readers.taxonomy_formats.draft import DIRECTIONS
+from labelwarp.research.data.sources import cifar10, cifar100, mini_imagenet, mnist
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.taxonomy.formats import FORMATS
-from labelwarp.taxonomy.formats.draft import DIRECTIONS
 
 RESULT, REFUSAL = "result", "LabelwarpError"
 Files = dict[str, bytes]

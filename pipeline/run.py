@@ -25,7 +25,7 @@ def project_interpreter() -> "Path | None":
 
 def run_stage(stage: str) -> None:
     from labelwarp.project.workspace import Workspace
-    from labelwarp.training import launch
+    from labelwarp.research.training import launch
 
     def run() -> None:
         runpy.run_path(str(PIPELINE / "stages" / f"{stage.replace('-', '_')}.py"))["run"](workspace)

@@ -34,7 +34,7 @@ def example(root):
 @pytest.fixture(scope="session")
 def settings_with(root):
     """Settings composed as from a params.yaml that holds these dotted keys."""
-    from labelwarp.config.compose import compose_settings
+    from labelwarp.project.compose import compose_settings
 
     return lambda params: compose_settings(params, root / "pipeline/conf")
 
@@ -42,7 +42,7 @@ def settings_with(root):
 @pytest.fixture(scope="session")
 def make_images():
     """An image set in which each class is a colour pattern under noise. Pairs of classes look alike."""
-    from labelwarp.data.image_set import ImageSet
+    from labelwarp.research.data.image_set import ImageSet
 
     def make(counts, parts=None, size=16):
         rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import labelwarp
-from labelwarp.config.compose import parse_overrides
+from labelwarp.project.compose import parse_overrides
 
 
 @pytest.fixture(scope="module")

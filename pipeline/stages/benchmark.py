@@ -2,9 +2,9 @@
 
 import onnx
 
-from labelwarp.export.speed import time_encoder
 from labelwarp.files import write_json
 from labelwarp.project.workspace import ENCODER, INFERENCE_SPEED, Workspace
+from labelwarp.research.export.speed import time_encoder
 
 
 def run(workspace: Workspace) -> None:

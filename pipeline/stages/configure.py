@@ -1,6 +1,6 @@
 """Compose and check the settings."""
 
-from labelwarp.config.compose import compose_settings, read_mapping, require_watched_paths, write_resolved
+from labelwarp.project.compose import compose_settings, read_mapping, require_watched_paths, write_resolved
 from labelwarp.project.workspace import GROUPS, PARAMS, RESOLVED, Workspace
 
 

@@ -2,10 +2,10 @@
 
 import logging
 
-from labelwarp.export.encoder import check_head, check_parity, export_encoder
 from labelwarp.files import atomic_path
-from labelwarp.inference.metadata import describe_encoder
+from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.project.workspace import CLASSIFIER, ENCODER, Workspace
+from labelwarp.research.export.encoder import check_head, check_parity, export_encoder
 
 log = logging.getLogger("labelwarp")
 

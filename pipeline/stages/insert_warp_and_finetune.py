@@ -2,9 +2,9 @@
 
 from labelwarp.files import read_json, write_json
 from labelwarp.project.workspace import CURVES, Workspace
-from labelwarp.tasks.interface import Trained
-from labelwarp.training.launch import leads_machine
-from labelwarp.training.loop import History
+from labelwarp.research.tasks.interface import Trained
+from labelwarp.research.training.launch import leads_machine
+from labelwarp.research.training.loop import History
 
 
 def run(workspace: Workspace) -> None:

@@ -3,10 +3,10 @@
 from labelwarp.files import atomic_path, read_json, write_text
 from labelwarp.project.results import read_curves
 from labelwarp.project.workspace import EXHIBITS, INFERENCE_SPEED, REPORTS, RUN, Workspace
-from labelwarp.report.arms import arms_csv
-from labelwarp.report.contents import pictures_of, report_sections
-from labelwarp.report.markdown import render_markdown
-from labelwarp.report.webpage import render_webpage
+from labelwarp.research.report.arms import arms_csv
+from labelwarp.research.report.contents import pictures_of, report_sections
+from labelwarp.research.report.markdown import render_markdown
+from labelwarp.research.report.webpage import render_webpage
 
 FIGURES = REPORTS / "figures"
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from labelwarp.errors import LabelwarpError
     from labelwarp.images.decode import Damaged
-    from labelwarp.inference import Classifier, Guess, Prediction
-    from labelwarp.losses import FrequencyConstraint
+    from labelwarp.model_file import Classifier, Guess, Prediction
+    from labelwarp.research.losses import FrequencyConstraint
     from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
     from labelwarp.warp import WarpLayer
 
@@ -29,11 +29,11 @@ __all__ = [
 
 # Imported on first use, so that prediction never loads torch.
 _HOMES = {
-    "Classifier": "inference",
+    "Classifier": "model_file",
     "Damaged": "images.decode",
-    "FrequencyConstraint": "losses",
-    "Guess": "inference",
-    "Prediction": "inference",
+    "FrequencyConstraint": "research.losses",
+    "Guess": "model_file",
+    "Prediction": "model_file",
     "LabelwarpError": "errors",
     "Taxonomy": "taxonomy",
     "TaxonomyPrior": "taxonomy",

@@ -13,9 +13,9 @@ import torch
 import typer
 
 from labelwarp.cli import app
-from labelwarp.config.compose import dotted
-from labelwarp.config.schema import Schedule, Settings
-from labelwarp.tasks import TASKS, Context
+from labelwarp.project.compose import dotted
+from labelwarp.research.settings import Schedule, Settings
+from labelwarp.research.tasks import TASKS, Context
 
 KINDS = {
     "fewshot": {"validation.episodes": 5, "evaluate.episodes": 5, "prior.strength_grid": [0, 8]},

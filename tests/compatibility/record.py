@@ -9,11 +9,11 @@ import pytest
 import torch
 
 from labelwarp import Classifier, Taxonomy
-from labelwarp.export.encoder import export_encoder
 from labelwarp.files import write_json, write_text
-from labelwarp.inference.metadata import describe_encoder
-from labelwarp.training.loop import train
-from labelwarp.training.weights import Weights
+from labelwarp.model_file.metadata import describe_encoder
+from labelwarp.research.export.encoder import export_encoder
+from labelwarp.research.training.loop import train
+from labelwarp.research.training.weights import Weights
 
 TAXONOMY = Taxonomy(
     [*((f"class{label:02}", f"pair{label // 2}") for label in range(4)), ("class01", "pet")],

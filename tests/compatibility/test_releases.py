@@ -9,15 +9,15 @@ import pytest
 from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
-from labelwarp.data.label_split import LabelSplit
-from labelwarp.data.splits import FewShotSplit
 from labelwarp.files import read_json
-from labelwarp.inference.metadata import describe_encoder
+from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.project.publishing import read_results
 from labelwarp.project.workspace import RESULTS
-from labelwarp.report.generated import fill_tables
-from labelwarp.training.loop import train
-from labelwarp.training.weights import Weights
+from labelwarp.research.data.label_split import LabelSplit
+from labelwarp.research.data.splits import FewShotSplit
+from labelwarp.research.report.generated import fill_tables
+from labelwarp.research.training.loop import train
+from labelwarp.research.training.weights import Weights
 
 KINDS = ["fewshot", "semisupervised"]
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 import pytest
 
 from labelwarp import LabelwarpError
-from labelwarp.config.compose import (
+from labelwarp.project.compose import (
     dotted,
     parse_overrides,
     read_mapping,
@@ -12,8 +12,8 @@ from labelwarp.config.compose import (
     require_watched_paths,
     write_resolved,
 )
-from labelwarp.config.schema import Settings
-from labelwarp.data.sources import SOURCES
+from labelwarp.research.data.sources import SOURCES
+from labelwarp.research.settings import Settings
 
 
 def test_null_inherits_and_a_value_overrides(settings_with):

@@ -2,9 +2,9 @@ import numpy as np
 import torch
 from torchvision.transforms.v2 import functional as reference
 
-from labelwarp.config.schema import AugmentSettings, WarpSettings
-from labelwarp.data.anchors import choose_anchors
-from labelwarp.data.augment import augment, crop_and_flip, jitter_colours
+from labelwarp.research.data.anchors import choose_anchors
+from labelwarp.research.data.augment import augment, crop_and_flip, jitter_colours
+from labelwarp.research.settings import AugmentSettings, WarpSettings
 
 IMAGES = torch.randint(0, 256, (3, 8, 10, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import chisquare
 
 from labelwarp import LabelwarpError
-from labelwarp.data.episodes import EpisodeSampler, EpisodeShape
+from labelwarp.research.data.episodes import EpisodeSampler, EpisodeShape
 
 USUAL = EpisodeShape(5, 5, 15)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from labelwarp import LabelwarpError, Taxonomy
-from labelwarp.config.schema import LabelSettings, Settings
-from labelwarp.data.image_set import TEST, TRAIN, UNLABELLED, VALIDATION
-from labelwarp.data.label_split import LabelSplit, split_labels
+from labelwarp.research.data.image_set import TEST, TRAIN, UNLABELLED, VALIDATION
+from labelwarp.research.data.label_split import LabelSplit, split_labels
+from labelwarp.research.settings import LabelSettings, Settings
 
 TAXONOMY = Taxonomy([(f"class{label:02}", f"pair{label // 2}") for label in range(4)])
 

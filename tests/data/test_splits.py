@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from labelwarp import LabelwarpError
-from labelwarp.config.schema import SplitSettings
-from labelwarp.data.image_set import TEST, TRAIN, VALIDATION
-from labelwarp.data.splits import FewShotSplit, split_for_few_shot
+from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION
+from labelwarp.research.data.splits import FewShotSplit, split_for_few_shot
+from labelwarp.research.settings import SplitSettings
 
 
 def classes_of(images, rows):

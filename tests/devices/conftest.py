@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from labelwarp import Taxonomy
-from labelwarp.training.devices import select_device
+from labelwarp.research.training.devices import select_device
 
 _PARTLY = {
     "task": "semisupervised",
@@ -70,10 +70,10 @@ def case(request):
 @pytest.fixture(scope="session")
 def prepare(make_images, settings_with, taxonomy, tmp_path_factory):
     """A case on a device: its task and split, and the objective of a fresh model with no warp yet."""
-    from labelwarp.tasks import TASKS, Context
-    from labelwarp.tasks.fewshot.model import FewShotModel
-    from labelwarp.tasks.fewshot.objective import EpisodicObjective
-    from labelwarp.tasks.partly_labelled.objective import PartlyLabelledObjective
+    from labelwarp.research.tasks import TASKS, Context
+    from labelwarp.research.tasks.fewshot.model import FewShotModel
+    from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
+    from labelwarp.research.tasks.partly_labelled.objective import PartlyLabelledObjective
 
     images = make_images([48] * 4)
 

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from labelwarp import WarpLayer
-from labelwarp.training.devices import compile_or_warn
+from labelwarp.research.training.devices import compile_or_warn
 
 pytestmark = pytest.mark.gpu
 

@@ -7,14 +7,14 @@ import pytest
 import torch
 from torch import nn
 
-from labelwarp.data import store
-from labelwarp.export.encoder import export_encoder
-from labelwarp.export.speed import time_encoder
-from labelwarp.inference.runtime import open_session, provider_of
-from labelwarp.tasks.fewshot.heads import HEADS
-from labelwarp.training import ranks
-from labelwarp.training.loop import make_optimiser, take_step
-from labelwarp.training.weights import digest
+from labelwarp.model_file.runtime import open_session, provider_of
+from labelwarp.research.data import store
+from labelwarp.research.export.encoder import export_encoder
+from labelwarp.research.export.speed import time_encoder
+from labelwarp.research.tasks.fewshot.heads import HEADS
+from labelwarp.research.training import ranks
+from labelwarp.research.training.loop import make_optimiser, take_step
+from labelwarp.research.training.weights import digest
 
 pytestmark = pytest.mark.gpu
 

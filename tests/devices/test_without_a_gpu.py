@@ -10,11 +10,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from labelwarp import LabelwarpError
-from labelwarp.data import store
-from labelwarp.export import speed
-from labelwarp.tasks.objective import Anchors
-from labelwarp.training.devices import select_device
-from labelwarp.training.loop import make_optimiser, take_step
+from labelwarp.research.data import store
+from labelwarp.research.export import speed
+from labelwarp.research.tasks.objective import Anchors
+from labelwarp.research.training.devices import select_device
+from labelwarp.research.training.loop import make_optimiser, take_step
 
 META = torch.device("meta")
 # The kernels behind the list in the documentation of `torch.use_deterministic_algorithms`. Of NLLLoss,

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from labelwarp.tasks.fewshot.heads import HEADS, crammer_singer, svm
+from labelwarp.research.tasks.fewshot.heads import HEADS, crammer_singer, svm
 
 every_head = pytest.mark.parametrize("name", HEADS)
 

@@ -5,12 +5,12 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 from labelwarp import Taxonomy, TaxonomyPrior
-from labelwarp.data.episodes import EpisodeSampler, EpisodeShape
-from labelwarp.inference.scoring import Labelled
-from labelwarp.tasks.fewshot.all_way import probe_violations
-from labelwarp.tasks.fewshot.heads import HEADS
-from labelwarp.tasks.fewshot.scoring import ClassPrior, episode_accuracies, zero_shot_accuracies
-from labelwarp.tasks.intervals import paired_difference
+from labelwarp.research.data.episodes import EpisodeSampler, EpisodeShape
+from labelwarp.research.prototypes.scoring import Labelled
+from labelwarp.research.tasks.fewshot.all_way import probe_violations
+from labelwarp.research.tasks.fewshot.heads import HEADS
+from labelwarp.research.tasks.fewshot.scoring import ClassPrior, episode_accuracies, zero_shot_accuracies
+from labelwarp.research.tasks.intervals import paired_difference
 from labelwarp.taxonomy.metrics import violation_rates
 
 RNG = np.random.default_rng(0)

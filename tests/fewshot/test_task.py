@@ -9,20 +9,20 @@ import torch
 from torch import nn
 
 from labelwarp import LabelwarpError, Taxonomy
-from labelwarp.data.image_set import TEST, TRAIN, VALIDATION
-from labelwarp.data.store import ImageStore
-from labelwarp.export.encoder import check_parity, export_encoder, without_warp
-from labelwarp.inference.runtime import open_session
-from labelwarp.networks.backbone import Backbone
-from labelwarp.tasks import TASKS, Context
-from labelwarp.tasks.embedding import FeatureCache, embed
-from labelwarp.tasks.fewshot.heads import HEADS
-from labelwarp.tasks.fewshot.model import FewShotModel
-from labelwarp.tasks.fewshot.objective import EpisodicObjective
-from labelwarp.tasks.fewshot.pretraining import CosineObjective
-from labelwarp.tasks.objective import Anchors
-from labelwarp.training.loop import make_optimiser, take_step
-from labelwarp.training.weights import Weights, digest
+from labelwarp.model_file.runtime import open_session
+from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION
+from labelwarp.research.data.store import ImageStore
+from labelwarp.research.export.encoder import check_parity, export_encoder, without_warp
+from labelwarp.research.networks.backbone import Backbone
+from labelwarp.research.tasks import TASKS, Context
+from labelwarp.research.tasks.embedding import FeatureCache, embed
+from labelwarp.research.tasks.fewshot.heads import HEADS
+from labelwarp.research.tasks.fewshot.model import FewShotModel
+from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.research.tasks.fewshot.pretraining import CosineObjective
+from labelwarp.research.tasks.objective import Anchors
+from labelwarp.research.training.loop import make_optimiser, take_step
+from labelwarp.research.training.weights import Weights, digest
 
 CPU = torch.device("cpu")
 TINY = {

@@ -174,7 +174,7 @@ def test_the_recipe_survives_json():
 
 
 def test_reading_data_needs_no_torch():
-    code = "import sys, labelwarp.images, labelwarp.data.sources; sys.exit('torch' in sys.modules)"
+    code = "import sys, labelwarp.images, labelwarp.research.data.sources; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

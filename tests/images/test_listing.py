@@ -1,7 +1,8 @@
 import pytest
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.images import find_images, list_labelled
+from labelwarp.readers.find import find_images
+from labelwarp.readers.listing import list_labelled
 
 
 def touch(root, *names):

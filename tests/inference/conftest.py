@@ -6,9 +6,9 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from labelwarp.inference.graph import build_classifier
-from labelwarp.inference.metadata import describe_encoder
-from labelwarp.inference.prototypes import fit_prototypes
+from labelwarp.model_file.graph import build_classifier
+from labelwarp.model_file.metadata import describe_encoder
+from labelwarp.research.prototypes.prototypes import fit_prototypes
 from labelwarp.taxonomy import Taxonomy
 
 SIZE, WIDTH = 8, 48

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError
-from labelwarp.inference.predictions import back_off
+from labelwarp.model_file.predictions import back_off
 
 PAGE = "docs/deployment.md"
 

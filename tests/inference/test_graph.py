@@ -7,9 +7,9 @@ import pytest
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.images import PREPROCESSING
-from labelwarp.inference.graph import build_classifier, read_prototypes
-from labelwarp.inference.metadata import properties_of
-from labelwarp.inference.runtime import open_session
+from labelwarp.model_file.graph import build_classifier, read_prototypes
+from labelwarp.model_file.metadata import properties_of
+from labelwarp.model_file.runtime import open_session
 
 
 @pytest.mark.parametrize("batch", [1, 2, 37])

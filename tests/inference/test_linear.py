@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 
 from labelwarp import Taxonomy
-from labelwarp.inference.linear import calibrated_head
+from labelwarp.research.prototypes.linear import calibrated_head
 
 
 def test_eight_right_answers_justify_nine_in_ten():

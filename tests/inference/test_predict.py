@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from labelwarp import Classifier, LabelwarpError
 from labelwarp.cli.predict import predict
-from labelwarp.inference.graph import build_classifier
+from labelwarp.model_file.graph import build_classifier
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from scipy.linalg import sqrtm
 from scipy.spatial.distance import cdist
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.inference import tuning
-from labelwarp.inference.prototypes import fit_prototypes, nearest_class_mean
-from labelwarp.inference.scoring import Tuning
+from labelwarp.research.prototypes import tuning
+from labelwarp.research.prototypes.prototypes import fit_prototypes, nearest_class_mean
+from labelwarp.research.prototypes.scoring import Tuning
 from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
 
 

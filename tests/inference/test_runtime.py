@@ -1,8 +1,8 @@
 import pytest
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.inference import runtime
-from labelwarp.inference.runtime import open_session, provider_of
+from labelwarp.model_file import runtime
+from labelwarp.model_file.runtime import open_session, provider_of
 
 without_gpu = pytest.mark.skipif(runtime._has_cuda(), reason="this machine has a GPU")
 

@@ -6,7 +6,7 @@ import torch
 from torch.distributions import Bernoulli, Categorical, Independent, Normal, kl_divergence
 from torch.testing import assert_close
 
-from labelwarp.losses import labels, variational
+from labelwarp.research.losses import labels, variational
 
 
 @pytest.fixture(autouse=True)

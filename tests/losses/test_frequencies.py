@@ -9,7 +9,12 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from labelwarp import FrequencyConstraint, LabelwarpError, Taxonomy
-from labelwarp.losses.frequencies import autoregressive_target, bootstrap_target, margin, range_target
+from labelwarp.research.losses.frequencies import (
+    autoregressive_target,
+    bootstrap_target,
+    margin,
+    range_target,
+)
 from labelwarp.taxonomy.frequencies import partition, read_frequencies
 
 CLASSES = ["cat", "dog", "car", "bus"]

@@ -6,9 +6,9 @@ from torch import nn
 from transformers import Dinov2Config, Dinov2Model
 
 from labelwarp import LabelwarpError
-from labelwarp.config.schema import BackboneSettings
-from labelwarp.export.encoder import check_parity, export_encoder
-from labelwarp.networks.backbone import NETWORKS, Backbone
+from labelwarp.research.export.encoder import check_parity, export_encoder
+from labelwarp.research.networks.backbone import NETWORKS, Backbone
+from labelwarp.research.settings import BackboneSettings
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (37, 32, 32, 3), np.uint8)
 

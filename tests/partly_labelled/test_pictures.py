@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.spatial import distance
 
-from labelwarp.tasks.partly_labelled.pictures import _map
+from labelwarp.research.tasks.partly_labelled.pictures import _map
 
 
 def test_the_map_shows_faint_groups_in_a_nearly_diagonal_matrix():

@@ -8,17 +8,17 @@ import torch
 from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
-from labelwarp.data.image_set import UNLABELLED
-from labelwarp.export.encoder import check_head, check_parity, export_encoder
-from labelwarp.inference.metadata import describe_encoder
-from labelwarp.tasks import TASKS, Context
-from labelwarp.tasks.partly_labelled import comparison as comparison_module
-from labelwarp.tasks.partly_labelled import generative
-from labelwarp.tasks.partly_labelled.learners import LEARNERS
-from labelwarp.tasks.partly_labelled.model import PartlyLabelledModel
-from labelwarp.tasks.partly_labelled.objective import PartlyLabelledObjective
-from labelwarp.training.loop import make_optimiser, take_step
-from labelwarp.training.weights import digest
+from labelwarp.model_file.metadata import describe_encoder
+from labelwarp.research.data.image_set import UNLABELLED
+from labelwarp.research.export.encoder import check_head, check_parity, export_encoder
+from labelwarp.research.tasks import TASKS, Context
+from labelwarp.research.tasks.partly_labelled import comparison as comparison_module
+from labelwarp.research.tasks.partly_labelled import generative
+from labelwarp.research.tasks.partly_labelled.learners import LEARNERS
+from labelwarp.research.tasks.partly_labelled.model import PartlyLabelledModel
+from labelwarp.research.tasks.partly_labelled.objective import PartlyLabelledObjective
+from labelwarp.research.training.loop import make_optimiser, take_step
+from labelwarp.research.training.weights import digest
 
 CPU = torch.device("cpu")
 TINY = {

@@ -135,7 +135,7 @@ def test_the_readme_runs_the_exported_file(finished, example, monkeypatch, capsy
 
 def test_only_what_an_edit_reaches_is_rerun(project):
     assert project.stages_run("repro") == []
-    project.edit("src/labelwarp/report/markdown.py", '"# Report"', '"# Edited"')
+    project.edit("src/labelwarp/research/report/markdown.py", '"# Report"', '"# Edited"')
     assert project.stages_run("repro") == ["report"]
     project.edit("params.yaml", "task: fewshot", "task: fewshot\nhead: {name: ridge}")
     assert project.stages_run("repro", "pretrain-baseline") == ["configure", "split"]

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from labelwarp import LabelwarpError, Taxonomy
-from labelwarp.config.compose import read_resolved
-from labelwarp.config.schema import TaxonomySettings
+from labelwarp.project.compose import read_resolved
 from labelwarp.project.scaffold import create_project, suggest_model
+from labelwarp.research.settings import TaxonomySettings
 
 
 def write_images(folder, counts, shape=(20, 20, 3)):

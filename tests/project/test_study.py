@@ -1,7 +1,7 @@
 import pytest
 
 from labelwarp import LabelwarpError
-from labelwarp.config.compose import parse_overrides
+from labelwarp.project.compose import parse_overrides
 from labelwarp.project.publishing import command_line, result_path
 from labelwarp.project.study import gather_study, read_study
 from labelwarp.project.tools import override_flags

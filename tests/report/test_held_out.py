@@ -2,10 +2,10 @@ import pytest
 from scipy import stats
 
 from labelwarp.project.study import gather_study
-from labelwarp.report.arms import arms_csv
-from labelwarp.report.generated import fill_tables
-from labelwarp.report.kinds import kind_of, summary_table, verdicts
-from labelwarp.report.verdicts import paired
+from labelwarp.research.report.arms import arms_csv
+from labelwarp.research.report.generated import fill_tables
+from labelwarp.research.report.kinds import kind_of, summary_table, verdicts
+from labelwarp.research.report.verdicts import paired
 
 
 def over_seeds(run_with, gains):

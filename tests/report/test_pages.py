@@ -6,11 +6,11 @@ import pytest
 
 from labelwarp import Taxonomy
 from labelwarp.project.publishing import read_results
-from labelwarp.report.contents import pictures_of, report_sections
-from labelwarp.report.markdown import render_markdown
-from labelwarp.report.text import Section
-from labelwarp.report.tree import accuracy_tree
-from labelwarp.report.webpage import render_webpage
+from labelwarp.research.report.contents import pictures_of, report_sections
+from labelwarp.research.report.markdown import render_markdown
+from labelwarp.research.report.text import Section
+from labelwarp.research.report.tree import accuracy_tree
+from labelwarp.research.report.webpage import render_webpage
 
 NAME = '_<script>"$x^$"|`猫`</script>'
 SHOWN = (Path(__file__).parent / "fixtures/shown.json").read_text(encoding="utf-8")

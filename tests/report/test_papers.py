@@ -1,7 +1,7 @@
 import pytest
 
 from labelwarp.project.publishing import read_results
-from labelwarp.report.kinds import kind_of
+from labelwarp.research.report.kinds import kind_of
 
 MNIST = {"dataset": "mnist", "learner.name": "supervised"}
 

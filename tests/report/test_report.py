@@ -2,10 +2,10 @@ import pytest
 
 from labelwarp.project.publishing import read_results, refreshed_pages
 from labelwarp.project.study import gather_study
-from labelwarp.report.generated import fill_tables
-from labelwarp.report.kinds import verdicts
-from labelwarp.report.text import Table
-from labelwarp.report.verdicts import outcome
+from labelwarp.research.report.generated import fill_tables
+from labelwarp.research.report.kinds import verdicts
+from labelwarp.research.report.text import Table
+from labelwarp.research.report.verdicts import outcome
 
 
 @pytest.mark.parametrize(

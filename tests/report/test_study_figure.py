@@ -5,7 +5,7 @@ import pytest
 
 from labelwarp.files import read_json
 from labelwarp.project import study
-from labelwarp.report.study_figure import draw_study, study_panels
+from labelwarp.research.report.study_figure import draw_study, study_panels
 
 
 def study_of(run_with, key, gains, arms=("",), seeds=(0, 1, 2)):

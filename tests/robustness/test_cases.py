@@ -12,13 +12,13 @@ from PIL import Image
 from torch._dynamo.testing import CompileCounter
 
 from labelwarp import Classifier, Taxonomy
-from labelwarp.data.sources import load_image_set
 from labelwarp.project.tools import DVC
-from labelwarp.tasks import TASKS, Context, objective
-from labelwarp.tasks.fewshot.heads import HEADS
-from labelwarp.tasks.fewshot.model import FewShotModel
-from labelwarp.tasks.fewshot.objective import EpisodicObjective
-from labelwarp.training.weights import digest
+from labelwarp.research.data.sources import load_image_set
+from labelwarp.research.tasks import TASKS, Context, objective
+from labelwarp.research.tasks.fewshot.heads import HEADS
+from labelwarp.research.tasks.fewshot.model import FewShotModel
+from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.research.training.weights import digest
 
 CPU = torch.device("cpu")
 TAXONOMY = Taxonomy([(f"class{label:02}", f"pair{label // 2}") for label in range(4)])

@@ -73,9 +73,9 @@ def test_a_checkpoint_is_named_by_its_stages_settings_and_outlives_its_stage(tmp
     """It stays until another stage starts, because by then DVC has stored the weights."""
     from checks.tiny_project import make_tiny_project
     from labelwarp.project.workspace import MANIFEST, SPLIT, Workspace
-    from labelwarp.tasks.interface import Trained
-    from labelwarp.training.loop import History
-    from labelwarp.training.weights import Weights
+    from labelwarp.research.tasks.interface import Trained
+    from labelwarp.research.training.loop import History
+    from labelwarp.research.training.weights import Weights
 
     make_tiny_project(tmp_path, "fewshot", {})
     monkeypatch.chdir(tmp_path)

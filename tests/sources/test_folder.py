@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from labelwarp.data.image_set import TEST, TRAIN, VALIDATION
-from labelwarp.data.sources import folder, load_image_set
 from labelwarp.errors import LabelwarpError
+from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION
+from labelwarp.research.data.sources import folder, load_image_set
 
 SHADES = {
     "train/cat/1.png": 10,
@@ -149,7 +149,7 @@ def test_a_newer_cache_is_refused(load, tmp_path):
 
 def test_two_processes_share_the_cache(load, photos, tmp_path):
     code = (
-        "import sys; from labelwarp.data.sources import load_image_set;"
+        "import sys; from labelwarp.research.data.sources import load_image_set;"
         "print(load_image_set('folder', cache=sys.argv[1], local=sys.argv[2], size=4).fingerprint)"
     )
     command = [sys.executable, "-c", code, tmp_path / "cache", photos]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import yaml
 
-from labelwarp.data.image_set import TEST, TRAIN, VALIDATION
-from labelwarp.data.sources import load_image_set
-from labelwarp.data.sources.glyphs import hierarchy
+from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION
+from labelwarp.research.data.sources import load_image_set
+from labelwarp.research.data.sources.glyphs import hierarchy
 
 FAMILIES = [names for families in hierarchy()["latin_letter"].values() for names in families.values()]
 

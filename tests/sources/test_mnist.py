@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from labelwarp.data.image_set import TEST, TRAIN
-from labelwarp.data.sources import load_image_set, mnist
 from labelwarp.errors import LabelwarpError
+from labelwarp.research.data.image_set import TEST, TRAIN
+from labelwarp.research.data.sources import load_image_set, mnist
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (5, 28, 28), np.uint8)
 LABELS = [9, 0, 1, 0, 9]

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from labelwarp.data.image_set import TEST, TRAIN, UNASSIGNED, VALIDATION
-from labelwarp.data.sources import cifar10, cifar100, load_image_set, mini_imagenet, mnist
-from labelwarp.data.sources.untrusted import archive_members, integers, unpickle_dict
 from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
+from labelwarp.research.data.image_set import TEST, TRAIN, UNASSIGNED, VALIDATION
+from labelwarp.research.data.sources import cifar10, cifar100, load_image_set, mini_imagenet, mnist
+from labelwarp.research.data.sources.untrusted import archive_members, integers, unpickle_dict
 from labelwarp.taxonomy import Taxonomy
 
 PARTS = {"train": TRAIN, "val": VALIDATION, "test": TEST}

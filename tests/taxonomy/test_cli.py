@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from labelwarp import LabelwarpError
 from labelwarp.cli.taxonomy import app
-from labelwarp.taxonomy.formats import FORMATS
+from labelwarp.readers.taxonomy_formats import FORMATS
 
 PETS = "animal:\n  pet: {dog: [pug], cat: }\n  canine: [dog]\n"
 
@@ -83,7 +83,7 @@ def test_the_help_lists_every_format():
 
 
 def test_wordnet_takes_names_from_arguments_files_and_folders(tmp_path, monkeypatch):
-    monkeypatch.setattr("labelwarp.taxonomy.wordnet.draft_taxonomy", lambda names, _: yaml.safe_dump(names))
+    monkeypatch.setattr("labelwarp.readers.wordnet.draft_taxonomy", lambda names, _: yaml.safe_dump(names))
     for folder in ("training/pets/cat", "training/.ipynb_checkpoints", "test/sea lion", "unlabelled"):
         (tmp_path / "images" / folder).mkdir(parents=True)
         (tmp_path / "images" / folder / "1.png").touch()

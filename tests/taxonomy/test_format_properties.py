@@ -13,9 +13,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from labelwarp import LabelwarpError
+from labelwarp.readers.taxonomy_formats import FORMATS
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.checks import summary
-from labelwarp.taxonomy.formats import FORMATS
 
 seeded = settings(
     derandomize=True,

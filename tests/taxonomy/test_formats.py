@@ -8,8 +8,8 @@ import openpyxl
 import pytest
 
 from labelwarp import LabelwarpError
+from labelwarp.readers.text import read_rows
 from labelwarp.taxonomy import Taxonomy, limits
-from labelwarp.taxonomy.text import read_rows
 
 # Every sample is this ragged tree, whose names tempt a parser to make booleans, gaps and numbers of them.
 EDGES = {("no", "café"), ("null", "café"), ("NA", "no"), ("007", "no"), ("sea lion", "no")}

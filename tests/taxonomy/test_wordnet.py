@@ -9,8 +9,8 @@ import pytest
 
 from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
+from labelwarp.readers.wordnet import draft_taxonomy, locate
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.taxonomy.wordnet import draft_taxonomy, locate
 
 ANIMAL, ARTIFACT, PLANT = 5, 6, 20
 

@@ -12,12 +12,12 @@ from safetensors.torch import save_file
 from torch import nn
 
 from labelwarp import LabelwarpError
-from labelwarp.config.schema import Schedule
-from labelwarp.training import loop
-from labelwarp.training.devices import select_device
-from labelwarp.training.loop import learning_rate, make_optimiser, train
-from labelwarp.training.muon import orthogonalised
-from labelwarp.training.weights import Weights
+from labelwarp.research.settings import Schedule
+from labelwarp.research.training import loop
+from labelwarp.research.training.devices import select_device
+from labelwarp.research.training.loop import learning_rate, make_optimiser, train
+from labelwarp.research.training.muon import orthogonalised
+from labelwarp.research.training.weights import Weights
 
 SCHEDULE = Schedule(steps=50, learning_rate=0.05, validate_every=20)
 
@@ -186,7 +186,7 @@ def test_an_absent_device_is_an_error():
 
 def test_without_a_compiler_there_is_one_warning_and_no_compiled_module(tmp_path):
     script = (
-        "import torch; from labelwarp.training.devices import compile_or_warn\n"
+        "import torch; from labelwarp.research.training.devices import compile_or_warn\n"
         "print(compile_or_warn(torch.nn.Tanh(), torch.ones(3, requires_grad=True)))"
     )
     environment = os.environ | {"CXX": str(tmp_path / "nothing"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}

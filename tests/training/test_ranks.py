@@ -14,13 +14,13 @@ import torch
 from torch import nn
 
 from labelwarp import LabelwarpError, Taxonomy
-from labelwarp.tasks import TASKS, Context
-from labelwarp.tasks.fewshot.model import FewShotModel
-from labelwarp.tasks.fewshot.objective import EpisodicObjective
-from labelwarp.tasks.partly_labelled.objective import PartlyLabelledObjective
-from labelwarp.training import launch, ranks
-from labelwarp.training.loop import make_optimiser, take_step, train
-from labelwarp.training.weights import digest
+from labelwarp.research.tasks import TASKS, Context
+from labelwarp.research.tasks.fewshot.model import FewShotModel
+from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.research.tasks.partly_labelled.objective import PartlyLabelledObjective
+from labelwarp.research.training import launch, ranks
+from labelwarp.research.training.loop import make_optimiser, take_step, train
+from labelwarp.research.training.weights import digest
 
 TAXONOMY = Taxonomy([(f"class{label:02}", f"pair{label // 2}") for label in range(4)])
 COMMON = {
@@ -139,8 +139,8 @@ def spawned(contexts, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
     (folder / "contexts").write_bytes(pickle.dumps(contexts))
     script = (
-        "import sys; from labelwarp.config.schema import Settings\n"
-        "from labelwarp.errors import exit_on_bad_input; from labelwarp.training import launch\n"
+        "import sys; from labelwarp.research.settings import Settings\n"
+        "from labelwarp.errors import exit_on_bad_input; from labelwarp.research.training import launch\n"
         "with exit_on_bad_input(): launch.start_workers(sys.argv[1:], Settings(device='cpu', processes=2))"
     )
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PET_")}
@@ -192,7 +192,7 @@ def test_bad_input_on_any_rank_ends_in_one_short_message(spawned):
 
 
 def test_each_process_needs_its_own_gpu(contexts, monkeypatch):
-    monkeypatch.setattr("labelwarp.training.devices.select_device", torch.device)
+    monkeypatch.setattr("labelwarp.research.training.devices.select_device", torch.device)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(os, "environ", dict(os.environ))
     with pytest.raises(LabelwarpError, match=r"processes is 3, .* Set it to 2 or less"):
@@ -201,7 +201,7 @@ def test_each_process_needs_its_own_gpu(contexts, monkeypatch):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sessions")
 def test_a_worker_ends_when_its_launcher_is_killed():
-    worker = "import sys; from labelwarp.training import launch; print(flush=True); "
+    worker = "import sys; from labelwarp.research.training import launch; print(flush=True); "
     worker += "launch._exit_with(int(sys.argv[1]))"
     launcher = "import os, subprocess, sys; "
     launcher += (

@@ -48,9 +48,9 @@ def predict(
     if not images and not save:
         raise LabelwarpError("There is nothing to do. Give images or folders, or --support with --save.")
 
-    from labelwarp.images import find_images
     from labelwarp.images.decode import Damaged, describe
-    from labelwarp.inference import Classifier, Prediction, formats
+    from labelwarp.model_file import Classifier, Prediction, formats
+    from labelwarp.readers.find import find_images
 
     files = list(dict.fromkeys(file for path in images or [] for file in find_images([path])))
     classifier = Classifier.load(model, device)

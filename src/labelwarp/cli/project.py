@@ -21,8 +21,8 @@ def init(
     aliases: Annotated[Path | None, Option(help="A file of other names for the taxonomy's nodes.")] = None,
 ) -> None:
     """Make a ready project, with Git and DVC."""
-    from labelwarp.config.schema import TaxonomySettings
     from labelwarp.project.scaffold import create_project
+    from labelwarp.research.settings import TaxonomySettings
 
     settings = None
     if taxonomy is not None:
@@ -49,10 +49,10 @@ def study(
     arms: Annotated[list[str] | None, Option("--arm", help="Run only this arm. May be repeated.")] = None,
 ) -> None:
     """Run a study's members as DVC experiments, and publish them as one result."""
-    from labelwarp.config.compose import parse_overrides
     from labelwarp.files import read_json
+    from labelwarp.project.compose import parse_overrides
     from labelwarp.project.study import run_study
-    from labelwarp.report.kinds import summary_table
+    from labelwarp.research.report.kinds import summary_table
 
     path = run_study(file, parse_overrides(overrides or []), name, arms or [])
     echo(summary_table(read_json(path)))

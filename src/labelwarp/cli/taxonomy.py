@@ -89,7 +89,7 @@ def wordnet(
 ) -> None:
     """Draft a taxonomy from WordNet, as YAML with its doubts in comments."""
     from labelwarp.files import write_text
-    from labelwarp.taxonomy.wordnet import draft_taxonomy
+    from labelwarp.readers.wordnet import draft_taxonomy
 
     if output is not None and output.exists():
         raise LabelwarpError(f"{output} exists already. Give --output another name.")
@@ -102,7 +102,7 @@ def wordnet(
 
 
 def _class_names(arguments: list[str]) -> list[str]:
-    from labelwarp.taxonomy.text import clean, read_text
+    from labelwarp.readers.text import clean, read_text
 
     path = Path(arguments[0])
     if len(arguments) > 1:
@@ -122,7 +122,7 @@ def _class_names(arguments: list[str]) -> list[str]:
 
 def _class_folders(folder: Path) -> list[str]:
     """The classes that training finds there. Of nested folders, the innermost names the class."""
-    from labelwarp.images import list_labelled
+    from labelwarp.readers.listing import list_labelled
 
     return sorted({label.rpartition("/")[2] for label in list_labelled(folder).labels if label})
 

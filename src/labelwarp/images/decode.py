@@ -30,6 +30,19 @@ PREPROCESSING: dict[str, Any] = {
     "dtype": "uint8",
 }
 
+Source = Path | Image.Image | np.ndarray
+"""An image file, an open image, or pixels."""
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Version 1 keeps the central square, and version 2 squeezes the whole frame."""
+
+    size: int
+    version: int = 2
+    white: int | None = None
+
+
 # Pillow knows more formats, and hands some of them to outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 _UPRIGHT = {
@@ -68,7 +81,7 @@ def load_images(paths: Iterable[Path], size: int) -> NDArray[np.uint8]:
     require_size(size)
     images = np.empty((len(paths), size, size, 3), np.uint8)
     damaged = []
-    for row, outcome in enumerate(decode_each(paths, size)):
+    for row, outcome in enumerate(decode_each(paths, Preprocessing(size, version=1))):
         if isinstance(outcome, Damaged):
             damaged.append(outcome)
         else:
@@ -89,11 +102,13 @@ def describe(damaged: Sequence[Damaged]) -> str:
     return "\n  ".join([f"{count} cannot be read:", *map(str, damaged[:_MOST_LISTED]), *rest])
 
 
-def decode_each(paths: Sequence[Path], size: int) -> Iterator[NDArray[np.uint8] | Damaged]:
+def decode_each(
+    paths: Sequence[Source], preprocessing: Preprocessing
+) -> Iterator[NDArray[np.uint8] | Damaged]:
     """One outcome a path, in order, holding only a few images in memory."""
 
     def job(start: int) -> list[NDArray[np.uint8] | Damaged]:
-        return [_decode(path, size) for path in paths[start : start + _FILES_PER_JOB]]
+        return [_decode(path, preprocessing) for path in paths[start : start + _FILES_PER_JOB]]
 
     # Threads suffice: Pillow releases the interpreter lock while it decodes and resizes.
     workers = min(os.cpu_count() or 1, 8)
@@ -107,14 +122,20 @@ def decode_each(paths: Sequence[Path], size: int) -> Iterator[NDArray[np.uint8] 
             yield from pending.popleft().result()
 
 
-def _decode(path: Path, size: int) -> NDArray[np.uint8] | Damaged:
+def _decode(path: Source, preprocessing: Preprocessing) -> NDArray[np.uint8] | Damaged:
+    size = preprocessing.size
+    if not isinstance(path, Path):
+        image = Image.fromarray(path) if isinstance(path, np.ndarray) else path
+        return np.asarray(_to_rgb(image).resize((size, size), Image.Resampling.BICUBIC))
     try:
         with _open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 return Damaged(path, _TOO_LARGE)
             image.load()
             rgb = _to_rgb(_upright(image))
-            if rgb.size != (size, size):
+            if preprocessing.version > 1:
+                rgb = rgb.resize((size, size), Image.Resampling.BICUBIC)
+            elif rgb.size != (size, size):
                 rgb = ImageOps.fit(rgb, (size, size), Image.Resampling.BICUBIC)
             return np.asarray(rgb)
     except Image.DecompressionBombError:

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from labelwarp.config.schema import TaxonomySettings
 from labelwarp.errors import LabelwarpError, listed
+from labelwarp.research.settings import TaxonomySettings
 from labelwarp.taxonomy import Taxonomy
 
 log = logging.getLogger(__name__)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import yaml
 
-from labelwarp.config.compose import dotted, read_mapping
 from labelwarp.errors import LabelwarpError, require_known_version
 from labelwarp.files import read_json, write_json, write_text
+from labelwarp.project.compose import dotted, read_mapping
 from labelwarp.project.results import FORMAT_VERSION, paths_among, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
 from labelwarp.project.workspace import PARAMS, RESULTS, RUN
-from labelwarp.report.generated import fill_tables
-from labelwarp.report.text import Result
+from labelwarp.research.report.generated import fill_tables
+from labelwarp.research.report.text import Result
 
 
 def result_path(name: str) -> Path:

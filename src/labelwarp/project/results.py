@@ -6,11 +6,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from labelwarp.config.compose import dotted
-from labelwarp.config.schema import Settings
 from labelwarp.files import read_json
+from labelwarp.project.compose import dotted
 from labelwarp.project.workspace import COMPARISON, CURVES, MANIFEST, TIMINGS
-from labelwarp.report.text import Curves, Result
+from labelwarp.research.report.text import Curves, Result
+from labelwarp.research.settings import Settings
 
 FORMAT_VERSION = 1
 _TIMED = (

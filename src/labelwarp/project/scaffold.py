@@ -14,16 +14,16 @@ from typing import Any
 from PIL import Image
 from ruamel.yaml import YAML
 
-from labelwarp.config.compose import compose_settings, read_mapping, write_resolved
-from labelwarp.config.schema import BackboneSettings, TaxonomySettings
-from labelwarp.data.splits import common_threshold
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.files import write_text
-from labelwarp.images import Listing, list_labelled
 from labelwarp.project.class_taxonomy import class_taxonomy
+from labelwarp.project.compose import compose_settings, read_mapping, write_resolved
 from labelwarp.project.tools import output_of
 from labelwarp.project.workspace import GROUPS, PARAMS, RESOLVED
-from labelwarp.taxonomy.loading import side_files
+from labelwarp.readers.listing import Listing, list_labelled
+from labelwarp.readers.taxonomy import side_files
+from labelwarp.research.data.splits import common_threshold
+from labelwarp.research.settings import BackboneSettings, TaxonomySettings
 
 # pyproject.toml packs the same paths into the wheel.
 TEMPLATE = (
@@ -84,7 +84,7 @@ def _checked_backbone(name: str) -> str:
     if (Path(name) / "config.json").is_file():
         return Path(name).resolve().as_posix()
     if not BackboneSettings(name).pretrained:
-        from labelwarp.networks.backbone import NETWORKS
+        from labelwarp.research.networks.backbone import NETWORKS
 
         choose(NETWORKS, name, "backbone (a pretrained one has a slash in its name):")
     return name

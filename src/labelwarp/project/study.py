@@ -10,16 +10,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from labelwarp.config.compose import compose_settings, dotted, read_mapping
-from labelwarp.data.cache import file_stamps
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.files import atomic_path
+from labelwarp.project.compose import compose_settings, dotted, read_mapping
 from labelwarp.project.publishing import command_line, publish, result_path
 from labelwarp.project.results import paths_among, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
 from labelwarp.project.workspace import GROUPS, PARAMS, RUN
-from labelwarp.report.study_figure import draw_study
-from labelwarp.report.text import Result
+from labelwarp.research.data.cache import file_stamps
+from labelwarp.research.report.study_figure import draw_study
+from labelwarp.research.report.text import Result
 
 _SECTIONS = {"settings": dict, "arms": dict, "grid": dict, "seeds": list}
 _OF_EACH_MEMBER = ("protocol", "kept_steps", "arms", "differences", "minutes")

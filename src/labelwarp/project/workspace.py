@@ -11,19 +11,19 @@ from operator import getitem
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from labelwarp.config.compose import read_mapping, read_resolved
-from labelwarp.config.schema import Settings
-from labelwarp.data.image_set import ImageSet
 from labelwarp.errors import LabelwarpError
 from labelwarp.files import read_json, write_json
+from labelwarp.project.compose import read_mapping, read_resolved
+from labelwarp.research.data.image_set import ImageSet
+from labelwarp.research.settings import Settings
+from labelwarp.research.training.launch import leads_machine
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.timing import describe_processor
-from labelwarp.training.launch import leads_machine
 
 if TYPE_CHECKING:
-    from labelwarp.data.stored_rows import StoredRows
-    from labelwarp.tasks.interface import Task, Trained
-    from labelwarp.training.weights import Weights
+    from labelwarp.research.data.stored_rows import StoredRows
+    from labelwarp.research.tasks.interface import Task, Trained
+    from labelwarp.research.training.weights import Weights
 
 PARAMS = Path("params.yaml")
 GROUPS = Path("pipeline/conf")
@@ -60,7 +60,7 @@ class Workspace:
         return read_resolved(RESOLVED)
 
     def read_images(self) -> ImageSet:
-        from labelwarp.data.sources import load_image_set
+        from labelwarp.research.data.sources import load_image_set
 
         data, path = self.settings.data, Path(self.settings.data.path)
         empty = path.is_dir() and all(entry.name.startswith(".") for entry in path.iterdir())
@@ -74,8 +74,8 @@ class Workspace:
 
     @cached_property
     def task(self) -> "Task[Any]":
-        from labelwarp.tasks import TASKS, Context
-        from labelwarp.training.devices import describe_device, select_device
+        from labelwarp.research.tasks import TASKS, Context
+        from labelwarp.research.training.devices import describe_device, select_device
 
         device = select_device(self.settings.device)
         self._device = describe_device(device)
@@ -93,7 +93,7 @@ class Workspace:
         return Taxonomy.from_dict(read_json(TAXONOMY))
 
     def weights(self, name: str) -> "Weights":
-        from labelwarp.training.weights import Weights
+        from labelwarp.research.training.weights import Weights
 
         return Weights.load(MODELS / f"{name}.safetensors")
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from labelwarp.errors import LabelwarpError, choose, listed, suggestion
+from labelwarp.readers.text import read_rows
 from labelwarp.taxonomy.graph import Taxonomy
 from labelwarp.taxonomy.groups import classes_below
-from labelwarp.taxonomy.text import read_rows
 
 Given = Mapping[str, float | str]
 """By name: fractions, percentages such as "30%", or counts."""

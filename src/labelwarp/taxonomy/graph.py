@@ -85,7 +85,7 @@ class Taxonomy:
         `format` and `direction` ("parent-child" or "child-parent") are detected unless given.
         `names` is a file of ids and their names; `aliases` is a file of nodes and their other names.
         """
-        from labelwarp.taxonomy.loading import load
+        from labelwarp.readers.taxonomy import load
 
         return load(path, format=format, direction=direction, names=names, aliases=aliases)
 

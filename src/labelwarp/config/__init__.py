@@ -1,1 +1,0 @@
-"""Settings: their schema, their checks, and their composition from `params.yaml`."""

@@ -1,0 +1,122 @@
+"""Features on disk, by the content of what was encoded.
+
+A shelf holds the features of one recipe: an encoder, its preprocessing and its precision. Each batch is a
+file of its own, written atomically and never changed, so a kill or a second writer needs no lock.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from platformdirs import user_cache_path
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from labelwarp.files import read_json, write_bytes, write_json
+
+FORMAT_VERSION = 1
+_RECIPE = "recipe.json"
+_BATCHES = "[!.]*.safetensors"
+_MOST_SMALL_FILES = 64
+_SMALL_BYTES = 2**22
+
+
+def cache_folder() -> Path:
+    """Always a subfolder of our own, so that clearing it cannot reach the user's files."""
+    root = Path(os.environ.get("LABELWARP_CACHE") or user_cache_path("labelwarp")).expanduser()
+    return root / f"features-v{FORMAT_VERSION}"
+
+
+class Shelf:
+    def __init__(self, recipe: Mapping[str, Any]) -> None:
+        self._recipe = dict(recipe)
+        self.folder = (
+            cache_folder() / hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:20]
+        )
+
+    def find(self, digests: Sequence[bytes]) -> dict[bytes, np.ndarray]:
+        """The features (d,) of those digests that the shelf has."""
+        wanted, found = set(digests), {}
+        seen: set[Path] = set()
+        # Another process may merge files meanwhile; the merged one is there before its parts go.
+        while files := sorted(set(self.folder.glob(_BATCHES)) - seen):
+            seen.update(files)
+            for file in files:
+                found.update(_read(file, wanted))
+        return found
+
+    def add(self, features: Mapping[bytes, np.ndarray]) -> None:
+        digests = np.frombuffer(b"".join(features), np.uint8).reshape(len(features), -1)
+        rows = np.stack(list(features.values())).astype(np.float32)
+        content = save({"digests": digests, "features": rows}, {"crc": _checksum(digests, rows)})
+        write_bytes(self.prepared() / f"{uuid.uuid4().hex}.safetensors", content)
+
+    def merge_small_files(self) -> None:
+        small = [file for file in self.folder.glob(_BATCHES) if _size(file) < _SMALL_BYTES]
+        if len(small) > _MOST_SMALL_FILES:
+            if merged := {digest: row for file in small for digest, row in _read(file).items()}:
+                self.add(merged)
+            for file in small:
+                file.unlink(missing_ok=True)
+
+    def prepared(self) -> Path:
+        """The folder, with the note that says what it holds."""
+        if not (self.folder / _RECIPE).exists():
+            write_json(self.folder / _RECIPE, self._recipe)
+        return self.folder
+
+
+class Holding(NamedTuple):
+    recipe: dict[str, Any]
+    entries: int
+    size: int  # bytes
+
+
+def holdings() -> Iterator[Holding]:
+    for note in sorted(cache_folder().glob(f"*/{_RECIPE}")):
+        entries = len({digest for file in note.parent.glob(_BATCHES) for digest in _read(file)})
+        yield Holding(read_json(note), entries, sum(map(_size, note.parent.iterdir())))
+
+
+def clear_cache() -> None:
+    if cache_folder().exists():
+        shutil.rmtree(cache_folder())
+
+
+def _read(file: Path, wanted: set[bytes] | None = None) -> dict[bytes, np.ndarray]:
+    """A damaged file is removed, and what it held is encoded again."""
+    try:
+        with safe_open(file, "numpy") as stored:
+            digests = stored.get_tensor("digests")
+            keys = [row.tobytes() for row in digests]
+            if wanted is not None and wanted.isdisjoint(keys):
+                return {}
+            rows = stored.get_tensor("features")
+            if (stored.metadata() or {}).get("crc") == _checksum(digests, rows):
+                return {
+                    key: row for key, row in zip(keys, rows, strict=True) if wanted is None or key in wanted
+                }
+    except OSError:  # merged away, or another user's and unreadable
+        return {}
+    except SafetensorError:
+        pass
+    file.unlink(missing_ok=True)
+    return {}
+
+
+def _checksum(digests: np.ndarray, rows: np.ndarray) -> str:
+    return str(zlib.crc32(rows.data, zlib.crc32(digests.data)))
+
+
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return 0

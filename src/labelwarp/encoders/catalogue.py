@@ -1,0 +1,138 @@
+"""Finding an encoder by its name, and reading what it expects. Nothing here loads torch."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from labelwarp.errors import LabelwarpError
+from labelwarp.files import read_json
+
+log = logging.getLogger(__name__)
+
+SIGLIP, DINOV2 = "google/siglip-base-patch16-224", "facebook/dinov2-small"
+DEFAULT_ENCODERS = (SIGLIP, DINOV2)
+_REVISIONS = {
+    SIGLIP: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    DINOV2: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+}
+# Pickled weights can run code, so they are never fetched.
+_FILES = ["*.json", "*.safetensors", "*.model", "merges.txt", "vocab.txt"]
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    revision: str  # a commit of the hub, or a hash of a local folder's files
+    folder: Path
+    library: Literal["timm", "transformers"]
+    size: int  # the side of the square that it was made for
+    mean: tuple[float, ...]  # of pixels from 0 to 1
+    std: tuple[float, ...]
+    reads_text: bool
+
+
+def find_encoders(names: Sequence[str | Path] | str | Path | None) -> tuple[Encoder, ...]:
+    names = [names] if isinstance(names, str | Path) else names or DEFAULT_ENCODERS
+    return tuple(map(find_encoder, dict.fromkeys(map(str, names))))
+
+
+def find_encoder(name: str) -> Encoder:
+    """`name` is a folder, a timm model, or `owner/model` on the hub, perhaps with `@revision`."""
+    if Path(name).is_dir():
+        folder = Path(name).resolve()
+        name, revision = folder.name, _folder_hash(folder)
+    else:
+        folder = _snapshot(name)
+        name, revision = name.partition("@")[0], folder.name
+    try:
+        config = read_json(folder / "config.json")
+        if "architecture" in config:
+            recipe = config["pretrained_cfg"]
+            size, mean, std = recipe["input_size"][-1], recipe["mean"], recipe["std"]
+            return Encoder(name, revision, folder, "timm", size, tuple(mean), tuple(std), reads_text=False)
+        processor = _image_processor(folder)
+        mean, std = processor.get("image_mean", _IMAGENET_MEAN), processor.get("image_std", _IMAGENET_STD)
+        reads_text = "text_config" in config and (folder / "tokenizer_config.json").is_file()
+        size = _input_size(processor, config.get("vision_config", config))
+        return Encoder(name, revision, folder, "transformers", size, tuple(mean), tuple(std), reads_text)
+    except (OSError, ValueError, KeyError, TypeError):
+        raise LabelwarpError(
+            f"{name} is no image encoder: its config.json is missing or gives no image size. "
+            "Name an image model of timm or transformers, or a folder that one of them saved."
+        ) from None
+
+
+def _image_processor(folder: Path) -> dict[str, Any]:
+    if (file := folder / "preprocessor_config.json").is_file():
+        return dict(read_json(file))
+    file = folder / "processor_config.json"
+    return read_json(file).get("image_processor", {}) if file.is_file() else {}
+
+
+def _input_size(processor: dict[str, Any], config: dict[str, Any]) -> int:
+    """The processor knows best: DINOv2's own configuration says 518, and it is used at 224."""
+    size = (processor.get("do_center_crop") and processor.get("crop_size")) or processor.get("size")
+    if isinstance(size, dict):
+        size = size.get("height") or size.get("shortest_edge")
+    return int(size or config["image_size"])
+
+
+def _folder_hash(folder: Path) -> str:
+    whole = hashlib.sha256()
+    for path in sorted(path for path in folder.iterdir() if path.is_file() and path.name[0] != "."):
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()[:40]
+
+
+def _snapshot(name: str) -> Path:
+    """The hub is asked only for what was never fetched, so a model does not change between two fits."""
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    repository, _, given = name.partition("@")
+    if "/" not in repository:
+        repository = _timm_repository(repository)
+    revision = given or _REVISIONS.get(repository)
+    try:
+        config = try_to_load_from_cache(repository, "config.json", revision=revision)
+        if isinstance(config, str) and _is_whole(Path(config).parent):
+            return Path(config).parent
+        log.info("Fetching %s from huggingface.co, once.", repository)
+        folder = Path(snapshot_download(repository, revision=revision, allow_patterns=_FILES))
+    except Exception as error:  # the hub's client raises many unrelated types
+        raise LabelwarpError(
+            f"Could not fetch the encoder {name!r} ({str(error).strip().splitlines()[0][:200]}). "
+            "Check its name and the network, or give the path of a folder that holds the model."
+        ) from None
+    if not any(folder.glob("*.safetensors")):
+        raise LabelwarpError(f"{name} has no safetensors weights. Save it to a folder, and give that.")
+    _fetched_mark(folder).touch()
+    return folder
+
+
+def _is_whole(snapshot: Path) -> bool:
+    """Another program, or a killed download, may have left only some of the files."""
+    return _fetched_mark(snapshot).exists()
+
+
+def _fetched_mark(snapshot: Path) -> Path:
+    return snapshot.parents[1] / f"labelwarp-fetched-{snapshot.name}"
+
+
+def _timm_repository(name: str) -> str:
+    import timm
+
+    try:
+        recipe = timm.get_pretrained_cfg(name)
+    except RuntimeError:  # an unknown tag
+        recipe = None
+    if recipe is None or not recipe.hf_hub_id:
+        raise LabelwarpError(
+            f"The encoder {name!r} is neither a folder nor a model of timm. "
+            f"Give a folder, or a name such as {DINOV2} or resnet18.a1_in1k."
+        )
+    return str(recipe.hf_hub_id)

@@ -1,0 +1,137 @@
+"""An encoder's image and text networks, in PyTorch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from labelwarp.encoders.catalogue import Encoder
+from labelwarp.errors import LabelwarpError
+
+_LONGEST_TEXT = 77  # tokens, where the tokenizer states no limit
+
+
+class ImageTower(nn.Module):
+    """uint8 (n, side, side, 3) -> float32 (n, d), of length one."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.size = encoder.size
+        with _loading(encoder):
+            self.network = _timm_network(encoder) if encoder.library == "timm" else _Pooled(encoder)
+        self.register_buffer("mean", 255 * torch.tensor(encoder.mean).view(-1, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(encoder.std).view(-1, 1, 1))
+        self.eval().requires_grad_(False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        pixels = images.permute(0, 3, 1, 2).float()
+        if pixels.shape[-1] != self.size:
+            pixels = nn.functional.interpolate(pixels, (self.size, self.size), mode="bicubic", antialias=True)
+        dtype = next(self.network.parameters()).dtype
+        features = self.network(((pixels - self.mean) / self.std).to(dtype))
+        return nn.functional.normalize(features.float().flatten(1), dim=1)
+
+
+def text_tower(
+    encoder: Encoder, device: torch.device, dtype: torch.dtype
+) -> Callable[[Sequence[str]], Tensor]:
+    """Texts -> float32 (n, d), of length one, in the space of the image tower."""
+    from transformers import AutoTokenizer
+
+    with _loading(encoder):
+        model, _ = _transformers_model(encoder)
+        tokenizer = AutoTokenizer.from_pretrained(encoder.folder)
+    del model.vision_model
+    model.to(device, dtype)
+    length = min(tokenizer.model_max_length, model.config.text_config.max_position_embeddings, _LONGEST_TEXT)
+
+    def encode(texts: Sequence[str]) -> Tensor:
+        # SigLIP was trained on lower case, padded to the full length, and reads its last position.
+        tokens = tokenizer(
+            [text.lower() for text in texts],
+            padding="max_length",
+            max_length=length,
+            truncation=True,
+            return_tensors="pt",
+        )
+        return nn.functional.normalize(_pooled(model.get_text_features(**tokens.to(device))).float(), dim=1)
+
+    return encode
+
+
+class _Pooled(nn.Module):
+    """One vector an image from any vision model of transformers."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.model, self._has_pooler = _transformers_model(encoder)
+        if hasattr(self.model, "text_model"):
+            del self.model.text_model
+        if self.model.config.model_type == "dinov2":
+            resize_positions(self.model, encoder.size)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        if hasattr(self.model, "get_image_features"):
+            return _pooled(self.model.get_image_features(pixel_values=pixels))
+        output = self.model(pixel_values=pixels)
+        pooled = getattr(output, "pooler_output", None) if self._has_pooler else None
+        return output.last_hidden_state[:, 0] if pooled is None else pooled
+
+
+def resize_positions(dinov2: Any, size: int) -> None:
+    """Resize DINOv2's position embeddings once, instead of in every call."""
+    embeddings, config = dinov2.embeddings, dinov2.config
+    tokens = embeddings.cls_token.new_empty(1, 1 + (size // config.patch_size) ** 2, config.hidden_size)
+    embeddings.position_embeddings = nn.Parameter(
+        embeddings.interpolate_pos_encoding(tokens, size, size).detach()
+    )
+
+
+def _pooled(output: Any) -> Tensor:
+    """Version 4 of transformers gives the tensor, and version 5 a record that holds it."""
+    return output if isinstance(output, Tensor) else output.pooler_output
+
+
+def _timm_network(encoder: Encoder) -> nn.Module:
+    import timm
+
+    return timm.create_model(f"local-dir:{encoder.folder}", pretrained=True, num_classes=0)
+
+
+def _transformers_model(encoder: Encoder) -> tuple[Any, bool]:
+    """The model, and whether its pooler was trained: transformers fills missing weights at random."""
+    from transformers import AutoModel
+
+    model, report = AutoModel.from_pretrained(encoder.folder, output_loading_info=True)
+    if any("pooler" not in key for key in report["missing_keys"]):
+        raise LabelwarpError(f"The encoder {encoder.name} lacks some of its weights. Fetch or save it again.")
+    return model.float().eval(), not report["missing_keys"]
+
+
+@contextmanager
+def _loading(encoder: Encoder) -> Iterator[None]:
+    """Keep the caller's random state and terminal clean, and name the encoder if it fails."""
+    from transformers.utils import logging as messages
+
+    verbosity, had_bars = messages.get_verbosity(), messages.is_progress_bar_enabled()
+    messages.set_verbosity_error()
+    messages.disable_progress_bar()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    except (LabelwarpError, MemoryError):
+        raise
+    except Exception as error:  # each library raises its own types
+        raise LabelwarpError(
+            f"Could not load the encoder {encoder.name} ({str(error).strip().splitlines()[0][:200]}). "
+            f"Check the files in {encoder.folder}."
+        ) from error
+    finally:
+        messages.set_verbosity(verbosity)
+        if had_bars:
+            messages.enable_progress_bar()

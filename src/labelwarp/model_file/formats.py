@@ -1,0 +1,97 @@
+"""Predictions as lines of text. Names come from files and folders, so none is trusted to be harmless."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from rich.cells import cell_len
+
+from labelwarp.model_file.predictions import Guess, Prediction
+
+__all__ = ["printable", "write_csv", "write_json_lines", "write_table"]
+
+# Controls, line separators, overrides of the writing direction, and bytes of a file name that are not UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_UNLIKE = "unlike any class"
+_DIGITS = 6
+
+
+def write_json_lines(predictions: Iterable[Prediction], output: TextIO) -> None:
+    def record(guess: Guess) -> dict[str, object]:
+        return {"label": guess.label, "probability": _rounded(guess.probability)}
+
+    for prediction in predictions:
+        line = {
+            "image": str(prediction.image),
+            **record(prediction.top[0]),
+            "ancestor": None if prediction.ancestor is None else record(prediction.ancestor),
+            "unlike_any_class": prediction.unlike_any_class,
+            "top": [record(guess) for guess in prediction.top],
+        }
+        print(json.dumps(line), file=output, flush=True)
+
+
+def write_csv(predictions: Iterable[Prediction], output: TextIO, top_k: int) -> None:
+    """One row an image; every prediction must hold `top_k` guesses."""
+
+    def cells(guess: Guess | None) -> list[object]:
+        return ["", ""] if guess is None else [_spreadsheet_text(guess.label), _rounded(guess.probability)]
+
+    writer = csv.writer(output, lineterminator="\n")
+    others = [f"{column}_{rank}" for rank in range(2, top_k + 1) for column in ("label", "probability")]
+    writer.writerow(
+        ["image", "label", "probability", "ancestor", "ancestor_probability", "unlike_any_class", *others]
+    )
+    for prediction in predictions:
+        writer.writerow(
+            [
+                _spreadsheet_text(str(prediction.image)),
+                *cells(prediction.top[0]),
+                *cells(prediction.ancestor),
+                str(prediction.unlike_any_class).lower(),
+                *(cell for guess in prediction.top[1:] for cell in cells(guess)),
+            ]
+        )
+
+
+def write_table(
+    predictions: Iterable[Prediction], output: TextIO, files: Sequence[Path], names: Iterable[str]
+) -> None:
+    """Widths come from the `files` and the `names` that can be answers, so rows print as they arrive."""
+    image_width = max(cell_len(printable(str(text))) for text in ["Image", *files])
+    answer_width = max(len(_UNLIKE), *(cell_len(_shown(Guess(name, 1.0))) for name in names))
+
+    def write(image: str, answer: str, top: str) -> None:
+        print(
+            _padded(image, image_width), _padded(answer, answer_width), top, sep="  ", file=output, flush=True
+        )
+
+    write("Image", "Answer", "Likeliest classes")
+    for prediction in predictions:
+        answer = _UNLIKE if prediction.unlike_any_class else _shown(prediction.ancestor or prediction.top[0])
+        write(printable(str(prediction.image)), answer, "; ".join(map(_shown, prediction.top)))
+
+
+def printable(text: str) -> str:
+    r"""`text` with whatever could steer a terminal spelled out, as in `\x1b`."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def _spreadsheet_text(text: str) -> str:
+    return ("'" if _FORMULA.match(text) else "") + printable(text)
+
+
+def _shown(guess: Guess) -> str:
+    return f"{printable(guess.label)}, {guess.probability:.2f}"
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
+
+
+def _rounded(probability: float) -> float:
+    return float(f"{probability:.{_DIGITS}g}")

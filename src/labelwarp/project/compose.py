@@ -1,0 +1,179 @@
+"""From `params.yaml` and Hydra's groups to the resolved settings that every stage reads."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, cast
+
+from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import QuotedString
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from labelwarp.errors import LabelwarpError, choose, suggestion
+from labelwarp.files import write_text
+from labelwarp.project.checks import check
+from labelwarp.research.settings import BackboneSettings, Settings
+from labelwarp.taxonomy.frequencies import read_frequencies
+
+# dvc.yaml names these as dependencies, so they cannot inherit a value.
+_WATCHED_PATHS = ("data.path", "taxonomy.path")
+# Its keys are the user's class names, not settings.
+FREQUENCIES = "constraint.frequencies"
+
+log = logging.getLogger(__name__)
+
+
+def dotted(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of a nested mapping, as (`a.b`, value)."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and f"{prefix}{key}" != FREQUENCIES:
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    try:
+        content = OmegaConf.to_container(OmegaConf.load(path))
+    except (YAMLError, OmegaConfBaseException, UnicodeError) as error:
+        raise LabelwarpError(f"{path} is not valid UTF-8 YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise LabelwarpError(f"{path} must hold `key: value` lines.")
+    return cast(dict[str, Any], content)
+
+
+def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+    """`key=value` as `dvc exp run -S` reads it."""
+    try:
+        parsed = OverridesParser.create().parse_overrides(list(assignments))
+    except HydraException:
+        raise LabelwarpError(
+            f"Could not read {' '.join(assignments)}. Write each one as KEY=VALUE."
+        ) from None
+    if swept := [override.key_or_group for override in parsed if override.is_sweep_override()]:
+        raise LabelwarpError(f"{swept[0]} has several values. Put them in the study's grid.")
+    values = {override.key_or_group: override.value() for override in parsed}
+    return {key: value.text if isinstance(value, QuotedString) else value for key, value in values.items()}
+
+
+def compose_settings(params: Mapping[str, Any], groups: Path) -> Settings:
+    """Layer the groups that `params` chooses, then its own values; a null value inherits."""
+    overrides = _known_overrides(params)
+    ConfigStore.instance().store(name="schema", node=Settings)
+    with initialize_config_dir(str(groups.resolve()), version_base="1.3"):
+        config = compose("config", _group_choices(overrides, groups))
+    for key, value in overrides.items():
+        _assign(config, key, value)
+    if "labels.fraction" in overrides and "labels.per_class" not in overrides:
+        config.labels.per_class = None  # an inherited count would win over the user's fraction
+    settings = cast(Settings, OmegaConf.to_object(config))
+    settings.constraint.frequencies = _listed_frequencies(settings.constraint.frequencies)
+    settings.head.pretrain_with = settings.head.pretrain_with or settings.head.name
+    check(settings)
+    return settings
+
+
+def require_watched_paths(params: Mapping[str, Any]) -> None:
+    values = dict(dotted(params))
+    for key in _WATCHED_PATHS:
+        if not values.get(key) or not Path(str(values[key])).exists():
+            default = dict(dotted(asdict(Settings())))[key]
+            raise LabelwarpError(
+                f"{key} is {values.get(key)!r}, which does not exist. "
+                f"In params.yaml, give an existing path, or the default, {default}."
+            )
+
+
+def write_resolved(path: Path, settings: Settings) -> None:
+    """Leave out settings without effect, so that changing one reruns nothing."""
+    content = asdict(settings)
+    for addition in ("warp", "constraint"):
+        if not content[addition]["enabled"]:
+            content[addition] = {"enabled": False}
+    write_text(
+        path, "# Written by the configure stage. Edit params.yaml instead.\n" + OmegaConf.to_yaml(content)
+    )
+
+
+def read_resolved(path: Path) -> Settings:
+    return cast(Settings, OmegaConf.to_object(OmegaConf.merge(Settings, OmegaConf.load(path))))
+
+
+def _known_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
+    known = [key for key, _ in dotted(asdict(Settings()))]
+    overrides = {}
+    for key, value in dotted(params):
+        inside = [name for name in known if name.startswith(f"{key}.")]
+        if inside and value is not None:
+            raise LabelwarpError(f"{key} is a section of params.yaml. Set a key in it, such as {inside[0]}.")
+        if not inside and key not in known:
+            raise LabelwarpError(f"params.yaml has the unknown key {key!r}.{suggestion(key, known)}")
+        if value is not None:
+            overrides[key] = value
+    return overrides
+
+
+def _group_choices(overrides: Mapping[str, Any], groups: Path) -> list[str]:
+    defaults = dict(dotted(asdict(Settings())))
+    task, preset, dataset, head, learner, backbone = (
+        str(overrides.get(key, defaults[key]))
+        for key in ("task", "preset", "dataset", "head.name", "learner.name", "backbone.name")
+    )
+    for group, folder, name in (
+        ("task", "task", task),
+        ("preset", f"preset/{task}", preset),
+        ("dataset", "dataset", dataset),
+    ):
+        choose({file.stem: file for file in sorted((groups / folder).glob("*.yaml"))}, name, group)
+
+    # A recipe holds what a task changes for one data set, head, learner or backbone. Later ones win.
+    stem = f"{preset}-{dataset}"
+    names = [dataset, learner, f"{dataset}-{learner}", stem, *(f"{stem}-{name}" for name in (head, backbone))]
+    if BackboneSettings(backbone).pretrained:
+        names.append("finetuned" if overrides.get("backbone.frozen") is False else "frozen")
+    recipes = [f"{task}/{name}" for name in names if (groups / "recipe" / task / f"{name}.yaml").is_file()]
+    choices = {
+        "task": task,
+        "preset": f"{task}/{preset}",
+        "dataset": dataset,
+        "recipe": f"[{','.join(recipes)}]",
+    }
+    return [f"{group}@_global_={name}" for group, name in choices.items()]
+
+
+def _listed_frequencies(frequencies: Any) -> Any:
+    """A table's content, so that the stages which read Q depend on its values and not on its path."""
+    if isinstance(frequencies, dict):
+        return {str(name): share for name, share in frequencies.items()}
+    if not isinstance(frequencies, str) or frequencies in ("known", "uniform"):
+        return frequencies
+    if not Path(frequencies).is_file():
+        raise LabelwarpError(
+            f"{FREQUENCIES} is {frequencies!r}, which is no file. Give known, uniform, a CSV file, or "
+            "`name: share` lines."
+        )
+    if not Path(frequencies).resolve().is_relative_to(Path("taxonomies").resolve()):
+        log.warning("DVC will not notice edits to %s. Keep it under taxonomies/.", frequencies)
+    return read_frequencies(frequencies)
+
+
+def _as_floats(value: Any) -> Any:
+    """OmegaConf takes a whole number for a float everywhere but in nested lists."""
+    if isinstance(value, list):
+        return [_as_floats(item) for item in value]
+    return float(value) if isinstance(value, int) else value
+
+
+def _assign(config: DictConfig, key: str, value: Any) -> None:
+    try:
+        OmegaConf.update(config, key, _as_floats(value) if key.endswith(".drops") else value, merge=False)
+        OmegaConf.select(config, key, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        reason = str(error).splitlines()[0]
+        raise LabelwarpError(f"{key} cannot be {value!r}: {reason}. Correct it in params.yaml.") from None

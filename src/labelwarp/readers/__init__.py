@@ -1,0 +1,1 @@
+"""Folders, label tables, taxonomies and frequencies, read into plain records. Nothing here imports torch."""

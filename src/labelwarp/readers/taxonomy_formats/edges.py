@@ -1,0 +1,104 @@
+"""Edge lists: two names a line, in either direction."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+from labelwarp.errors import LabelwarpError
+from labelwarp.readers.taxonomy_formats import columns, outline
+from labelwarp.readers.taxonomy_formats.draft import Draft, Source
+from labelwarp.readers.text import clean
+
+logger = logging.getLogger(__name__)
+
+_ARROW = re.compile(r"--?>|→")
+_WORD = re.compile(r"\w")
+_BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z]+")  # Felis catus is one name
+
+
+def recognises(source: Source) -> bool:
+    """Most lines are pairs, and the pairs share names, which a list of two-word classes seldom does."""
+    lines = [line for _, line in source.lines]
+    if has_arrows(source) or _header(source.lines) is not None:
+        return True
+    pairs = [fields for line in lines if len(fields := _fields(line)) == 2]
+    if not pairs or 2 * len(pairs) <= len(lines) or all(_BINOMIAL.fullmatch(" ".join(p)) for p in pairs):
+        return False
+    firsts, seconds = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
+    if outline.is_indented(source) and (len(pairs) < len(lines) or not all(map(_WORD.search, firsts))):
+        return False
+    if firsts & seconds:
+        return True
+    if 4 * min(len(firsts), len(seconds)) > 3 * len(pairs):
+        return False
+    logger.warning("Reading %r as two classes. If it is one, give --format outline.", " ".join(pairs[0]))
+    return True
+
+
+def has_arrows(source: Source) -> bool:
+    return 2 * sum(bool(_ARROW.search(line)) for _, line in source.lines) > len(source.lines)
+
+
+def read(source: Source) -> Draft:
+    lines, parent_first = source.lines, source.parent_first
+    if (found := _header(lines)) is not None:
+        place, header = found
+        lines = lines[place + 1 :]
+        parent_first = header.parent_first if parent_first is None else parent_first
+    return from_pairs(read_pairs(lines), parent_first)
+
+
+def read_pairs(lines: Sequence[tuple[int, str]], file: str = "the edge list") -> list[list[str]]:
+    pairs = []
+    for number, line in lines:
+        if len(fields := _fields(line)) != 2:
+            raise LabelwarpError(
+                f"Line {number} of {file} is not two names: {line.strip()!r:.80}. "
+                "Put a tab between names that hold spaces, and '# ' before a comment. "
+                "For a plain list of classes, give --format outline."
+            )
+        pairs.append(fields)
+    return pairs
+
+
+def from_pairs(pairs: Sequence[Sequence[str]], parent_first: bool | None) -> Draft:
+    """A pair with an empty name declares the other name."""
+    if parent_first is None:
+        parent_first = _detect_direction([pair for pair in pairs if all(pair)])
+    draft = Draft()
+    for pair in pairs:
+        parent, child = pair if parent_first else reversed(pair)
+        if parent or child:
+            draft.add(child or parent, parent if parent and child else None)
+    return draft
+
+
+def _header(lines: Sequence[tuple[int, str]]) -> tuple[int, columns.EdgeHeader] | None:
+    for place, (_, line) in enumerate(lines[:5]):
+        if len(fields := _fields(line)) == 2 and (header := columns.edge_header(fields)):
+            return place, header
+    return None
+
+
+def _fields(line: str) -> list[str]:
+    line = line.strip()
+    fields = _ARROW.split(line) if _ARROW.search(line) else line.split("\t" if "\t" in line else None)
+    return [name for name in map(clean, fields) if name]
+
+
+def _detect_direction(pairs: Sequence[Sequence[str]]) -> bool:
+    """A taxonomy fans out downwards: the children's column has more names, and fewer of them repeat."""
+    distinct = {(first, second) for first, second in pairs}
+    if not distinct:
+        return True
+    first, second = (len(distinct) - len(set(column)) for column in zip(*distinct, strict=True))
+    if min(first, second) * 2 >= max(first, second):
+        a, b = pairs[0]
+        raise LabelwarpError(
+            f"Cannot tell whether {a!r} is the parent or the child of {b!r}. "
+            "Give --direction parent-child or --direction child-parent, or add a header: parent, child."
+        )
+    if min(first, second):
+        order = "parent-child" if first > second else "child-parent"
+        logger.info("Reading the pairs as %s, which gives fewer roots. --direction overrides that.", order)
+    return first > second

@@ -1,0 +1,1 @@
+"""The papers: their data sets, networks, training loop, tasks and reports."""

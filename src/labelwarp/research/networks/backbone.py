@@ -1,0 +1,52 @@
+"""From uint8 images to layer-normalised features."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from labelwarp.errors import choose
+from labelwarp.research.networks.pretrained import load_pretrained
+from labelwarp.research.settings import BackboneSettings
+
+# Each name is a module of this package with a function of that name. timm takes seconds to
+# import, so a network is imported only when it is chosen.
+NETWORKS = {
+    name: f"labelwarp.research.networks.{name}" for name in ("conv4", "resnet12", "wrn", "mlp", "cnn")
+}
+
+
+class Backbone(nn.Module):
+    """(n, size, size, 3) from 0 to 255 -> float32 (n, dim), each row with mean 0 and variance 1."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, settings: BackboneSettings, image_size: int) -> None:
+        super().__init__()
+        self.image_size = image_size
+        self.input_size = settings.input_size or image_size
+        if settings.pretrained:
+            self.network, mean, std = load_pretrained(settings.name, self.input_size)
+            statistics = 255 * torch.tensor([mean, std])
+        else:
+            module = import_module(choose(NETWORKS, settings.name, "backbone"))
+            build: Callable[[BackboneSettings], nn.Module] = getattr(module, settings.name)
+            self.network = build(replace(settings, input_size=self.input_size))
+            statistics = torch.tensor([settings.mean, settings.std])
+        self.register_buffer("mean", statistics[0].clone())
+        self.register_buffer("std", statistics[1].clone())
+        self.network.to(memory_format=torch.channels_last)
+        self.requires_grad_(not settings.frozen)
+        with torch.no_grad():
+            self.dim: int = self.eval()(torch.zeros(1, image_size, image_size, 3)).shape[1]
+
+    def forward(self, images: Tensor) -> Tensor:
+        pixels = ((images.float() - self.mean) / self.std).permute(0, 3, 1, 2)  # already channels-last
+        if self.input_size != self.image_size:
+            pixels = functional.interpolate(pixels, (self.input_size, self.input_size), mode="bicubic")
+        features = self.network(pixels).float()
+        return functional.layer_norm(features, features.shape[1:])

@@ -1,0 +1,1 @@
+"""The classifier heads of format version 1."""

@@ -1,0 +1,101 @@
+"""The figures of a run's arms and of its training."""
+
+import textwrap
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from labelwarp.research.report.arms import arm_title, arms_of, scores_of, tuned_arm
+from labelwarp.research.report.drawing import (
+    BLUE,
+    COLOURS,
+    GREY,
+    ORANGE,
+    as_png,
+    legend_below,
+    log_axis,
+    new_panel,
+)
+from labelwarp.research.report.text import Curves, Picture, Result, score_title
+from labelwarp.research.report.verdicts import paired
+
+
+def forest_plot(result: Result) -> list[Picture]:
+    names, scores = [name for name in arms_of(result) if name != "baseline"], scores_of(result)
+    if not names:
+        return []
+    panel = new_panel(height=1.2 + 0.55 * len(names))
+    for number, key in enumerate(scores):
+        gains = [gain for name in names if (gain := paired(result, f"{name} - baseline", key))]
+        means, intervals = ([gain[part] for gain in gains] for part in ("mean", "interval"))
+        heights = [row + 0.6 * ((number + 0.5) / len(scores) - 0.5) for row in range(len(names))]
+        colour = COLOURS[number % len(COLOURS)]
+        panel.errorbar(
+            means, heights, xerr=intervals, fmt="o", ms=4, capsize=3, color=colour, label=score_title(key)
+        )
+    for row in range(0, len(names), 2):
+        panel.axhspan(row - 0.5, row + 0.5, color="#f2f2f2", zorder=0)
+    panel.axvline(0, color=GREY, linewidth=1)
+    panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    panel.set_yticks(range(len(names)), [textwrap.fill(arm_title(result, name), 24) for name in names])
+    panel.set(xlabel="difference from the baseline, points", ylim=(len(names) - 0.5, -0.5))
+    if len(scores) > 1:
+        legend_below(panel, len(scores))
+    return [Picture("gains", "Paired differences from the baseline, with 95% intervals.", as_png(panel))]
+
+
+def learning_curves(result: Result, curves: Curves) -> list[Picture]:
+    accuracy, loss = _curve(result, curves, "validation"), _curve(result, curves, "loss")
+    accuracy.set(ylabel="validation accuracy, %")
+    loss.set(ylabel="training loss")
+    note = " With +Q it has more terms than the baseline's." if "+Q" in (tuned_arm(result) or "") else ""
+    pictures = [
+        Picture(
+            "curves",
+            "Validation accuracy. Fine-tuning starts from the best pretraining step.",
+            as_png(accuracy),
+        )
+    ]
+    if any("loss" in point for curve in curves.values() for point in curve):
+        pictures.append(Picture("loss", f"Training loss.{note}", as_png(loss)))
+    return pictures
+
+
+def _curve(result: Result, curves: Curves, key: str) -> Axes:
+    start, panel = result["kept_steps"]["baseline"], new_panel()
+    lines = [("baseline", "pretraining", GREY, 0)] if len(curves["baseline"]) > 1 else []
+    lines.append(("control", "baseline", BLUE, start))
+    if tuned := tuned_arm(result):
+        lines.append(("finetuned", textwrap.fill(arm_title(result, tuned), 32), ORANGE, start))
+    for name, label, colour, offset in lines:
+        points = [point for point in curves[name] if key in point]
+        steps, values = [offset + point["step"] for point in points], [point[key] for point in points]
+        width = 1 if name == "finetuned" else 2  # thinner than the baseline's line, which it often covers
+        panel.plot(
+            steps, values, marker="o", markersize=2 * width, linewidth=width, label=label, color=colour
+        )
+    switch = result["protocol"].get("switch_step")
+    if switch is not None and switch <= result["settings"]["finetune"]["steps"]:
+        panel.axvline(start + switch, color=ORANGE, linestyle=":", label="phase switch")
+    panel.set(xlabel="step")
+    panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    legend_below(panel)
+    return panel
+
+
+def delta_sweep(result: Result, curves: Curves, judge: str | None) -> list[Picture]:
+    """`judge` names the classifier that scored the sweep, if it is not the one of the learning curves."""
+    if not curves["delta"]:
+        return []
+    panel, chosen = new_panel(), result["protocol"]["delta"]
+    deltas, accuracies = ([point[key] for point in curves["delta"]] for key in ("delta", "validation"))
+    panel.plot(deltas, accuracies, marker="o", markersize=4, color=ORANGE, label="+W, before fine-tuning")
+    if judge is None:
+        panel.axhline(curves["control"][0]["validation"], color=BLUE, linestyle="--", label="no warp")
+    panel.axvline(chosen, color=GREY, linewidth=1, label=f"chosen: {chosen:g}")
+    panel.set(xlabel="δ (smaller warps more)", ylabel="validation accuracy, %")
+    log_axis(panel)
+    legend_below(panel)
+    return [
+        Picture("delta", f"Validation accuracy against δ{f', by {judge}' if judge else ''}.", as_png(panel))
+    ]

@@ -1,0 +1,44 @@
+"""The tables of `speed.json`."""
+
+from labelwarp.research.report.text import Result, Table
+
+
+def target_table(speed: Result) -> Table:
+    rows = [
+        [
+            comparison["title"],
+            f"{comparison['ratio']:,.2f}×",
+            comparison["target"],
+            "yes" if comparison["met"] else "no",
+        ]
+        for section in speed["sections"].values()
+        for comparison in section["comparisons"]
+        if comparison["met"] is not None and comparison["ratio"] is not None
+    ]
+    return Table(["Measure", "Ratio", "Target", "Met"], rows)
+
+
+def section_tables(speed: Result, name: str) -> str:
+    section = speed["sections"][name]
+    blocks = [
+        f"`{section['command']}` at commit `{section['commit'][:10]}`, on {section['hardware']}, "
+        f"with the images and weights of a run with `{section['inputs']}`."
+    ]
+    for comparison in section["comparisons"]:
+        rows = [_cells(row) for row in comparison["rows"]]
+        header = ["Contender", "Median, ms", "Spread, ms", "Peak, MB", "First call, s", "Error", "Note"]
+        blocks += [f"**{comparison['title']}**", str(Table(header, rows))]
+    return "\n\n".join(blocks)
+
+
+def _cells(row: Result) -> list[str]:
+    timing = row["timing"]
+    return [
+        row["contender"],
+        f"{timing['median_ms']:,.2f}",
+        f"{timing['spread_ms']:,.2f}",
+        f"{timing['peak_mb']:,.1f}" if timing["peak_mb"] else "",  # zero outside this process's PyTorch
+        f"{timing['first_call_s']:.2f}",
+        "" if row["error"] is None else f"{row['error']:.0e}",
+        row["note"],
+    ]

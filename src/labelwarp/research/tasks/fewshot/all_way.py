@@ -1,0 +1,85 @@
+"""One classifier over all classes at once, common and rare: what `classifier.onnx` does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from labelwarp.research.prototypes.prototypes import Prototypes, fit_prototypes
+from labelwarp.research.prototypes.scoring import Labelled, nearest_class_mean
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.metrics import hierarchical_metrics, violation_rates
+
+# The linear probe's ridge, as a share of the features' mean squared length.
+_PROBE_RIDGE = 0.1
+
+
+def fit_classifier(
+    gallery: Labelled, classes: Sequence[str], taxonomy: Taxonomy | None, seed: int
+) -> Prototypes:
+    """Over those of `classes` that have a gallery image."""
+    present, labels = np.unique(gallery.labels, return_inverse=True)
+    return fit_prototypes(
+        gallery.features, labels, [classes[label] for label in present], taxonomy, seed=seed
+    )
+
+
+def all_way_metrics(
+    classifier: Prototypes, gallery: Labelled, held_out: Labelled, rare: np.ndarray, taxonomy: Taxonomy
+) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
+    """The metrics, and which held-out images the classifier and plain nearest class mean got right."""
+    present, labels = np.unique(gallery.labels, return_inverse=True)
+    truth = np.searchsorted(present, held_out.labels)
+    scores = classifier.logits(held_out.features)
+    right = 100.0 * (scores.argmax(axis=1) == truth)
+    plainly_right = 100.0 * (
+        nearest_class_mean(gallery.features, labels, held_out.features).argmax(axis=1) == truth
+    )
+    hierarchy = hierarchical_metrics(taxonomy, taxonomy.match(classifier.classes), scores, truth)
+    metrics = {
+        **_by_size(right, rare),
+        "nearest_mean": _by_size(plainly_right, rare),
+        **{name: round(value, 3) for name, value in hierarchy.items()},
+    }
+    return metrics, right, plainly_right
+
+
+def size_groups(rare: np.ndarray) -> dict[str, np.ndarray]:
+    """Masks of the held-out images. A group with too few images for an interval is left out."""
+    groups = {"accuracy": np.ones_like(rare), "common": ~rare, "rare": rare}
+    return {name: mask for name, mask in groups.items() if mask.sum() > 1}
+
+
+def probe_violations(
+    gallery: Labelled, queries: np.ndarray, classes: Sequence[str], taxonomy: Taxonomy
+) -> dict[str, float]:
+    """The paper's claim (section 2.1): a linear classifier that ignores the relations still obeys them.
+
+    Each node gets a ridge regression to +1 on its images and −1 on all others.
+    """
+    present, labels = np.unique(gallery.labels, return_inverse=True)
+    nodes = taxonomy.match([classes[label] for label in present])
+    in_use = taxonomy.restricted_to(nodes)
+    targets = np.full((len(nodes), len(in_use.nodes)), -1.0)
+    for row, node in enumerate(nodes):
+        targets[row, [in_use.index(name) for name in (node, *in_use.ancestors(node))]] = 1.0
+
+    centre = gallery.features.mean(axis=0, dtype=np.float64)
+    features = gallery.features - centre
+    members = sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))  # (n, classes)
+    offset = targets.T @ members.mean(axis=0)
+    wide = features.shape[1] > len(features)  # solve in the smaller of the two spaces
+    gram = features @ features.T if wide else features.T @ features
+    gram[np.diag_indices_from(gram)] += _PROBE_RIDGE * np.trace(gram) / len(features) + 1e-9
+    if wide:
+        of_classes = features.T @ linalg.solve(gram, members.toarray(), assume_a="pos")
+    else:
+        of_classes = linalg.solve(gram, (members.T @ features).T, assume_a="pos")
+    weights = of_classes @ (targets - offset)
+    rates = violation_rates(in_use, (queries - centre) @ weights + offset)
+    return {name: round(rate, 3) for name, rate in rates.items()}
+
+
+def _by_size(right: np.ndarray, rare: np.ndarray) -> dict[str, float]:
+    return {name: round(float(right[mask].mean()), 2) for name, mask in size_groups(rare).items()}

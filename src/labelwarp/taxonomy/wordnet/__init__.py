@@ -1,5 +1,0 @@
-"""A first taxonomy for a list of class names, drafted from WordNet's nouns."""
-
-from labelwarp.taxonomy.wordnet.draft import draft_taxonomy
-
-__all__ = ["draft_taxonomy"]
