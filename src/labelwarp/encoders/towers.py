@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -37,9 +38,22 @@ class ImageTower(nn.Module):
         return nn.functional.normalize(features.float().flatten(1), dim=1)
 
 
+def image_tower(
+    encoder: Encoder, device: torch.device, dtype: torch.dtype
+) -> Callable[[Sequence[np.ndarray]], np.ndarray]:
+    tower = ImageTower(encoder).to(device)
+    tower.network.to(dtype)
+
+    @torch.inference_mode()
+    def encode(images: Sequence[np.ndarray]) -> np.ndarray:
+        return tower(torch.from_numpy(np.stack(images)).to(device)).cpu().numpy()
+
+    return encode
+
+
 def text_tower(
     encoder: Encoder, device: torch.device, dtype: torch.dtype
-) -> Callable[[Sequence[str]], Tensor]:
+) -> Callable[[Sequence[str]], np.ndarray]:
     """Texts -> float32 (n, d), of length one, in the space of the image tower."""
     from transformers import AutoTokenizer
 
@@ -50,7 +64,8 @@ def text_tower(
     model.to(device, dtype)
     length = min(tokenizer.model_max_length, model.config.text_config.max_position_embeddings, _LONGEST_TEXT)
 
-    def encode(texts: Sequence[str]) -> Tensor:
+    @torch.inference_mode()
+    def encode(texts: Sequence[str]) -> np.ndarray:
         # SigLIP was trained on lower case, padded to the full length, and reads its last position.
         tokens = tokenizer(
             [text.lower() for text in texts],
@@ -59,7 +74,8 @@ def text_tower(
             truncation=True,
             return_tensors="pt",
         )
-        return nn.functional.normalize(_pooled(model.get_text_features(**tokens.to(device))).float(), dim=1)
+        features = _pooled(model.get_text_features(**tokens.to(device)))
+        return nn.functional.normalize(features.float(), dim=1).cpu().numpy()
 
     return encode
 

@@ -1,0 +1,163 @@
+"""The features of images and texts: from the cache, or else from the encoders."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from labelwarp.encoders.cache import Shelf
+from labelwarp.encoders.catalogue import Encoder
+from labelwarp.errors import LabelwarpError, choose
+from labelwarp.images.decode import Damaged, Preprocessing, Source, decode_each, describe
+
+if TYPE_CHECKING:
+    import torch
+
+_BATCH = 8
+_GPU_BATCH = 128
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Where and how finely to encode. The precision is part of the cache's key, and the device is not."""
+
+    device: str = "auto"
+    precision: str = "auto"
+
+    def __post_init__(self) -> None:
+        choose(dict.fromkeys(("auto", "cpu", "cuda", "mps")), self.device, "device")
+        choose(dict.fromkeys(("auto", "float32", "bfloat16")), self.precision, "precision")
+
+    @property
+    def number_type(self) -> str:
+        """bfloat16 is twice as fast where the processor has it, and far slower where it has not."""
+        if self.precision != "auto":
+            return self.precision
+        info = Path("/proc/cpuinfo")
+        has_it = info.exists() and re.search(r"\b(avx512|amx)_bf16\b", info.read_text())
+        return "bfloat16" if has_it else "float32"
+
+    def for_torch(self) -> "tuple[torch.device, torch.dtype]":
+        import torch
+
+        present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+        device = self.device if self.device != "auto" else "cuda" if present["cuda"] else "cpu"
+        if not present[device]:
+            raise LabelwarpError(f"PyTorch finds no {device} device on this machine. Use the device 'cpu'.")
+        return torch.device(device), getattr(torch, self.number_type)
+
+
+class Embedded(NamedTuple):
+    features: tuple[np.ndarray, ...]  # (n, d) for each encoder, with rows of length one
+    digests: list[bytes]  # equal for copies of one image
+    new: int  # how many images were not in the cache
+
+
+class ImageFeatures:
+    """What the cache has of some images, before anything is encoded."""
+
+    def __init__(
+        self,
+        images: Sequence[Source],
+        encoders: Sequence[Encoder],
+        preprocessing: Preprocessing,
+        compute: Compute,
+    ) -> None:
+        self._images, self._encoders = images, encoders
+        self._preprocessing, self._compute = preprocessing, compute
+        with ThreadPoolExecutor(4) as pool:
+            self._digests = list(pool.map(content_digest, images))
+        self._shelves = [
+            _shelf("images", encoder, compute, preprocessing=asdict(preprocessing)) for encoder in encoders
+        ]
+        self._known = [shelf.find(self._digests) for shelf in self._shelves]
+
+    def missing(self) -> list[int]:
+        """The rows that some encoder has not seen."""
+        return [
+            row for row, digest in enumerate(self._digests) if any(digest not in known for known in self._known)
+        ]
+
+    def complete(self, rows: Sequence[int] | None = None) -> Embedded:
+        """Encode what is missing among `rows`, by default all."""
+        rows = range(len(self._images)) if rows is None else rows
+        fresh = {self._digests[row]: self._images[row] for row in sorted(set(self.missing()) & set(rows))}
+        if fresh:
+            self._encode(fresh)
+        digests = [self._digests[row] for row in rows]
+        features = tuple(np.stack([known[digest] for digest in digests]) for known in self._known)
+        return Embedded(features, digests, len(fresh))
+
+    def _encode(self, images: dict[bytes, Source]) -> None:
+        from labelwarp.encoders.towers import image_tower
+
+        device, dtype = self._compute.for_torch()
+        towers = {
+            number: image_tower(encoder, device, dtype)
+            for number, encoder in enumerate(self._encoders)
+            if not images.keys() <= self._known[number].keys()
+        }
+        decoded = zip(images, decode_each(list(images.values()), self._preprocessing), strict=True)
+        with tqdm(desc="Embedding", total=len(images), unit=" images", mininterval=1, smoothing=0.05) as bar:
+            while batch := dict(islice(decoded, _BATCH if device.type == "cpu" else _GPU_BATCH)):
+                if damaged := [image for image in batch.values() if isinstance(image, Damaged)]:
+                    raise LabelwarpError(f"{describe(damaged)}\nReplace or remove what is listed.")
+                for number, tower in towers.items():
+                    if unseen := {key: image for key, image in batch.items() if key not in self._known[number]}:
+                        _store(tower, unseen, self._shelves[number], self._known[number])
+                bar.update(len(batch))
+        for shelf in self._shelves:
+            shelf.merge_small_files()
+
+
+def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.ndarray:
+    """(n, d), with rows of length one."""
+    digests = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
+    shelf = _shelf("texts", encoder, compute)
+    known = shelf.find(digests)
+    if fresh := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}:
+        from labelwarp.encoders.towers import text_tower
+
+        tower, pending = text_tower(encoder, *compute.for_torch()), iter(fresh.items())
+        with tqdm(desc="Reading the names", total=len(fresh), unit=" texts", delay=2, mininterval=1) as bar:
+            while batch := dict(islice(pending, 4 * _BATCH)):
+                _store(tower, batch, shelf, known)
+                bar.update(len(batch))
+        shelf.merge_small_files()
+    return np.stack([known[digest] for digest in digests])
+
+
+def content_digest(image: Source) -> bytes:
+    """A file that cannot be read has the digest of its name, and is reported when it is decoded."""
+    if isinstance(image, Path):
+        try:
+            with image.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest()
+        except OSError:
+            return hashlib.sha256(b"unreadable " + bytes(image)).digest()
+    if isinstance(image, np.ndarray):
+        return hashlib.sha256(f"{image.dtype} {image.shape}".encode() + image.tobytes()).digest()
+    looks = (image.mode, image.size, image.getpalette(), image.info.get("transparency"), dict(image.getexif()))
+    return hashlib.sha256(repr(looks).encode() + image.tobytes()).digest()
+
+
+def _shelf(holds: str, encoder: Encoder, compute: Compute, **recipe: Any) -> Shelf:
+    identity = {"encoder": encoder.name, "revision": encoder.revision, "precision": compute.number_type}
+    return Shelf({"holds": holds, **identity, **recipe})
+
+
+def _store(
+    tower: Callable[[list[Any]], np.ndarray], batch: dict[bytes, Any], shelf: Shelf, known: dict[bytes, Any]
+) -> None:
+    features = tower(list(batch.values()))
+    if not np.isfinite(features).all():
+        raise LabelwarpError("An encoder gave NaN. Use the precision float32, or fetch the encoder again.")
+    known.update(rows := dict(zip(batch, features, strict=True)))
+    shelf.add(rows)
