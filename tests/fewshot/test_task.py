@@ -289,3 +289,14 @@ def test_a_pretraining_step_stays_on_its_device_too(images, settings_with, split
     model = FewShotModel(settings.backbone, 16).to("meta")
     objective = CosineObjective(Context(settings, images, torch.device("meta"), tmp_path), split, model)
     assert take_step(objective, make_optimiser(model, settings.pretrain), 0, (0,)).is_meta
+
+
+def test_nested_class_folders_are_scored_in_every_arm(task_with, images, split, baseline):
+    """A class's path names its ancestors, and the shuffled taxonomy gives it others."""
+    paths = tuple(f"all/pair{label // 2}/{name}" for label, name in enumerate(images.classes))
+    nested, plain = (
+        task.evaluate(split, baseline, baseline, TAXONOMY)
+        for task in (task_with(images=replace(images, classes=paths)), task_with())
+    )
+    assert nested.comparison == plain.comparison
+    assert tuple(found["name"] for found in nested.exhibits["classes"]) == paths

@@ -63,6 +63,7 @@ class Scorer:
         self._validation = validation_episodes(context, split)
         self._settings, self._images = context.settings, context.images
         self._split, self._taxonomy = split, taxonomy
+        self.gallery = split.gallery
         self._head = HEADS[context.settings.head.name]
         self._nodes = taxonomy.match(context.images.classes)
         # Scoring validation classes is for settling a recipe, so it leaves the held-out images unseen too.
@@ -126,7 +127,8 @@ class Scorer:
         )
 
     def _with_all_way(self, arm: Arm, features: Features, prior_from: Taxonomy | None) -> Arm:
-        labels, classes = self._images.labels, self._images.classes
+        # By their nodes: a path such as Fruit/Apple matches nothing in the shuffled taxonomy.
+        labels, classes = self._images.labels, self._nodes
         gallery = Labelled(features.gallery.cpu().numpy(), labels[self._split.gallery])
         held_out = Labelled(features.held_out.cpu().numpy(), labels[self.held_out])
         classifier = all_way.fit_classifier(gallery, classes, prior_from, self._settings.split.seed)

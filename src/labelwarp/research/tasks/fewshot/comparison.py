@@ -72,8 +72,10 @@ def _exhibits(
     """Of the classifier that is exported, on the held-out images."""
     if arm.classifier is None:
         return {}
-    images, classes = context.images, arm.classifier.classes
-    truth = np.searchsorted([images.classes.index(name) for name in classes], images.labels[scorer.held_out])
+    images = context.images
+    present = np.unique(images.labels[scorer.gallery])
+    classes = [images.classes[label] for label in present]
+    truth = np.searchsorted(present, images.labels[scorer.held_out])
     probabilities = arm.classifier.probabilities(features.held_out.cpu().numpy())
     return exhibits.of_predictions(images.images, scorer.held_out, truth, probabilities, classes, taxonomy)
 
