@@ -53,7 +53,9 @@ stages:
       - data/taxonomy.json
       - src/labelwarp/research/data
       - src/labelwarp/rows.py
-      - src/labelwarp/research/tasks
+      - src/labelwarp/research/task.py
+      - src/labelwarp/research/fewshot
+      - src/labelwarp/research/partly_labelled
       - src/labelwarp/taxonomy
     params:
       - pipeline/resolved.yaml: [task, seed, device, backbone, split, labels, head, learner, episodes, validation, constraint, evaluate]
@@ -71,22 +73,23 @@ stages:
       - src/labelwarp/research/data
       - src/labelwarp/research/losses
       - src/labelwarp/research/networks
-      - src/labelwarp/research/tasks/embedding.py
-      - src/labelwarp/research/tasks/model.py
-      - src/labelwarp/research/tasks/objective.py
+      - src/labelwarp/research/task.py
       - src/labelwarp/rows.py
-      - src/labelwarp/research/tasks/fewshot/heads
-      - src/labelwarp/research/tasks/fewshot/model.py
-      - src/labelwarp/research/tasks/fewshot/objective.py
-      - src/labelwarp/research/tasks/fewshot/pretraining.py
-      - src/labelwarp/research/tasks/fewshot/scoring.py
-      - src/labelwarp/research/tasks/fewshot/task.py
-      - src/labelwarp/research/tasks/partly_labelled/batch.py
-      - src/labelwarp/research/tasks/partly_labelled/generative.py
-      - src/labelwarp/research/tasks/partly_labelled/learners.py
-      - src/labelwarp/research/tasks/partly_labelled/model.py
-      - src/labelwarp/research/tasks/partly_labelled/objective.py
-      - src/labelwarp/research/tasks/partly_labelled/task.py
+      - src/labelwarp/research/fewshot/heads
+      - src/labelwarp/research/fewshot/model.py
+      - src/labelwarp/research/fewshot/objective.py
+      - src/labelwarp/research/fewshot/pretraining.py
+      - src/labelwarp/research/fewshot/accuracy.py
+      - src/labelwarp/research/fewshot/episodes.py
+      - src/labelwarp/research/fewshot/split.py
+      - src/labelwarp/research/fewshot/task.py
+      - src/labelwarp/research/partly_labelled/batch.py
+      - src/labelwarp/research/partly_labelled/generative.py
+      - src/labelwarp/research/partly_labelled/learners.py
+      - src/labelwarp/research/partly_labelled/model.py
+      - src/labelwarp/research/partly_labelled/objective.py
+      - src/labelwarp/research/partly_labelled/split.py
+      - src/labelwarp/research/partly_labelled/task.py
       - src/labelwarp/research/training
     params:
       - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale, head.label_smoothing, learner, augment, distort, episodes, validation, split, pretrain]
@@ -105,21 +108,22 @@ stages:
       - src/labelwarp/research/data
       - src/labelwarp/research/losses
       - src/labelwarp/research/networks
-      - src/labelwarp/research/tasks/embedding.py
-      - src/labelwarp/research/tasks/model.py
-      - src/labelwarp/research/tasks/objective.py
+      - src/labelwarp/research/task.py
       - src/labelwarp/rows.py
-      - src/labelwarp/research/tasks/fewshot/heads
-      - src/labelwarp/research/tasks/fewshot/model.py
-      - src/labelwarp/research/tasks/fewshot/objective.py
-      - src/labelwarp/research/tasks/fewshot/scoring.py
-      - src/labelwarp/research/tasks/fewshot/task.py
-      - src/labelwarp/research/tasks/partly_labelled/batch.py
-      - src/labelwarp/research/tasks/partly_labelled/generative.py
-      - src/labelwarp/research/tasks/partly_labelled/learners.py
-      - src/labelwarp/research/tasks/partly_labelled/model.py
-      - src/labelwarp/research/tasks/partly_labelled/objective.py
-      - src/labelwarp/research/tasks/partly_labelled/task.py
+      - src/labelwarp/research/fewshot/heads
+      - src/labelwarp/research/fewshot/model.py
+      - src/labelwarp/research/fewshot/objective.py
+      - src/labelwarp/research/fewshot/accuracy.py
+      - src/labelwarp/research/fewshot/episodes.py
+      - src/labelwarp/research/fewshot/split.py
+      - src/labelwarp/research/fewshot/task.py
+      - src/labelwarp/research/partly_labelled/batch.py
+      - src/labelwarp/research/partly_labelled/generative.py
+      - src/labelwarp/research/partly_labelled/learners.py
+      - src/labelwarp/research/partly_labelled/model.py
+      - src/labelwarp/research/partly_labelled/objective.py
+      - src/labelwarp/research/partly_labelled/split.py
+      - src/labelwarp/research/partly_labelled/task.py
       - src/labelwarp/research/training
     params:
       - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation, split, finetune]
@@ -141,25 +145,25 @@ stages:
       - src/labelwarp/research/data
       - src/labelwarp/research/losses
       - src/labelwarp/research/networks
-      - src/labelwarp/research/tasks/embedding.py
-      - src/labelwarp/research/tasks/model.py
-      - src/labelwarp/research/tasks/objective.py
+      - src/labelwarp/research/task.py
       - src/labelwarp/rows.py
-      - src/labelwarp/research/tasks/fewshot/heads
-      - src/labelwarp/research/tasks/fewshot/model.py
-      - src/labelwarp/research/tasks/fewshot/objective.py
-      - src/labelwarp/research/tasks/fewshot/scoring.py
-      - src/labelwarp/research/tasks/fewshot/task.py
-      - src/labelwarp/research/tasks/partly_labelled/batch.py
-      - src/labelwarp/research/tasks/partly_labelled/generative.py
-      - src/labelwarp/research/tasks/partly_labelled/learners.py
-      - src/labelwarp/research/tasks/partly_labelled/model.py
-      - src/labelwarp/research/tasks/partly_labelled/objective.py
-      - src/labelwarp/research/tasks/partly_labelled/task.py
+      - src/labelwarp/research/fewshot/heads
+      - src/labelwarp/research/fewshot/model.py
+      - src/labelwarp/research/fewshot/objective.py
+      - src/labelwarp/research/fewshot/accuracy.py
+      - src/labelwarp/research/fewshot/episodes.py
+      - src/labelwarp/research/fewshot/split.py
+      - src/labelwarp/research/fewshot/task.py
+      - src/labelwarp/research/partly_labelled/batch.py
+      - src/labelwarp/research/partly_labelled/generative.py
+      - src/labelwarp/research/partly_labelled/learners.py
+      - src/labelwarp/research/partly_labelled/model.py
+      - src/labelwarp/research/partly_labelled/objective.py
+      - src/labelwarp/research/partly_labelled/split.py
+      - src/labelwarp/research/partly_labelled/task.py
       - src/labelwarp/research/training
       - src/labelwarp/research/prototypes/scoring.py
-      - src/labelwarp/research/tasks/delta.py
-      - src/labelwarp/research/tasks/partly_labelled/constraint.py
+      - src/labelwarp/research/partly_labelled/constraint.py
       - src/labelwarp/taxonomy
       - src/labelwarp/warp
     params:
@@ -180,11 +184,14 @@ stages:
       - models/control.safetensors
       - models/finetuned.safetensors
       - src/labelwarp/research/data
+      - src/labelwarp/research/evaluation
       - src/labelwarp/model_file
       - src/labelwarp/research/losses
       - src/labelwarp/research/networks
       - src/labelwarp/rows.py
-      - src/labelwarp/research/tasks
+      - src/labelwarp/research/task.py
+      - src/labelwarp/research/fewshot
+      - src/labelwarp/research/partly_labelled
       - src/labelwarp/taxonomy
       - src/labelwarp/research/training
       - src/labelwarp/warp
@@ -227,7 +234,9 @@ stages:
       - src/labelwarp/model_file
       - src/labelwarp/research/networks
       - src/labelwarp/rows.py
-      - src/labelwarp/research/tasks
+      - src/labelwarp/research/task.py
+      - src/labelwarp/research/fewshot
+      - src/labelwarp/research/partly_labelled
       - src/labelwarp/taxonomy
       - src/labelwarp/research/training
       - src/labelwarp/warp

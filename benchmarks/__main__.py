@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import asdict
 from importlib import import_module
+from typing import Any
 
 from labelwarp.errors import choose, exit_on_bad_input
 from labelwarp.files import read_json
@@ -11,8 +12,7 @@ from labelwarp.project.results import FORMAT_VERSION
 from labelwarp.project.tools import current_commit
 from labelwarp.project.workspace import Workspace
 from labelwarp.research.report.speed import section_tables
-from labelwarp.research.report.text import Result
-from labelwarp.research.training.devices import describe_device, select_device
+from labelwarp.research.training.devices import dedicate_process, describe_device, select_device
 from labelwarp.timing import describe_processor
 
 SECTIONS = {
@@ -28,9 +28,12 @@ def main() -> None:
     arguments = parser.parse_args()
     modules = {name: choose(SECTIONS, name, "benchmark") for name in arguments.sections or SECTIONS}
     device, commit, settings = select_device(arguments.device), current_commit(), Workspace("bench").settings
+    dedicate_process(device)
 
     path = result_path("speed" if device.type == "cpu" else f"speed-{device.type}")
-    speed: Result = read_json(path) if path.exists() else {"format_version": FORMAT_VERSION, "sections": {}}
+    speed: dict[str, Any] = (
+        read_json(path) if path.exists() else {"format_version": FORMAT_VERSION, "sections": {}}
+    )
     for name, module in modules.items():
         speed["sections"][name] = {
             "command": f"make bench ARGS={name}",

@@ -1,5 +1,6 @@
 """Real inputs for the benchmarks: the images and the trained Conv4 of the project's current run."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -10,11 +11,11 @@ from torch import Tensor
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.project.workspace import RUN, SPLIT, Workspace
-from labelwarp.research.data.splits import FewShotSplit
-from labelwarp.research.data.store import ImageStore
-from labelwarp.research.tasks.embedding import embed
-from labelwarp.research.tasks.fewshot.model import FewShotModel
-from labelwarp.research.tasks.interface import Context
+from labelwarp.research.fewshot.model import FewShotModel
+from labelwarp.research.fewshot.objective import EpisodicObjective
+from labelwarp.research.fewshot.split import FewShotSplit
+from labelwarp.research.fewshot.task import FewShotTask
+from labelwarp.research.training.embedding import embed
 from labelwarp.research.training.weights import Weights
 from labelwarp.taxonomy import Taxonomy
 
@@ -23,19 +24,22 @@ _ROWS, _ANCHORS = 4000, 5000
 
 
 class CurrentRun(NamedTuple):
-    context: Context
+    task: FewShotTask
     split: FewShotSplit
     baseline: Weights
     taxonomy: Taxonomy
 
     def model(self) -> FewShotModel:
-        return FewShotModel.from_weights(self.baseline, self.context.device)
+        return FewShotModel.from_weights(self.baseline, self.task.device)
 
-    def changed(self, **sections: dict[str, object]) -> Context:
-        """The run's context with some settings changed, as in `changed(warp={"delta": 20})`."""
-        settings = self.context.settings
+    def objective(self) -> EpisodicObjective:
+        return self.task.finetuning(self.split, self.baseline)
+
+    def changed(self, **sections: Mapping[str, object]) -> "CurrentRun":
+        """With some settings changed, as in `changed(warp={"delta": 20})`."""
+        settings = self.task.settings
         edits = {name: replace(getattr(settings, name), **values) for name, values in sections.items()}
-        return replace(self.context, settings=replace(settings, **edits))
+        return self._replace(task=replace(self.task, settings=replace(settings, **edits)))
 
 
 @cache
@@ -45,15 +49,13 @@ def current_run(device: torch.device) -> CurrentRun:
             "The benchmarks use the current run's images and weights. Run `make repro` first."
         )
     workspace = Workspace("bench")
-    context = Context(workspace.settings, workspace.read_images(), device, workspace.cache)
-    if (context.settings.task, context.settings.backbone.name) != (
-        "fewshot",
-        "conv4",
-    ) or context.images.images.shape[1] != 32:
+    settings, images = workspace.settings, workspace.read_images()
+    if (settings.task, settings.backbone.name, images.images.shape[1]) != ("fewshot", "conv4", 32):
         raise LabelwarpError(
             "The benchmarks need a few-shot run of conv4 on 32-pixel images, such as cifar_fs."
         )
-    return CurrentRun(context, FewShotSplit.load(SPLIT), workspace.weights("baseline"), workspace.taxonomy())
+    task = FewShotTask(settings, images, device, workspace.cache)
+    return CurrentRun(task, FewShotSplit.load(SPLIT), workspace.weights("baseline"), workspace.taxonomy())
 
 
 @cache
@@ -63,5 +65,5 @@ def real_features(dim: int, device: torch.device) -> tuple[Tensor, Tensor]:
     backbone = run.model().backbone
     backbone.input_size = _INPUT_SIZE[dim]
     rows = np.resize(np.random.default_rng(0).permutation(run.split.train), _ROWS + _ANCHORS)
-    features = embed(backbone, ImageStore(run.context.images.images, device), rows)
+    features = embed(backbone, run.task.store, rows)
     return features[:_ROWS], features[_ROWS:]

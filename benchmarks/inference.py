@@ -7,13 +7,10 @@ from onnxruntime import InferenceSession
 from benchmarks.features import CurrentRun, current_run
 from benchmarks.harness import Comparison, Row, compare
 from labelwarp.model_file.runtime import open_session, provider_of
-from labelwarp.research.data.store import ImageStore
 from labelwarp.research.export.encoder import export_encoder, without_warp
 from labelwarp.research.export.speed import runner
-from labelwarp.research.tasks.embedding import embed
-from labelwarp.research.tasks.fewshot.arms import scored_episodes
-from labelwarp.research.tasks.fewshot.heads import HEADS
-from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.research.fewshot.heads import HEADS
+from labelwarp.research.training.embedding import embed
 
 
 @torch.no_grad()
@@ -24,18 +21,13 @@ def run(device: torch.device) -> list[Comparison]:
 
 def _encoder(current: CurrentRun) -> list[Comparison]:
     # `steps` is a floor, so this takes the fewest that hold the error.
-    warp: dict[str, object] = {
-        "enabled": True,
-        "delta": 20.0,
-        "anchors_per_class": 8,
-        "steps": 1,
-        "compile": False,
-    }
-    context, model = current.changed(warp=warp), current.model()
-    EpisodicObjective(context, current.split, model).add_warp(current.taxonomy)
+    warp = {"enabled": True, "delta": 20.0, "anchors_per_class": 8, "steps": 1, "compile": False}
+    task, objective = current.changed(warp=warp).task, current.objective()
+    task.add_methods(objective, current.taxonomy)
+    model = objective.model
     assert model.warping is not None
-    layer, device = model.warping.layer, context.device
-    images = context.images.images[current.split.validation[:64]]
+    layer, device = model.warping.layer, task.device
+    images = task.images.images[current.split.validation[:64]]
     encoder = export_encoder(model.cpu().backbone, model.frozen_warp(), images)
     warped, plain = (
         open_session(graph.SerializeToString(), device.type, spin=False)
@@ -89,17 +81,17 @@ def _features(session: InferenceSession, images: np.ndarray) -> np.ndarray:
 
 
 def _episodes(current: CurrentRun) -> Comparison:
-    context = current.changed(evaluate={"part": "test", "episodes": 2000, "shots": [1, 5]})
-    backbone, store = current.model().backbone, ImageStore(context.images.images, context.device)
+    task = current.changed(evaluate={"part": "test", "episodes": 2000, "shots": [1, 5]}).task
+    backbone, store = current.model().backbone, task.store
 
     def features() -> torch.Tensor:
         return embed(backbone, store, current.split.test)
 
     def evaluate() -> None:
-        scored_episodes(context, current.split).accuracies(features(), HEADS["proto"])
+        task.scored_episodes(current.split).accuracies(features(), HEADS["proto"])
 
     contenders = {"sampling, embedding and scoring": evaluate, "embedding alone": features}
-    timings = compare(contenders, device=context.device, repeats=5, warmup=1)
+    timings = compare(contenders, device=task.device, repeats=5, warmup=1)
     whole, embedding = (timing.median_ms for timing in timings.values())
     return Comparison(
         f"2,000 episodes each at 1 and 5 shots, on {len(current.split.test):,} images",

@@ -15,13 +15,10 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset, Sampler
 from torchvision import transforms
 
-from benchmarks.features import current_run
+from benchmarks.features import CurrentRun, current_run
 from benchmarks.harness import Comparison, Row, Timing, compare
 from benchmarks.training import stepper
-from labelwarp.research.data.splits import FewShotSplit
 from labelwarp.research.networks.backbone import Backbone
-from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
-from labelwarp.research.tasks.interface import Context
 
 TARGET = 2.5
 WAYS, SHOTS, QUERIES = 20, 3, 3
@@ -32,10 +29,10 @@ _JITTER = 0.4
 def run(device: torch.device) -> list[Comparison]:
     current = current_run(device)
     episodes: dict[str, object] = {"ways": WAYS, "shots": SHOTS, "queries": QUERIES, "per_step": 1}
-    context = current.changed(episodes=episodes, augment={"crop_padding": 4, "flip": True, "jitter": _JITTER})
-    objective = EpisodicObjective(context, current.split, current.model())
-    backbone, step = objective.model.backbone, stepper(objective, context)
-    images = _Images(context, current.split)
+    current = current.changed(episodes=episodes, augment={"crop_padding": 4, "flip": True, "jitter": _JITTER})
+    objective = current.objective()
+    backbone, step = objective.model.backbone, stepper(objective, current)
+    images = _Images(current)
 
     pixels = torch.stack([images[index][0] for index in range(8)]).to(device)
     with torch.no_grad():
@@ -56,7 +53,7 @@ def run(device: torch.device) -> list[Comparison]:
             "labelwarp": lambda: [step() for _ in range(STEPS)],
             **{name: partial(remote, workers) for name, workers in peers.items()},
             "easyfsl with our layout and allocator": _easyfsl(
-                copy.deepcopy(backbone.network), images, 0, context
+                copy.deepcopy(backbone.network), images, 0, device
             ),
         }
         timings = compare(contenders, device=device, repeats=7, warmup=1)
@@ -73,8 +70,8 @@ def run(device: torch.device) -> list[Comparison]:
 @cache
 def _usual_trainer(workers: int, device: torch.device) -> Callable[[], None]:
     current = current_run(device)
-    images = _Images(current.context, current.split)
-    return _easyfsl(_usual_layout(current.model().backbone), images, workers, current.context)
+    images = _Images(current)
+    return _easyfsl(_usual_layout(current.model().backbone), images, workers, device)
 
 
 def _train_as_usual(workers: int, device: torch.device) -> None:
@@ -103,10 +100,10 @@ def _usual_layout(backbone: Backbone) -> nn.Module:
 class _Images(Dataset[tuple[Tensor, int]]):
     """Decoded images in memory, transformed one at a time, as easyfsl expects."""
 
-    def __init__(self, context: Context, split: FewShotSplit) -> None:
-        backbone = context.settings.backbone
-        self._images = context.images.images[split.train]
-        self._labels: list[int] = context.images.labels[split.train].tolist()
+    def __init__(self, current: CurrentRun) -> None:
+        backbone, images, split = current.task.settings.backbone, current.task.images, current.split
+        self._images = images.images[split.train]
+        self._labels: list[int] = images.labels[split.train].tolist()
         self._transform = transforms.Compose(
             [
                 transforms.RandomCrop(32, padding=4),
@@ -126,7 +123,7 @@ class _Images(Dataset[tuple[Tensor, int]]):
         return self._labels
 
 
-def _easyfsl(network: nn.Module, images: _Images, workers: int, context: Context) -> Callable[[], None]:
+def _easyfsl(network: nn.Module, images: _Images, workers: int, device: torch.device) -> Callable[[], None]:
     from easyfsl.methods import PrototypicalNetworks
     from easyfsl.samplers import TaskSampler
 
@@ -138,15 +135,15 @@ def _easyfsl(network: nn.Module, images: _Images, workers: int, context: Context
         batch_sampler=sampler,
         num_workers=workers,
         persistent_workers=workers > 0,
-        pin_memory=context.device.type == "cuda",
+        pin_memory=device.type == "cuda",
         collate_fn=sampler.episodic_collate_fn,
     )
-    model = PrototypicalNetworks(network).to(context.device).train()
+    model = PrototypicalNetworks(network).to(device).train()
     optimiser = torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9, nesterov=True, weight_decay=5e-4)
 
     def train() -> None:
         for episode in loader:
-            support, support_labels, query, query_labels = (part.to(context.device) for part in episode[:4])
+            support, support_labels, query, query_labels = (part.to(device) for part in episode[:4])
             optimiser.zero_grad()
             model.process_support_set(support, support_labels)
             functional.cross_entropy(model(query), query_labels).backward()

@@ -15,9 +15,9 @@ from torch import Tensor
 
 from benchmarks.features import real_features
 from benchmarks.harness import Comparison, Row, compare
-from labelwarp.research.tasks.fewshot.heads import HEADS, Head
-from labelwarp.research.tasks.fewshot.heads.dual import dual_logits, one_hot_labels, regularised_gram
-from labelwarp.research.tasks.fewshot.heads.svm import COST, STABILISER
+from labelwarp.research.fewshot.heads import HEADS, Head
+from labelwarp.research.fewshot.heads.dual import dual_logits, one_hot_labels, regularised_gram
+from labelwarp.research.fewshot.heads.svm import COST, STABILISER
 
 DIM = 256
 TARGET = 5.0

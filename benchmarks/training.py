@@ -8,9 +8,8 @@ from torch import nn
 
 from benchmarks.features import CurrentRun, current_run
 from benchmarks.harness import Comparison, Row, compare
+from labelwarp.research.fewshot.objective import EpisodicObjective
 from labelwarp.research.networks.backbone import Backbone
-from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
-from labelwarp.research.tasks.interface import Context
 from labelwarp.research.training.loop import make_optimiser, take_step
 
 TARGET = 1.15
@@ -22,33 +21,33 @@ def run(device: torch.device) -> list[Comparison]:
     current = current_run(device)
     # Eight anchors for each of 64 classes is the nearest to 500. `steps` is a floor, raised to what δ needs.
     warp: dict[str, object] = {"enabled": True, "delta": 20.0, "compile": True}
-    contexts = [
+    runs = [
         current.changed(episodes=episodes, warp=warp | {"anchors_per_class": anchors})
         for episodes, anchors in ((_PAPER_EPISODES, 8), (_CPU_EPISODES, 5))
     ]
     return [
-        *(_compare_steps(current, context) for context in contexts),
-        _compare_backbones(current, contexts[1]),
+        *(_compare_steps(changed) for changed in runs),
+        _compare_backbones(runs[1]),
     ]
 
 
-def stepper(objective: EpisodicObjective, context: Context) -> Callable[[], object]:
+def stepper(objective: EpisodicObjective, current: CurrentRun) -> Callable[[], object]:
     """One training step a call, none of which refreshes the anchors."""
-    optimiser = make_optimiser(objective.model, context.settings.finetune)
-    steps = (step for step in count() if step % context.settings.warp.refresh_every)
+    optimiser = make_optimiser(objective.model, current.task.settings.finetune)
+    steps = (step for step in count() if step % current.task.settings.warp.refresh_every)
     return lambda: take_step(objective, optimiser, next(steps), (0,))
 
 
-def _compare_steps(current: CurrentRun, context: Context) -> Comparison:
-    plain, warped = (EpisodicObjective(context, current.split, current.model()) for _ in range(2))
-    warped.add_warp(current.taxonomy)
+def _compare_steps(current: CurrentRun) -> Comparison:
+    plain, warped = (current.objective() for _ in range(2))
+    current.task.add_methods(warped, current.taxonomy)
     assert warped.model.warping is not None
-    layer, every = warped.model.warping.layer, context.settings.warp.refresh_every
+    layer, every = warped.model.warping.layer, current.task.settings.warp.refresh_every
     error = float(layer.error_bound(warped.probe()).max())
 
-    contenders = {"baseline": stepper(plain, context), "+W": stepper(warped, context)}
+    contenders = {"baseline": stepper(plain, current), "+W": stepper(warped, current)}
     timings = compare(
-        contenders | {"anchor refresh": warped.refresh_anchors}, device=context.device, repeats=21
+        contenders | {"anchor refresh": warped.refresh_anchors}, device=current.task.device, repeats=21
     )
     ratio = (timings["+W"].median_ms + timings["anchor refresh"].median_ms / every) / timings[
         "baseline"
@@ -62,15 +61,15 @@ def _compare_steps(current: CurrentRun, context: Context) -> Comparison:
     return Comparison(title, rows, ratio, f"+W with its refresh ≤ {TARGET}× the baseline", ratio <= TARGET)
 
 
-def _compare_backbones(current: CurrentRun, context: Context) -> Comparison:
+def _compare_backbones(current: CurrentRun) -> Comparison:
     """Whether compiling the backbone too would pay on this device, and how much of a step is convolution."""
-    eager, compiled = (EpisodicObjective(context, current.split, current.model()) for _ in range(2))
+    eager, compiled = (current.objective() for _ in range(2))
     compiled.model.backbone.compile(fullgraph=True, dynamic=False)
-    contenders = {"eager Conv4": stepper(eager, context), "compiled Conv4": stepper(compiled, context)}
+    contenders = {"eager Conv4": stepper(eager, current), "compiled Conv4": stepper(compiled, current)}
     contenders["its convolutions alone"] = _convolutions(
-        eager.model.backbone, eager.batch_size, context.device
+        eager.model.backbone, eager.batch_size, current.task.device
     )
-    timings = compare(contenders, device=context.device, repeats=21)
+    timings = compare(contenders, device=current.task.device, repeats=21)
     rows = [Row(name, timing) for name, timing in timings.items()]
     return Comparison(f"The baseline's training step, {eager.batch_size} images", rows)
 

@@ -40,7 +40,7 @@ def main() -> None:
             "PyTorch finds no CUDA device, so nothing was tested. Without one, use `make test`."
         )
     os.environ["LABELWARP_TEST_DEVICE"] = "cuda"
-    run("The tests", sys.executable, "-m", "pytest", "-m", "gpu", "tests/devices", folder=_ROOT)
+    run("The tests", sys.executable, "-m", "pytest", "-m", "gpu", "tests/research/devices", folder=_ROOT)
     with tempfile.TemporaryDirectory() as scratch:
         project = Path(scratch)
         create_project(project, None, None, None)

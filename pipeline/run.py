@@ -36,8 +36,8 @@ def run_stage(stage: str) -> None:
             run()
         return
     workspace.remove_spent_checkpoints()
-    if stage in TRAINING_STAGES and launch.is_needed(workspace.settings):
-        launch.start_workers([__file__, stage], workspace.settings)
+    if stage in TRAINING_STAGES and launch.is_needed(workspace.settings.processes):
+        launch.start_workers([__file__, stage], workspace.settings.processes, workspace.settings.device)
     else:
         run()
 

@@ -1,8 +1,9 @@
-# Later groups override earlier ones, and params.yaml overrides them all.
+# Every default is in labelwarp/research/settings.py, and these files hold only what differs. Later layers win:
+# the task's `settings`, its preset, the data set, each of its `recipes` that applies, and params.yaml.
+#
+# A recipe applies `when` each of its conditions names the run's `preset`, `dataset`, `head`, `learner`,
+# `backbone`, or the state of a `pretrained` one: frozen or finetuned.
 defaults:
-  - schema
+  - datasets
+  - task: fewshot
   - _self_
-  - task@_global_: fewshot
-  - preset@_global_: fewshot/quick
-  - dataset@_global_: glyphs
-  - recipe@_global_: []

@@ -2,7 +2,7 @@
 
 import logging
 
-from labelwarp.files import atomic_path
+from labelwarp.files import write_bytes
 from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.project.workspace import CLASSIFIER, ENCODER, Workspace
 from labelwarp.research.export.encoder import check_head, check_parity, export_encoder
@@ -11,6 +11,8 @@ log = logging.getLogger("labelwarp")
 
 
 def run(workspace: Workspace) -> None:
+    for exporter in ("torch.onnx", "onnxscript", "onnx_ir"):  # their warnings concern their own internals
+        logging.getLogger(exporter).setLevel(logging.ERROR)
     weights = workspace.weights("finetuned")
     model = workspace.task.deployable(workspace.split(), weights, workspace.taxonomy())
     encoder = export_encoder(model.backbone, model.warp, model.examples)
@@ -19,6 +21,5 @@ def run(workspace: Workspace) -> None:
     error = max(check_parity(graph, model.backbone, model.warp, model.examples) for graph in graphs.values())
     check_head(graphs[CLASSIFIER], model.probabilities, model.examples)
     for path, graph in graphs.items():
-        with atomic_path(path) as partial:
-            partial.write_bytes(graph.SerializeToString())
+        write_bytes(path, graph.SerializeToString())
     log.info("ONNX Runtime agrees with PyTorch to %.1e.", error)

@@ -1,9 +1,9 @@
 """Gather the run into one result. A study's members stop here."""
 
 from labelwarp.files import write_json
-from labelwarp.project.results import gather_run, read_curves
+from labelwarp.project.results import gather_run
 from labelwarp.project.workspace import RUN, Workspace
 
 
 def run(workspace: Workspace) -> None:
-    write_json(RUN, gather_run(workspace.settings, read_curves()))
+    write_json(RUN, gather_run(workspace.settings, workspace.timings()))

@@ -2,7 +2,7 @@
 
 from labelwarp.files import read_json, write_json
 from labelwarp.project.workspace import CURVES, Workspace
-from labelwarp.research.tasks.interface import Trained
+from labelwarp.research.task import Trained
 from labelwarp.research.training.launch import leads_machine
 from labelwarp.research.training.loop import History
 

@@ -13,9 +13,8 @@ import torch
 import typer
 
 from labelwarp.cli import app
-from labelwarp.project.compose import dotted
-from labelwarp.research.settings import Schedule, Settings
-from labelwarp.research.tasks import TASKS, Context
+from labelwarp.project.tasks import TASKS
+from labelwarp.research.settings import Schedule, Settings, dotted
 
 KINDS = {
     "fewshot": {"validation.episodes": 5, "evaluate.episodes": 5, "prior.strength_grid": [0, 8]},
@@ -79,7 +78,7 @@ def images(make_images):
 def tasks(images, settings_with, tmp_path_factory):
     cpu, cache = torch.device("cpu"), tmp_path_factory.mktemp("cache")
     return {
-        kind: TASKS[kind](Context(settings_with(_COMMON | params | {"task": kind}), images, cpu, cache))
+        kind: TASKS[kind](settings_with(_COMMON | params | {"task": kind}), images, cpu, cache)
         for kind, params in KINDS.items()
     }
 

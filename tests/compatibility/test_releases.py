@@ -13,8 +13,8 @@ from labelwarp.files import read_json
 from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.project.publishing import read_results
 from labelwarp.project.workspace import RESULTS
-from labelwarp.research.data.label_split import LabelSplit
-from labelwarp.research.data.splits import FewShotSplit
+from labelwarp.research.fewshot.split import FewShotSplit
+from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.report.generated import fill_tables
 from labelwarp.research.training.loop import train
 from labelwarp.research.training.weights import Weights
@@ -23,7 +23,7 @@ KINDS = ["fewshot", "semisupervised"]
 
 
 def stored_run(release, task, kind):
-    split = task.read_split(release / f"{kind}-split.safetensors")
+    split = task.split_type.load(release / f"{kind}-split.safetensors")
     return (
         split,
         Weights.load(release / f"{kind}-weights.safetensors"),

@@ -1,10 +1,15 @@
 import pytest
 
 from labelwarp import LabelwarpError
-from labelwarp.project.compose import parse_overrides
+from labelwarp.project.compose import parse_overrides, read_mapping
 from labelwarp.project.publishing import command_line, result_path
-from labelwarp.project.study import gather_study, read_study
 from labelwarp.project.tools import override_flags
+from labelwarp.research.studies.members import members_of
+from labelwarp.research.studies.summary import gather_study
+
+
+def read_study(path, *only_arms, **given):
+    return members_of(read_mapping(path), path, *only_arms, **given)
 
 
 def study(tmp_path, text):

@@ -12,12 +12,13 @@ from PIL import Image
 from torch._dynamo.testing import CompileCounter
 
 from labelwarp import Classifier, Taxonomy
+from labelwarp.project.tasks import TASKS
 from labelwarp.project.tools import DVC
 from labelwarp.research.data.sources import load_image_set
-from labelwarp.research.tasks import TASKS, Context, objective
-from labelwarp.research.tasks.fewshot.heads import HEADS
-from labelwarp.research.tasks.fewshot.model import FewShotModel
-from labelwarp.research.tasks.fewshot.objective import EpisodicObjective
+from labelwarp.research.fewshot.heads import HEADS
+from labelwarp.research.fewshot.model import FewShotModel
+from labelwarp.research.fewshot.objective import EpisodicObjective
+from labelwarp.research.training import objective
 from labelwarp.research.training.weights import digest
 
 CPU = torch.device("cpu")
@@ -43,7 +44,7 @@ def images(make_images):
 def task_with(images, settings_with, tmp_path_factory):
     def make(params):
         settings = settings_with(TINY | params)
-        return TASKS[settings.task](Context(settings, images, CPU, tmp_path_factory.mktemp("cache")))
+        return TASKS[settings.task](settings, images, CPU, tmp_path_factory.mktemp("cache"))
 
     return make
 

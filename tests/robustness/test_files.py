@@ -73,7 +73,7 @@ def test_a_checkpoint_is_named_by_its_stages_settings_and_outlives_its_stage(tmp
     """It stays until another stage starts, because by then DVC has stored the weights."""
     from checks.tiny_project import make_tiny_project
     from labelwarp.project.workspace import MANIFEST, SPLIT, Workspace
-    from labelwarp.research.tasks.interface import Trained
+    from labelwarp.research.task import Trained
     from labelwarp.research.training.loop import History
     from labelwarp.research.training.weights import Weights
 

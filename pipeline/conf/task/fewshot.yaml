@@ -1,1 +1,56 @@
-task: fewshot
+settings: {}
+
+presets:
+  quick:  # minutes on two cores
+    head: {pretrain_with: cosine}
+    pretrain: {steps: 400, optimiser: muon, validate_every: 100}
+    finetune: {steps: 100, optimiser: muon, learning_rate: 0.01, validate_every: 50}
+    validation: {episodes: 500}
+  cpu:  # twelve minutes on one core, for Conv4 at 32 pixels
+    head: {pretrain_with: cosine}
+    pretrain: {steps: 2000, optimiser: muon, learning_rate: 0.15, validate_every: 2000}
+    finetune: {steps: 200, optimiser: muon, learning_rate: 0.005, validate_every: 200}
+    validation: {episodes: 1000}
+  paper:  # section 5.1 of Ma and Zhang, which follows Lee et al. 2019. An epoch is 1,000 steps
+    backbone: {last_relu: true}
+    head: {initial_scale: 1.0}
+    augment: {jitter: 0.4}
+    episodes: {ways: 5, shots: 5, queries: 5, per_step: 8, separate_batch_norm: true}
+    pretrain:
+      steps: 60000
+      validate_every: 1000
+      drops: [[0.333333, 0.06], [0.666667, 0.012], [0.833333, 0.0024]]
+    # The paper gives no rate for its 20 further epochs. These are the last two of pretraining.
+    finetune: {steps: 20000, validate_every: 1000, learning_rate: 0.0012, drops: [[0.5, 0.2]]}
+    warp: {delta_grid: [0.1, 0.5, 1, 5, 10, 20, 50]}
+
+recipes:
+  benchmarks:  # fitted edges did better on CIFAR-FS's validation classes
+    when: {dataset: [cifar_fs, fc100, mini_imagenet]}
+    prior: {edges: fitted}
+  short_glyphs:  # longer training gets nearly every episode right, which leaves the arms nothing to differ by
+    when: {preset: [quick], dataset: [glyphs]}
+    pretrain: {steps: 60, validate_every: 20}
+  large_images:  # an 84-pixel image costs seven times as much as a 32-pixel one
+    when: {preset: [cpu], dataset: [mini_imagenet]}
+    pretrain: {steps: 300}
+    finetune: {steps: 30}
+  linear_heads_on_fc100:
+    when: {preset: [paper], dataset: [fc100], head: [ridge, svm]}
+    episodes: {shots: 10}
+  resnet12_on_mini_imagenet:
+    when: {preset: [paper], dataset: [mini_imagenet], backbone: [resnet12]}
+    episodes: {shots: 15}
+    head: {label_smoothing: 0.1}
+  frozen:  # only the logits' scale and S train, on cached features, in less time than compiling would take
+    when: {pretrained: [frozen]}
+    backbone: {frozen: true}
+    head: {pretrain_with: null}
+    pretrain: {steps: 0}
+    finetune: {steps: 200, optimiser: sgd, learning_rate: 0.05, drops: null, validate_every: 100}
+    warp: {compile: false}
+  finetuned:  # a pretrained network, moved gently
+    when: {pretrained: [finetuned]}
+    head: {pretrain_with: null}
+    pretrain: {optimiser: sgd, learning_rate: 0.001}
+    finetune: {optimiser: sgd, learning_rate: 0.0001}

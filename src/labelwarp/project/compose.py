@@ -1,51 +1,54 @@
 """From `params.yaml` and Hydra's groups to the resolved settings that every stage reads."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
 from hydra import compose, initialize_config_dir
-from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
+from ruamel.yaml import YAML, YAMLError
 
 from labelwarp.errors import LabelwarpError, choose, suggestion
 from labelwarp.files import write_text
 from labelwarp.project.checks import check
-from labelwarp.research.settings import BackboneSettings, Settings
+from labelwarp.research.settings import FREQUENCIES, BackboneSettings, Settings, dotted
 from labelwarp.taxonomy.frequencies import read_frequencies
 
 # dvc.yaml names these as dependencies, so they cannot inherit a value.
 _WATCHED_PATHS = ("data.path", "taxonomy.path")
-# Its keys are the user's class names, not settings.
-FREQUENCIES = "constraint.frequencies"
+_PATHS = (*_WATCHED_PATHS, "taxonomy.names", "taxonomy.aliases")
+_SOMETIMES_PATHS = ("backbone.name", FREQUENCIES)
+_DEFAULTS = dict(dotted(asdict(Settings())))
 
 log = logging.getLogger(__name__)
 
 
-def dotted(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The leaves of a nested mapping, as (`a.b`, value)."""
-    for key, value in tree.items():
-        if isinstance(value, Mapping) and f"{prefix}{key}" != FREQUENCIES:
-            yield from dotted(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
 def read_mapping(path: Path) -> dict[str, Any]:
+    """As DVC reads params.yaml."""
     try:
-        content = OmegaConf.to_container(OmegaConf.load(path))
-    except (YAMLError, OmegaConfBaseException, UnicodeError) as error:
+        content = YAML(typ="safe").load(path)
+    except YAMLError as error:
         raise LabelwarpError(f"{path} is not valid UTF-8 YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(content, dict):
+    if not isinstance(content, dict | None):
         raise LabelwarpError(f"{path} must hold `key: value` lines.")
-    return cast(dict[str, Any], content)
+    return content or {}
+
+
+def paths_among(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Those of the dotted settings that name a file or a folder."""
+    texts = {key: value for key, value in settings.items() if value and isinstance(value, str)}
+    return {
+        key: text
+        for key, text in texts.items()
+        if key in _PATHS or (key in _SOMETIMES_PATHS and Path(text).exists())
+    }
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
@@ -65,11 +68,10 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
 def compose_settings(params: Mapping[str, Any], groups: Path) -> Settings:
     """Layer the groups that `params` chooses, then its own values; a null value inherits."""
     overrides = _known_overrides(params)
-    ConfigStore.instance().store(name="schema", node=Settings)
-    with initialize_config_dir(str(groups.resolve()), version_base="1.3"):
-        config = compose("config", _group_choices(overrides, groups))
+    config = cast(DictConfig, OmegaConf.merge(Settings, *_layers(overrides, groups)))
+    paths = paths_among(overrides)
     for key, value in overrides.items():
-        _assign(config, key, value)
+        _assign(config, key, _literal(value) if key in paths or key == FREQUENCIES else value)
     if "labels.fraction" in overrides and "labels.per_class" not in overrides:
         config.labels.per_class = None  # an inherited count would win over the user's fraction
     settings = cast(Settings, OmegaConf.to_object(config))
@@ -83,7 +85,7 @@ def require_watched_paths(params: Mapping[str, Any]) -> None:
     values = dict(dotted(params))
     for key in _WATCHED_PATHS:
         if not values.get(key) or not Path(str(values[key])).exists():
-            default = dict(dotted(asdict(Settings())))[key]
+            default = _DEFAULTS[key]
             raise LabelwarpError(
                 f"{key} is {values.get(key)!r}, which does not exist. "
                 f"In params.yaml, give an existing path, or the default, {default}."
@@ -96,9 +98,8 @@ def write_resolved(path: Path, settings: Settings) -> None:
     for addition in ("warp", "constraint"):
         if not content[addition]["enabled"]:
             content[addition] = {"enabled": False}
-    write_text(
-        path, "# Written by the configure stage. Edit params.yaml instead.\n" + OmegaConf.to_yaml(content)
-    )
+    heading = "# Written by the configure stage. Edit params.yaml instead.\n"
+    write_text(path, heading + OmegaConf.to_yaml(_literal(content)))
 
 
 def read_resolved(path: Path) -> Settings:
@@ -106,45 +107,47 @@ def read_resolved(path: Path) -> Settings:
 
 
 def _known_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
-    known = [key for key, _ in dotted(asdict(Settings()))]
     overrides = {}
     for key, value in dotted(params):
-        inside = [name for name in known if name.startswith(f"{key}.")]
+        inside = [name for name in _DEFAULTS if name.startswith(f"{key}.")]
         if inside and value is not None:
             raise LabelwarpError(f"{key} is a section of params.yaml. Set a key in it, such as {inside[0]}.")
-        if not inside and key not in known:
-            raise LabelwarpError(f"params.yaml has the unknown key {key!r}.{suggestion(key, known)}")
+        if not inside and key not in _DEFAULTS:
+            raise LabelwarpError(f"params.yaml has the unknown key {key!r}.{suggestion(key, _DEFAULTS)}")
         if value is not None:
             overrides[key] = value
     return overrides
 
 
-def _group_choices(overrides: Mapping[str, Any], groups: Path) -> list[str]:
-    defaults = dict(dotted(asdict(Settings())))
-    task, preset, dataset, head, learner, backbone = (
-        str(overrides.get(key, defaults[key]))
+def _layers(overrides: Mapping[str, Any], groups: Path) -> Iterator[Any]:
+    """What lies between the defaults and params.yaml, in the order that `config.yaml` describes."""
+    name, preset, dataset, head, learner, backbone = (
+        str(overrides.get(key, _DEFAULTS[key]))
         for key in ("task", "preset", "dataset", "head.name", "learner.name", "backbone.name")
     )
-    for group, folder, name in (
-        ("task", "task", task),
-        ("preset", f"preset/{task}", preset),
-        ("dataset", "dataset", dataset),
-    ):
-        choose({file.stem: file for file in sorted((groups / folder).glob("*.yaml"))}, name, group)
+    choose({file.stem: file for file in sorted(groups.glob("task/*.yaml"))}, name, "task")
+    with initialize_config_dir(str(groups.resolve()), version_base="1.3"):
+        composed: Any = OmegaConf.to_container(compose("config", [f"task={name}"]))
+    task = composed["task"]
+    yield task["settings"]
+    yield choose(task["presets"], preset, "preset")
+    yield choose(composed["datasets"], dataset, "dataset")
 
-    # A recipe holds what a task changes for one data set, head, learner or backbone. Later ones win.
-    stem = f"{preset}-{dataset}"
-    names = [dataset, learner, f"{dataset}-{learner}", stem, *(f"{stem}-{name}" for name in (head, backbone))]
+    run = {"preset": preset, "dataset": dataset, "head": head, "learner": learner, "backbone": backbone}
     if BackboneSettings(backbone).pretrained:
-        names.append("finetuned" if overrides.get("backbone.frozen") is False else "frozen")
-    recipes = [f"{task}/{name}" for name in names if (groups / "recipe" / task / f"{name}.yaml").is_file()]
-    choices = {
-        "task": task,
-        "preset": f"{task}/{preset}",
-        "dataset": dataset,
-        "recipe": f"[{','.join(recipes)}]",
-    }
-    return [f"{group}@_global_={name}" for group, name in choices.items()]
+        # OmegaConf reads `no` and `off` as false, as YAML 1.1 does.
+        thawed = str(overrides.get("backbone.frozen")).lower() in ("false", "no", "off")
+        run["pretrained"] = "finetuned" if thawed else "frozen"
+    for recipe in task["recipes"].values():
+        if all(run.get(key) in names for key, names in recipe.pop("when").items()):
+            yield recipe
+
+
+def _literal(value: Any) -> Any:
+    """Escaped, so that OmegaConf does not take `${...}` in a text for a reference."""
+    if isinstance(value, dict):
+        return {key: _literal(inner) for key, inner in value.items()}
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _listed_frequencies(frequencies: Any) -> Any:

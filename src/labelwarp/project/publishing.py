@@ -2,18 +2,20 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from labelwarp.errors import LabelwarpError, require_known_version
 from labelwarp.files import read_json, write_json, write_text
-from labelwarp.project.compose import dotted, read_mapping
-from labelwarp.project.results import FORMAT_VERSION, paths_among, portable
+from labelwarp.project.compose import paths_among, read_mapping
+from labelwarp.project.results import FORMAT_VERSION, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
 from labelwarp.project.workspace import PARAMS, RESULTS, RUN
 from labelwarp.research.report.generated import fill_tables
-from labelwarp.research.report.text import Result
+from labelwarp.research.settings import dotted
 
 
 def result_path(name: str) -> Path:
@@ -44,14 +46,14 @@ def publish_run(name: str) -> Path:
     return publish(path, {"command": command, "commit": current_commit(), **read_json(RUN)})
 
 
-def publish(path: Path, result: Result) -> Path:
+def publish(path: Path, result: Mapping[str, Any]) -> Path:
     write_json(path, result)
     for page, text in refreshed_pages(Path()).items():
         write_text(page, text)
     return path
 
 
-def read_results(root: Path) -> dict[str, Result]:
+def read_results(root: Path) -> dict[str, Any]:
     results = {}
     for file in sorted((root / RESULTS).glob("*.json")):
         results[file.stem] = read_json(file)

@@ -4,35 +4,15 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from labelwarp.files import read_json
-from labelwarp.project.compose import dotted
-from labelwarp.project.workspace import COMPARISON, CURVES, MANIFEST, TIMINGS
-from labelwarp.research.report.text import Curves, Result
-from labelwarp.research.settings import Settings
+from labelwarp.project.compose import paths_among
+from labelwarp.project.workspace import COMPARISON, CURVES, MANIFEST
+from labelwarp.research.results import Comparison, Curve, Curves, Result
+from labelwarp.research.settings import Settings, dotted
 
 FORMAT_VERSION = 1
-_TIMED = (
-    "download",
-    "split",
-    "pretrain-baseline",
-    "finetune-control",
-    "insert-warp-and-finetune",
-    "evaluate",
-)
-_PATHS = ("data.path", "taxonomy.path", "taxonomy.names", "taxonomy.aliases")
-_SOMETIMES_PATHS = ("backbone.name", "constraint.frequencies")
-
-
-def paths_among(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Those of the dotted settings that name a file or a folder."""
-    texts = {key: value for key, value in settings.items() if value and isinstance(value, str)}
-    return {
-        key: text
-        for key, text in texts.items()
-        if key in _PATHS or (key in _SOMETIMES_PATHS and Path(text).exists())
-    }
 
 
 def portable(path: str) -> str:
@@ -41,7 +21,7 @@ def portable(path: str) -> str:
     return f"/path/to/{Path(path).name}" if outside else path
 
 
-def kept_step(curve: list[dict[str, float]]) -> int:
+def kept_step(curve: Curve) -> int:
     """The step whose weights training kept: the last with the best validation score."""
     return int(max(reversed(curve), key=lambda point: point["validation"])["step"])
 
@@ -52,8 +32,9 @@ def read_curves() -> Curves:
     }
 
 
-def gather_run(settings: Settings, curves: Curves) -> Result:
-    timings = {stage: read_json(TIMINGS / f"{stage}.json") for stage in _TIMED}
+def gather_run(settings: Settings, timings: Mapping[str, Any]) -> Result:
+    """`timings` are those of the stages up to `evaluate`."""
+    curves, comparison = read_curves(), cast(Comparison, read_json(COMPARISON))
     training = timings["pretrain-baseline"]
     resolved = asdict(settings)
     for key, path in paths_among(dict(dotted(resolved))).items():
@@ -70,5 +51,5 @@ def gather_run(settings: Settings, curves: Curves) -> Result:
         "stage_seconds": {stage: timing["seconds"] for stage, timing in timings.items()},
         "kept_steps": {name: kept_step(curves[name]) for name in ("baseline", "control", "finetuned")},
         "delta_sweep": curves["delta"],
-        **read_json(COMPARISON),
+        **comparison,
     }

@@ -22,7 +22,7 @@ from labelwarp.project.tools import output_of
 from labelwarp.project.workspace import GROUPS, PARAMS, RESOLVED
 from labelwarp.readers.listing import Listing, list_labelled
 from labelwarp.readers.taxonomy import side_files
-from labelwarp.research.data.splits import common_threshold
+from labelwarp.research.fewshot.split import common_threshold
 from labelwarp.research.settings import BackboneSettings, TaxonomySettings
 
 # pyproject.toml packs the same paths into the wheel.

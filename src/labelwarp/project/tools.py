@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.project.compose import paths_among
 
 DVC = (sys.executable, "-m", "dvc")
 _CODE = ("src", "pipeline/stages", "pipeline/conf", "dvc.yaml", "taxonomies", "benchmarks")
@@ -45,8 +46,8 @@ def override_flags(overrides: Mapping[str, Any]) -> list[str]:
             flags += override_flags({f"{key}.{name}": inner for name, inner in value.items()})
             continue
         plain = isinstance(value, str) and value.replace("_", "").isalpha()
-        flags += [
-            "-S",
-            f"++{key}={value if plain else json.dumps(value, separators=(',', ':'), ensure_ascii=False)}",
-        ]
+        text = value if plain else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+        if key in paths_among({key: value}):  # DVC would take `${...}` for a reference
+            text = text.replace("${", r"\${")
+        flags += ["-S", f"++{key}={text}"]
     return flags

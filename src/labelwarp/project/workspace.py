@@ -22,7 +22,7 @@ from labelwarp.timing import describe_processor
 
 if TYPE_CHECKING:
     from labelwarp.research.data.stored_rows import StoredRows
-    from labelwarp.research.tasks.interface import Task, Trained
+    from labelwarp.research.task import Task, Trained
     from labelwarp.research.training.weights import Weights
 
 PARAMS = Path("params.yaml")
@@ -46,7 +46,7 @@ RESULTS = REPORTS / "results"
 
 
 class Workspace:
-    """One stage's view of the project."""
+    """One stage's view of the project. A stage has its process to itself."""
 
     def __init__(self, stage: str) -> None:
         self.stage = stage
@@ -73,21 +73,22 @@ class Workspace:
         )
 
     @cached_property
-    def task(self) -> "Task[Any]":
-        from labelwarp.research.tasks import TASKS, Context
-        from labelwarp.research.training.devices import describe_device, select_device
+    def task(self) -> "Task[Any, Any]":
+        from labelwarp.project.tasks import TASKS
+        from labelwarp.research.training.devices import dedicate_process, describe_device, select_device
 
         device = select_device(self.settings.device)
+        dedicate_process(device)
         self._device = describe_device(device)
         images = self.read_images()
         if images.fingerprint != read_json(MANIFEST)["fingerprint"]:
             raise LabelwarpError(
                 "The images have changed. Run `dvc repro --force download`, then `dvc repro`."
             )
-        return TASKS[self.settings.task](Context(self.settings, images, device, self.cache))
+        return TASKS[self.settings.task](self.settings, images, device, self.cache)
 
     def split(self) -> "StoredRows":
-        return self.task.read_split(SPLIT)
+        return self.task.split_type.load(SPLIT)
 
     def taxonomy(self) -> Taxonomy:
         return Taxonomy.from_dict(read_json(TAXONOMY))
@@ -103,7 +104,7 @@ class Workspace:
 
         It lies in the cache because DVC deletes a stage's outputs before it runs the stage.
         """
-        stage = read_mapping(Path("dvc.yaml"))["stages"][self.stage]
+        stage = self._definition
         settings = asdict(self.settings)
         keys = stage["params"][0][RESOLVED.as_posix()]
         hashed = hashlib.sha256(
@@ -127,8 +128,17 @@ class Workspace:
                 if file.stem != self.stage and (name := read_json(file).get("checkpoint")):
                     (self.cache / "checkpoints" / Path(name).name).unlink(missing_ok=True)
 
+    def timings(self) -> dict[str, Any]:
+        """Those on which this stage depends, by stage."""
+        files = (Path(dependency) for dependency in self._definition["deps"])
+        return {file.stem: read_json(file) for file in files if file.parent == TIMINGS}
+
     def record_time(self, earlier_seconds: float = 0.0, **notes: str) -> None:
         """Timings have files of their own, so that every other output repeats exactly."""
         seconds = round(time.monotonic() - self._started + earlier_seconds, 1)
         timing = {"seconds": seconds, "processor": describe_processor(), "device": self._device}
         write_json(TIMINGS / f"{self.stage}.json", timing | notes)
+
+    @property
+    def _definition(self) -> Any:
+        return read_mapping(Path("dvc.yaml"))["stages"][self.stage]

@@ -1,7 +1,13 @@
 """Every setting with its type and default. `docs/settings.md` says what each one means."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+FREQUENCIES = "constraint.frequencies"  # whose keys are class names, not settings
+# Episodes that fit the data come as near these as it allows.
+USUAL_TRAINING = (20, 3, 3)  # ways, shots and queries
+USUAL_WAYS, USUAL_SHOTS, USUAL_QUERIES = 5, (1, 5), 15
 
 
 @dataclass
@@ -125,9 +131,9 @@ class ConstraintSettings:
 class TrainingEpisodes:
     """`None` fits the data."""
 
-    ways: int | None = 20
-    shots: int | None = 3
-    queries: int | None = 3
+    ways: int | None = USUAL_TRAINING[0]
+    shots: int | None = USUAL_TRAINING[1]
+    queries: int | None = USUAL_TRAINING[2]
     per_step: int = 1
     separate_batch_norm: bool = False
 
@@ -136,9 +142,9 @@ class TrainingEpisodes:
 class ScoredEpisodes:
     """`None` fits the data."""
 
-    ways: int | None = 5
-    shots: list[int] | None = field(default_factory=lambda: [1, 5])
-    queries: int | None = 15
+    ways: int | None = USUAL_WAYS
+    shots: list[int] | None = field(default_factory=lambda: list(USUAL_SHOTS))
+    queries: int | None = USUAL_QUERIES
     episodes: int = 2000
 
 
@@ -212,3 +218,12 @@ class Settings:
     constraint: ConstraintSettings = field(default_factory=ConstraintSettings)
     prior: PriorSettings = field(default_factory=PriorSettings)
     evaluate: EvaluateSettings = field(default_factory=EvaluateSettings)
+
+
+def dotted(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of nested settings, as (`a.b`, value)."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and f"{prefix}{key}" != FREQUENCIES:
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

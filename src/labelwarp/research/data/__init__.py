@@ -1,1 +1,1 @@
-"""Data sets, and how they are split, sampled and augmented."""
+"""Data sets: their sources, their cache, and their way to the device with augmentation."""

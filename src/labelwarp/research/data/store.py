@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from labelwarp.research.data.image_set import ImageSet
+
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
     """Copy without making the host wait for the device."""
@@ -16,17 +18,16 @@ def to_device(array: np.ndarray, device: torch.device) -> Tensor:
 class ImageStore:
     """Images by row: resident on a GPU with room for them, otherwise read from the memory map."""
 
-    def __init__(self, images: np.ndarray, device: torch.device) -> None:
-        self.device = device
-        self.size: int = images.shape[1]
-        self._images = images
-        self._resident = torch.tensor(images, device=device) if images.nbytes < _room(device) else None
+    def __init__(self, images: ImageSet, device: torch.device) -> None:
+        self.images, self.device = images, device
+        pixels = images.images
+        self._resident = torch.tensor(pixels, device=device) if pixels.nbytes < _room(device) else None
 
     def __getitem__(self, rows: np.ndarray) -> Tensor:
         """(n,) -> uint8 (n, height, width, 3)."""
         if self._resident is not None:
             return self._resident[to_device(rows, self.device)]
-        return to_device(self._images[rows], self.device)
+        return to_device(self.images.images[rows], self.device)
 
 
 def _room(device: torch.device) -> int:

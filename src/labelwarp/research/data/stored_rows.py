@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from labelwarp.errors import LabelwarpError, require_known_version
-from labelwarp.files import atomic_path
+from labelwarp.files import write_bytes
 
 FORMAT_VERSION = 1
 
@@ -27,8 +27,7 @@ class StoredRows(ABC):
         """Every row once, with those that are only reported apart from those that training reads."""
 
     def save(self, path: Path) -> None:
-        with atomic_path(path) as partial:
-            partial.write_bytes(save(asdict(self), {"format_version": str(FORMAT_VERSION)}))
+        write_bytes(path, save(asdict(self), {"format_version": str(FORMAT_VERSION)}))
 
     @classmethod
     def load(cls, path: Path) -> Self:

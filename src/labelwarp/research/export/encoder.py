@@ -1,9 +1,7 @@
 """The encoder as one ONNX file, checked against PyTorch."""
 
-import logging
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 import onnx
@@ -33,7 +31,7 @@ class _Encoder(nn.Module):
 
 def export_encoder(backbone: nn.Module, warp: nn.Module, examples: np.ndarray) -> onnx.ModelProto:
     """uint8 `images` (N, H, W, 3) -> float32 `features` (N, dim), for any N."""
-    with _quiet_exporter():
+    with warnings.catch_warnings(action="ignore"):  # the parity check says whether the result is right
         program = torch.onnx.export(
             _Encoder(backbone, warp).eval(),
             (torch.tensor(examples[:2]),),
@@ -95,14 +93,3 @@ def check_head(
             f"The exported classifier's probabilities are off by {error:.1e}. No model was written. "
             "Try another version of ONNX Runtime."
         )
-
-
-@contextmanager
-def _quiet_exporter() -> Iterator[None]:
-    """Its warnings concern its own internals; the parity check says whether the result is right."""
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(logging.NOTSET)

@@ -1,22 +1,21 @@
 """From uint8 images to layer-normalised features."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from labelwarp.errors import choose
+from labelwarp.research.networks.cnn import cnn
+from labelwarp.research.networks.conv4 import conv4
+from labelwarp.research.networks.mlp import mlp
 from labelwarp.research.networks.pretrained import load_pretrained
+from labelwarp.research.networks.resnet12 import resnet12
+from labelwarp.research.networks.wrn import wrn
 from labelwarp.research.settings import BackboneSettings
 
-# Each name is a module of this package with a function of that name. timm takes seconds to
-# import, so a network is imported only when it is chosen.
-NETWORKS = {
-    name: f"labelwarp.research.networks.{name}" for name in ("conv4", "resnet12", "wrn", "mlp", "cnn")
-}
+NETWORKS = {"conv4": conv4, "resnet12": resnet12, "wrn": wrn, "mlp": mlp, "cnn": cnn}
 
 
 class Backbone(nn.Module):
@@ -27,14 +26,13 @@ class Backbone(nn.Module):
 
     def __init__(self, settings: BackboneSettings, image_size: int) -> None:
         super().__init__()
-        self.image_size = image_size
+        self.image_size, self.frozen = image_size, settings.frozen
         self.input_size = settings.input_size or image_size
         if settings.pretrained:
             self.network, mean, std = load_pretrained(settings.name, self.input_size)
             statistics = 255 * torch.tensor([mean, std])
         else:
-            module = import_module(choose(NETWORKS, settings.name, "backbone"))
-            build: Callable[[BackboneSettings], nn.Module] = getattr(module, settings.name)
+            build = choose(NETWORKS, settings.name, "backbone")
             self.network = build(replace(settings, input_size=self.input_size))
             statistics = torch.tensor([settings.mean, settings.std])
         self.register_buffer("mean", statistics[0].clone())

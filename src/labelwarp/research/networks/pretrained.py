@@ -50,10 +50,7 @@ def _from_timm(name: str, input_size: int) -> Pretrained:
 
 
 def _from_transformers(name: str, input_size: int) -> Pretrained:
-    try:
-        from transformers import AutoConfig, Dinov2Model
-    except ImportError:
-        raise LabelwarpError(f"The backbone {name!r} needs transformers: pip install transformers") from None
+    from transformers import AutoConfig, Dinov2Model
 
     kind = AutoConfig.from_pretrained(name).model_type
     if kind != "dinov2":

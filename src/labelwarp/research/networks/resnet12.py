@@ -1,6 +1,5 @@
 """The ResNet-12 of Lee et al. 2019, without global pooling."""
 
-from timm.layers import DropBlock2d
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -36,6 +35,8 @@ def _normalised_convolution(inputs: int, width: int, kernel: int) -> nn.Module:
 
 def resnet12(settings: BackboneSettings) -> nn.Module:
     """(n, 3, 32, 32) -> (n, 2560); (n, 3, 84, 84) -> (n, 16000)."""
+    from timm.layers import DropBlock2d  # which takes seconds to import
+
     block_size = max(1, (settings.input_size or 32) // 16)  # the side of the last feature map
     return nn.Sequential(
         _Block(3, 64),

@@ -1,6 +1,6 @@
 """A result's arms, and their names."""
 
-from labelwarp.research.report.text import Result
+from labelwarp.research.results import ArmMetrics, Result
 
 ORDER = ("baseline", "+W", "+Q", "+W+Q", "+T", "+W+T", "whitening", "shuffled")
 HIERARCHY_MEASURES = {
@@ -14,7 +14,7 @@ _CONTROLS = {"whitening": "control: plain whitening", "shuffled": "control: +T, 
 _PEEKING_TARGETS = {"batch_oracle": "oracle", "marked": "marks from hidden labels"}
 
 
-def arms_of(result: Result) -> dict[str, Result]:
+def arms_of(result: Result) -> dict[str, ArmMetrics]:
     return {name: result["arms"][name] for name in ORDER if name in result["arms"]}
 
 

@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 
 from labelwarp.research.report import drawing, figures
-from labelwarp.research.report.exhibits import Exhibits, exhibit_sections
+from labelwarp.research.report.exhibits import exhibit_sections
 from labelwarp.research.report.facts import describe_cost, describe_kept_steps
 from labelwarp.research.report.kinds import kind_of, verdicts
 from labelwarp.research.report.papers import beside_the_paper
-from labelwarp.research.report.text import Block, Bullets, Curves, Gallery, Picture, Result, Section, Table
+from labelwarp.research.report.text import Block, Bullets, Gallery, Picture, Section, Table
+from labelwarp.research.results import Curves, Exhibits, Result
 from labelwarp.taxonomy import Taxonomy
 
 

@@ -16,8 +16,9 @@ from labelwarp.research.report.facts import (
     pretrained,
 )
 from labelwarp.research.report.papers import of_episodes, published_cell
-from labelwarp.research.report.text import Block, Result, Section, Table, score_title, signed, table_of
+from labelwarp.research.report.text import Block, Section, Table, score_title, signed, table_of
 from labelwarp.research.report.verdicts import FEW_IMAGES, outcome, paired
+from labelwarp.research.results import Result
 
 _USES_NAMES = {"+T", "+W+T", "shuffled"}
 _QUESTIONS = {

@@ -16,11 +16,10 @@ from PIL import Image
 
 from labelwarp.research.report.arms import arm_title, arms_of, exported_arm
 from labelwarp.research.report.drawing import BLUE, GREY, ORANGE, as_png, legend_below, new_panel, short
-from labelwarp.research.report.text import Block, Gallery, Picture, Result, Section
+from labelwarp.research.report.text import Block, Gallery, Picture, Section
 from labelwarp.research.report.tree import accuracy_tree
+from labelwarp.research.results import ClassVectors, Exhibits, Generated, Mistake, Result
 from labelwarp.taxonomy import Taxonomy
-
-Exhibits = dict[str, Any]
 
 _MOST_NAMED_CLASSES = 12
 _MOST_EXCLUSIONS = 2000
@@ -49,7 +48,7 @@ def exhibit_sections(result: Result, exhibits: Exhibits, taxonomy: Taxonomy) -> 
     return [*sections, Section("What the network learned", learned)] if learned else sections
 
 
-def _mistakes(mistakes: Sequence[Exhibits]) -> Gallery:
+def _mistakes(mistakes: Sequence[Mistake]) -> Gallery:
     caption = "{truth}, taken for {predicted} ({probability:.0%} sure, distance {distance})"
     pictures = [
         Picture(f"mistake-{number:02}", caption.format(**mistake), base64.b64decode(mistake["image"]))
@@ -58,7 +57,7 @@ def _mistakes(mistakes: Sequence[Exhibits]) -> Gallery:
     return Gallery(pictures, "small")
 
 
-def _counts(result: Result, counts: Exhibits) -> Picture:
+def _counts(result: Result, counts: dict[str, Any]) -> Picture:
     panel, order = new_panel(7, 3.6), np.argsort(-np.array(counts["true"]), kind="stable")
     places, true = np.arange(len(order)), np.array(counts["true"])[order]
     named = len(order) <= _MOST_NAMED_CLASSES
@@ -95,7 +94,7 @@ def _map_panel(width: float, height: float) -> Axes:
     return panel
 
 
-def _embeddings(result: Result, embedding: Exhibits, classes: Sequence[str]) -> list[Picture]:
+def _embeddings(result: Result, embedding: dict[str, Any], classes: Sequence[str]) -> list[Picture]:
     named = len(classes) <= _MOST_NAMED_CLASSES
     if named:
         palette = matplotlib.colormaps["tab10" if len(classes) <= 10 else "Paired"](np.arange(len(classes)))
@@ -116,7 +115,7 @@ def _embeddings(result: Result, embedding: Exhibits, classes: Sequence[str]) -> 
     return pictures
 
 
-def _class_vectors(vectors: Exhibits, taxonomy: Taxonomy) -> Picture:
+def _class_vectors(vectors: ClassVectors, taxonomy: Taxonomy) -> Picture:
     in_use, points = taxonomy.restricted_to(vectors["nodes"]), np.array(vectors["points"], float)
     points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
     points = points[[vectors["nodes"].index(node) for node in in_use.nodes]]
@@ -160,7 +159,7 @@ def _name_points(panel: Axes, points: np.ndarray, names: Sequence[str]) -> None:
             )
 
 
-def _generated(generated: Exhibits) -> Picture:
+def _generated(generated: Generated) -> Picture:
     sheet = np.asarray(Image.open(io.BytesIO(base64.b64decode(generated["image"]))))
     columns = len(generated["classes"])
     side = sheet.shape[1] // columns

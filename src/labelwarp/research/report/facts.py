@@ -1,7 +1,7 @@
 """The phrases that describe a run of any task."""
 
 from labelwarp.research.report.arms import arm_title, tuned_arm
-from labelwarp.research.report.text import Result
+from labelwarp.research.results import Result
 from labelwarp.research.settings import BackboneSettings
 
 

@@ -16,8 +16,9 @@ from labelwarp.research.report.drawing import (
     log_axis,
     new_panel,
 )
-from labelwarp.research.report.text import Curves, Picture, Result, score_title
+from labelwarp.research.report.text import Picture, score_title
 from labelwarp.research.report.verdicts import paired
+from labelwarp.research.results import Curves, Result
 
 
 def forest_plot(result: Result) -> list[Picture]:
@@ -27,7 +28,7 @@ def forest_plot(result: Result) -> list[Picture]:
     panel = new_panel(height=1.2 + 0.55 * len(names))
     for number, key in enumerate(scores):
         gains = [gain for name in names if (gain := paired(result, f"{name} - baseline", key))]
-        means, intervals = ([gain[part] for gain in gains] for part in ("mean", "interval"))
+        means, intervals = [gain["mean"] for gain in gains], [gain["interval"] for gain in gains]
         heights = [row + 0.6 * ((number + 0.5) / len(scores) - 0.5) for row in range(len(names))]
         colour = COLOURS[number % len(COLOURS)]
         panel.errorbar(
@@ -85,9 +86,10 @@ def _curve(result: Result, curves: Curves, key: str) -> Axes:
 
 def delta_sweep(result: Result, curves: Curves, judge: str | None) -> list[Picture]:
     """`judge` names the classifier that scored the sweep, if it is not the one of the learning curves."""
-    if not curves["delta"]:
+    chosen = result["protocol"]["delta"]
+    if not curves["delta"] or chosen is None:
         return []
-    panel, chosen = new_panel(), result["protocol"]["delta"]
+    panel = new_panel()
     deltas, accuracies = ([point[key] for point in curves["delta"]] for key in ("delta", "validation"))
     panel.plot(deltas, accuracies, marker="o", markersize=4, color=ORANGE, label="+W, before fine-tuning")
     if judge is None:

@@ -5,12 +5,14 @@ A page marks the place as `<!-- table: KIND RESULT... -->`, then the table, then
 
 import re
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.research.report import episodes, held_out, speed
 from labelwarp.research.report.kinds import kind_of, overview_table, summary_table, verdicts
 from labelwarp.research.report.papers import beside_the_paper
-from labelwarp.research.report.text import Block, Bullets, Result
+from labelwarp.research.report.text import Block, Bullets
+from labelwarp.research.results import Result
 
 _BLOCK = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -29,7 +31,7 @@ def _paper(result: Result) -> str:
     return "\n\n".join(map(str, beside_the_paper(result, published).blocks))
 
 
-_OF_ONE_RESULT: dict[str, Callable[[Result], Block]] = {
+_OF_ONE_RESULT: dict[str, Callable[[Any], Block]] = {
     "method": _method,
     "verdicts": lambda result: Bullets(verdicts(result)),
     "paper": _paper,
@@ -43,7 +45,7 @@ _OF_ONE_RESULT: dict[str, Callable[[Result], Block]] = {
 }
 
 
-def fill_tables(page: str, results: Mapping[str, Result]) -> str:
+def fill_tables(page: str, results: Mapping[str, Any]) -> str:
     def filled(block: re.Match[str]) -> str:
         kind, *names = block[2].split()
         if kind == "overview":

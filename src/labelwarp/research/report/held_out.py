@@ -10,8 +10,9 @@ from labelwarp.research.report.facts import (
     seeds_of,
 )
 from labelwarp.research.report.papers import of_held_out, published_cell
-from labelwarp.research.report.text import Block, Result, Section, Table, signed, table_of
+from labelwarp.research.report.text import Block, Section, Table, signed, table_of
 from labelwarp.research.report.verdicts import ENOUGH_SEEDS, FEW_IMAGES, outcome, paired
+from labelwarp.research.results import Difference, Result
 
 _METHODS = {
     "+W": "The warping layer",
@@ -99,7 +100,7 @@ def verdicts(result: Result) -> list[str]:
     return sentences
 
 
-def _finding(gain: dict[str, float], seeds: int) -> str:
+def _finding(gain: Difference, seeds: int) -> str:
     """A seed also draws the labels, and with few labels that can move accuracy more than a method does."""
     if seeds >= ENOUGH_SEEDS:
         return f"{outcome(gain)} over {seeds} seeds ({signed(gain)} points)"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from labelwarp.errors import LabelwarpError
 from labelwarp.research.report import episodes, held_out, papers
 from labelwarp.research.report.arms import scores_of
-from labelwarp.research.report.text import Block, Result, Section, Table
+from labelwarp.research.report.text import Block, Section, Table
+from labelwarp.research.results import Result
 
 
 class Kind(NamedTuple):

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from labelwarp.research.report.arms import arm_title, keeps_s_from_decoder, tuned_arm
-from labelwarp.research.report.text import Result, Section, Table, score_title
+from labelwarp.research.report.text import Section, Table, score_title
+from labelwarp.research.results import Result
 
 # Ma and Zhang, table 1: (1-shot, 5-shot) without and with the warp.
 _FEW_SHOT = {
@@ -146,7 +147,7 @@ def published_cell(published: Published | None, arm: str | None) -> str:
 def beside_the_paper(result: Result, published: Published) -> Section:
     rows = []
     for arm, (method, theirs) in published.rows.items():
-        ours = result["arms"].get(arm, {}).get("accuracy", {})
+        ours = result["arms"][arm]["accuracy"] if arm in result["arms"] else {}
         for key in (key for key in theirs if key in ours):
             title = arm_title(result, arm) + (f", {score_title(key)}" if len(theirs) > 1 else "")
             rows.append([title, f"{ours[key]:.2f}", f"{theirs[key]:.2f}", method])

@@ -1,9 +1,11 @@
 """The tables of `speed.json`."""
 
-from labelwarp.research.report.text import Result, Table
+from typing import Any
+
+from labelwarp.research.report.text import Table
 
 
-def target_table(speed: Result) -> Table:
+def target_table(speed: dict[str, Any]) -> Table:
     rows = [
         [
             comparison["title"],
@@ -18,7 +20,7 @@ def target_table(speed: Result) -> Table:
     return Table(["Measure", "Ratio", "Target", "Met"], rows)
 
 
-def section_tables(speed: Result, name: str) -> str:
+def section_tables(speed: dict[str, Any], name: str) -> str:
     section = speed["sections"][name]
     blocks = [
         f"`{section['command']}` at commit `{section['commit'][:10]}`, on {section['hardware']}, "
@@ -31,7 +33,7 @@ def section_tables(speed: Result, name: str) -> str:
     return "\n\n".join(blocks)
 
 
-def _cells(row: Result) -> list[str]:
+def _cells(row: dict[str, Any]) -> list[str]:
     timing = row["timing"]
     return [
         row["contender"],

@@ -3,13 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-Result = dict[str, Any]
-"""The content of `reports/run.json`, or of a published result."""
-
-Curves = dict[str, list[dict[str, float]]]
-"""The files of `reports/curves/`, by name."""
+from labelwarp.research.results import Difference
 
 
 def escape(text: object) -> str:
@@ -74,7 +70,7 @@ class Section(NamedTuple):
     blocks: Sequence[Block]
 
 
-def signed(difference: dict[str, float] | None) -> str:
+def signed(difference: Difference | None) -> str:
     if difference is None:
         return ""
     return f"{difference['mean']:+z.2f} ± {difference['interval']:.2f}".replace("-", "−")

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 from labelwarp.research.report.text import Branch
+from labelwarp.research.results import ClassScore
 from labelwarp.taxonomy import Taxonomy
 
 _DEEPEST = 12  # a page has no room for more indentation
@@ -14,7 +14,7 @@ _MOST_UNFOLDED = 200
 _Placed = tuple[list[str], Branch]  # a class, with the way down to it
 
 
-def accuracy_tree(classes: Sequence[dict[str, Any]], taxonomy: Taxonomy) -> Branch:
+def accuracy_tree(classes: Sequence[ClassScore], taxonomy: Taxonomy) -> Branch:
     @cache
     def parent(node: str) -> str | None:
         return min(taxonomy.parents(node), key=taxonomy.height, default=None)

@@ -3,24 +3,24 @@
 import math
 import statistics
 
-from labelwarp.research.report.text import Result
+from labelwarp.research.results import Difference, Result
 
 FEW_IMAGES = 1000
 ENOUGH_SEEDS = 3
 
 
-def outcome(difference: dict[str, float]) -> str:
+def outcome(difference: Difference) -> str:
     if abs(difference["mean"]) <= difference["interval"]:
         return "made no clear difference"
     return "helped" if difference["mean"] > 0 else "hurt"
 
 
-def paired(result: Result, pair: str, key: str) -> dict[str, float] | None:
+def paired(result: Result, pair: str, key: str) -> Difference | None:
     """A difference with its 95% interval: Student's over the seeds, or the run's own if there is one seed."""
     if key not in result["differences"].get(pair, {}):
         return None
     if "members" not in result:
-        return dict(result["differences"][pair][key])
+        return result["differences"][pair][key]
     from scipy import stats
 
     gains = [member["differences"][pair][key]["mean"] for member in result["members"]]

@@ -1,1 +1,1 @@
-"""The one training loop, with its devices, processes, checkpoints and stored weights."""
+"""The one training loop, and what both tasks give it: features, a warpable model and its objective."""

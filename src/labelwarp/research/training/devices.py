@@ -4,7 +4,8 @@ import ctypes
 import logging
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +22,12 @@ def select_device(name: str) -> torch.device:
         raise LabelwarpError(
             f"device is {name}, but PyTorch finds no such device. Set device to auto or cpu."
         )
-    if name == "cuda":
+    return torch.device(name)
+
+
+def dedicate_process(device: torch.device) -> None:
+    """Make training fast and repeatable. This changes the whole process, so only entry points call it."""
+    if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         # Some pretrained networks use operators that have no deterministic form.
         torch.use_deterministic_algorithms(True, warn_only=True)
@@ -29,7 +35,17 @@ def select_device(name: str) -> torch.device:
         torch.backends.cudnn.allow_tf32 = False
     else:
         _keep_freed_memory()
-    return torch.device(name)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed the generators of the CPU and of `device` for this block, and leave the caller's as they were."""
+    accelerated = device.type in ("cuda", "mps")
+    with torch.random.fork_rng([device] * accelerated, device_type=device.type if accelerated else "cuda"):
+        torch.default_generator.manual_seed(seed)
+        if accelerated:
+            torch.get_device_module(device).manual_seed(seed)
+        yield
 
 
 def describe_device(device: torch.device) -> str:

@@ -1,6 +1,7 @@
 """Running a training stage in several processes, under torchrun.
 
-torch is imported late: a worker has to switch its progress bars off first.
+These are entry points, which take over their process. torch is imported late: a worker has to switch its
+progress bars off first.
 """
 
 import logging
@@ -16,7 +17,6 @@ from datetime import timedelta
 from pathlib import Path
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.research.settings import Settings
 
 # From the launcher to its workers: its process id, and the folder in which they leave their complaints.
 _LAUNCHER, _COMPLAINTS = "LABELWARP_LAUNCHER", "LABELWARP_COMPLAINTS"
@@ -33,20 +33,20 @@ def leads_machine() -> bool:
     return not is_worker() or os.environ["LOCAL_RANK"] == "0"
 
 
-def is_needed(settings: Settings) -> bool:
-    return settings.processes > 1 or _several_machines()
+def is_needed(processes: int) -> bool:
+    return processes > 1 or _several_machines()
 
 
-def start_workers(script: Sequence[str], settings: Settings) -> None:
-    """Run the Python `script`, with its arguments, in `settings.processes` processes of this machine."""
+def start_workers(script: Sequence[str], processes: int, device_name: str) -> None:
+    """Run the Python `script`, with its arguments, in that many processes of this machine."""
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     import torch
     from torch.distributed import run as torchrun
     from torch.distributed.elastic.multiprocessing.api import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-    _require_devices(settings)
-    threads = str(max(1, torch.get_num_threads() // settings.processes))
+    _require_devices(processes, device_name)
+    threads = str(max(1, torch.get_num_threads() // processes))
     os.environ.update(OMP_NUM_THREADS=threads, MKL_NUM_THREADS=threads)
     logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)
     logging.getLogger("torch.distributed.elastic.multiprocessing.api").setLevel(logging.CRITICAL)
@@ -54,7 +54,7 @@ def start_workers(script: Sequence[str], settings: Settings) -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update({_LAUNCHER: str(os.getpid()), _COMPLAINTS: folder})
-        options = [*alone, f"--nproc-per-node={settings.processes}", f"--log-dir={folder}"]
+        options = [*alone, f"--nproc-per-node={processes}", f"--log-dir={folder}"]
         try:
             torchrun.run(torchrun.parse_args([*options, *script]))
         except SignalException as stop:
@@ -83,6 +83,8 @@ def joined(device_name: str, work: str) -> Iterator[None]:
 
     from labelwarp.research.training.devices import select_device
 
+    # Only the warp is compiled, and its one parameter leaves nothing to split among buckets.
+    torch._dynamo.config.optimize_ddp = False
     folder, local_rank = Path(os.environ[_COMPLAINTS]), int(os.environ["LOCAL_RANK"])
     try:
         on_cuda = select_device(device_name).type == "cuda"
@@ -111,17 +113,17 @@ def _several_machines() -> bool:
     return os.environ.get("PET_NNODES", "1") not in ("1", "1:1")
 
 
-def _require_devices(settings: Settings) -> None:
+def _require_devices(processes: int, device_name: str) -> None:
     import torch
 
     from labelwarp.research.training.devices import select_device
 
-    device = select_device(settings.device)
+    device = select_device(device_name)
     if device.type == "mps":
         raise LabelwarpError("mps is one device. Set processes to 1, or device to cpu.")
-    if device.type == "cuda" and settings.processes > (found := torch.cuda.device_count()):
+    if device.type == "cuda" and processes > (found := torch.cuda.device_count()):
         raise LabelwarpError(
-            f"processes is {settings.processes}, and each needs its own GPU. Set it to {found} or less."
+            f"processes is {processes}, and each needs its own GPU. Set it to {found} or less."
         )
 
 

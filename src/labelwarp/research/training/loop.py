@@ -13,8 +13,10 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.research.results import Curve
 from labelwarp.research.settings import Schedule
 from labelwarp.research.training.checkpoint import Progress, resume, save_checkpoint
+from labelwarp.research.training.devices import seeded
 from labelwarp.research.training.muon import Muon
 from labelwarp.research.training.ranks import StepLoss, averaged, follow_first, on_first, rank
 from labelwarp.research.training.weights import snapshot
@@ -38,7 +40,7 @@ class Objective(Protocol):
 
 
 class History(NamedTuple):
-    curve: list[dict[str, float]]
+    curve: Curve
     resumed_seconds: float  # spent by earlier, interrupted attempts
 
 
@@ -80,9 +82,9 @@ def take_step(
     """`shared_loss` is the objective's loss as `averaged` wraps it for several processes."""
     # A step's randomness depends on its number alone, so a checkpoint needs no generator's state.
     rng = np.random.default_rng([*seed, step])
-    torch.manual_seed(int(rng.integers(2**63)) + rank())  # each share has its own dropout
-    objective.model.train()
-    loss = (shared_loss or objective.loss)(step, rng)
+    device = next(objective.model.train().parameters()).device
+    with seeded(int(rng.integers(2**63)) + rank(), device):  # each share has its own dropout
+        loss = (shared_loss or objective.loss)(step, rng)
     optimiser.zero_grad()
     loss.backward()
     optimiser.step()

@@ -54,9 +54,7 @@ def averaged(model: nn.Module, loss: StepLoss) -> StepLoss:
         from timm.layers import convert_sync_batchnorm
 
         convert_sync_batchnorm(model)
-    # Only the warp is compiled, and its one parameter leaves nothing to split among buckets.
-    torch._dynamo.config.optimize_ddp = False
-    # The search also keeps the buckets as they start, so a resumed run adds gradients in the same order.
+    # The search for unused ones keeps the buckets as they start, so a resumed run sums in the same order.
     return nn.parallel.DistributedDataParallel(_Step(model, loss), find_unused_parameters=True)
 
 

@@ -14,7 +14,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from labelwarp.errors import LabelwarpError, require_known_version
-from labelwarp.files import atomic_path
+from labelwarp.files import write_bytes
 
 FORMAT_VERSION = 1
 # One key, because safetensors writes several in a random order.
@@ -51,8 +51,7 @@ class Weights:
             "description_crc32": _crc32(self.description),
         }
         # Not `save_file`, whose own temporary file would outlive a kill.
-        with atomic_path(path) as partial:
-            partial.write_bytes(save(tensors, {_KEY: json.dumps(metadata)}))
+        write_bytes(path, save(tensors, {_KEY: json.dumps(metadata)}))
 
     @classmethod
     def load(cls, path: Path) -> "Weights":

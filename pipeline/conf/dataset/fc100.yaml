@@ -1,3 +1,0 @@
-# The images of CIFAR-FS, split by superclass.
-defaults:
-  - cifar_fs@_here_

@@ -1,2 +1,0 @@
-labels: {imbalance: 1, per_class: 200}
-backbone: {name: cnn}

@@ -1,2 +1,0 @@
-defaults:
-  - /recipe/semisupervised/finetuned@_here_

@@ -1,2 +1,0 @@
-defaults:
-  - /recipe/semisupervised/frozen@_here_

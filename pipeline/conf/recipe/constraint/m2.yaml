@@ -1,2 +1,0 @@
-defaults:
-  - /recipe/semisupervised/m2@_here_

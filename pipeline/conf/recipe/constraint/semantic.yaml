@@ -1,2 +1,0 @@
-defaults:
-  - /recipe/semisupervised/semantic@_here_

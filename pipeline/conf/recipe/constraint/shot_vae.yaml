@@ -1,2 +1,0 @@
-defaults:
-  - /recipe/semisupervised/shot_vae@_here_

@@ -1,1 +1,0 @@
-prior: {edges: fitted}

@@ -1,1 +1,0 @@
-episodes: {shots: 10}

@@ -1,2 +1,0 @@
-episodes: {shots: 15}
-head: {label_smoothing: 0.1}

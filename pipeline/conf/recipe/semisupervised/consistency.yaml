@@ -1,2 +1,0 @@
-defaults:
-  - /recipe/constraint/consistency@_here_

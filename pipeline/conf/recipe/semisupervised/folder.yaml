@@ -1,2 +1,0 @@
-# Every label that you have is used.
-labels: {fraction: 1.0}

@@ -1,2 +1,0 @@
-# Pooling would lose the place of an accent.
-backbone: {name: conv4}

@@ -1,1 +1,0 @@
-learner: {weight: 0.0001}

@@ -1,0 +1,1 @@
+"""What both tasks measure and record of a trained model."""

@@ -1,0 +1,152 @@
+"""Scoring one arm: a network's features, with or without the taxonomy prior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labelwarp.research.data.store import ImageStore
+from labelwarp.research.evaluation.intervals import half_width
+from labelwarp.research.fewshot import all_way
+from labelwarp.research.fewshot.accuracy import (
+    ClassPrior,
+    EpisodeSet,
+    episode_accuracies,
+    zero_shot_accuracies,
+)
+from labelwarp.research.fewshot.heads import Head
+from labelwarp.research.fewshot.split import FewShotSplit
+from labelwarp.research.networks.backbone import Backbone
+from labelwarp.research.prototypes.prototypes import Prototypes
+from labelwarp.research.prototypes.scoring import Labelled
+from labelwarp.research.results import ArmMetrics
+from labelwarp.research.settings import PriorSettings
+from labelwarp.research.training.embedding import Embed
+from labelwarp.rows import rows_by_class
+from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
+from labelwarp.taxonomy.fitted_prior import fitted_posterior
+
+# Held-out images × classes. Beyond this, the all-way metrics use evenly spaced images.
+_MOST_SCORES = 50_000_000
+
+
+class Features(NamedTuple):
+    """Of each set of rows that scoring reads."""
+
+    validation: Tensor
+    scored: Tensor
+    gallery: Tensor
+    held_out: Tensor
+
+    def through(self, warp: nn.Module) -> "Features":
+        return Features(*map(warp, self))
+
+
+@dataclass(frozen=True)
+class Arm:
+    metrics: ArmMetrics
+    samples: dict[str, np.ndarray]  # an accuracy for each episode or image, for paired differences
+    classifier: Prototypes | None = None
+    nearest_mean: dict[str, np.ndarray] | None = None  # the all-way samples of plain nearest class mean
+
+
+@dataclass(eq=False, kw_only=True)
+class Scorer:
+    """What all arms share."""
+
+    store: ImageStore
+    embedder: Callable[[Backbone], Embed]
+    split: FewShotSplit
+    taxonomy: Taxonomy
+    head: Head
+    prior: PriorSettings
+    validation: EpisodeSet
+    scored: EpisodeSet
+    seed: int
+
+    def __post_init__(self) -> None:
+        self.images = self.store.images
+        self.nodes = self.taxonomy.match(self.images.classes)
+        # Scoring validation classes is for settling a recipe, so it leaves the held-out images unseen too.
+        held_out = self.split.held_out[: None if self.scored.part == "test" else 0]
+        self.held_out = held_out[:: 1 + len(held_out) * len(self.nodes) // _MOST_SCORES]
+        self._rare = np.isin(self.images.labels[self.held_out], self.split.rare_classes)
+
+    def features(self, backbone: Backbone) -> Features:
+        groups = [self.validation.rows, self.scored.rows, self.split.gallery, self.held_out]
+        rows, positions = np.unique(np.concatenate(groups), return_inverse=True)
+        return Features(*self.embedder(backbone)(rows)[positions].split([len(group) for group in groups]))
+
+    def score(self, features: Features, prior_from: Taxonomy | None = None) -> Arm:
+        """With `prior_from`, the +T arm of that taxonomy."""
+        strengths = {}
+        if prior_from is None:
+            accuracies = self.scored.accuracies(features.scored, self.head)
+        else:
+            prior = self._class_prior(features.gallery, prior_from)
+            strengths = {
+                shots: self._strength(features.validation, prior, shots) for shots in self.scored.shots
+            }
+            accuracies = {
+                shots: episode_accuracies(features.scored, episodes, self.head, prior, strengths[shots])
+                for shots, episodes in self.scored.episodes.items()
+            }
+            accuracies[0] = zero_shot_accuracies(
+                features.scored, self.scored.episodes[self.scored.shots[0]], prior
+            )
+
+        samples = {f"{shots}shot": scores for shots, scores in sorted(accuracies.items())}
+        means = {name: round(float(scores.mean()), 2) for name, scores in samples.items()}
+        intervals = {name: half_width(scores) for name, scores in samples.items()}
+        arm = Arm({"accuracy": means, "interval": intervals}, samples)
+        if strengths:
+            arm.metrics["strength"] = {f"{shots}shot": strength for shots, strength in strengths.items()}
+        return self._with_all_way(arm, features, prior_from) if len(self.held_out) else arm
+
+    def _class_prior(self, gallery: Tensor, taxonomy: Taxonomy) -> ClassPrior:
+        features = gallery.cpu().numpy()
+        trained = np.flatnonzero(np.isin(self.split.gallery, self.split.train))
+        classes = rows_by_class(self.images.labels[self.split.gallery], trained)
+        means = {self.nodes[label]: features[rows].mean(axis=0) for label, rows in classes.items()}
+        # Both leave a class's own mean out: in episodes of trained classes it would turn one shot into many.
+        if self.prior.edges == "fitted":
+            mean, variance = fitted_posterior(taxonomy, means, self.nodes)
+        else:
+            prior = TaxonomyPrior(taxonomy, means, smoothing=self.prior.smoothing)
+            mean, variance = prior.posterior_from_relatives(self.nodes)
+        return ClassPrior(torch.as_tensor(mean).to(gallery), variance)
+
+    def _strength(self, validation: Tensor, prior: ClassPrior, shots: int) -> float:
+        """Chosen on the validation episodes whose number of shots is nearest."""
+        if self.prior.strength is not None:
+            return self.prior.strength
+        episodes = self.validation.episodes[min(self.validation.shots, key=lambda known: abs(known - shots))]
+        return max(
+            sorted(self.prior.strength_grid),
+            key=lambda strength: episode_accuracies(validation, episodes, self.head, prior, strength).mean(),
+        )
+
+    def _with_all_way(self, arm: Arm, features: Features, prior_from: Taxonomy | None) -> Arm:
+        # By their nodes: a path such as Fruit/Apple matches nothing in the shuffled taxonomy.
+        labels, classes = self.images.labels, self.nodes
+        gallery = Labelled(features.gallery.cpu().numpy(), labels[self.split.gallery])
+        held_out = Labelled(features.held_out.cpu().numpy(), labels[self.held_out])
+        classifier = all_way.fit_classifier(gallery, classes, prior_from, self.seed)
+        found, right, plainly_right = all_way.all_way_metrics(
+            classifier, gallery, held_out, self._rare, self.taxonomy
+        )
+
+        metrics: ArmMetrics = {**arm.metrics, "all_way": found}
+        if prior_from is None:  # the probe reads features alone, so +T cannot change it
+            metrics["violations"] = all_way.probe_violations(
+                gallery, held_out.features, classes, self.taxonomy
+            )
+        groups = all_way.size_groups(self._rare)
+        tuned, plain = (
+            {f"all_way.{name}": answers[mask] for name, mask in groups.items()}
+            for answers in (right, plainly_right)
+        )
+        return Arm(metrics, arm.samples | tuned, classifier, plain)

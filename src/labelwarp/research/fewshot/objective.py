@@ -1,0 +1,94 @@
+"""The episodic loss: equation 13, or with the warp equation 17."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from labelwarp.research.data.augment import augment
+from labelwarp.research.data.image_set import ImageSet
+from labelwarp.research.fewshot.accuracy import EpisodeSet
+from labelwarp.research.fewshot.episodes import EpisodeSampler, EpisodeShape
+from labelwarp.research.fewshot.heads import Head
+from labelwarp.research.fewshot.model import FewShotModel
+from labelwarp.research.fewshot.split import FewShotSplit
+from labelwarp.research.settings import USUAL_TRAINING, AugmentSettings, TrainingEpisodes
+from labelwarp.research.training.delta import Judge
+from labelwarp.research.training.objective import WarpableObjective
+from labelwarp.research.training.ranks import run_network
+
+
+def training_episodes(
+    images: ImageSet, rows: np.ndarray, wanted: TrainingEpisodes
+) -> tuple[EpisodeSampler, EpisodeShape]:
+    sampler = EpisodeSampler(images.labels[rows], images.classes, "training")
+    return sampler, sampler.fit(wanted.ways, wanted.shots, wanted.queries, EpisodeShape(*USUAL_TRAINING))
+
+
+@dataclass(eq=False, kw_only=True)
+class EpisodicObjective(WarpableObjective):
+    model: FewShotModel
+    split: FewShotSplit
+    head: Head
+    label_smoothing: float
+    episodes: TrainingEpisodes
+    augmentation: AugmentSettings
+    validation: EpisodeSet
+
+    def __post_init__(self) -> None:
+        self._sampler, self._shape = training_episodes(self.store.images, self.labelled, self.episodes)
+
+    @property
+    def batch_size(self) -> int:
+        ways, shots, queries = self._shape
+        return self.episodes.per_step * ways * (shots + queries)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.split.train
+
+    @property
+    def classes(self) -> Sequence[str]:
+        return self.store.images.classes
+
+    def _judge(self) -> Judge:
+        features = self.embed(self.validation.rows)
+
+        def accuracies(warp: nn.Module) -> dict[str, float]:
+            found = self.validation.accuracies(warp(features), self.head)
+            means = {f"{shots}shot": round(float(scores.mean()), 3) for shots, scores in found.items()}
+            return {**means, "validation": round(statistics.fmean(means.values()), 3)}
+
+        return accuracies
+
+    def _batch_loss(self, step: int, rng: np.random.Generator) -> Tensor:
+        episodes = self._sampler.sample(self._shape, self.episodes.per_step, rng)
+        rows = self.labelled[np.concatenate([episodes.support.ravel(), episodes.query.ravel()])]
+        sizes = [episodes.support.size, episodes.query.size]
+        support, query = self.warp(self._features(rows, sizes, rng)).split(sizes)
+
+        count, ways, queries = episodes.query.shape
+        logits = self.head(support.unflatten(0, episodes.support.shape), query.unflatten(0, (count, -1)))
+        truth = torch.arange(ways, device=logits.device).repeat_interleave(queries).repeat(count)
+        # PyTorch spreads ε over all the ways; Lee et al. spread it over the wrong ones.
+        smoothing = self.label_smoothing * ways / (ways - 1)
+        return functional.cross_entropy(
+            self.model.logit_scale * logits.flatten(0, 1), truth, label_smoothing=smoothing
+        )
+
+    def _accuracy(self) -> float:
+        features = self.model.frozen_warp()(self.embed(self.validation.rows))
+        return statistics.fmean(
+            scores.mean() for scores in self.validation.accuracies(features, self.head).values()
+        )
+
+    def _features(self, rows: np.ndarray, sizes: list[int], rng: np.random.Generator) -> Tensor:
+        if self.model.backbone.frozen:
+            return self.embed(rows)
+        images = augment(self.store[rows], self.augmentation, rng)
+        batches = images.split(sizes) if self.episodes.separate_batch_norm else [images]
+        return torch.cat([run_network(self.model.backbone, batch) for batch in batches])

@@ -1,0 +1,103 @@
+"""The few-shot task, as the stages see it."""
+
+from functools import partial
+
+import torch
+
+from labelwarp.errors import choose
+from labelwarp.model_file.graph import build_classifier
+from labelwarp.research.fewshot.accuracy import EpisodeSet
+from labelwarp.research.fewshot.all_way import fit_classifier
+from labelwarp.research.fewshot.arms import Scorer
+from labelwarp.research.fewshot.comparison import compare_arms
+from labelwarp.research.fewshot.heads import HEADS
+from labelwarp.research.fewshot.model import FewShotModel
+from labelwarp.research.fewshot.objective import EpisodicObjective, training_episodes
+from labelwarp.research.fewshot.pretraining import CosineObjective
+from labelwarp.research.fewshot.split import FewShotSplit, split_for_few_shot
+from labelwarp.research.prototypes.scoring import Labelled
+from labelwarp.research.results import Evaluation
+from labelwarp.research.task import EXAMPLES, Deployable, Task
+from labelwarp.research.training.weights import Weights
+from labelwarp.rows import spread
+from labelwarp.taxonomy import Taxonomy
+
+
+class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
+    split_type = FewShotSplit
+
+    def split(self, taxonomy: Taxonomy) -> FewShotSplit:
+        settings = self.settings
+        choose(HEADS, settings.head.name, "head")
+        choose({"cosine": None, **HEADS}, str(settings.head.pretrain_with), "head.pretrain_with")
+        split = split_for_few_shot(self.images, settings.split)
+        self.validation_episodes(split)
+        self.scored_episodes(split)
+        training_episodes(self.images, split.train, settings.episodes)
+        return split
+
+    def pretraining(self, split: FewShotSplit) -> EpisodicObjective:
+        head, size = self.settings.head, self.images.images.shape[1]
+        model = FewShotModel(self.settings.backbone, size, head.initial_scale).to(self.device)
+        if head.pretrain_with == "cosine":
+            return self._objective(CosineObjective, split, model, "proto")
+        return self._objective(EpisodicObjective, split, model, head.pretrain_with or head.name)
+
+    def finetuning(self, split: FewShotSplit, baseline: Weights) -> EpisodicObjective:
+        model = FewShotModel.from_weights(baseline, self.device)
+        return self._objective(EpisodicObjective, split, model, self.settings.head.name)
+
+    def evaluate(
+        self, split: FewShotSplit, control: Weights, model: Weights, taxonomy: Taxonomy
+    ) -> Evaluation:
+        settings = self.settings
+        scorer = Scorer(
+            store=self.store,
+            embedder=partial(self.embedder, split),
+            split=split,
+            taxonomy=taxonomy,
+            head=HEADS[settings.head.name],
+            prior=settings.prior,
+            validation=self.validation_episodes(split),
+            scored=self.scored_episodes(split),
+            seed=settings.split.seed,
+        )
+        return compare_arms(scorer, control, model, settings.evaluate)
+
+    @torch.no_grad()
+    def deployable(self, split: FewShotSplit, model: Weights, taxonomy: Taxonomy) -> Deployable:
+        images, network = self.images, FewShotModel.from_weights(model, self.device)
+        embed, warp = self.embedder(split, network.backbone), network.frozen_warp()
+        gallery = Labelled(warp(embed(split.gallery)).cpu().numpy(), images.labels[split.gallery])
+        prototypes = fit_classifier(gallery, images.classes, taxonomy, self.settings.split.seed)
+        return Deployable(
+            network.backbone.cpu(),
+            warp.cpu(),
+            images.images[spread(split.train, EXAMPLES)],
+            partial(build_classifier, prototypes=prototypes),
+            prototypes.probabilities,
+        )
+
+    def validation_episodes(self, split: FewShotSplit) -> EpisodeSet:
+        wanted, seed = self.settings.validation, self.settings.split.seed
+        return EpisodeSet(self.images, split.validation, wanted, "validation", seed)
+
+    def scored_episodes(self, split: FewShotSplit) -> EpisodeSet:
+        # Not the seed of the episodes that choose settings, which may come from the same rows.
+        wanted, seed = self.settings.evaluate, self.settings.split.seed + 1
+        return EpisodeSet(self.images, getattr(split, wanted.part), wanted, wanted.part, seed)
+
+    def _objective(
+        self, kind: type[EpisodicObjective], split: FewShotSplit, model: FewShotModel, head: str
+    ) -> EpisodicObjective:
+        return kind(
+            model=model,
+            split=split,
+            store=self.store,
+            embed=self.embedder(split, model.backbone),
+            head=HEADS[head],
+            label_smoothing=self.settings.head.label_smoothing,
+            episodes=self.settings.episodes,
+            augmentation=self.settings.augment,
+            validation=self.validation_episodes(split),
+        )

@@ -1,0 +1,161 @@
+"""One training step's images, and the network's views of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from labelwarp.research.data.augment import augment
+from labelwarp.research.data.distort import distort
+from labelwarp.research.data.store import ImageStore, to_device
+from labelwarp.research.partly_labelled.model import PartlyLabelledModel
+from labelwarp.research.partly_labelled.split import LabelSplit
+from labelwarp.research.settings import AugmentSettings, DistortSettings, LearnerSettings
+from labelwarp.research.training.embedding import Embed
+from labelwarp.research.training.ranks import run_network
+
+
+class Source(Protocol):
+    """What is augmented, and how features come from it."""
+
+    def load(self, rows: np.ndarray) -> Tensor: ...
+
+    def weak(self, inputs: Tensor, rng: np.random.Generator) -> Tensor: ...
+
+    def strong(self, inputs: Tensor, rng: np.random.Generator) -> Tensor: ...
+
+    def features(self, inputs: Tensor) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class Pixels:
+    store: ImageStore
+    backbone: nn.Module
+    augmentation: AugmentSettings
+    distortion: DistortSettings
+
+    def load(self, rows: np.ndarray) -> Tensor:
+        return self.store[rows]
+
+    def weak(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
+        return augment(inputs, self.augmentation, rng)
+
+    def strong(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
+        return distort(self.weak(inputs, rng), self.distortion, rng)
+
+    def features(self, inputs: Tensor) -> Tensor:
+        return run_network(self.backbone, inputs)
+
+
+@dataclass(frozen=True)
+class CachedFeatures:
+    """A frozen backbone sees each image once, so the strong view drops some of its features."""
+
+    embed: Embed
+    dropout: float
+
+    def load(self, rows: np.ndarray) -> Tensor:
+        return self.embed(rows)
+
+    def weak(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
+        return inputs
+
+    def strong(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
+        kept = rng.random(inputs.shape, np.float32) >= self.dropout
+        # Normalised again: the warp would shorten a longer row, and the control would not.
+        return functional.layer_norm(inputs * to_device(kept, inputs.device), inputs.shape[1:])
+
+    def features(self, inputs: Tensor) -> Tensor:
+        return inputs
+
+
+class View(NamedTuple):
+    inputs: Tensor  # augmented
+    features: Tensor  # (n, dim), before the warp
+    logits: Tensor  # (n, classes)
+
+
+@dataclass
+class Batch:
+    """A view is computed when a loss first asks for it.
+
+    Labelled images, unlabelled images and the losses each have their own generator, so that arms with
+    different losses still train on the same images.
+    """
+
+    model: PartlyLabelledModel
+    warp: Callable[[Tensor], Tensor]
+    adjust_guesses: Callable[[Tensor], Tensor]
+    source: Source
+    split: LabelSplit
+    known_labels: np.ndarray  # of `split.labelled`
+    learner: LearnerSettings
+    step: int
+    maturity: float  # how far the ramp of the losses' weights has come; from one on, they are full
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self._labelled_rng, self._unlabelled_rng, self._coarse_rng = self.rng.spawn(3)
+        learner = self.learner
+        self._labelled = _draw(len(self.split.labelled), learner.labelled_batch, self._labelled_rng)
+        chosen = _draw(len(self.split.unlabelled_pool), learner.unlabelled_batch, self._unlabelled_rng)
+        self.unlabelled_rows = self.split.unlabelled_pool[chosen]
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        single = array.astype(np.float32) if array.dtype == np.float64 else array
+        return to_device(single, self.model.classifier.weight.device)
+
+    def view(self, inputs: Tensor) -> View:
+        features = self.source.features(inputs)
+        return View(inputs, features, self.model.classifier(self.warp(features)))
+
+    @cached_property
+    def labels(self) -> Tensor:
+        return self.tensor(self.known_labels[self._labelled])
+
+    @cached_property
+    def labelled(self) -> View:
+        return self._labelled_view(self.split.labelled[self._labelled], self._labelled_rng)
+
+    @cached_property
+    def clean(self) -> Tensor:
+        """The unlabelled images as they are stored."""
+        return self.source.load(self.unlabelled_rows)
+
+    @cached_property
+    def unlabelled(self) -> View:
+        return self.view(self._weak)
+
+    @torch.no_grad()
+    def guesses(self) -> Tensor:
+        """The unlabelled images' probabilities (n, classes)."""
+        features = self.source.features(self._weak)
+        # Not the compiled warp, which would need a second graph for running without gradients.
+        warped = features if self.model.warping is None else self.model.warping(features)
+        return self.adjust_guesses(self.model.classifier(warped).softmax(dim=1))
+
+    def coarse(self) -> tuple[View, Tensor]:
+        """Images with a coarse label, and the classes (n, classes) that each one allows."""
+        chosen = _draw(len(self.split.coarse), self.learner.labelled_batch, self._coarse_rng)
+        allowed = self.split.coarse_groups[self.split.coarse_labels[chosen]]
+        return self._labelled_view(self.split.coarse[chosen], self._coarse_rng), self.tensor(allowed)
+
+    @cached_property
+    def _weak(self) -> Tensor:
+        return self.source.weak(self.clean, self._unlabelled_rng)
+
+    def _labelled_view(self, rows: np.ndarray, rng: np.random.Generator) -> View:
+        change = self.source.strong if self.learner.distort_labelled else self.source.weak
+        return self.view(change(self.source.load(rows), rng))
+
+
+def _draw(population: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.choice(population, count, replace=count > population)
+
+
+Loss = Callable[[Batch], Tensor]

@@ -1,0 +1,89 @@
+"""A linear classifier on the (warped) features, with the decoders that its losses need."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from labelwarp.research.networks.decoders import ConvolutionalDecoder, Generator, PerceptronDecoder
+from labelwarp.research.networks.warping import Warping
+from labelwarp.research.settings import BackboneSettings, WarpSettings
+from labelwarp.research.training.model import WarpableModel
+from labelwarp.research.training.weights import Weights
+from labelwarp.taxonomy import Taxonomy
+
+
+class _Classifier(nn.Linear):
+    """Reads the features at the length √classes, so that one learning rate is stable for any sizes."""
+
+    def scaled_weight(self) -> Tensor:
+        return self.weight * math.sqrt(self.out_features / self.in_features)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.linear(features, self.scaled_weight(), self.bias)
+
+
+class PartlyLabelledModel(WarpableModel):
+    """`generator` holds the `latent` and `width` of a VAE, or is None."""
+
+    def __init__(
+        self,
+        backbone: BackboneSettings,
+        image_size: int,
+        classes: list[str],
+        generator: dict[str, int] | None,
+    ) -> None:
+        super().__init__(backbone, image_size, classes=classes, generator=generator)
+        self.classes = classes
+        self.classifier = _Classifier(self.backbone.dim, len(classes))
+        self.generator = (
+            None if generator is None else Generator(self.backbone.dim, len(classes), **generator)
+        )
+        self.autoencoder: ConvolutionalDecoder | PerceptronDecoder | None = None
+        self.trusts_itself = False  # whether the constraint has left its bootstrap phase
+        self._backbone_settings = backbone
+        self._columns: list[int] | None = None  # of S, one a class, while the decoder shares it
+
+    def insert_warp(self, taxonomy: Taxonomy, anchor_count: int, settings: WarpSettings) -> Warping:
+        """Equation 25, and unless told otherwise S_y in the decoder."""
+        warping = super().insert_warp(taxonomy, anchor_count, settings)
+        if warping.layer.dim != self.classifier.in_features:  # a kernel's features are new to it
+            self.classifier = _Classifier(warping.layer.dim, len(self.classes)).to(
+                self.classifier.weight.device
+            )
+        if self.generator is not None and settings.share_with_decoder:
+            self._columns = [taxonomy.index(node) for node in taxonomy.match(self.classes)]
+            self.generator.take_class_vectors(self._columns, len(taxonomy.nodes))
+        return warping
+
+    def add_autoencoder(self, width: int) -> None:
+        backbone, settings = self.backbone, self._backbone_settings
+        self.autoencoder = (
+            PerceptronDecoder(backbone.dim, backbone.image_size, settings.dropout)
+            if settings.name == "mlp"
+            else ConvolutionalDecoder(backbone.dim, width)
+        ).to(backbone.mean.device)
+
+    def codes(self, latents: Tensor, classes: Tensor) -> Tensor:
+        """The decoder's input: z (n, latent), then class weights (n, classes) or their mix of S_y/a."""
+        if self._columns is not None:
+            assert self.warping is not None
+            layer = self.warping.layer
+            classes = classes @ (layer.dim * layer.class_matrix())[:, self._columns].T
+        return torch.cat([latents, classes], dim=1)
+
+    def to_weights(self, **facts: Any) -> Weights:
+        """Without the autoencoder, which only training reads."""
+        weights = super().to_weights(**facts)
+        kept = {
+            name: tensor for name, tensor in weights.tensors.items() if not name.startswith("autoencoder.")
+        }
+        return Weights(kept, weights.description)
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self.trusts_itself, device="cpu")
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.trusts_itself = bool(state)

@@ -1,0 +1,117 @@
+"""Learning from partly labelled images, as the stages see it."""
+
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from labelwarp.errors import LabelwarpError, choose
+from labelwarp.model_file.graph import build_linear_classifier
+from labelwarp.research.partly_labelled.arms import Scorer
+from labelwarp.research.partly_labelled.comparison import compare_arms
+from labelwarp.research.partly_labelled.constraint import known_frequencies, switch_step
+from labelwarp.research.partly_labelled.learners import LEARNERS
+from labelwarp.research.partly_labelled.model import PartlyLabelledModel
+from labelwarp.research.partly_labelled.objective import PartlyLabelledObjective
+from labelwarp.research.partly_labelled.split import LabelSplit, split_labels
+from labelwarp.research.prototypes.linear import calibrated_head
+from labelwarp.research.prototypes.scoring import Labelled
+from labelwarp.research.results import Curve, Evaluation
+from labelwarp.research.task import EXAMPLES, Deployable, Task, Trained
+from labelwarp.research.training.weights import Weights
+from labelwarp.rows import spread
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.frequencies import Frequencies
+
+
+class PartlyLabelledTask(Task[LabelSplit, PartlyLabelledObjective]):
+    split_type = LabelSplit
+
+    def split(self, taxonomy: Taxonomy) -> LabelSplit:
+        settings = self.settings
+        learner = choose(LEARNERS, settings.learner.name, "learner")
+        reconstructs = settings.constraint.enabled and settings.constraint.reconstruction_weight
+        if settings.backbone.frozen and (learner.generative or reconstructs):
+            raise LabelwarpError(
+                "A frozen backbone learns nothing from a decoder. Set backbone.frozen to false, or choose "
+                "another learner and set constraint.reconstruction_weight to 0."
+            )
+        split = split_labels(self.images, taxonomy, settings.split, settings.labels, settings.seed)
+        if settings.constraint.enabled:
+            self.frequencies(split, taxonomy)
+        return split
+
+    def pretraining(self, split: LabelSplit) -> PartlyLabelledObjective:
+        images, backbone, learner = self.images, self.settings.backbone, self.settings.learner
+        sizes = {"latent": learner.latent, "width": learner.decoder_width}
+        generator = sizes if LEARNERS[learner.name].generative else None
+        model = PartlyLabelledModel(backbone, images.images.shape[1], split.names(images), generator)
+        return self._objective(split, model.to(self.device), learner.ramp * self.settings.pretrain.steps)
+
+    def finetuning(self, split: LabelSplit, baseline: Weights) -> PartlyLabelledObjective:
+        return self._objective(split, PartlyLabelledModel.from_weights(baseline, self.device), ramp_steps=0)
+
+    def add_methods(self, objective: PartlyLabelledObjective, taxonomy: Taxonomy) -> Curve:
+        sweep = super().add_methods(objective, taxonomy)
+        if self.settings.constraint.enabled:
+            objective.add_constraint(self.frequencies(objective.split, taxonomy), self.settings.constraint)
+        return sweep
+
+    def finetune(
+        self, split: LabelSplit, baseline: Weights, taxonomy: Taxonomy | None, checkpoint: Path
+    ) -> Trained:
+        trained = super().finetune(split, baseline, taxonomy, checkpoint)
+        facts = trained.weights.description
+        if "+Q" in facts["additions"]:
+            facts["switch_step"] = switch_step(self.settings.constraint, trained.history)
+        return trained
+
+    def evaluate(self, split: LabelSplit, control: Weights, model: Weights, taxonomy: Taxonomy) -> Evaluation:
+        return compare_arms(self.scorer(split, taxonomy), control, model, self.settings.evaluate)
+
+    @torch.no_grad()
+    def deployable(self, split: LabelSplit, model: Weights, taxonomy: Taxonomy) -> Deployable:
+        images, network = self.images, PartlyLabelledModel.from_weights(model, self.device)
+        embed, warp = self.embedder(split, network.backbone), network.frozen_warp()
+        labelled, validation = (
+            Labelled(warp(embed(rows)).cpu().numpy(), split.truth(images, rows))
+            for rows in (split.labelled, split.validation)
+        )
+        network.cpu()
+        weight, bias = network.classifier.scaled_weight().numpy(), network.classifier.bias.detach().numpy()
+        head = calibrated_head(network.classes, taxonomy, weight, bias, labelled, validation)
+        return Deployable(
+            network.backbone,
+            warp.cpu(),
+            images.images[spread(split.labelled, EXAMPLES)],
+            partial(build_linear_classifier, linear=head),
+            head.probabilities,
+        )
+
+    def frequencies(self, split: LabelSplit, taxonomy: Taxonomy) -> Frequencies:
+        return known_frequencies(self.settings.constraint, self.images, split, taxonomy, self.settings.seed)
+
+    def scorer(self, split: LabelSplit, taxonomy: Taxonomy) -> Scorer:
+        return Scorer(
+            store=self.store,
+            embedder=partial(self.embedder, split),
+            split=split,
+            taxonomy=taxonomy,
+            rows=getattr(split, self.settings.evaluate.part),
+            pixel_deviation=self.settings.learner.pixel_deviation,
+            seed=self.settings.split.seed,
+        )
+
+    def _objective(
+        self, split: LabelSplit, model: PartlyLabelledModel, ramp_steps: float
+    ) -> PartlyLabelledObjective:
+        return PartlyLabelledObjective(
+            model=model,
+            split=split,
+            store=self.store,
+            embed=self.embedder(split, model.backbone),
+            learner=self.settings.learner,
+            augmentation=self.settings.augment,
+            distortion=self.settings.distort,
+            ramp_steps=ramp_steps,
+        )

@@ -1,0 +1,128 @@
+import re
+from dataclasses import asdict
+
+import pytest
+
+from labelwarp import LabelwarpError
+from labelwarp.project.compose import (
+    parse_overrides,
+    read_mapping,
+    read_resolved,
+    require_watched_paths,
+    write_resolved,
+)
+from labelwarp.research.data.sources import SOURCES
+from labelwarp.research.settings import Settings, dotted
+
+
+def test_null_inherits_and_a_value_overrides(settings_with):
+    settings = settings_with({"preset": "paper", "pretrain": {"steps": None, "learning_rate": 0.5}})
+    assert (settings.pretrain.steps, settings.pretrain.learning_rate) == (60_000, 0.5)
+
+
+@pytest.mark.parametrize("dataset", SOURCES)
+@pytest.mark.parametrize("preset", ["quick", "cpu", "paper"])
+@pytest.mark.parametrize("task", ["fewshot", "semisupervised", "constraint"])
+def test_every_preset_composes_with_every_data_set(settings_with, task, dataset, preset):
+    settings = settings_with({"task": task, "dataset": dataset, "preset": preset})
+    assert (settings.task, settings.dataset, settings.preset) == (task, dataset, preset)
+    assert settings.finetune.steps > 0
+
+
+def test_a_schedule_takes_whole_numbers(settings_with):
+    assert settings_with({"pretrain.drops": [[0, 1]]}).pretrain.drops == [[0.0, 1.0]]
+
+
+def test_a_fraction_of_labels_replaces_an_inherited_count(settings_with):
+    assert settings_with({"task": "constraint"}).labels.per_class == 5
+    assert settings_with({"task": "constraint", "labels.fraction": 1}).labels.per_class is None
+
+
+def test_frequencies_are_resolved_to_their_values(settings_with, tmp_path):
+    (tmp_path / "q.csv").write_text("class;share\nSt. Bernard;30%\n7;0,7\n")
+    for given, expected in (
+        (str(tmp_path / "q.csv"), {"St. Bernard": "30%", "7": "0,7"}),
+        ({"St. Bernard": "30%", 7: 0.7}, {"St. Bernard": "30%", "7": 0.7}),
+    ):
+        settings = settings_with({"task": "constraint", "constraint": {"frequencies": given}})
+        write_resolved(tmp_path / "resolved.yaml", settings)
+        assert read_resolved(tmp_path / "resolved.yaml").constraint.frequencies == expected
+
+
+@pytest.mark.parametrize(("head", "shots"), [("proto", 5), ("ridge", 10), ("svm", 10)])
+def test_the_paper_trains_linear_heads_on_fc100_with_ten_shots(settings_with, head, shots):
+    settings = settings_with({"dataset": "fc100", "preset": "paper", "head.name": head})
+    assert (settings.episodes.shots, settings.taxonomy.name) == (shots, "cifar100")
+
+
+def test_a_pretrained_backbone_is_frozen_unless_told_otherwise(settings_with):
+    assert settings_with({"backbone.name": "timm/x"}).pretrain.steps == 0
+    assert not settings_with({"backbone.name": "timm/x", "backbone.frozen": False}).backbone.frozen
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"warp": {"detla": 5}}, "Did you mean 'warp.delta'"),
+        ({"warp": {"detla": None}}, "unknown key 'warp.detla'"),
+        ({"warp": True}, "warp is a section"),
+        ({"seed": "one"}, "seed cannot be 'one'"),
+        ({"seed": "???"}, "seed cannot be"),
+        ({"evaluate.shots": 5}, "evaluate.shots cannot be 5"),
+        ({"evaluate.shots": [[1]]}, "evaluate.shots"),
+        ({"pretrain.drops": [0.5]}, "pretrain.drops"),
+        ({"warp.delta": -1}, "make it above 0"),
+        ({"warp.delta": float("nan")}, "make it above 0"),
+        ({"dataset": "cifarfs"}, "Did you mean 'cifar_fs'"),
+        ({"device": "gpu"}, "one of auto, cpu, cuda, mps"),
+        ({"backbone.input_size": 224}, "at 224 pixels they are too wide"),
+        ({"constraint.enabled": True}, "needs unlabelled images"),
+        ({"constraint.frequencies": "nowhere.csv"}, "which is no file"),
+        ({"constraint.frequencies": [0.5, 0.5]}, "`class: share` lines"),
+        (
+            {"task": "constraint", "learner.name": "consistency", "constraint.target": "marked"},
+            "does nothing",
+        ),
+        ({"device": "mps"}, "needs float64"),
+        ({"backbone.frozen": True}, "no pretrained weights"),
+    ],
+)
+def test_bad_settings_are_refused_by_name(settings_with, params, message):
+    with pytest.raises(LabelwarpError, match=re.escape(message)):
+        settings_with(params)
+
+
+@pytest.mark.parametrize("content", [b"seed: [", b"- 1", b"seed: 1\nseed: 2", b"\xff\xfe\x00"])
+def test_a_broken_params_file_is_named(tmp_path, content):
+    (tmp_path / "params.yaml").write_bytes(content)
+    with pytest.raises(LabelwarpError, match=r"params\.yaml"):
+        read_mapping(tmp_path / "params.yaml")
+
+
+def test_a_missing_path_is_refused_before_dvc_stumbles_on_it(tmp_path):
+    with pytest.raises(LabelwarpError, match=r"taxonomy\.path is 'nowhere'"):
+        require_watched_paths({"data": {"path": str(tmp_path)}, "taxonomy": {"path": "nowhere"}})
+
+
+def test_resolved_settings_round_trip_without_what_has_no_effect(settings_with, tmp_path):
+    path = tmp_path / "resolved.yaml"
+    write_resolved(path, settings_with({"preset": "paper"}))
+    assert read_resolved(path) == settings_with({"preset": "paper"})
+    write_resolved(path, settings_with({"warp.enabled": False, "warp.delta": 3}))
+    assert read_mapping(path)["warp"] == {"enabled": False}
+
+
+def test_the_committed_resolved_file_is_that_of_params(settings_with, root, tmp_path):
+    write_resolved(tmp_path / "resolved.yaml", settings_with(read_mapping(root / "params.yaml")))
+    assert (tmp_path / "resolved.yaml").read_text() == (root / "pipeline/resolved.yaml").read_text()
+
+
+def test_overrides_are_read_as_dvc_reads_them():
+    found = parse_overrides(["seed=3", "++evaluate.shots=[1,5]", "data.path='/a b'", "warp.enabled=false"])
+    assert found == {"seed": 3, "evaluate.shots": [1, 5], "data.path": "/a b", "warp.enabled": False}
+
+
+def test_every_setting_is_documented(root):
+    page = (root / "docs/settings.md").read_text().replace("pretrain.", "finetune.")
+    keys = [key.replace("pretrain.", "finetune.") for key, _ in dotted(asdict(Settings()))]
+    assert [key for key in keys if f"`{key}`" not in page] == []

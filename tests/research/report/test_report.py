@@ -1,0 +1,39 @@
+import pytest
+
+from labelwarp.project.publishing import read_results, refreshed_pages
+from labelwarp.research.report.generated import fill_tables
+from labelwarp.research.report.kinds import verdicts
+from labelwarp.research.report.text import Table
+from labelwarp.research.report.verdicts import outcome
+from labelwarp.research.studies.summary import gather_study
+
+
+@pytest.mark.parametrize(
+    ("mean", "word"), [(0.4, "helped"), (0.3, "made no clear difference"), (-0.4, "hurt")]
+)
+def test_the_interval_decides_the_verdict(mean, word):
+    assert outcome({"mean": mean, "interval": 0.3}) == word
+
+
+def test_few_shot_seeds_that_disagree_give_no_verdict(root):
+    runs = [read_results(root)["long_tail"] for _ in range(3)]
+    for run, gain in zip(runs, (-1, 1, 3), strict=True):
+        run["differences"]["+W - baseline"]["1shot"] = {"mean": gain, "interval": 0.1}
+    assert "(+W) made no clear difference at 1-shot" in verdicts(gather_study({"only": runs}))[0]
+
+
+def test_names_stay_text_in_markdown():
+    assert str(Table(["name"], [["<b>a|b</b>\n[c](d)"]])).splitlines()[2] == r"| \<b\>a\|b\</b\> \[c\](d) |"
+
+
+def test_the_docs_tables_are_those_of_the_published_results(root):
+    assert list(refreshed_pages(root)) == []
+
+
+def test_a_stale_table_is_replaced(root):
+    results = read_results(root)
+    page = fill_tables("above\n<!-- table: episodes cifar_fs-proto -->\nstale\n<!-- end -->\nbelow", results)
+    assert "stale" not in page
+    assert f"{results['cifar_fs-proto']['arms']['+T']['accuracy']['1shot']:.2f}" in page
+    assert page.startswith("above\n")
+    assert page.endswith("<!-- end -->\nbelow")
