@@ -1,8 +1,8 @@
 """Atomic writing: a reader finds the old file or the whole new one, never a part."""
 
-import errno
 import json
 import os
+import shutil
 import sys
 import uuid
 from collections.abc import Iterator
@@ -10,31 +10,37 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from labelwarp.errors import LabelwarpError
+from labelwarp.errors import NO_ROOM, LabelwarpError, no_room
 
 _PARTIAL = f".*.{'[0-9a-f]' * 8}.partial*"
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds."""
-    partial = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds.
+
+    As an ordinary write would, this keeps the file's mode and goes through a symbolic link.
+    """
+    target = Path(os.path.realpath(path)) if path.is_symlink() else path
+    partial = target.with_name(f".{target.stem[:50]}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         with _claimed(partial):
             yield partial
             with partial.open("rb+") as written:
                 os.fsync(written.fileno())
-            partial.replace(path)
+            with suppress(OSError):  # a new file, or a disk without modes
+                shutil.copymode(target, partial)
+            partial.replace(target)
     except OSError as error:
-        if error.errno not in _NO_ROOM:
-            raise
-        raise LabelwarpError(
-            f"Could not write {path}: {error.strerror}. Free some space and rerun."
-        ) from None
+        if error.errno is not None and error.errno in NO_ROOM:
+            raise LabelwarpError(no_room(path, error.errno)) from None
+        if str(error.filename) == str(partial):
+            raise type(error)(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

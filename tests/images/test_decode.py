@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.images import PREPROCESSING, load_image, load_images
+from labelwarp.images import PREPROCESSING, load_images
 
 NOISE = np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)
 GREY = NOISE[..., 0]
@@ -20,6 +20,10 @@ GREY = NOISE[..., 0]
 def save(path, image, **options):
     (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(path, **options)
     return path
+
+
+def load_image(path, size):
+    return load_images([path], size)[0]
 
 
 def as_rgb(grey):
@@ -55,7 +59,7 @@ def test_a_cmyk_jpeg_keeps_its_colour(tmp_path):
         ("P", 0, {"transparency": 0}, (255, 255, 255)),
         ("RGB", (1, 2, 3), {"transparency": (1, 2, 3)}, (255, 255, 255)),
         ("I;16", 700, {"transparency": 700}, (255, 255, 255)),
-        ("I;16", 700, {"transparency": 701}, (2, 2, 2)),
+        ("I;16", 700, {"transparency": 701}, (175, 175, 175)),
     ],
 )
 def test_transparent_pixels_lie_on_white(tmp_path, mode, colour, options, expected):
@@ -113,8 +117,8 @@ def test_a_sixteen_bit_ramp_is_scaled(tmp_path, suffix, dtype):
 def test_floats_are_scaled_from_the_unit_range_or_refused(tmp_path):
     unit = save(tmp_path / "unit.tif", (GREY / 255).astype(np.float32))
     np.testing.assert_array_equal(load_image(unit, 12), as_rgb(GREY))
-    with pytest.raises(LabelwarpError, match=r"wide\.tif.*outside 0 to 1"):
-        load_image(save(tmp_path / "wide.tif", GREY.astype(np.float32)), 12)
+    with pytest.raises(LabelwarpError, match=r"wide\.tif.*neither from 0 to 1"):
+        load_image(save(tmp_path / "wide.tif", (GREY / 2).astype(np.float32)), 12)
 
 
 def test_the_shorter_side_is_resized_and_the_centre_kept(tmp_path):

@@ -2,7 +2,7 @@
 
 import typer
 
-from labelwarp.cli import predict, project, taxonomy
+from labelwarp.cli import inspect, predict, project, taxonomy
 from labelwarp.errors import exit_on_bad_input
 
 app = typer.Typer(
@@ -11,7 +11,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (project.init, predict.predict, project.study, project.publish):
+for command in (inspect.inspect, project.init, predict.predict, project.study, project.publish):
     app.command()(command)
 app.add_typer(taxonomy.app, name="taxonomy")
 

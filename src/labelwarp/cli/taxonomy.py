@@ -7,70 +7,64 @@ from typing import Annotated
 
 import typer
 
+from labelwarp.cli.reading import print_line, print_notes, reads_taxonomy
 from labelwarp.errors import LabelwarpError
+from labelwarp.readers.options import ReadOptions
 
 app = typer.Typer(help="Check, show and draft taxonomies.", no_args_is_help=True)
 
 _COUNTS = ("nodes", "nodes_in_relations", "implications", "exclusions", "leaves", "roots")
 
 File = Annotated[Path, typer.Argument(help="A taxonomy file, or a folder with imp.txt and exc.txt.")]
-Format = Annotated[
-    str | None,
-    typer.Option(help="nested, records, table, edges, paths, outline, newick, obo, relations or stored."),
-]
-Direction = Annotated[str | None, typer.Option(help="Which comes first: parent-child or child-parent.")]
-Names = Annotated[Path | None, typer.Option(help="A file of ids and their names.")]
-Aliases = Annotated[Path | None, typer.Option(help="A file of nodes and their other names.")]
 
 
 @app.command()
+@reads_taxonomy
 def check(
     file: File,
+    options: ReadOptions,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    format: Format = None,
-    direction: Direction = None,
-    names: Names = None,
-    aliases: Aliases = None,
 ) -> None:
-    """Count a taxonomy's nodes and relations, and list its problems. Fails if there are any."""
-    from labelwarp.taxonomy import Taxonomy
+    """Say how a taxonomy is read, count its relations and list its problems. Fails if there are any."""
+    from labelwarp.readers.taxonomy import read_taxonomy
     from labelwarp.taxonomy.checks import summary
 
+    read: list[str] = []
     try:
-        found = summary(Taxonomy.load(file, format=format, direction=direction, names=names, aliases=aliases))
+        found = summary(read_taxonomy(file, options, read)) | {"read": read}
     except LabelwarpError as error:
         if as_json:
-            print(json.dumps({**dict.fromkeys(_COUNTS), "problems": [str(error)], "notes": []}))
+            print(json.dumps({**dict.fromkeys(_COUNTS), "problems": [str(error)], "notes": [], "read": read}))
         raise
     if as_json:
         print(json.dumps(found))
     else:
         for count in _COUNTS:
             print(f"{count.replace('_', ' '):<18}{found[count]:>12,}")
-        for note in found["notes"]:
-            _print(f"note: {note}")
+        for note in [*read, *found["notes"]]:
+            print_line(f"note: {note}")
         for line in [f"problem: {problem}" for problem in found["problems"]] or ["No problems."]:
-            _print(line)
+            print_line(line)
     if found["problems"]:
         raise typer.Exit(1)
 
 
 @app.command()
+@reads_taxonomy
 def show(
     file: File,
+    options: ReadOptions,
     levels: Annotated[int | None, typer.Option(min=1, help="Draw only this many levels.")] = None,
-    format: Format = None,
-    direction: Direction = None,
-    names: Names = None,
-    aliases: Aliases = None,
 ) -> None:
     """Draw a taxonomy as a tree."""
-    from labelwarp.taxonomy import Taxonomy
+    from labelwarp.readers.notes import Doubt
+    from labelwarp.readers.taxonomy import read_taxonomy
     from labelwarp.taxonomy.drawing import draw
 
-    taxonomy = Taxonomy.load(file, format=format, direction=direction, names=names, aliases=aliases)
-    for line in draw(taxonomy, levels):
-        _print(line)
+    notes: list[str] = []
+    for line in draw(read_taxonomy(file, options, notes), levels):
+        print_line(line)
+    print_notes(note for note in notes if isinstance(note, Doubt))
 
 
 @app.command()
@@ -102,7 +96,7 @@ def wordnet(
 
 
 def _class_names(arguments: list[str]) -> list[str]:
-    from labelwarp.readers.text import clean, read_text
+    from labelwarp.readers.class_tables import read_class_names
 
     path = Path(arguments[0])
     if len(arguments) > 1:
@@ -110,14 +104,12 @@ def _class_names(arguments: list[str]) -> list[str]:
     elif path.is_dir():
         names = _class_folders(path)
     elif path.is_file():
-        names = read_text(path).split("\n")
+        return read_class_names(path, None, [])
     elif "," in arguments[0]:
         names = arguments[0].split(",")
     else:
         raise LabelwarpError(f"There is no file or folder {path}. Check the path, or give several names.")
-    if not (names := list(dict.fromkeys(filter(None, map(clean, names))))):
-        raise LabelwarpError(f"{path} holds no class names. Give it a folder or a line for each class.")
-    return names
+    return read_class_names(names, None, [])
 
 
 def _class_folders(folder: Path) -> list[str]:
@@ -125,10 +117,3 @@ def _class_folders(folder: Path) -> list[str]:
     from labelwarp.readers.listing import list_labelled
 
     return sorted({label.rpartition("/")[2] for label in list_labelled(folder).labels if label})
-
-
-def _print(line: str) -> None:
-    """Names come from files: escape what the terminal would act on, or cannot encode."""
-    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(shown.encode(encoding, "backslashreplace").decode(encoding))

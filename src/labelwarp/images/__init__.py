@@ -1,5 +1,5 @@
 """Decoding images."""
 
-from labelwarp.images.decode import PREPROCESSING, load_image, load_images
+from labelwarp.images.decode import PREPROCESSING, load_images
 
-__all__ = ["PREPROCESSING", "load_image", "load_images"]
+__all__ = ["PREPROCESSING", "load_images"]

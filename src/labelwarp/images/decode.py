@@ -1,20 +1,24 @@
-"""From an image file to a square of RGB bytes, by one recipe for training and prediction."""
+"""From an image to a square of RGB bytes, by one recipe for training and prediction."""
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.images import depth
+from labelwarp.images.opening import load, opened
 
-MAX_PIXELS = 150_000_000
+T = TypeVar("T")
+
 MAX_SIZE = 4096
 BACKGROUND = (255, 255, 255)
 
@@ -33,18 +37,6 @@ PREPROCESSING: dict[str, Any] = {
 Source = Path | Image.Image | np.ndarray
 """An image file, an open image, or pixels."""
 
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """Version 1 keeps the central square, and version 2 squeezes the whole frame."""
-
-    size: int
-    version: int = 2
-    white: int | None = None
-
-
-# Pillow knows more formats, and hands some of them to outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -54,14 +46,24 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_TOO_LARGE = f"more than the limit of {MAX_PIXELS:,} pixels"
-_FILES_PER_JOB = 16
+_NEVER_DEEP = (".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".gif", ".bmp", ".heic", ".heif", ".avif")
+_IMAGES_PER_JOB = 16
 _MOST_LISTED = 100
 
 
 @dataclass(frozen=True)
+class Preprocessing:
+    """Version 1 keeps the central square, and version 2 squeezes the whole frame."""
+
+    size: int
+    version: int = 2
+    white: int | None = None
+    """In images of more than eight bits, from `find_white`. Without it, each has a scale of its own."""
+
+
+@dataclass(frozen=True)
 class Damaged:
-    """A file that gave no image."""
+    """A file that gave no image. An image in memory has a path such as `<image 3>`, by its position."""
 
     path: Path
     reason: str
@@ -70,18 +72,50 @@ class Damaged:
         return f"{self.path}: {self.reason}"
 
 
-def load_image(path: Path, size: int) -> NDArray[np.uint8]:
-    """The upright central square of an image, as (size, size, 3)."""
-    return load_images([path], size)[0]
+def describe_preprocessing(preprocessing: Preprocessing) -> dict[str, Any]:
+    """The recipe in words, for a program that has only the model file."""
+    if preprocessing.version == 1:
+        return PREPROCESSING | {"white": None}
+    return PREPROCESSING | {
+        "version": preprocessing.version,
+        "white": preprocessing.white,
+        "sixteen_bit": "min(255, floor(value * 256 / (white + 1))); without a white, "
+        "that of the fewest bits that hold the image",
+        "resize": "PIL.Image.resize: the whole frame, squeezed to the input size, with antialiasing",
+        "large_jpeg": "PIL.Image.draft: decoded at no less than twice the input size",
+    }
 
 
-def load_images(paths: Iterable[Path], size: int) -> NDArray[np.uint8]:
-    """(n, size, size, 3), decoded in parallel. One error lists the damaged files."""
-    paths = [Path(path) for path in paths]
+def decode_each(
+    sources: Sequence[Source], preprocessing: Preprocessing
+) -> Iterator[NDArray[np.uint8] | Damaged]:
+    """One outcome an image, in order, holding only a few in memory."""
+    if preprocessing.version == 1:
+        return _each(partial(_as_in_version_1, size=preprocessing.size), sources)
+    return _each(partial(_whole_frame, size=preprocessing.size, white=preprocessing.white), sources)
+
+
+def find_white(sources: Sequence[Source]) -> int | None:
+    """One scale for all the images of more than eight bits, so that the dark ones stay darker."""
+    possible = [one for one in sources if not (isinstance(one, Path) and one.suffix.lower() in _NEVER_DEEP)]
+    return max((white for white in _each(_white, possible) if isinstance(white, int)), default=None)
+
+
+def load_images(
+    paths: Iterable[Path], size: int, *, whole_frame: bool = False, white: int | None = None
+) -> NDArray[np.uint8]:
+    """(n, size, size, 3): each upright image's central square, or its `whole_frame` squeezed.
+
+    `white` is found from the images unless given. One error lists the damaged files.
+    """
+    sources = [as_source(path) for path in paths]
     require_size(size)
-    images = np.empty((len(paths), size, size, 3), np.uint8)
+    recipe = _whole_frame if whole_frame else _central_square
+    images = np.empty((len(sources), size, size, 3), np.uint8)
     damaged = []
-    for row, outcome in enumerate(decode_each(paths, Preprocessing(size, version=1))):
+    for row, outcome in enumerate(
+        _each(partial(recipe, size=size, white=white or find_white(sources)), sources)
+    ):
         if isinstance(outcome, Damaged):
             damaged.append(outcome)
         else:
@@ -89,6 +123,20 @@ def load_images(paths: Iterable[Path], size: int) -> NDArray[np.uint8]:
     if damaged:
         raise LabelwarpError(f"{describe(damaged)}\nReplace or remove what is listed.")
     return images
+
+
+def as_source(image: object) -> Source:
+    if isinstance(image, str | os.PathLike):
+        return Path(image)
+    if isinstance(image, Image.Image):
+        return image
+    if hasattr(image, "__array__") and (pixels := np.asarray(image)).ndim:
+        return pixels
+    raise LabelwarpError(f"{image!r:.60} is no image. Give a path, a PIL image or an array of pixels.")
+
+
+def name_of(source: Source, position: int) -> Path:
+    return source if isinstance(source, Path) else Path(f"<image {position}>")
 
 
 def require_size(size: int) -> None:
@@ -102,19 +150,24 @@ def describe(damaged: Sequence[Damaged]) -> str:
     return "\n  ".join([f"{count} cannot be read:", *map(str, damaged[:_MOST_LISTED]), *rest])
 
 
-def decode_each(
-    paths: Sequence[Source], preprocessing: Preprocessing
-) -> Iterator[NDArray[np.uint8] | Damaged]:
-    """One outcome a path, in order, holding only a few images in memory."""
+def _each(work: Callable[[Source], T], sources: Sequence[Source]) -> Iterator[T | Damaged]:
+    def outcome(position: int) -> T | Damaged:
+        try:
+            return work(sources[position])
+        except MemoryError:
+            raise
+        except Exception as error:  # Pillow's decoders raise many types on damaged data.
+            reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+            return Damaged(name_of(sources[position], position), reason)
 
-    def job(start: int) -> list[NDArray[np.uint8] | Damaged]:
-        return [_decode(path, preprocessing) for path in paths[start : start + _FILES_PER_JOB]]
+    def job(start: int) -> list[T | Damaged]:
+        return [outcome(position) for position in range(start, min(start + _IMAGES_PER_JOB, len(sources)))]
 
     # Threads suffice: Pillow releases the interpreter lock while it decodes and resizes.
     workers = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[list[NDArray[np.uint8] | Damaged]]] = deque()
-        for start in range(0, len(paths), _FILES_PER_JOB):
+        pending: deque[Future[list[T | Damaged]]] = deque()
+        for start in range(0, len(sources), _IMAGES_PER_JOB):
             pending.append(pool.submit(job, start))
             if len(pending) > 2 * workers:
                 yield from pending.popleft().result()
@@ -122,62 +175,88 @@ def decode_each(
             yield from pending.popleft().result()
 
 
-def _decode(path: Source, preprocessing: Preprocessing) -> NDArray[np.uint8] | Damaged:
-    size = preprocessing.size
-    if not isinstance(path, Path):
-        image = Image.fromarray(path) if isinstance(path, np.ndarray) else path
-        return np.asarray(_to_rgb(image).resize((size, size), Image.Resampling.BICUBIC))
-    try:
-        with _open(path) as image:
-            if image.width * image.height > MAX_PIXELS:
-                return Damaged(path, _TOO_LARGE)
-            image.load()
-            rgb = _to_rgb(_upright(image))
-            if preprocessing.version > 1:
-                rgb = rgb.resize((size, size), Image.Resampling.BICUBIC)
-            elif rgb.size != (size, size):
-                rgb = ImageOps.fit(rgb, (size, size), Image.Resampling.BICUBIC)
-            return np.asarray(rgb)
-    except Image.DecompressionBombError:
-        return Damaged(path, _TOO_LARGE)
-    except UnidentifiedImageError:
-        return Damaged(path, "not an image in a known format" if path.stat().st_size else "the file is empty")
-    except MemoryError:
-        raise
-    except Exception as error:  # Pillow's decoders raise many types on damaged data.
-        return Damaged(path, getattr(error, "strerror", None) or str(error) or type(error).__name__)
+def _whole_frame(source: Source, size: int, white: int | None) -> NDArray[np.uint8]:
+    image = _picture(source, white, least_side=2 * size)
+    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
 
 
-def _open(path: Path) -> Image.Image:
-    Image.init()
-    return Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
+def _central_square(source: Source, size: int, white: int | None) -> NDArray[np.uint8]:
+    return _cropped(_picture(source, white), size)
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def _as_in_version_1(source: Source, size: int) -> NDArray[np.uint8]:
+    if isinstance(source, np.ndarray):
+        return _central_square(source, size, 65535 if source.dtype == np.uint16 else None)
+    image, _ = _loaded(source)
+    return _cropped(
+        _upright_rgb(depth.high_byte_grey(image) if depth.is_deep_grey(image) else image, image), size
+    )
+
+
+def _cropped(image: Image.Image, size: int) -> NDArray[np.uint8]:
+    fits = image.size == (size, size)
+    return np.asarray(image if fits else ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC))
+
+
+def _picture(source: Source, white: int | None, least_side: int | None = None) -> Image.Image:
+    """Upright, in RGB bytes. A JPEG may be decoded at a fraction of its size, down to `least_side`."""
+    if isinstance(source, np.ndarray):
+        pixels = _pixels(source)
+        image = Image.fromarray(pixels if pixels.dtype == np.uint8 else depth.to_bytes(pixels, white))
+        return _upright_rgb(image, image)
+    image, deep_colour = _loaded(source, least_side)
+    if deep_colour and isinstance(source, Path):
+        values = depth.deep_colour_values(source, image)
+        return _upright_rgb(Image.fromarray(depth.to_bytes(values, white)), image)
+    return _upright_rgb(depth.scaled_grey(image, white) if depth.is_deep_grey(image) else image, image)
+
+
+def _loaded(source: Path | Image.Image, least_side: int | None = None) -> tuple[Image.Image, bool]:
+    """The image, and whether it holds only the high bytes of its file's colours."""
+    if isinstance(source, Image.Image):
+        load(source, shared=True)
+        return source, False
+    with opened(source) as image:
+        deep_colour = depth.is_deep_colour(image)
+        if least_side and image.format in ("JPEG", "MPO"):
+            image.draft(None, (least_side, least_side))
+        load(image)
+        _orientation(image)  # A TIFF reads its metadata from the open file.
+    return image, deep_colour
+
+
+def _white(source: Source) -> int | None:
+    if isinstance(source, np.ndarray):
+        return None if (pixels := _pixels(source)).dtype == np.uint8 else depth.white_of(pixels)
+    if isinstance(source, Image.Image):
+        return depth.white_of(np.asarray(_loaded(source)[0])) if depth.is_deep_grey(source) else None
+    with opened(source) as image:
+        if not (deep_colour := depth.is_deep_colour(image)) and not depth.is_deep_grey(image):
+            return None
+        load(image)
+        return depth.white_of(depth.deep_colour_values(source, image) if deep_colour else np.asarray(image))
+
+
+def _pixels(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind not in "buif":
+        raise ValueError(f"its values are of the type {array.dtype}, not numbers")
+    if not array.size or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise ValueError(f"its shape is {array.shape}, not (H, W), (H, W, 3) or (H, W, 4); channels go last")
+    pixels = array[..., 0] if array.shape[2:] == (1,) else array
+    return pixels * np.uint8(255) if pixels.dtype == bool else pixels
+
+
+def _orientation(image: Image.Image) -> Image.Transpose | None:
     # ImageOps.exif_transpose also rewrites the metadata, which fails on some cameras' files.
     try:
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Unreadable metadata does not spoil the pixels.
-        turn = None
-    return image if turn is None else image.transpose(turn)
+        return None
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode[0] in "IF":
-        image = _to_eight_bits(image)
+def _upright_rgb(image: Image.Image, original: Image.Image) -> Image.Image:
+    if (turn := _orientation(original)) is not None:
+        image = image.transpose(turn)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, BACKGROUND), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Scale deep greyscale, which Pillow's own conversion would clip."""
-    values = np.asarray(image)
-    white = 1 if image.mode == "F" else 65535
-    if not (values.min() >= 0 and values.max() <= white):
-        raise ValueError(f"its values run from {values.min():g} to {values.max():g}, outside 0 to {white}")
-    scaled = np.rint(values * 255) if image.mode == "F" else values >> 8
-    grey = Image.fromarray(scaled.astype(np.uint8))
-    if "transparency" in image.info:
-        grey.putalpha(Image.fromarray(values != image.info["transparency"]))
-    return grey

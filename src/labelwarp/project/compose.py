@@ -18,8 +18,8 @@ from ruamel.yaml import YAML, YAMLError
 from labelwarp.errors import LabelwarpError, choose, suggestion
 from labelwarp.files import write_text
 from labelwarp.project.checks import check
+from labelwarp.readers.frequencies import read_frequencies
 from labelwarp.research.settings import FREQUENCIES, BackboneSettings, Settings, dotted
-from labelwarp.taxonomy.frequencies import read_frequencies
 
 # dvc.yaml names these as dependencies, so they cannot inherit a value.
 _WATCHED_PATHS = ("data.path", "taxonomy.path")

@@ -1,15 +1,36 @@
 """The first step of the main job: everything that the user gave, read and checked against each other."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from labelwarp.images.decode import Source
-from labelwarp.readers.find import find_images
-from labelwarp.readers.listing import list_labelled
+from labelwarp.errors import LabelwarpError, listed
+from labelwarp.images.decode import Source, find_white
+from labelwarp.readers.class_choice import (
+    LabelParts,
+    find_classes,
+    one_spelling_each,
+    refuse_repeated_branches,
+)
+from labelwarp.readers.class_tables import read_class_names
+from labelwarp.readers.damaged import missing_files, sound_rows, undecodable
+from labelwarp.readers.descriptions import read_descriptions
+from labelwarp.readers.frequencies import class_frequencies
+from labelwarp.readers.listing import Images, list_images, require_few_images
+from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.options import INFERRED, Location, ReadOptions
+from labelwarp.readers.pool import with_pool
+from labelwarp.readers.roles import IGNORE, UNLABELLED, Entry, part_in
+from labelwarp.readers.taxonomy import read_taxonomy
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.taxonomy.classes import Classes, choose_classes
+from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.frequencies import Frequencies
+from labelwarp.taxonomy.labels import resolve_labels
+
+_HOW_TO_LABEL = "File names are not read: put each class in a folder of its own, or give a table of labels."
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +54,137 @@ class Dataset:
     """What was inferred, a line each."""
 
 
-def read_dataset(images: Path, *, taxonomy: Path | None = None, unlabelled: Path | None = None) -> Dataset:
-    listing = list_labelled(images)
-    names = sorted({label for label in listing.labels if label})
-    tree = Taxonomy.load(taxonomy) if taxonomy else Taxonomy.from_paths(name.split("/") for name in names)
-    pool = find_images([unlabelled]) if unlabelled else []
-    nothing = [None] * len(pool)
+def read_dataset(
+    images: Images,
+    labels: Iterable[Any] | None = None,
+    *,
+    taxonomy: Location | Taxonomy | None = None,
+    unlabelled: Images = None,
+    frequencies: Location | Mapping[Any, Any] | None = None,
+    descriptions: Location | Mapping[Any, Any] | None = None,
+    classes: Location | Iterable[Any] | None = None,
+    all_leaves: bool | None = None,
+    options: ReadOptions = INFERRED,
+) -> Dataset:
+    """Missing files are found here, and damaged ones by `without_damaged`."""
+    notes: Notes = []
+    tree = None if taxonomy is None else _consistent_taxonomy(taxonomy, options, notes)
+    names = None if classes is None else read_class_names(classes, options.encoding, notes)
+    entries = list_images(images, labels, _apart(options, images, unlabelled, descriptions), notes)
+    entries = _existing(entries, options, notes)
+    if unlabelled is not None:
+        count, entries = len(entries), with_pool(entries, unlabelled, options, notes)
+        require_few_images(len(entries))
+        entries[count:] = _existing(entries[count:], options, notes)
+    if not entries or not (tree or names or any(entry.label for entry in entries)):
+        raise LabelwarpError(
+            f"No image has a label. {_HOW_TO_LABEL} Or name the classes with --classes or --taxonomy."
+        )
+    if tree is None and options.layout is None and _is_folder(images):
+        refuse_repeated_branches(list(_parts_by_label(entries)))
+    spelling = one_spelling_each(_parts_by_label(entries), tree, notes)
+    entries = [entry._replace(label=spelling.get(entry.label or "", entry.label)) for entry in entries]
+    chosen = find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
+    _note_groups_across_parts(entries, notes)
+    sources, labels, parts, groups = map(list, zip(*entries, strict=True))
+    texts = {} if descriptions is None else read_descriptions(descriptions, chosen, options, notes)
+    shares = None if frequencies is None else class_frequencies(frequencies, chosen, options, notes)
     return Dataset(
-        images=[*listing.paths, *pool],
-        labels=[*listing.labels, *nothing],
-        parts=[*listing.parts, *nothing],
-        groups=[None] * (len(listing.paths) + len(pool)),
-        classes=choose_classes(names, tree),
-        descriptions={},
-        frequencies=None,
-        white=None,
-        notes=[],
+        sources, labels, parts, groups, chosen, texts, shares, _white(sources, options, notes), notes
     )
+
+
+def read_labelled(
+    images: Images, labels: Iterable[Any] | None = None, *, classes: Classes, options: ReadOptions = INFERRED
+) -> Dataset:
+    """Images for a model that exists, with each label spelt as its class or node is there.
+
+    A label that the model does not know keeps its spelling, and has no `classes.members`.
+    """
+    notes: Notes = []
+    entries = _existing(list_images(images, labels, options, notes), options, notes)
+    found = resolve_labels((entry.label for entry in entries if entry.label), classes)
+    if not found:
+        raise LabelwarpError(f"No image has a label. {_HOW_TO_LABEL}")
+    if moved := sorted(f"{label} is {name}" for label, name in found.items() if name and name != label):
+        notes.append(f"Labels under the model's names: {listed(moved, 5)}.")
+    if unknown := sorted(label for label, name in found.items() if name is None):
+        notes.append(Doubt(f"Labels that the model does not know ({len(unknown):,}): {listed(unknown, 5)}."))
+    sources, labels, parts, groups = map(list, zip(*entries, strict=True))
+    spelt = [found.get(label) or label for label in labels]
+    return Dataset(sources, spelt, parts, groups, classes, {}, None, _white(sources, options, notes), notes)
+
+
+def without_damaged(dataset: Dataset, suspects: Iterable[int] | None = None, skip: bool = False) -> Dataset:
+    """Decode the rows `suspects`, or all. One error lists the damaged ones, unless `skip` leaves them out."""
+    count, notes = len(dataset.images), list(dataset.notes)
+    damaged = undecodable(dataset.images, range(count) if suspects is None else suspects, dataset.white)
+    if not damaged:
+        return dataset
+    rows = sound_rows(count, damaged, skip, notes)
+    fields = (dataset.images, dataset.labels, dataset.parts, dataset.groups)
+    images, labels, parts, groups = map(list[Any], ((values[row] for row in rows) for values in fields))
+    return replace(dataset, images=images, labels=labels, parts=parts, groups=groups, notes=notes)
+
+
+def _consistent_taxonomy(given: Location | Taxonomy, options: ReadOptions, notes: Notes) -> Taxonomy:
+    taxonomy = given if isinstance(given, Taxonomy) else read_taxonomy(Path(given), options, notes)
+    if problems := taxonomy.problems():
+        found = f"The taxonomy contradicts itself: {listed(problems, 3)}"
+        if not options.allow_contradictions:
+            raise LabelwarpError(f"{found}\nCorrect it, or give --allow-contradictions.")
+        notes.append(Doubt(found))
+    return taxonomy
+
+
+def _is_folder(images: Images) -> bool:
+    return isinstance(images, str | os.PathLike) and Path(images).is_dir()
+
+
+def _apart(options: ReadOptions, images: Images, unlabelled: Images, descriptions: Any) -> ReadOptions:
+    """A folder of unlabelled images or of descriptions is no class, though it lies among the classes."""
+    if not _is_folder(images):
+        return options
+    root, treat = Path(images).resolve(), {}
+    pools = unlabelled[:100] if isinstance(unlabelled, list | tuple) else [unlabelled]
+    for given, role in [(descriptions, IGNORE), *((pool, UNLABELLED) for pool in pools)]:
+        if (
+            _is_folder(given)
+            and root in (folder := Path(given).resolve()).parents
+            and not part_in(folder.name)[0]
+        ):
+            treat[folder.relative_to(root).as_posix()] = role
+    return replace(options, treat={**treat, **(options.treat or {})})
+
+
+def _existing(entries: list[Entry[Source]], options: ReadOptions, notes: Notes) -> list[Entry[Source]]:
+    missing = missing_files([entry.image for entry in entries])
+    return [entries[row] for row in sound_rows(len(entries), missing, options.skip_damaged, notes)]
+
+
+def _parts_by_label(entries: Sequence[Entry[Source]]) -> LabelParts:
+    parts: dict[str, Counter[str | None]] = defaultdict(Counter)
+    for entry in entries:
+        if entry.label:
+            parts[entry.label][entry.part] += 1
+    return dict(parts)
+
+
+def _note_groups_across_parts(entries: Sequence[Entry[Source]], notes: Notes) -> None:
+    tested = {entry.group for entry in entries if entry.group and entry.part == "test"}
+    if both := sorted(tested & {entry.group for entry in entries if entry.label and entry.part != "test"}):
+        notes.append(
+            Doubt(f"Groups both in and outside the test split, which flatters it: {listed(both, 5)}.")
+        )
+
+
+def _white(images: Sequence[Source], options: ReadOptions, notes: Notes) -> int | None:
+    if options.bit_depth is not None:
+        if not 1 <= options.bit_depth <= 32:
+            raise LabelwarpError(f"The bit depth is {options.bit_depth}; it must be from 1 to 32.")
+        return 2**options.bit_depth - 1
+    if (white := find_white(images)) is not None:
+        notes.append(
+            f"Deep images use {white.bit_length()} bits, so {white} is white. --bit-depth overrides that."
+        )
+    return white

@@ -1,37 +1,41 @@
 """Finding the image files in folders, whatever else lies there."""
 
-import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from labelwarp.errors import LabelwarpError, listed
-
-log = logging.getLogger(__name__)
+from labelwarp.readers.notes import Doubt, Notes, log_notes
 
 EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
-    *(".webp", ".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
+    *(".webp", ".avif", ".heic", ".heif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
 )
 # Pictures, so leaving them out deserves a warning.
-UNSUPPORTED = (".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm", ".psd", ".svg")
+UNSUPPORTED = (".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm", ".psd", ".svg")
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"}
 
 
 def find_images(paths: Iterable[Path]) -> list[Path]:
     """The given files, and the images at any depth in the given folders, sorted, each once."""
+    notes: Notes = []
     found: set[Path] = set()
     for path in map(Path, paths):
         if path.is_dir():
-            found.update(file for files in images_by_folder(path).values() for file in files)
+            found.update(file for files in images_by_folder(path, notes).values() for file in files)
         elif path.exists():
             found.add(path)
         else:
             raise LabelwarpError(f"{path} does not exist. Give an image file or a folder of images.")
+    log_notes(notes)
     return sorted(found)
 
 
-def images_by_folder(root: Path) -> dict[tuple[str, ...], list[Path]]:
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(EXTENSIONS + UNSUPPORTED)
+
+
+def images_by_folder(root: Path, notes: Notes) -> dict[tuple[str, ...], list[Path]]:
     """The sorted images of each folder, keyed by the names that lead to it from `root`.
 
     A folder that holds neither images nor folders has an empty list.
@@ -45,20 +49,23 @@ def images_by_folder(root: Path) -> dict[tuple[str, ...], list[Path]]:
         real = folder.resolve()
         if real in above:  # A link back up the tree.
             continue
-        subfolders, files = _contents(folder)
+        subfolders, files = folder_contents(folder)
         images = [folder / name for name in files if name.lower().endswith(EXTENSIONS)]
         unsupported += [folder / name for name in files if name.lower().endswith(UNSUPPORTED)]
         if images or not subfolders:
             found[names] = images
         pending += [((*names, name), above | {real}) for name in reversed(subfolders)]
     if unsupported:
-        log.warning("Left out, until converted to JPEG or PNG: %s.", listed(unsupported, 3))
+        notes.append(Doubt(f"Left out, until converted to JPEG or PNG: {listed(unsupported, 3)}."))
     if not any(found.values()):
-        raise LabelwarpError(f"There are no images in {root}. Accepted extensions: {', '.join(EXTENSIONS)}.")
+        advice = f" Convert files such as {unsupported[0]}." if unsupported else ""
+        raise LabelwarpError(
+            f"There are no images in {root}. Accepted extensions: {', '.join(EXTENSIONS)}.{advice}"
+        )
     return found
 
 
-def _contents(folder: Path) -> tuple[list[str], list[str]]:
+def folder_contents(folder: Path) -> tuple[list[str], list[str]]:
     """The sorted names of the subfolders and of the files, without hidden and system ones."""
     subfolders: list[str] = []
     files: list[str] = []

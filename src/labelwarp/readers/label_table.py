@@ -1,106 +1,157 @@
-"""Reading a table with one row an image: its path, its label and perhaps its split."""
+"""From rows with an image each to one label, split and group an image."""
 
-import logging
+import os
 import re
+from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
-from labelwarp.errors import LabelwarpError, listed
-from labelwarp.readers.find import EXTENSIONS, UNSUPPORTED
+from labelwarp.errors import LabelwarpError, about, counted, listed
+from labelwarp.readers.file import File
+from labelwarp.readers.label_columns import FLAGS, NO, YES, Columns, LabelTable
+from labelwarp.readers.label_formats import read_label_rows
+from labelwarp.readers.locating import Locator, file_name
+from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.options import ReadOptions
+from labelwarp.readers.roles import IGNORE, PARTS, UNLABELLED, Entries, Entry, Roles, part_in
+from labelwarp.readers.tables import Rows, column_title
+from labelwarp.readers.words import clean, words
 
-log = logging.getLogger(__name__)
-
-Entry = tuple[Path, str | None, str | None]
-"""An image's path, label and part."""
-
-PART_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
-# In order of preference, and without case, spaces or punctuation.
-_PATH_HEADERS = ("path", "filepath", "imagepath", "file", "filename", "image", "imagefile", "img", "photo")
-_LABEL_HEADERS = ("label", "labels", "class", "classname", "category", "target")
-_PART_HEADERS = ("split", "partition", "subset", "set")
-_NOT_TABLES = (*EXTENSIONS, ".zip", ".tar", ".gz", ".tgz", ".7z", ".rar", ".pkl")
+_WHOLE = re.compile(r"(-?\d+)(\.0+)?")
 
 
-def read_label_table(table: Path) -> list[Entry]:
-    """The distinct rows. Paths are absolute, or relative to the table's folder."""
-    # Imported here, so that prediction does not wait for the taxonomy package.
-    from labelwarp.readers.text import clean, read_rows
+def read_label_file(path: Path, options: ReadOptions, notes: Notes, *, with_labels: bool = True) -> Entries:
+    with about(path):
+        form, rows = read_label_rows(File(path, options.encoding, notes))
+        return read_label_table(path.name, form, rows, path.parent, options, notes, with_labels=with_labels)
 
-    if table.name.lower().endswith(_NOT_TABLES):
-        raise LabelwarpError(
-            f"{table} is neither a folder nor a table. Give a folder of class folders "
-            "(unpack an archive first), or a CSV of paths and labels."
-        )
-    header, body = _header_and_body(table, read_rows(table))
-    path_column, label_column, part_column = _columns(table, header, body)
-    width = max((column + 1 for column, cell in enumerate(header) if cell), default=0)
-    entries: dict[Entry, None] = {}
-    for row in body:
-        if row == header:  # Tables that were joined end to end repeat it.
-            continue
-        name, part = row[path_column], "" if part_column is None else row[part_column]
-        if not _is_image(name):
-            raise LabelwarpError(
-                f"{table}: the row {row} names no image in column {path_column + 1}. "
-                "Give a path with its extension, or delete the row."
+
+def read_label_table(
+    name: str,
+    form: str,
+    rows: Rows,
+    base: Path,
+    options: ReadOptions,
+    notes: Notes,
+    *,
+    with_labels: bool = True,
+) -> Entries:
+    locator = Locator(Path(options.image_folder or base), fixed=options.image_folder is not None)
+    table, roles = LabelTable(rows, options, locator), Roles(options.treat)
+    columns = table.columns(with_labels=with_labels)
+    notes.append(f"{name}: read as {form}. {_described(table.header, columns)}")
+    named = [entry for row in table.body for entry in _entries(row, table.header, columns, roles)]
+    plural = any(words(table.header[column]) & {"labels", "tags", "classes"} for column in columns.labels)
+    named = _with_plain_labels(named, roles, plural, notes)
+    files = locator.locate(named, name, notes)
+    return one_entry_each([Entry(file, *entry[1:]) for file, entry in zip(files, named, strict=True)], notes)
+
+
+def one_entry_each(entries: Entries, notes: Notes) -> Entries:
+    """Rows of one image are merged. An image whose rows disagree has no single class, and is left out."""
+    by_image: dict[str, Entries] = defaultdict(list)
+    for entry in entries:
+        by_image[os.path.normpath(entry.image)].append(entry)
+    kept, several = [], []
+    for first, *others in by_image.values():
+        said = [set(values) - {None} for values in zip(first, *others, strict=True)][1:] if others else []
+        if disputed := [values for values in said if len(values) > 1]:
+            several.append(f"{first.image.name} ({' and '.join(sorted(disputed[0]))})")
+        else:
+            kept.append(
+                Entry(first.image, *(min(values, default=None) for values in said)) if others else first
             )
-        if header and any(row[width:]):
-            raise LabelwarpError(
-                f"{table}: the row {row} has more cells than the header. Quote cells that hold the delimiter."
-            )
-        if part and part.lower() not in PART_NAMES:
-            raise LabelwarpError(f"{table}: {name} has the split {part!r}. Use train, val, test or nothing.")
-        path = table.parent / name.replace("\\", "/")
-        entries[path, clean(row[label_column]) or None, PART_NAMES.get(part.lower())] = None
-    return list(entries)
+    found = f"{counted(len(several), 'image')} with several labels, splits or groups: {listed(several, 5)}"
+    if len(several) > sum(entry.label is not None for entry in kept):
+        raise LabelwarpError(f"There are {found}. A classifier needs one label an image.")
+    if several:
+        notes.append(Doubt(f"Left out, {found}."))
+    return kept
 
 
-def _is_image(cell: str) -> bool:
-    return cell.lower().endswith(EXTENSIONS + UNSUPPORTED)
+def _described(header: list[str], columns: Columns) -> str:
+    roles: dict[str, Collection[int | None]] = {
+        "images": [columns.path],
+        "labels": columns.labels,
+        "splits": [columns.split],
+        "groups": [columns.group],
+    }
+    used = {role: [column for column in found if column is not None] for role, found in roles.items()}
+    parts = [
+        f"{role} from {listed(column_title(header, c) for c in found)}"
+        for role, found in used.items()
+        if found
+    ]
+    unused = [
+        repr(name) for c, name in enumerate(header) if name and not any(c in found for found in used.values())
+    ]
+    rest = f" Not used: {listed(unused)}." if unused else ""
+    return f"It gives {'; '.join(parts)}.{rest} --label-column and its like override that."
 
 
-def _find(header: list[str], names: tuple[str, ...]) -> int | None:
-    plain = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
-    return next((plain.index(name) for name in names if name in plain), None)
-
-
-def _header_and_body(table: Path, rows: list[list[str]]) -> tuple[list[str], list[list[str]]]:
-    """The body starts at the first image; titles and notes may stand above the header."""
-    first = next((number for number, row in enumerate(rows) if any(map(_is_image, row))), None)
-    if first is None:
+def _entries(row: list[str], header: list[str], columns: Columns, roles: Roles) -> list[Entry[str]]:
+    """One for each of the row's labels."""
+    if not (name := file_name(row[columns.path])):
+        raise LabelwarpError(f"The row {row!r:.200} names no image in column {columns.path + 1}. Delete it.")
+    if any(header) and row[-1] and not header[-1] and len(row) - 1 not in (*columns.labels, columns.path):
         raise LabelwarpError(
-            f"{table} names no images. It needs a column of paths that end in {', '.join(EXTENSIONS)}."
+            f"The row {row!r:.200} has more cells than the header. Quote cells that hold the delimiter."
         )
-    for number in reversed(range(first)):
-        if sum(map(bool, rows[number])) > 1 and _find(rows[number], _LABEL_HEADERS) is not None:
-            return rows[number], rows[number + 1 :]
-    return (rows[first - 1] if first and sum(map(bool, rows[first - 1])) > 1 else []), rows[first:]
+    if len(columns.labels) > 1:
+        labels = [header[column] for column in columns.labels if row[column].lower() in YES]
+    else:
+        labels = [row[column] for column in columns.labels]
+    part = None if columns.split is None else _part(row[columns.split], header[columns.split], roles)
+    if part == IGNORE:
+        return []
+    if part == UNLABELLED:
+        part, labels = None, []
+    group = None if columns.group is None else row[columns.group] or None
+    return [Entry(name, clean(label) or None, part, group) for label in labels or [""]]
 
 
-def _columns(table: Path, header: list[str], body: list[list[str]]) -> tuple[int, int, int | None]:
-    """The columns of the path, the label and the split."""
-    first = next(row for row in body if any(map(_is_image, row)))
-    with_images = [column for column, cell in enumerate(first) if _is_image(cell)]
-    named = _find(header, _PATH_HEADERS)
-    path = named if named is not None and named in with_images else with_images[0]
-    part = _find(header, _PART_HEADERS)
-    label = _find(header, _LABEL_HEADERS)
-    others = {column for row in [header, *body] for column, cell in enumerate(row) if cell} - {path, part}
-    if label is not None:
-        # Beside `order` and `species`, a column named `class` is a rank.
-        if len(others) > 1 and not header[label].lower().startswith("label"):
-            log.warning(
-                "%s: the labels are taken from %r. To use another column, name it label.",
-                table,
-                header[label],
-            )
-        return path, label, part
-    if len(others) != 1:
-        found = f"Its header has {listed(map(repr, header))}" if header else "It has no header"
-        raise LabelwarpError(
-            f"{table}: cannot tell which column holds the labels. {found}; name the columns path and label."
+def _part(cell: str, heading: str, roles: Roles) -> str | None:
+    role = roles.of(cell) or part_in(cell)[0]
+    if not cell or role in (*PARTS, UNLABELLED, IGNORE):
+        return role
+    if (flag := words(heading) & FLAGS.keys()) and cell.lower() in YES | NO:
+        return FLAGS[min(flag)][cell.lower() in NO]
+    raise LabelwarpError(
+        f"{cell!r} is no known split. Say which as in --treat {cell}=test, or give --split-column none."
+    )
+
+
+def _with_plain_labels(
+    entries: list[Entry[str]], roles: Roles, plural: bool, notes: Notes
+) -> list[Entry[str]]:
+    """`a;b` becomes two entries, `1.0` is `1`, and `unlabelled` is no label."""
+    cells = {entry.label for entry in entries if entry.label}
+    numbers = {cell: match[1] for cell in cells if (match := _WHOLE.fullmatch(cell))}
+    # pandas writes whole numbers as floats in a column that has gaps.
+    if floats := sorted(
+        c for c, n in numbers.items() if c != n and (n in cells or len(numbers) == len(cells))
+    ):
+        notes.append(f"Labels such as {floats[0]} are read as whole numbers, such as {numbers[floats[0]]}.")
+    labels: dict[str | None, Collection[str | None]] = {cell: _pieces(cell, cells, plural) for cell in cells}
+    labels |= {None: [None]} | {cell: [numbers[cell]] for cell in floats}
+    labels |= {cell: [] for cell in cells if roles.given(cell) == IGNORE}
+    if unlabelled := sorted(cell for cell in cells if roles.of(cell) == UNLABELLED):
+        notes.append(
+            f"{listed(map(repr, unlabelled))} is no label. --treat {unlabelled[0]}=class overrides that."
         )
-    return path, others.pop(), part
+        labels |= {cell: [None] for cell in unlabelled}
+    labels |= {cell: [cell] for cell in cells if roles.given(cell) == "class"}
+    return [entry._replace(label=label) for entry in entries for label in labels[entry.label]]
+
+
+def _pieces(cell: str, cells: set[str], plural: bool) -> list[str | None]:
+    """A cell lists labels if its pieces are labels elsewhere: `tench, Tinca tinca` is one."""
+    if (
+        cell.startswith("[") and cell.endswith("]") and re.match(r"\[(['\"\d]|\]$)", cell)
+    ):  # a list, from Python
+        return [piece.strip(" '\"") or None for piece in cell[1:-1].split(",")]
+    for separator, enough in (("[;|]", any), (",", all), *([(" ", all)] if plural else [])):
+        pieces = [piece.strip() for piece in re.split(separator, cell) if piece.strip()]
+        if len(pieces) > 1 and ((plural and enough is any) or enough(piece in cells for piece in pieces)):
+            return list(pieces)
+    return [cell]

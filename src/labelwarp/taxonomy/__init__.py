@@ -1,4 +1,4 @@
-"""Classes and the logic between them: the graph, its file formats, its metrics and the prior (+T)."""
+"""Classes and the logic between them: the graph, its metrics and the prior (+T)."""
 
 from labelwarp.taxonomy.graph import Taxonomy
 from labelwarp.taxonomy.prior import TaxonomyPrior

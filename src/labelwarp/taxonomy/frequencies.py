@@ -1,17 +1,12 @@
 """Q: what share of the images each class, or each node above some classes, is known to have."""
 
 import math
-import os
-import re
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from labelwarp.errors import LabelwarpError, choose, listed, suggestion
-from labelwarp.readers.text import read_rows
 from labelwarp.taxonomy.graph import Taxonomy
 from labelwarp.taxonomy.groups import classes_below
 
@@ -20,7 +15,6 @@ Given = Mapping[str, float | str]
 
 SMALLEST_SHARE = 1e-6  # the divergence from a share of zero would be infinite
 _ROUNDING = 0.02  # how far from one a complete Q may sum
-_MISSING = ("n/a", "na", "nan", "?", "-")
 _WHOLES = {"fractions": 1, "percentages": 100, "counts": None}
 
 
@@ -46,28 +40,6 @@ class Frequencies(NamedTuple):
 def normalised(shares: np.ndarray) -> np.ndarray:
     positive = shares.clip(min=SMALLEST_SHARE)
     return positive / positive.sum()
-
-
-def read_frequencies(path: str | os.PathLike[str]) -> dict[str, float | str]:
-    """A table of names and numbers. Under a heading that says per cent, the numbers are percentages."""
-    rows = read_rows(Path(path))
-    if not rows or len(rows[0]) != 2:
-        raise LabelwarpError(f"{path} must have two columns: a name and a number.")
-    if _number(rows[-1][0]) is not None and all(_number(second) is None for _, second in rows):
-        rows = [[second, first] if second else [first, second] for first, second in rows]  # numbers first
-    # A title and a heading may come first. Whatever else is no number is left for `partition` to refuse.
-    titles = len(list(takewhile(lambda row: not row[1], rows[:-1])))
-    heading = rows[titles][1].lower().replace(" ", "")
-    if re.search(r"\d", heading) or heading in _MISSING:
-        heading, titles = "", 0
-    first = titles + bool(heading)
-    suffix = "%" if "%" in heading or "percent" in heading else ""
-    given: dict[str, float | str] = {}
-    for name, value in rows[first:]:
-        if name in given:
-            raise LabelwarpError(f"{path} lists {name!r} twice. Keep one row.")
-        given[name] = value if value.endswith("%") else value + suffix
-    return given
 
 
 def partition(
@@ -123,9 +95,11 @@ def _fractions(
 ) -> np.ndarray:
     numbers = np.empty(len(values))
     for index, (name, value) in enumerate(values):
-        number = _number(value)
+        number = as_number(value)
         if number is None or number < 0:
-            raise LabelwarpError(f"The frequency of {name!r} is {value!r}. Give a number that is 0 or more.")
+            raise LabelwarpError(
+                f"The frequency of {name!r} is {value!r}. Give a number that is 0 or more, such as 1200."
+            )
         numbers[index] = number
     percent = np.array([str(value).endswith("%") for _, value in values])
     if unit is None:
@@ -137,7 +111,7 @@ def _fractions(
     return numbers / np.where(percent, 100, whole)
 
 
-def _number(value: object) -> float | None:
+def as_number(value: object) -> float | None:
     text = str(value).removesuffix("%").strip()
     head, comma, tail = text.partition(",")
     if comma and (head == "0" or len(tail) != 3):  # a decimal comma; 1,200 could be either, so it is refused

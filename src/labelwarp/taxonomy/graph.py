@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from labelwarp.errors import LabelwarpError, require_known_version, suggestion
 from labelwarp.taxonomy import limits
-from labelwarp.taxonomy.checks import contradictions
+from labelwarp.taxonomy.contradictions import contradictions
 from labelwarp.taxonomy.dag import Dag, reachable
 from labelwarp.taxonomy.names import NameIndex, name_paths
 from labelwarp.taxonomy.relations import Relations, build_relations, compatible_siblings
@@ -79,15 +80,31 @@ class Taxonomy:
         direction: str | None = None,
         names: Location | None = None,
         aliases: Location | None = None,
+        columns: str | Sequence[str] | None = None,
+        encoding: str | None = None,
     ) -> Taxonomy:
         """Read a file in any supported form, or a folder with `imp.txt` and `exc.txt`.
 
-        `format` and `direction` ("parent-child" or "child-parent") are detected unless given.
+        `format`, `direction` ("parent-child" or "child-parent"), `columns` and `encoding` are inferred and
+        logged unless given. `columns` are ranks from the top, or roles such as "parent=above".
         `names` is a file of ids and their names; `aliases` is a file of nodes and their other names.
         """
-        from labelwarp.readers.taxonomy import load
+        from labelwarp.readers.notes import log_notes
+        from labelwarp.readers.options import ReadOptions
+        from labelwarp.readers.taxonomy import read_taxonomy
 
-        return load(path, format=format, direction=direction, names=names, aliases=aliases)
+        options = ReadOptions(
+            encoding=encoding,
+            taxonomy_format=format,
+            taxonomy_direction=direction,
+            taxonomy_columns=columns,
+            taxonomy_names=names,
+            taxonomy_aliases=aliases,
+        )
+        notes: list[str] = []
+        taxonomy = read_taxonomy(Path(path), options, notes)
+        log_notes(notes)
+        return taxonomy
 
     @classmethod
     def flat(cls, names: Iterable[str]) -> Taxonomy:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwarp.errors import require_at_most
 from labelwarp.taxonomy import limits
 from labelwarp.taxonomy.dag import Dag, Pair, reachable
 
@@ -118,7 +119,7 @@ def _pairs_except(members: Indices, exempt: Sequence[Sequence[int]]) -> Indices:
     """The pairs of sorted `members` that no exempt subset holds."""
     if any(len(subset) == len(members) for subset in exempt):
         return _as_pairs([])
-    limits.require_at_most(
+    require_at_most(
         len(members),
         limits.OVERLAPPING_SIBLINGS,
         "siblings that share descendants under one parent",

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from labelwarp import FrequencyConstraint, LabelwarpError, Taxonomy
+from labelwarp.readers.frequencies import read_frequencies
 from labelwarp.research.losses.frequencies import (
     autoregressive_target,
     bootstrap_target,
     margin,
     range_target,
 )
-from labelwarp.taxonomy.frequencies import partition, read_frequencies
+from labelwarp.taxonomy.frequencies import partition
 
 CLASSES = ["cat", "dog", "car", "bus"]
 TAXONOMY = Taxonomy([("cat", "animal"), ("dog", "animal"), ("car", "vehicle"), ("bus", "vehicle")])

@@ -68,7 +68,7 @@ def test_a_table_of_renamed_files_gives_the_same_set(load, tmp_path):
 
 
 def test_a_table_in_the_wrong_folder_says_where_paths_start(load, tmp_path):
-    (tmp_path / "labels.csv").write_text("path,label\ntrain/cat/1.png,cat\n")
+    (tmp_path / "labels.csv").write_text("path,label\ntrain/cat/gone.png,cat\n")
     with pytest.raises(LabelwarpError, match="relative to the table's folder"):
         load(tmp_path / "labels.csv")
 

@@ -11,6 +11,7 @@ from labelwarp.readers.taxonomy_formats import (
     paths,
     records,
     relation_files,
+    skos,
     stored,
     table,
 )
@@ -23,9 +24,10 @@ class Format(Protocol):
     def read(self, source: Source) -> Draft: ...
 
 
-# Detection asks in this order, so the most distinctive forms come first. Any text is an outline.
+# Detection asks in this order, so the most distinctive forms come first.
 FORMATS: dict[str, Format] = {
     "relations": relation_files,
+    "skos": skos,
     "stored": stored,
     "records": records,
     "nested": nested,
@@ -36,3 +38,5 @@ FORMATS: dict[str, Format] = {
     "edges": edges,
     "outline": outline,
 }
+# These say which end of a link is the parent.
+EXPLICIT = ("relations", "skos", "stored", "obo", "newick")

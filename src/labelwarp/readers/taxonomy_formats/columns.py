@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from labelwarp.readers.words import words
+
 LINKS = {"parent", "parent id", "child", "child id"}
 
 _PARENT = {"parent", "parents", "broader", "hypernym", "hypernyms", "superclass", "supercategory", "isa"}
@@ -13,69 +15,74 @@ _CHILD |= {"subcategories"}
 _ID = {"id", "ids", "code", "key", "wnid", "uid", "identifier", "index"}
 _NAME = {"name", "names", "label", "title", "text", "term"}
 _THING = {"class", "category", "node", "taxon", "tax", "concept", "synset", "item"}
-_NAME_FILLER = {"display", "scientific", "pref", "preferred", "usage"}
+_NAME_FILLER = {"display", "scientific", "pref", "preferred", "usage", "sci", "latin", "unique"}
 _LINNAEAN = ("domain", "kingdom", "phylum", "class", "order", "family", "tribe", "genus", "species")
 _RANKS = {*_LINNAEAN, "division", "variety", "department", "section", "segment", "category", "group", "type"}
-_RANKS |= {"product", "breed", "cat", "grandparent", "main"}
+_RANKS |= {"product", "breed", "cultivar", "clade", "cat", "grandparent", "main"}
 _RANKS |= {"coarse", "fine", "root", "leaf", "top", "level", "rank", "tier", "l", "lvl"}
 _REMARKS = {"note", "notes", "comment", "comments", "description", "remark", "remarks", "count", "images"}
 _REMARKS |= {"url", "source", "author", "date", "common", "vernacular", "definition", "unnamed", "number"}
-
-
-@lru_cache(maxsize=4096)
-def _words(header: str) -> frozenset[str]:
-    """`parentID`, `Parent id` and `parent_id` have the same words."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"\(.*\)", "", header[:100])).lower()
-    return frozenset(re.findall(r"[^\W\d_]+", re.sub(r"\b(sub|super|is)[\s_-]+", r"\1", spaced)))
+_COMMON = {"common", "com", "vernacular", "english", "primary"}
 
 
 @lru_cache(maxsize=4096)
 def role(header: str) -> str | None:
     """`parent`, `parent id`, `child`, `child id`, `id`, `name`, `path`, `alias`, or None."""
-    words = _words(header)
-    rest = words - _ID - _NAME - _THING - _NAME_FILLER
+    found = words(header)
+    rest = found - _ID - _NAME - _THING - _NAME_FILLER
     for kind, vocabulary in (("parent", _PARENT), ("child", _CHILD)):
         if rest and rest <= vocabulary:
-            return f"{kind} id" if words & _ID else kind
+            return f"{kind} id" if found & _ID else kind
     if rest and rest <= {"path", "lineage", "hierarchy", "breadcrumb", "taxonomy", "full"}:
         return "path"
     if rest and rest <= {"alias", "aliases", "synonym", "synonyms", "folder"}:
         return "alias"
-    if rest or not words:
+    if rest or not found:
         return None
-    return "id" if words & _ID else "name"
+    return "id" if found & _ID else "name"
 
 
 def is_rank(header: str) -> bool:
-    """Whether this names a level: `genus`, `subfamily`, `Level 2`, `coarse_label`."""
-    words = {re.sub(r"^(sub|super|infra)+", "", word) for word in _words(header) - _NAME}
-    numbered = bool(re.search(r"\d", header))
-    return bool(words) and words <= _RANKS and (numbered or not words <= {"l", "cat"})
+    """Whether this names a level: `genus`, `subfamily`, `Level 2`, `coarse_label`, `taxon_order_name`."""
+    found = {re.sub(r"^(sub|super|infra)+", "", word) for word in words(header) - _NAME - {"taxon"}}
+    return bool(found) and found <= _RANKS and (bool(re.search(r"\d", header)) or not found <= {"l", "cat"})
 
 
 def rank_order(header: str) -> float | None:
-    """A number that sorts ranks top first, where the name gives one: `Level 2`, `genus`, `subfamily`."""
-    if number := re.search(r"\d{1,3}", header):
-        return float(number[0])
-    for word in sorted(_words(header) - _NAME):
+    """A number that sorts ranks top first, where the name gives one: `genus`, `subfamily`, `Level 2`."""
+    if len(found := words(header) - _NAME - {"taxon"}) == 1:
         for prefix, shift in (("", 0.0), ("super", -0.3), ("sub", 0.3), ("infra", 0.4)):
-            if word.startswith(prefix) and (rank := word.removeprefix(prefix)) in _LINNAEAN:
+            if (word := min(found)).startswith(prefix) and (rank := word.removeprefix(prefix)) in _LINNAEAN:
                 return _LINNAEAN.index(rank) + shift
-    return None
+    return float(number[0]) if (number := re.search(r"\d{1,3}", header)) else None
 
 
 def is_lowest(header: str) -> bool:
-    return bool(_words(header) & {"species", "breed", "fine", "leaf", "product"})
+    return (
+        is_rank(header)
+        and bool(words(header) & {"species", "breed", "fine", "leaf", "product"})
+        and "group" not in words(header)
+    )
 
 
-def preference(header: str) -> tuple[bool, int]:
-    """Sorts the columns of one role: `name` before `label`, and `id` before `class_index`."""
-    return not _words(header) & {"name", "id"}, len(header)
+def names_class(header: str) -> bool:
+    return (role(header) == "name" and not is_rank(header)) or (
+        is_species_name(header) and not words(header) & _ID
+    )
+
+
+def is_species_name(header: str) -> bool:
+    return "name" in words(header) and bool(words(header) & (_COMMON | {"scientific", "sci", "latin"}))
+
+
+def preference(header: str) -> tuple[bool, bool, int]:
+    """Sorts the columns of one role: `name` before `label` and `common name`; `id` before `index`."""
+    return bool(words(header) & _COMMON), not words(header) & {"name", "id"}, len(header)
 
 
 def is_remark(header: str) -> bool:
     """Whether a column beside the ranks holds something else."""
-    return bool(_words(header) & (_REMARKS | _ID)) or role(header) == "alias" or header == "#"
+    return bool(words(header) & (_REMARKS | _ID)) or role(header) == "alias" or header == "#"
 
 
 @dataclass(frozen=True)
@@ -101,7 +108,7 @@ def ends(header: Sequence[str]) -> list[int]:
 
 
 def is_plural(header: str) -> bool:
-    return bool(_words(header) & {"parents", "children", "ids", "hypernyms", "hyponyms", "subcategories"})
+    return bool(words(header) & {"parents", "children", "ids", "hypernyms", "hyponyms", "subcategories"})
 
 
 def split_list(cell: str) -> list[str]:

@@ -1,16 +1,14 @@
 """What a format reads from (`Source`), and what it fills in (`Draft`)."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
-from pathlib import Path
-from typing import Any
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.readers import text
-from labelwarp.readers.taxonomy_formats.documents import looks_like_document, parse_document
+from labelwarp.readers.file import File
 from labelwarp.taxonomy import limits
 from labelwarp.taxonomy.graph import Taxonomy
 from labelwarp.taxonomy.names import name_paths
@@ -18,44 +16,24 @@ from labelwarp.taxonomy.names import name_paths
 DIRECTIONS = {"parent-child": True, "child-parent": False}
 
 
+_MARKUP = re.compile(
+    r"^\s*(<[\w?!/]|@\w|\[.*\]$|(di)?graph [\w\s]*\{|(graph|flowchart) [A-Z]{2}$)|[{}]$|\s=\s|\);$"
+)
+_SENTENCE_WORDS = 9
+
+
 @dataclass
-class Source:
-    """A file, decoded and parsed at most once however many formats look at it."""
-
-    path: Path
-    parent_first: bool | None = None  # None: to be detected
-
-    @property
-    def suffix(self) -> str:
-        return self.path.suffix.lower()
+class Source(File):
+    parent_first: bool | None = None  # None: to be inferred
+    columns: Sequence[str] = ()
 
     @cached_property
-    def is_workbook(self) -> bool:
-        return text.is_workbook(self.path)
-
-    @cached_property
-    def text(self) -> str:
-        return text.read_text(self.path)
-
-    @cached_property
-    def lines(self) -> list[tuple[int, str]]:
-        """The numbered lines that are neither blank nor `# comments`."""
-        numbered = enumerate(self.text.split("\n"), 1)
-        return [(n, line.rstrip()) for n, line in numbered if line.strip() and not is_comment(line)]
-
-    @cached_property
-    def is_document(self) -> bool:
-        if self.is_workbook or self.suffix in (".csv", ".tsv", ".obo", ".md"):
-            return False
-        return self.suffix in (".yaml", ".yml", ".json", ".jsonl") or looks_like_document(self.text)
-
-    @cached_property
-    def document(self) -> Any:
-        return parse_document(self.text, json_only=self.suffix in (".json", ".jsonl"))
-
-
-def is_comment(line: str) -> bool:
-    return line.split(maxsplit=1)[:1] == ["#"]
+    def is_names(self) -> bool:
+        """Whether its lines are made of names, and not of markup, code or prose."""
+        lines = [line[:500] for _, line in self.lines[:500]]
+        markup = [bool(_MARKUP.search(line)) for line in lines]
+        sentences = sum(line.endswith(".") and len(line.split()) >= _SENTENCE_WORDS for line in lines)
+        return not any(markup[:1]) and 5 * (sum(markup) + sentences) <= len(lines)
 
 
 @dataclass

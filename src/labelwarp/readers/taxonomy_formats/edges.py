@@ -1,15 +1,12 @@
 """Edge lists: two names a line, in either direction."""
 
-import logging
 import re
 from collections.abc import Sequence
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.readers.taxonomy_formats import columns, outline
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
-from labelwarp.readers.text import clean
-
-logger = logging.getLogger(__name__)
+from labelwarp.readers.words import clean
 
 _ARROW = re.compile(r"--?>|→")
 _WORD = re.compile(r"\w")
@@ -18,6 +15,8 @@ _BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z]+")  # Felis catus is one name
 
 def recognises(source: Source) -> bool:
     """Most lines are pairs, and the pairs share names, which a list of two-word classes seldom does."""
+    if not source.is_names:
+        return False
     lines = [line for _, line in source.lines]
     if has_arrows(source) or _header(source.lines) is not None:
         return True
@@ -31,7 +30,9 @@ def recognises(source: Source) -> bool:
         return True
     if 4 * min(len(firsts), len(seconds)) > 3 * len(pairs):
         return False
-    logger.warning("Reading %r as two classes. If it is one, give --format outline.", " ".join(pairs[0]))
+    source.note(
+        f"{' '.join(pairs[0])!r} is read as two classes. If it is one, give --format outline.", doubt=True
+    )
     return True
 
 
@@ -40,12 +41,11 @@ def has_arrows(source: Source) -> bool:
 
 
 def read(source: Source) -> Draft:
-    lines, parent_first = source.lines, source.parent_first
+    lines, parent_first = source.lines, None
     if (found := _header(lines)) is not None:
         place, header = found
-        lines = lines[place + 1 :]
-        parent_first = header.parent_first if parent_first is None else parent_first
-    return from_pairs(read_pairs(lines), parent_first)
+        lines, parent_first = lines[place + 1 :], header.parent_first
+    return from_pairs(read_pairs(lines), source, parent_first)
 
 
 def read_pairs(lines: Sequence[tuple[int, str]], file: str = "the edge list") -> list[list[str]]:
@@ -61,10 +61,14 @@ def read_pairs(lines: Sequence[tuple[int, str]], file: str = "the edge list") ->
     return pairs
 
 
-def from_pairs(pairs: Sequence[Sequence[str]], parent_first: bool | None) -> Draft:
+def from_pairs(pairs: Sequence[Sequence[str]], source: Source, parent_first: bool | None = None) -> Draft:
     """A pair with an empty name declares the other name."""
-    if parent_first is None:
+    if source.parent_first is not None:
+        parent_first = source.parent_first
+    elif parent_first is None:
         parent_first = _detect_direction([pair for pair in pairs if all(pair)])
+        order = "parent-child" if parent_first else "child-parent"
+        source.note(f"the pairs are read as {order}, which gives fewer roots. --direction overrides that.")
     draft = Draft()
     for pair in pairs:
         parent, child = pair if parent_first else reversed(pair)
@@ -98,7 +102,4 @@ def _detect_direction(pairs: Sequence[Sequence[str]]) -> bool:
             f"Cannot tell whether {a!r} is the parent or the child of {b!r}. "
             "Give --direction parent-child or --direction child-parent, or add a header: parent, child."
         )
-    if min(first, second):
-        order = "parent-child" if first > second else "child-parent"
-        logger.info("Reading the pairs as %s, which gives fewer roots. --direction overrides that.", order)
     return first > second

@@ -4,8 +4,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, suggestion
+from labelwarp.readers.documents import scalar
 from labelwarp.readers.taxonomy_formats import edges, paths
-from labelwarp.readers.taxonomy_formats.documents import scalar
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
 
 _SECTIONS = ("tree", "exclusions", "equivalences", "overlaps", "aliases", "siblings_exclude")
@@ -25,12 +25,12 @@ def has_sections(document: Any) -> bool:
 def read(source: Source) -> Draft:
     document = source.document
     if not has_sections(document):
-        return _read_tree(document, source.parent_first)
+        return _read_tree(document, source)
     for key in document:
         if key not in _SECTIONS:
             known = ", ".join(_SECTIONS)
             raise LabelwarpError(f"Unknown section {key!r}.{suggestion(key, _SECTIONS)} Sections: {known}.")
-    draft = _read_tree(document["tree"], source.parent_first)
+    draft = _read_tree(document["tree"], source)
     draft.exclusions += _links(draft, document, "exclusions")
     draft.overlaps += _links(draft, document, "overlaps")
     draft.equivalences += _links(draft, document, "equivalences")
@@ -47,35 +47,45 @@ def read(source: Source) -> Draft:
     return draft
 
 
-def _read_tree(tree: Any, parent_first: bool | None) -> Draft:
+def _read_tree(tree: Any, source: Source) -> Draft:
     if isinstance(tree, str):
         raise LabelwarpError(
             "This is one piece of text and no tree. End each name that has children with a colon, "
             "or give --format outline."
         )
     if isinstance(tree, list) and all(isinstance(item, str) for item in tree) and " > " in "".join(tree):
-        return paths.from_lines([scalar(item) for item in tree], parent_first)
+        return paths.from_lines([scalar(item) for item in tree], source.parent_first)
     values = list(tree.values()) if isinstance(tree, dict) else []
     if any(values) and all(
         isinstance(value, str | None) for value in values
     ):  # `dog: animal`, or the reverse
         pairs = [(scalar(key), scalar(value) if value else "") for key, value in tree.items()]
-        return edges.from_pairs(pairs, parent_first)
+        return edges.from_pairs(pairs, source)
     draft = Draft()
-    _add(draft, tree, None)
-    if parent_first is False:
+    _add(draft, tree, None, {})
+    if source.parent_first is False:
         draft.implications = [link[::-1] for link in draft.implications]
     return draft
 
 
-def _add(draft: Draft, branch: Any, parent: str | None) -> None:
+def _add(draft: Draft, branch: Any, parent: str | None, only_child: dict[str, str]) -> None:
     if isinstance(branch, dict):
         for key, children in branch.items():
+            if (
+                parent
+                and children
+                and isinstance(children, str)
+                and only_child.setdefault(key, children) != children
+            ):
+                raise LabelwarpError(
+                    f"{key!r} has a value under each of several names, as an attribute has. Remove the "
+                    "attributes; or, if it is a class, put its children in brackets."
+                )
             draft.add(name := scalar(key), parent)
-            _add(draft, children, name)
+            _add(draft, children, name, only_child)
     elif isinstance(branch, list):
         for item in branch:
-            _add(draft, item, parent)
+            _add(draft, item, parent, only_child)
     elif branch not in (None, ""):
         draft.add(scalar(branch), parent)
 

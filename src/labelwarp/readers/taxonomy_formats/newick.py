@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
-from labelwarp.readers.text import clean
+from labelwarp.readers.words import clean
 from labelwarp.taxonomy import limits
 
 _TOKEN = re.compile(r"\[[^\[\]]*\]|'(?:[^']|'')*+'|:[^,();\[]*|[^,();:\['][^,();:\[]*|.", re.DOTALL)

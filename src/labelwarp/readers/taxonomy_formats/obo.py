@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
-from labelwarp.readers.text import clean
+from labelwarp.readers.words import clean
 
 _EXACT_SYNONYM = re.compile(r'"((?:[^"\\]|\\.)+)"\s+EXACT')
 

@@ -8,7 +8,7 @@ from collections import Counter
 from itertools import pairwise
 
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
-from labelwarp.readers.text import clean
+from labelwarp.readers.words import clean
 from labelwarp.taxonomy import limits
 
 _LEAD = re.compile(r"[\s\-*+•·–—|`│├└─]*")
@@ -17,7 +17,7 @@ _HEADING = re.compile(r"(#{1,6})\s+")
 
 
 def recognises(source: Source) -> bool:
-    return True
+    return source.is_names
 
 
 def is_indented(source: Source) -> bool:

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Sequence
 
+from labelwarp.readers.tables import is_punctuation, sniff_delimiter
 from labelwarp.readers.taxonomy_formats import columns
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
-from labelwarp.readers.text import clean, is_punctuation, sniff_delimiter
+from labelwarp.readers.words import clean
 
 ARROW = re.compile(r"(?<![->])>+|[›»]")
 _LEADING_ID = re.compile(r"(\d+|gid:\S+)\s+[-:]\s+(?=\S)")  # as in Google's and Shopify's product lists
 
 
 def recognises(source: Source) -> bool:
-    if source.is_workbook or source.suffix in (".csv", ".tsv"):
+    if source.is_workbook or source.suffix in (".csv", ".tsv") or not source.is_names:
         return False
     lines = [line for _, line in source.lines]
     delimiter = sniff_delimiter(source.text)

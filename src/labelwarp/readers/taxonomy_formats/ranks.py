@@ -1,93 +1,157 @@
 """Tables with one column a rank: kingdom, family, species."""
 
-import logging
-import re
-from itertools import permutations
+from collections import Counter
+from itertools import combinations, pairwise
 
 from labelwarp.errors import LabelwarpError, listed
+from labelwarp.readers.tables import Rows, column_title
 from labelwarp.readers.taxonomy_formats import columns
 from labelwarp.readers.taxonomy_formats.draft import Draft
-from labelwarp.readers.text import Rows
-from labelwarp.taxonomy import limits
+from labelwarp.readers.words import is_number
+from labelwarp.taxonomy.limits import require_shallow
 
-logger = logging.getLogger(__name__)
-
-
-def choose(header: list[str], body: Rows, filled: list[int]) -> list[int]:
-    """The columns that are ranks. Beside named ranks, another counts only if it tells more rows apart."""
-
-    def distinct(numbers: list[int]) -> int:
-        return len({tuple(row[number] for number in numbers) for row in body})
-
-    def is_numeric(number: int) -> bool:
-        return all(re.fullmatch(r"[-+\d.,:/% ]*", row[number]) for row in body)
-
-    chosen = [number for number in filled if columns.is_rank(header[number])]
-    limits.require_shallow(len(chosen))
-    others = [n for n in filled if n not in chosen and header[n] and not columns.is_remark(header[n])]
-    if len(chosen) < 2:
-        chosen += [number for number in others if not is_numeric(number)] or others
-    else:
-        for number in (number for number in others if not is_numeric(number)):
-            if min(chosen) < number < max(chosen) or distinct([*chosen, number]) > distinct(chosen):
-                chosen.append(number)
-                limits.require_shallow(len(chosen))
-    chosen = sorted(chosen) or filled
-    limits.require_shallow(len(chosen))
-    if ignored := [header[n] for n in filled if n not in chosen and columns.role(header[n]) != "alias"]:
-        logger.info("These columns are not read as ranks: %s.", listed(filter(None, ignored)) or "unnamed")
-    return chosen
+_NESTED = 0.75  # the share of a rank's names that have one parent; `Other` may have many
 
 
-def is_stepped(body: Rows, numbers: list[int]) -> bool:
-    """Whether most rows leave their first cell blank, as an outline typed into a spreadsheet does."""
-    return 2 * sum(not row[numbers[0]] for row in body) >= len(body) and bool(body[0][numbers[0]])
+class Ranks:
+    """Finds the columns that are ranks. A table without a header has a blank one."""
 
+    def __init__(self, header: list[str], body: Rows) -> None:
+        self._header, self._body = header, body
+        self._cells = list(zip(*body, strict=True))
+        self._names = [set(cells) - {""} for cells in self._cells]
 
-def read(header: list[str] | None, body: Rows, numbers: list[int], parent_first: bool | None) -> Draft:
-    """Blank cells at the start of a row repeat the row above; later ones are ranks that are skipped."""
-    if header is None:
-        _refuse_references(body, numbers)
-    if parent_first is None:
-        numbers = _top_first(header, body, numbers)
-    elif not parent_first:
-        numbers = numbers[::-1]
-    alias = next((n for n, name in enumerate(header or ()) if columns.role(name) == "alias"), None)
-    paths, aliases, above = [], [], [""] * len(numbers)
-    for row in body:
-        cells = [row[number] for number in numbers]
-        if any(cells):
-            blank = next(place for place, cell in enumerate(cells) if cell)
-            above = above[:blank] + cells[blank:]
-            paths.append([cell for cell in above if cell])
-            aliases.append([] if alias is None else columns.split_list(row[alias]))
-    return Draft.from_paths(paths, aliases)
+    def choose(self) -> list[int]:
+        """The columns named as ranks, with the class's name below them; failing that, those of text."""
+        header = self._header
+        filled = [column for column, names in enumerate(self._names) if names]
+        require_shallow(len(filled) // 5)
+        texts = [column for column in filled if not all(map(is_number, self._names[column]))]
+        named = [
+            column for column in filled if columns.is_rank(header[column]) and not self._lists_ranks(column)
+        ]
+        if sum(column in texts for column in named) > 1:  # beside names, `taxon order` is a number to sort by
+            named = [column for column in named if column in texts or self._is_numbered_level(column)]
+        ordered = [column for column in named if columns.rank_order(header[column]) is not None]
+        if len(ordered) > 1:
+            named = [column for column in named if column in ordered or self._fits(column, ordered)]
+        others = [c for c in texts if c not in named and header[c] and not columns.is_remark(header[c])]
+        names = [column for column in texts if column not in named and columns.names_class(header[column])]
+        if len(named) + bool(names) < 2:
+            return sorted(named + (others or names[:1])) if named or others or names else filled
+        between = [
+            c for c in others if min(named) < c < max(named) and c not in names and self._fits(c, named)
+        ]
+        return sorted(named + between + self._leaf(named + between, names, others))
 
+    def top_first(self, ranks: list[int]) -> list[int]:
+        require_shallow(len(ranks))
+        sizes = {column: len(self._names[column]) for column in ranks}
+        places = {c: place for c in ranks if (place := columns.rank_order(self._header[c])) is not None}
+        if len(set(places.values())) == len(places) > 1:
+            order = sorted(places, key=places.__getitem__)
+            if self._header[order[0]].lower() == "class" and all(
+                sizes[order[0]] > sizes[c] for c in order[1:]
+            ):
+                order.append(order.pop(0))  # the thing to predict, not the rank
+            for column in (column for column in ranks if column not in places):
+                finer = [c for c in order if (sizes[c], c) > (sizes[column], column)]
+                is_class = columns.names_class(self._header[column]) and not columns.is_rank(
+                    self._header[column]
+                )
+                order.insert(order.index(finer[0]) if finer and not is_class else len(order), column)
+            return order
+        first, last = ranks[0], ranks[-1]
+        if self.is_stepped(ranks) or columns.is_lowest(self._header[last]):
+            return ranks
+        return ranks[::-1] if all(self._cells[last]) and sizes[first] > sizes[last] else ranks
 
-def _top_first(header: list[str] | None, body: Rows, numbers: list[int]) -> list[int]:
-    values = {number: [row[number] for row in body if row[number]] for number in numbers}
-    distinct = {number: len(set(column)) for number, column in values.items()}
-    places = {number: columns.rank_order(header[number]) for number in numbers} if header else {}
-    known = {number: place for number, place in places.items() if place is not None}
-    if len(set(known.values())) == len(known) > 1:
-        order = sorted(known, key=known.__getitem__)
-        finer = [number for number in numbers if number not in known]
-        if all(distinct[number] >= distinct[order[-1]] for number in finer):
-            return order + sorted(finer, key=distinct.__getitem__)
-    if is_stepped(body, numbers):
-        return numbers
-    first, last = numbers[0], numbers[-1]
-    if header and columns.is_lowest(header[last]):
-        return numbers
-    return numbers[::-1] if len(values[last]) == len(body) and distinct[first] > distinct[last] else numbers
+    def require_nested(self, ranks: list[int]) -> None:
+        """Where no heading says that the columns are ranks, their content has to."""
+        if self.is_stepped(ranks) or sum(columns.is_rank(self._header[column]) for column in ranks) > 1:
+            return
+        keys = [c for c in ranks if len(self._names[c]) == len(self._body) > 3]
+        refers = any(self._refers(a, b) or self._refers(b, a) for a, b in combinations(ranks[:8], 2))
+        if (
+            refers
+            or len(keys) > 1
+            or any(self._nesting(above, below) < _NESTED for above, below in pairwise(ranks))
+        ):
+            raise self._unclear(ranks)
 
+    def is_stepped(self, ranks: list[int]) -> bool:
+        """Whether most rows leave their first cell blank, as an outline typed into a spreadsheet does."""
+        top = self._cells[ranks[0]]
+        return 2 * top.count("") >= len(top) and bool(top[0])
 
-def _refuse_references(body: Rows, numbers: list[int]) -> None:
-    """Without a header, columns whose names recur in another are ids and parents, in an unknown order."""
-    for a, b in permutations(numbers[:8], 2):
-        references = {row[a] for row in body if row[a] and row[a] != row[b]}
-        if len(references) > 1 and 2 * len(references & {row[b] for row in body}) > len(references):
-            raise LabelwarpError(
-                f"Column {a + 1} refers to column {b + 1}, and there is no header to say how. "
-                "Add one, such as: id, name, parent."
-            )
+    def read(self, ranks: list[int]) -> Draft:
+        """Blank cells are ranks that are skipped; at a row's start, they may repeat the row above."""
+        top = self._cells[ranks[0]]
+        fills_down = self.is_stepped(ranks) or not any(
+            name and name == after for name, after in pairwise(top)
+        )
+        aliases = [
+            c for c, name in enumerate(self._header) if columns.role(name) == "alias" and c not in ranks
+        ]
+        paths, others, above = [], [], [""] * len(ranks)
+        for row in self._body:
+            if any(cells := [row[column] for column in ranks]):
+                blank = next(place for place, cell in enumerate(cells) if cell) if fills_down else 0
+                above = above[:blank] + cells[blank:]
+                paths.append([cell for cell in above if cell])
+                others.append([alias for column in aliases for alias in columns.split_list(row[column])])
+        return Draft.from_paths(paths, others)
+
+    def _leaf(self, ranks: list[int], names: list[int], others: list[int]) -> list[int]:
+        """The one column, if any, that tells the rows of the lowest rank apart."""
+        if any(columns.is_lowest(self._header[column]) for column in ranks):
+            names, others = [c for c in names if not columns.is_species_name(self._header[c])], []
+        count = self._distinct(ranks)
+        finer = [
+            c for c in dict.fromkeys(names + others) if len(ranks) < 2 or self._distinct([*ranks, c]) > count
+        ]
+        if named := [column for column in finer if column in names]:
+            return [min(named, key=lambda column: columns.preference(self._header[column]))]
+        if len(finer := [column for column in finer if self._fits(column, ranks)]) > 1:
+            raise self._unclear(sorted(ranks + finer))
+        return finer
+
+    def _fits(self, column: int, ranks: list[int]) -> bool:
+        """Whether it lies wholly above or wholly below each of the ranks."""
+        if (
+            2 * self._cells[column].count("") > len(self._body)
+            or columns.role(self._header[column]) == "parent"
+        ):
+            return False
+        return all(1 in (self._nesting(column, rank), self._nesting(rank, column)) for rank in ranks)
+
+    def _nesting(self, above: int, below: int) -> float:
+        pairs = {pair for pair in zip(self._cells[above], self._cells[below], strict=True) if all(pair)}
+        parents = Counter(child for _, child in pairs)
+        return sum(count == 1 for count in parents.values()) / len(parents) if parents else 1
+
+    def _refers(self, column: int, to: int) -> bool:
+        """Columns whose names recur in another are parents and ids."""
+        references = {row[column] for row in self._body if row[column] and row[column] != row[to]}
+        return len(references) > 1 and 2 * len(references & self._names[to]) > len(references)
+
+    def _is_numbered_level(self, column: int) -> bool:
+        return columns.is_lowest(self._header[column]) or any(map(str.isdigit, self._header[column]))
+
+    def _lists_ranks(self, column: int) -> bool:
+        """A column `rank` or `category` that holds `species` and `genus` says what each row is."""
+        kinds = sum(
+            columns.rank_order(cell) is not None and cell.isalpha() for cell in self._cells[column][:1000]
+        )
+        return 2 * kinds > len(self._body[:1000])
+
+    def _distinct(self, some: list[int]) -> int:
+        return len(set(zip(*(self._cells[column] for column in some), strict=True)))
+
+    def _unclear(self, some: list[int]) -> LabelwarpError:
+        titles = listed(column_title(self._header, column) for column in some)
+        why = "" if any(self._header) else ", as there is no header"
+        return LabelwarpError(
+            f"Cannot tell which of {titles} are ranks{why}. List them from the top, as in --columns 2,3,4; "
+            "or give roles, as in --columns id=1,name=2,parent=3."
+        )

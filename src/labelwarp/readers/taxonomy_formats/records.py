@@ -6,11 +6,11 @@ Other keys, such as Open Images' `Part`, are no is-a relation and are passed ove
 from typing import Any
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.readers.documents import scalar
+from labelwarp.readers.tables import records_as_rows, tidy
 from labelwarp.readers.taxonomy_formats import columns, nested, table
-from labelwarp.readers.taxonomy_formats.documents import scalar
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
 from labelwarp.readers.taxonomy_formats.entries import Entry, from_entries
-from labelwarp.taxonomy import limits
 
 
 def recognises(source: Source) -> bool:
@@ -22,28 +22,23 @@ def read(source: Source) -> Draft:
     if not records:
         raise LabelwarpError('There are no records such as {"id": 2, "name": "dog", "parent": 1}. Add some.')
     if all(isinstance(record, list) for record in records):
-        _require_small_table(len(records), width := max(map(len, records)))
-        rows = [[*map(_cell, row), *[""] * (width - len(row))] for row in records]
-        return table.from_rows(rows, source.parent_first)
+        return table.from_rows(tidy(map(_cell, row) for row in records), source)
     if strays := [record for record in records if not isinstance(record, dict)]:
         raise LabelwarpError(f"{strays[0]!r:.60} stands among the records and is none. Remove it.")
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    _require_small_table(len(records), len(keys))
+    keys, *values = records_as_rows(records)
     linked = [key for key in keys if columns.role(key) in columns.LINKS]
-    if any(isinstance(record.get(key), dict | list) for record in records for key in linked):
+    if not source.columns and any(
+        isinstance(record.get(key), dict | list) for record in records for key in linked
+    ):
         entries: list[Entry] = []
         for record in records:
             _collect(record, entries)
         return from_entries(
             entries, refer_by_id=any(columns.role(key) in ("parent id", "child id") for key in keys)
         )
-    rows = [keys, *([_cell(record.get(key)) for key in keys] for record in records)]
-    return table.from_rows(rows, source.parent_first, has_header=True)
-
-
-def _require_small_table(rows: int, width: int) -> None:
-    """Every record is padded to the widest, so a small file can make a vast table."""
-    limits.require_at_most(rows * width, limits.TABLE_CELLS, "cells", "Remove some keys or columns.")
+    return table.from_rows(
+        [keys, *([_cell(value) for value in row] for row in values)], source, has_header=True
+    )
 
 
 def _find(document: Any, wrappers: int = 2) -> list[Any]:
@@ -51,7 +46,8 @@ def _find(document: Any, wrappers: int = 2) -> list[Any]:
     if isinstance(document, list):
         items = [item for item in document if item is not None]
         is_rows = all(isinstance(row, list) and all(map(_is_cell, row)) for row in items)
-        return items if is_rows or 2 * sum(map(_is_record, items)) > len(items) else []
+        alike = all(_is_flat(item) and item.keys() == items[0].keys() for item in items) and len(items) > 1
+        return items if is_rows or alike or 2 * sum(map(_is_record, items)) > len(items) else []
     if not isinstance(document, dict):
         return []
     if _has_name(document) and _has_link(document):
@@ -70,6 +66,10 @@ def _find(document: Any, wrappers: int = 2) -> list[Any]:
 
 def _is_cell(value: Any) -> bool:
     return not isinstance(value, dict | list)
+
+
+def _is_flat(item: Any) -> bool:
+    return isinstance(item, dict) and len(item) > 1 and all(map(_is_cell, item.values()))
 
 
 def _cell(value: Any) -> str:

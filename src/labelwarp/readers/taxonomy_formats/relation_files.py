@@ -1,6 +1,7 @@
 """The Warping Layer's files: `child parent` lines in imp.txt, and every exclusion in exc.txt."""
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.readers.file import File
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
 from labelwarp.readers.taxonomy_formats.edges import read_pairs
 from labelwarp.readers.taxonomy_formats.side_files import read_aliases
@@ -19,15 +20,17 @@ def read(source: Source) -> Draft:
         raise LabelwarpError("This folder has no imp.txt. Give a taxonomy file, or a folder with imp.txt.")
     exclusions, aliases = folder / "exc.txt", folder / "aliases.csv"
     draft = Draft(siblings_exclude=not exclusions.is_file())
-    for first, second in read_pairs(Source(implications).lines, implications.name):
+    for first, second in read_pairs(
+        File(implications, source.encoding, source.notes).lines, implications.name
+    ):
         child, parent = (second, first) if source.parent_first else (first, second)
         draft.add(child, parent)
     if exclusions.is_file():
-        draft.exclusions += read_pairs(Source(exclusions).lines, exclusions.name)
+        draft.exclusions += read_pairs(File(exclusions, source.encoding, source.notes).lines, exclusions.name)
         draft.nodes |= {name: None for pair in draft.exclusions for name in pair}
     if aliases.is_file():
         # This file lists the data set's classes, some of which may be in no relation.
-        for node, alias in read_aliases(aliases, draft, new_nodes=True):
+        for node, alias in read_aliases(File(aliases, source.encoding, source.notes), draft, new_nodes=True):
             draft.add(node)
             draft.add_alias(alias, node)
     return draft

@@ -1,25 +1,24 @@
 """CSV, TSV and xlsx: parent and child columns, id and parent columns, a path column, or a column a rank."""
 
-import logging
 from collections import Counter
 
-from labelwarp.errors import LabelwarpError, listed
-from labelwarp.readers import text
-from labelwarp.readers.taxonomy_formats import columns, edges, outline, paths, ranks
-from labelwarp.readers.taxonomy_formats.draft import Draft, Source, is_comment
-from labelwarp.readers.taxonomy_formats.entries import Entry, from_entries
-from labelwarp.readers.text import Rows
-
-logger = logging.getLogger(__name__)
+from labelwarp.errors import LabelwarpError, choose, listed
+from labelwarp.readers.tables import Rows, column_named, column_title, sniff_delimiter
+from labelwarp.readers.taxonomy_formats import columns, edges, links, outline, paths
+from labelwarp.readers.taxonomy_formats.draft import Draft, Source
+from labelwarp.readers.taxonomy_formats.ranks import Ranks
+from labelwarp.readers.words import clean, is_number
+from labelwarp.taxonomy.names import folded
 
 _TITLE_ROWS = 20
+_ROLES = {role: role for role in ("id", "name", "parent", "child", "alias", "path")}
 
 
 def recognises(source: Source) -> bool:
     if source.is_workbook or source.suffix in (".csv", ".tsv"):
         return True
-    delimiter = text.sniff_delimiter(source.text)
-    if delimiter is None:
+    delimiter = sniff_delimiter(source.text)
+    if delimiter is None or not source.is_names:
         return False
     split = [line.split(delimiter) for _, line in source.lines[:500] if delimiter in line.strip()]
     if _header_row(split) is not None:
@@ -30,44 +29,86 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Draft:
-    if not source.is_workbook:
-        content = "\n".join(line for line in source.text.split("\n") if not is_comment(line))
-        if text.sniff_delimiter(content) is None and outline.is_indented(source):
-            return outline.read(source)
-        return from_rows(text.split_rows(content), source.parent_first)
-    sheets = text.read_sheets(source.path)
-    with_header = [rows for rows in sheets if _header_row(rows) is not None]
+    if not source.is_workbook and not sniff_delimiter(source.text) and outline.is_indented(source):
+        return outline.read(source)
+    with_header = [rows for rows in source.sheets if _header_row(rows) is not None]
     if len(with_header) > 1:
-        logger.warning("%s has several sheets that could be taxonomies. Reading the first.", source.path)
-    return from_rows(with_header[0] if with_header else max(sheets, key=len), source.parent_first)
+        source.note("several sheets could be taxonomies, and the first is read.", doubt=True)
+    return from_rows(with_header[0] if with_header else max(source.sheets, key=len), source)
 
 
-def from_rows(rows: Rows, parent_first: bool | None, *, has_header: bool = False) -> Draft:
-    rows = [row for row in ([text.clean(cell) for cell in row] for row in rows) if any(row)]
-    start = 0 if has_header else _header_row(rows)
-    if start is None and rows:
-        start = _unknown_header_row(rows)
-    header, body = (None, rows) if start is None or not rows else (rows[start], rows[start + 1 :])
-    body = [row for row in body if row != header]  # printed tables repeat their header
+def from_rows(rows: Rows, source: Source, *, has_header: bool = False) -> Draft:
+    rows = [row for row in ([clean(cell) for cell in row] for row in rows) if any(row)]
+    start = 0 if has_header or not rows else _find_header(rows, source)
+    header = [""] * len(rows[0]) if start is None else rows[start] if rows else []
+    body = [
+        row for row in rows[0 if start is None else start + 1 :] if row != header
+    ]  # printed tables repeat it
+    if len(last := [cell for row in body[-1:] for cell in row if cell]) > 1 and _is_total(last):
+        source.note("the last row is a total, and is left out.")
+        body.pop()
     if not body:
         raise LabelwarpError("The table has no rows. List at least one class in it.")
-    roles = [columns.role(name) for name in header or ()]
-    if header and not _is_ranks(header) and columns.LINKS.intersection(roles):
-        return _from_links(header, body)
-
+    ranks, shown = Ranks(header, body), header
+    if any("=" in given for given in source.columns):
+        header = _with_roles(header, source)
+    elif source.columns:
+        return ranks.read([column_named(name, header, "--columns") for name in source.columns])
+    roles = [columns.role(name) for name in header]
     filled = [number for number, column in enumerate(zip(*body, strict=True)) if any(column)]
-    with_paths = [number for number in filled if any(paths.ARROW.search(row[number]) for row in body)]
-    if not (header and _is_ranks(header)):
-        with_paths += [number for number in filled if header and roles[number] == "path"]
-        if with_paths:
-            return paths.from_lines([row[with_paths[0]] for row in body], parent_first)
-    if header:
-        filled = columns.ends(header) or ranks.choose(header, body, filled)
-    if len(filled) == 1:
-        return paths.from_lines([row[filled[0]] for row in body], parent_first)
-    if len(filled) == 2 and not (header and _is_ranks(header)) and not ranks.is_stepped(body, filled):
-        return edges.from_pairs([[row[number] for number in filled] for row in body], parent_first)
-    return ranks.read(header, body, filled, parent_first)
+    if not _is_ranks(header):
+        if columns.LINKS.intersection(roles) and (source.parent_first is None or len(filled) != 2):
+            draft, used = links.read(header, body)
+            said = listed(f"{role} is {column_title(shown, column)}" for role, column in used.items())
+            source.note(f"of its columns, {said}. --columns overrides that.")
+            return draft
+        with_paths = [number for number in filled if roles[number] == "path" and source.columns]
+        with_paths += [
+            n for n in filled if 2 * sum(bool(paths.ARROW.search(row[n])) for row in body) >= len(body)
+        ]
+        if with_paths := with_paths + [number for number in filled if roles[number] == "path"]:
+            source.note(f"the paths are in {column_title(shown, with_paths[0])}. --columns overrides that.")
+            return paths.from_lines([row[with_paths[0]] for row in body], source.parent_first)
+    return _from_columns(header, body, ranks, columns.ends(header) or ranks.choose(), source)
+
+
+def _from_columns(header: list[str], body: Rows, ranks: Ranks, chosen: list[int], source: Source) -> Draft:
+    if len(chosen) == 1:
+        draft = paths.from_lines([row[chosen[0]] for row in body], source.parent_first)
+    elif len(chosen) == 2 and not _is_ranks(header) and not ranks.is_stepped(chosen):
+        draft = edges.from_pairs([[row[column] for column in chosen] for row in body], source)
+    else:
+        if source.parent_first is None:
+            ranks.require_nested(chosen := ranks.top_first(chosen))
+        elif not source.parent_first:
+            chosen = chosen[::-1]
+        draft = ranks.read(chosen)
+    unused = [repr(name) for column, name in enumerate(header) if name and column not in chosen]
+    rest = f" Not used as ranks: {listed(unused)}." if unused else ""
+    titles = listed(column_title(header, column) for column in chosen)
+    source.note(f"the classes are in {titles}.{rest} --columns overrides that.")
+    return draft
+
+
+def _is_total(cells: list[str]) -> bool:
+    return folded(cells[0]) in ("total", "grand total", "sum") and all(map(is_number, cells[1:]))
+
+
+def _with_roles(header: list[str], source: Source) -> list[str]:
+    """A header of only the roles that the user gave."""
+    renamed = [""] * len(header)
+    for role, _, name in (given.partition("=") for given in source.columns):
+        renamed[column_named(name, header, "--columns")] = choose(_ROLES, role.strip(), "role of a column")
+    return renamed
+
+
+def _find_header(rows: Rows, source: Source) -> int | None:
+    given = {
+        folded(name) for column in source.columns if not (name := column.split("=")[-1].strip()).isdecimal()
+    }
+    if given:
+        return max(range(min(len(rows), _TITLE_ROWS)), key=lambda n: len(given & set(map(folded, rows[n]))))
+    return found if (found := _header_row(rows)) is not None else _unknown_header_row(rows, source)
 
 
 def _is_ranks(header: list[str]) -> bool:
@@ -96,7 +137,7 @@ def _header_row(rows: Rows) -> int | None:
     return None
 
 
-def _unknown_header_row(rows: Rows) -> int | None:
+def _unknown_header_row(rows: Rows, source: Source) -> int | None:
     """A top row that shares no name with the rest, and either sounds like a header or is the only such."""
     uses = Counter(cell for row in rows for cell in set(row) if cell)
     apart = [all(uses[cell] <= 1 for cell in row) for row in rows]
@@ -107,48 +148,8 @@ def _unknown_header_row(rows: Rows) -> int | None:
     if any(columns.role(cell) in ("id", "name", "path") or columns.is_rank(cell) for cell in cells):
         return start
     if len(cells) > 1 and len(rows) > start + 3 and not any(apart[start + 1 :]):
-        logger.warning("Taking the row %s as a header. If it is data, put a header above it.", listed(cells))
+        source.note(
+            f"taking the row {listed(cells)} as a header. If it is data, put a header above it.", doubt=True
+        )
         return start
     return None
-
-
-def _from_links(header: list[str], body: Rows) -> Draft:
-    def column(*roles: str) -> int | None:
-        found = [number for role in roles for number, name in enumerate(header) if columns.role(name) == role]
-        best = [number for number in found if columns.role(header[number]) == columns.role(header[found[0]])]
-        return min(best, key=lambda number: columns.preference(header[number]), default=None)
-
-    def cell(row: list[str], number: int | None) -> str:
-        return "" if number is None else row[number]
-
-    parent, child, alias = column("parent id", "parent"), column("child id", "child"), column("alias")
-    link = next(number for number in (parent, child) if number is not None)
-    if parent is None or child is None:
-        identifier, name = column("id"), column("name")
-    else:
-        identifier, name = column("child id"), column("child", "name")
-    if identifier is None and name is None:
-        others = [n for n, title in enumerate(header) if title and n != link and not columns.is_remark(title)]
-        if len(others) != 1:
-            raise LabelwarpError(f"Which of the columns {listed(header)} holds the class? Call it 'name'.")
-        name = others[0]
-
-    by_id = columns.role(header[link]) in ("parent id", "child id")
-    ids, names, references = ({cell(row, number) for row in body} for number in (identifier, name, link))
-    by_name = name is not None and not by_id and len(references & ids) <= len(references & names)
-    if by_name and len(ids) > len(names):  # the ids number the rows, and a class has one for each parent
-        identifier = None
-    is_list, known = columns.is_plural(header[link]), ids | names
-    parent_name = column("parent") if by_id else None
-
-    entries = []
-    for row in body:
-        entry = Entry(cell(row, identifier), cell(row, name))
-        if row[link] and (not entry.key or cell(row, parent_name)):
-            entries.append(Entry(row[link], cell(row, parent_name)) if by_id else Entry(name=row[link]))
-        if entry.key:
-            linked = columns.split_list(row[link]) if is_list and row[link] not in known else [row[link]]
-            (entry.children if parent is None else entry.parents).extend(filter(None, linked))
-            entry.aliases = columns.split_list(cell(row, alias))
-            entries.append(entry)
-    return from_entries(entries, refer_by_id=by_id)

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.readers.frequencies import read_frequencies
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.taxonomy.frequencies import SMALLEST_SHARE, Frequencies, Given, partition, read_frequencies
+from labelwarp.taxonomy.frequencies import SMALLEST_SHARE, Frequencies, Given, partition
 
 # Appendix C.4, as multiples of the share of 0.1 for which it gives 0.02, 0.25 and 0.28.
 _LOW, _HIGH, _HIGH_TARGET = 0.2, 2.5, 2.8

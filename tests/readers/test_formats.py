@@ -8,8 +8,10 @@ import openpyxl
 import pytest
 
 from labelwarp import LabelwarpError
-from labelwarp.readers.text import read_rows
-from labelwarp.taxonomy import Taxonomy, limits
+from labelwarp.readers import limits
+from labelwarp.readers.file import File
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy import limits as graph_limits
 
 # Every sample is this ragged tree, whose names tempt a parser to make booleans, gaps and numbers of them.
 EDGES = {("no", "café"), ("null", "café"), ("NA", "no"), ("007", "no"), ("sea lion", "no")}
@@ -176,7 +178,7 @@ def test_rows_keep_their_text(tmp_path):
     (path := tmp_path / "labels.csv").write_text(
         'path;label\n\n a,1.jpg ;"x;y"\nb.jpg\n;\n', encoding="utf-16"
     )
-    assert read_rows(path) == [["path", "label"], ["a,1.jpg", "x;y"], ["b.jpg", ""]]
+    assert File(path).rows == [["path", "label"], ["a,1.jpg", "x;y"], ["b.jpg", ""]]
 
 
 def test_yaml_sections(load):
@@ -272,12 +274,12 @@ REFUSED = [
     ("t.yaml", "a:\n\t- b", "not valid YAML at line 2"),
     ("t.yaml", "animal:\n  dog\n  cat\n", "joins several lines into 'dog cat'"),
     ("t.yaml", "animal: {dog: [animal]}", "cycle: "),
-    ("t.yaml", "a: &x [*x]", "alias"),
+    ("t.yaml", "a: &x [*x]", "Too many levels"),
     ("t.yaml", "tree: [cat, dog]\nexclusion: []", "Did you mean 'exclusions'"),
     ("t.yaml", "tree: [cat, dog]\nexclusions: [[cat, dgo]]", "'dgo' is in exclusions but not in the tree"),
     ("t.yaml", "tree: [cat, dog]\naliases: {cat: pet, dog: pet}", "'pet' is an alias of 'cat' and of 'dog'"),
     ("t.json", '{"a": [', "not valid JSON"),
-    ("t.csv", 'parent,child\na,"b\na,c\n', "quote before 'b'"),
+    ("t.csv", 'parent,child\na,"b\na,c\n', "quote is not closed"),
     ("t.csv", "id,name,parent_id\n1,a,\n2,b,7\n", "'b' refers to the id '7'"),
     ("t.csv", "id,name,parent_id\n1,a,\n1,b,\n", "'1' is both 'a' and 'b'"),
     ("t.csv", "1,a,\n2,b,1\n3,c,1\n4,d,2\n", "no header"),
@@ -307,15 +309,15 @@ def test_a_refusal_names_the_file_and_the_cause(load, name, content, message):
 
 
 def test_the_deepest_allowed_tree_loads(load):
-    text = "".join(f"{'  ' * level}- n{level}:\n" for level in range(limits.DEPTH))
-    assert load("deep.yaml", text).height("n0") == limits.DEPTH - 1
+    text = "".join(f"{'  ' * level}- n{level}:\n" for level in range(graph_limits.DEPTH))
+    assert load("deep.yaml", text).height("n0") == graph_limits.DEPTH - 1
 
 
 @pytest.mark.parametrize(
     ("limit", "what"), [("NODES", "nodes"), ("TAXONOMY_BYTES", "bytes"), ("TABLE_CELLS", "cells")]
 )
 def test_size_limits(load, monkeypatch, limit, what):
-    monkeypatch.setattr(limits, limit, 5)
+    monkeypatch.setattr(limits if hasattr(limits, limit) else graph_limits, limit, 5)
     with pytest.raises(LabelwarpError, match=f"Too many {what}: the limit is 5"):
         load("t.csv", SAMPLES["ranks.csv"])
 

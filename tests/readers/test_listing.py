@@ -76,16 +76,16 @@ def test_folder_layouts(tmp_path, expected):
     assert entries(tmp_path) == expected
 
 
-def test_a_stray_folder_beside_the_splits_is_refused(tmp_path):
+def test_a_stray_folder_beside_the_splits_is_left_out_by_name(tmp_path, caplog):
     touch(tmp_path, "train/a/1.png", "test/a/1.png", "old/a/1.png")
-    with pytest.raises(LabelwarpError, match="splits test, train and also old"):
-        list_labelled(tmp_path)
+    assert list_labelled(tmp_path).parts == ["test", "train"]
+    assert "--treat old=train" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("name", "warning"),
     [
-        ("oak tree/2.HEIC", "2.HEIC"),
+        ("oak tree/2.NEF", "2.NEF"),
         ("elm/notes.txt", "left out: elm"),
         ("Oak_Tree/1.png", "'Oak_Tree' and 'oak tree'"),
         ("loose.png", "loose.png"),
@@ -143,25 +143,17 @@ def test_a_table_may_give_splits_and_absolute_paths(tmp_path):
     ("content", "message"),
     [
         ("path,label\n", "names no images"),
-        ("path,label\nIMG_1,a\n2.png,b\n", "IMG_1"),
         ("path,label\n1.png,a\n,b\n", "names no image in column 1"),
         ("path,genus,site\n1.png,a,b\n", "which column.*'genus', 'site'"),
-        ("1.png\n2.png\n", "which column"),
-        ("path,split\n1.png,train\n", "which column"),
+        ("path,class,species\n1.png,Aves,Grus grus\n2.png,Aves,Pica pica\n", "--label-column"),
         ("path,label\n1.png,oak, red\n2.png,elm\n", "more cells than the header"),
-        ("path,label,split\n1.png,a,holdout\n", "'holdout'"),
+        ("path,label,split\n1.png,a,later\n", "'later'"),
     ],
 )
 def test_unclear_tables_are_refused(tmp_path, content, message):
     (tmp_path / "labels.csv").write_text(content)
     with pytest.raises(LabelwarpError, match=rf"labels\.csv.*{message}"):
         list_labelled(tmp_path / "labels.csv")
-
-
-def test_a_guessed_label_column_is_named(tmp_path, caplog):
-    (tmp_path / "l.csv").write_text("path,class,species\n1.png,Aves,Grus grus\n")
-    assert list_labelled(tmp_path / "l.csv").labels == ["Aves"]
-    assert "taken from 'class'" in caplog.text
 
 
 def test_an_archive_is_not_taken_for_a_table(tmp_path):

@@ -1,0 +1,146 @@
+"""From the labels that were read to the classes of a model, with a check of their sense."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+from labelwarp.errors import LabelwarpError, counted, listed, require_at_most
+from labelwarp.readers import limits
+from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.classes import Classes, choose_classes
+from labelwarp.taxonomy.labels import (
+    by_last_name,
+    loosely_placed,
+    may_be_one,
+    nested_taxonomy,
+    path_of,
+    with_aliases,
+)
+
+LabelParts = Mapping[str, Counter[str | None]]
+"""For each label, how many of its images are in each part."""
+
+_MOST_NAMESAKES = 20
+_ONE_EACH = 10
+
+
+def one_spelling_each(parts: LabelParts, taxonomy: Taxonomy | None, notes: Notes) -> dict[str, str]:
+    """For each label that is a second path to another's class, the spelling that training has."""
+    ranked = sorted(parts, key=lambda label: (-parts[label]["train"] - parts[label][None], label))
+    nodes = {label: taxonomy.find(label) for label in ranked} if taxonomy else {}
+    first_at = {node: label for label, node in reversed(nodes.items()) if node}
+    merged = {label: first_at[node] for label, node in nodes.items() if node and first_at[node] != label}
+    for namesakes in by_last_name(label for label in ranked if label not in merged).values():
+        pairs = [pair for pair in combinations(namesakes[:_MOST_NAMESAKES], 2) if may_be_one(*pair)]
+        for first, second in pairs:
+            only = sum(second in pair for pair in pairs) == 1
+            # Side by side in one split, they were meant to differ: `Fruit/Other` and `Fruit/Apple/Other`.
+            if (
+                only
+                and parts[first].keys().isdisjoint(parts[second])
+                and not (nodes.get(first) and nodes[second])
+            ):
+                kept, other = (second, first) if nodes.get(second) else (first, second)
+                merged[other] = kept
+            elif first.count("/") != second.count("/"):
+                notes.append(
+                    Doubt(f"{first} and {second} are two classes. If they are one, give them one path.")
+                )
+    if merged:
+        pairs_said = listed(f"{other} is {kept}" for other, kept in merged.items())
+        notes.append(f"One class under two names: {pairs_said}. Rename one if they are two.")
+    return {other: merged.get(kept, kept) for other, kept in merged.items()}
+
+
+def refuse_repeated_branches(labels: Sequence[str]) -> None:
+    """Sibling folders with much the same classes are splits or sources, more often than kinds."""
+    below: dict[tuple[str, ...], dict[str, set[tuple[str, ...]]]] = defaultdict(lambda: defaultdict(set))
+    for path in map(path_of, labels):
+        for depth in range(len(path) - 1):
+            below[path[:depth]][path[depth]].add(path[depth + 1 :])
+    for above, branches in below.items():
+        uses = Counter(rest for rests in branches.values() for rest in rests)
+        shared = {name: [rest for rest in rests if uses[rest] > 1] for name, rests in branches.items()}
+        alike = [
+            name for name, rests in shared.items() if len(rests) > 1 and 2 * len(rests) > len(branches[name])
+        ]
+        if alike:
+            start, names = "class/" * len(above), sorted(map("/".join, shared[alike[0]]))
+            parents = sorted(name for name, rests in shared.items() if rests)
+            raise LabelwarpError(
+                f"The same classes ({listed(names, 3)}) lie under several folders: {listed(parents, 5)}. "
+                f"If those are splits, say which as in --treat {parents[0]}=train. If they are sources, give "
+                f"--layout {start}group/class or {start}any/class. If they are kinds, give --layout class."
+            )
+
+
+def find_classes(
+    parts: LabelParts,
+    taxonomy: Taxonomy | None,
+    names: Sequence[str] | None,
+    all_leaves: bool | None,
+    notes: Notes,
+) -> Classes:
+    labels = sorted(parts)
+    _require_few_classes(len(names or labels))
+    if taxonomy is None:
+        taxonomy = _taxonomy_of(labels, names or (), notes)
+    elif placed := loosely_placed([*labels, *(names or ())], taxonomy):
+        example = next(iter(placed))
+        notes.append(f"Folders that the taxonomy lacks are passed over: {example} is its {placed[example]}.")
+        taxonomy = with_aliases(taxonomy, placed)
+    if names is not None:
+        label_at = {taxonomy.find(label): label for label in labels}
+        names = [label_at.get(node, name) for name, node in zip(names, taxonomy.match(names), strict=True)]
+    classes = choose_classes(labels, taxonomy, names=names, all_leaves=all_leaves)
+    _require_few_classes(len(classes))
+    if len(classes) < 2:
+        raise LabelwarpError(
+            f"There is only one class, {classes.names[0]!r}, and a classifier needs two. "
+            "Put each class in a folder of its own, or name the others with --classes."
+        )
+    _describe(classes, parts, listed_outright=names is not None, notes=notes)
+    return classes
+
+
+def _taxonomy_of(labels: Sequence[str], names: Sequence[str], notes: Notes) -> Taxonomy:
+    """Listed classes that no label reaches join the labels' own tree."""
+    if labels:
+        own = nested_taxonomy(labels)
+        names = [name for name in names if own.find(name) is None]
+    if names:
+        listed_tree = nested_taxonomy(names)
+        labels = [label for label in labels if listed_tree.find(label) is None]
+    if any(len(path_of(label)) > 1 for label in [*labels, *names]):
+        notes.append("The nesting of the labels is the taxonomy. --taxonomy overrides that.")
+    return nested_taxonomy([*labels, *names])
+
+
+def _describe(classes: Classes, parts: LabelParts, listed_outright: bool, notes: Notes) -> None:
+    bare = [name for name in classes.names if name not in parts]
+    if bare:
+        why = "listed" if listed_outright else "the taxonomy's leaves; --no-all-leaves leaves them out"
+        notes.append(
+            f"{counted(len(bare), 'class', 'classes')} without labelled images ({why}): {listed(bare, 5)}."
+        )
+    taxonomy, nodes = classes.taxonomy, set(classes.nodes)
+    if rest := [leaf for leaf in taxonomy.leaves if nodes.isdisjoint((leaf, *taxonomy.ancestors(leaf)))]:
+        remedy = "" if listed_outright else " --all-leaves adds them."
+        notes.append(
+            f"The taxonomy's other leaves are no classes ({len(rest):,}): {listed(rest, 5)}.{remedy}"
+        )
+    if coarse := sorted(parts.keys() - set(classes.names)):
+        notes.append(f"Coarse labels, which stand for any class below them: {listed(coarse, 5)}.")
+    if unseen := [name for name in classes.names if set(parts.get(name, ())) == {"test"}]:
+        notes.append(
+            Doubt(f"Only the test split has {listed(unseen, 5)}: scored, but learnt without labelled images.")
+        )
+    if len(parts) >= _ONE_EACH and all(counts.total() == 1 for counts in parts.values()):
+        notes.append(Doubt("Every labelled image has a class of its own. Check that the labels are not ids."))
+
+
+def _require_few_classes(count: int) -> None:
+    require_at_most(
+        count, limits.CLASSES, "classes", "Check that the labels are not ids, or list some with --classes."
+    )

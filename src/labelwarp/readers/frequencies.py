@@ -1,0 +1,189 @@
+"""Tables of how often each class occurs: shares, percentages or counts."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from labelwarp.errors import LabelwarpError, about, listed
+from labelwarp.readers.class_tables import names_classes, rows_of
+from labelwarp.readers.file import File
+from labelwarp.readers.in_memory import as_text
+from labelwarp.readers.notes import Doubt, Notes, log_notes
+from labelwarp.readers.options import INFERRED, Location, ReadOptions
+from labelwarp.readers.tables import Rows, column_named, column_title
+from labelwarp.readers.words import clean, is_number, vocabulary, words
+from labelwarp.taxonomy.classes import Classes
+from labelwarp.taxonomy.frequencies import Frequencies, as_number, partition
+from labelwarp.taxonomy.labels import resolve_labels
+
+_COUNTS = vocabulary("count counts n sales sold units quantity qty images observations occurrences total")
+_AMOUNTS = _COUNTS | vocabulary(
+    "share shares frequency frequencies freq fraction proportion percent percentage cent pct probability"
+)
+_NO_AMOUNTS = vocabulary("id code sku index unnamed rank year date price")
+_TOTAL = re.compile(r"((grand|sub) ?)?(total\w*|sum\w*|all|overall|gesamt\w*)?:?", re.IGNORECASE)
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.' ])\d{3}(\1\d{3})*")
+_UNSEEN = 0.5  # a class that was counted no times is rare, not impossible
+
+
+def read_frequencies(path: Location) -> dict[str, float | str]:
+    """Each name's number as text, with a `%` if the heading says per cent. The notes are logged."""
+    file = File(Path(path))
+    given = _read_table(file, INFERRED)
+    log_notes(file.notes)
+    return dict(given)
+
+
+def class_frequencies(
+    frequencies: Location | Mapping[Any, Any], classes: Classes, options: ReadOptions, notes: Notes
+) -> Frequencies:
+    if not isinstance(frequencies, str | os.PathLike):
+        given = {clean(as_text(name)): as_text(value) for name, value in frequencies.items()}
+        return _of_classes(given, classes, options.frequency_unit, notes)
+    with about(frequencies):
+        given = _read_table(File(Path(frequencies), options.encoding, notes), options)
+        return _of_classes(given, classes, options.frequency_unit, notes)
+
+
+def _of_classes(given: dict[str, str], classes: Classes, unit: str | None, notes: Notes) -> Frequencies:
+    found = resolve_labels(given, classes)
+    members = {name: classes.members(label) for name, label in found.items() if label}
+    covered = {member for some in members.values() for member in some}
+    missing = [name for number, name in enumerate(classes.names) if number not in covered]
+    numbers = {name: as_number(value) for name, value in given.items()}
+    amounts = [number for name, number in numbers.items() if number is not None and name in members]
+    if (
+        unit is None
+        and amounts
+        and max(amounts) > 1
+        and not any(value.endswith("%") for value in given.values())
+    ):
+        whole = all(amount.is_integer() for amount in amounts)
+        unit = "counts" if whole else "percentages" if math.isclose(sum(amounts), 100, abs_tol=2) else None
+    values: dict[str, float | str] = dict(given)
+    if unit == "counts" and missing and len(members) == len(given):
+        raise LabelwarpError(
+            f"There is no count for {listed(missing)}. Add each, with 0 if it was never seen; or, "
+            "if the numbers are not counts, give --frequency-unit percentages."
+        )
+    if unit == "counts" and not missing:
+        if others := [name for name in given if name not in members]:
+            notes.append(
+                Doubt(f"These counts are of no class, and are left out: {listed(map(repr, others), 5)}.")
+            )
+        values = {name: value for name, value in given.items() if name in members}
+        zeros = [name for name in values if numbers[name] == 0]
+        if zeros and any(amounts) and sum(map(len, members.values())) == len(classes):
+            notes.append(
+                f"A count of 0 is taken as {_UNSEEN}, so that it can still be predicted: {listed(zeros, 5)}."
+            )
+            values |= dict.fromkeys(zeros, _UNSEEN)
+    node_of = dict(zip(classes.names, classes.nodes, strict=True))
+    nodes = {name: node_of.get(found[name] or name, found[name] or name) for name in values}
+    uses = Counter(nodes.values())
+    if twice := [name for name in values if uses[nodes[name]] > 1]:
+        raise LabelwarpError(f"{listed(map(repr, twice))} are frequencies of one class. Keep one row.")
+    cells = partition(
+        {nodes[name]: value for name, value in values.items()}, classes.nodes, classes.taxonomy, unit
+    )
+    rest = f" What is left is shared by {listed(missing, 5)}." if missing else ""
+    notes.append(f"The frequencies are read as {unit or 'shares'}. --frequency-unit overrides that.{rest}")
+    return cells
+
+
+def _read_table(file: File, options: ReadOptions) -> dict[str, str]:
+    with about(file.path):
+        header, body = _header_and_body(rows_of(file))
+        names, amounts = _columns(header, body, options.frequency_column)
+    file.note(
+        f"classes from {column_title(header, names)}, numbers from {column_title(header, amounts)}. "
+        "--frequency-column overrides that."
+    )
+    heading = header[amounts].lower().replace(" ", "")
+    counted = options.frequency_unit == "counts" or bool(words(header[amounts]) & _COUNTS)
+    percent = options.frequency_unit is None and ("%" in heading or "percent" in heading or "pct" in heading)
+    given: dict[str, str] = {}
+    for row in body:
+        name, value = clean(row[names]), clean(row[amounts])
+        if name in given:
+            raise LabelwarpError(f"{file.path} lists {name!r} twice. Keep one row.")
+        # 1,200 and 1.200 are thousands only where fractions are ruled out.
+        if (grouped := _GROUPED.fullmatch(value)) and (
+            (counted and not percent) or grouped[2] or grouped[1] in "' "
+        ):
+            value = value.replace(grouped[1], "")
+        given[name] = f"{value}%" if percent and not value.endswith("%") else value
+    total = sum(as_number(value) or 0 for value in given.values()) / 2
+    for name in (name for name in list(given) if _TOTAL.fullmatch(name) and len(given) > 2):
+        if not given[name] or math.isclose(as_number(given[name]) or 0, total, rel_tol=0.01):
+            file.note(f"the row {name!r} is the total of the others, and is left out.")
+            del given[name]
+    return given
+
+
+def _header_and_body(rows: Rows) -> tuple[list[str], Rows]:
+    """Titles and the details of an export may stand above the header."""
+    if not rows or len(rows[0]) < 2:
+        raise LabelwarpError("It must have two columns: a name and a number.")
+    top = rows[:-1][:20]
+    named = [n for n, row in enumerate(top) if _is_header(row) and any(map(_is_heading, row))]
+    first = next((number for number, row in enumerate(rows) if any(map(is_number, row))), len(rows))
+    start = named[0] if named else first - 1 if first and _is_header(rows[first - 1]) else None
+    if start is None:
+        return [""] * len(rows[0]), rows
+    return rows[start], [row for row in rows[start + 1 :] if row != rows[start]]
+
+
+def _is_heading(cell: str) -> bool:
+    return names_classes(cell) or bool(words(cell) & _AMOUNTS)
+
+
+def _is_header(row: list[str]) -> bool:
+    """A first row with a mistyped number is data, and is refused by name later."""
+    cells = [cell for cell in row if cell]
+    if sum(map(_is_heading, cells)) > 1 or any(map(names_classes, cells)):
+        return len(cells) > 1
+    return len(cells) > 1 and not any(re.search(r"\d|^(n/?a|nan|[?-])$", cell.lower()) for cell in cells)
+
+
+def _columns(header: list[str], body: Rows, given: str | None) -> tuple[int, int]:
+    """Of the names, and of the numbers."""
+    filled = [column for column in range(len(header)) if any(row[column] for row in body)]
+    if len(filled) < 2:
+        raise LabelwarpError("It must have two columns: a name and a number.")
+    numeric = [
+        c for c in filled if 2 * sum(is_number(row[c]) for row in body) >= sum(bool(row[c]) for row in body)
+    ]
+    if given is not None:
+        amounts = [column_named(given, header, "--frequency-column")]
+    else:
+        amounts = [column for column in numeric if words(header[column]) & _AMOUNTS or "%" in header[column]]
+        amounts = amounts or [
+            c for c in numeric if not words(header[c]) & _NO_AMOUNTS and not names_classes(header[c])
+        ]
+        amounts = amounts[-1:] if len(filled) == 2 else amounts
+    if not amounts or not all(_in_proportion(body, amounts[0], other) for other in amounts[1:]):
+        titles = listed(column_title(header, column) for column in amounts or filled)
+        raise LabelwarpError(
+            f"Cannot tell which column holds the frequencies: {titles}? Give --frequency-column."
+        )
+    others = [column for column in filled if column not in amounts] or [c for c in filled if c != amounts[0]]
+
+    def unlike_names(column: int) -> tuple[bool, ...]:
+        cells = {row[column] for row in body}
+        return not names_classes(header[column]), len(cells - {""}) < len(body) - 1, column in numeric
+
+    return min(others, key=unlike_names), amounts[0]
+
+
+def _in_proportion(body: Rows, first: int, second: int) -> bool:
+    """Whether two columns say the same, as counts and their percentages do."""
+    a, b = ([as_number(row[column]) or 0 for row in body] for column in (first, second))
+    total_a, total_b = sum(a), sum(b)
+    return total_a * total_b > 0 and all(
+        abs(x / total_a - y / total_b) < 0.01 for x, y in zip(a, b, strict=True)
+    )

@@ -1,0 +1,158 @@
+"""The forms that a file of labels can have. A new one is a function here, and an entry in `FORMATS`.
+
+Each turns a file into a header and rows, or gives None if it does not recognise the file. An image with
+several labels has several rows. `label_table` makes sense of the columns.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from labelwarp.errors import LabelwarpError
+from labelwarp.readers.file import File
+from labelwarp.readers.find import EXTENSIONS, is_image_name
+from labelwarp.readers.tables import Rows, records_as_rows, sniff_delimiter, tidy
+from labelwarp.readers.words import is_number
+
+_PATH_AND_REST = re.compile(
+    rf"(.+?(?:{'|'.join(map(re.escape, EXTENSIONS))})(?=\s|$)|\S+)\s*(.*)", re.IGNORECASE
+)
+
+
+def label_studio(file: File) -> Rows | None:
+    tasks = _records(file)
+    if not tasks or not all(isinstance(task.get("data"), dict) for task in tasks):
+        return None
+    records = []
+    for task in tasks:
+        done = [one for one in _objects(task.get("annotations")) if not one.get("was_cancelled")]
+        values = _objects([result.get("value") for one in done for result in _objects(one.get("result"))])
+        choices = [choice for value in values for choice in _items(value.get("choices"))]
+        paths = [path for value in values for path in _items(value.get("taxonomy"))]
+        records.append(
+            task["data"] | {"label": choices + ["/".join(map(str, _items(path))) for path in paths]}
+        )
+    return _from_records(records)
+
+
+def fiftyone(file: File) -> Rows | None:
+    document = _mapping(file)
+    if not isinstance(document.get("labels"), dict):
+        return None
+    classes = {str(number): name for number, name in enumerate(_items(document.get("classes")))}
+
+    def label(target: Any) -> Any:
+        target = target.get("label") if isinstance(target, dict) else target
+        return classes.get(str(target), target)
+
+    labels = document["labels"].items()
+    return _from_records({"id": name, "label": list(map(label, _items(found)))} for name, found in labels)
+
+
+def coco(file: File) -> Rows | None:
+    document = _mapping(file)
+    if not _objects(document.get("images")) or "categories" not in document:
+        return None
+    names = {str(category.get("id")): category.get("name") for category in _objects(document["categories"])}
+    images: dict[str, dict[str, Any]] = {
+        str(image.get("id")): image | {"label": []} for image in _objects(document["images"])
+    }
+    for annotation in _objects(document.get("annotations")):
+        image, category = images.get(str(annotation.get("image_id"))), str(annotation.get("category_id"))
+        if image is not None:
+            image["label"].append(names.get(category, category))
+    return _from_records(images.values())
+
+
+def records(file: File) -> Rows | None:
+    return _from_records(found) if (found := _records(file)) else None
+
+
+def mapping(file: File) -> Rows | None:
+    """From each image to its label, or from each label to its images."""
+    document = _mapping(file)
+    pairs = [(key, item) for key, value in document.items() for item in _items(value) or [""]]
+    if not pairs or not all(isinstance(item, str) for _, item in pairs):
+        return None
+    by_label = not is_image_name(pairs[0][0]) and all(isinstance(value, list) for value in document.values())
+    return tidy(
+        [["label", "path"] if by_label else ["path", "label"], *(pair for pair in pairs if pair[by_label])]
+    )
+
+
+def path_list(file: File) -> Rows | None:
+    """`path label` lines, in which both may hold spaces."""
+    if file.is_workbook or file.is_document:
+        return None
+    found = [match.groups() for _, line in file.lines if (match := _PATH_AND_REST.fullmatch(line.strip()))]
+    if delimiter := sniff_delimiter(file.text):
+        marked = [delimiter in path or rest[:1] == delimiter for path, rest in found]
+        if delimiter == "\t" or any(marked) or not all(is_image_name(path) for path, _ in found[1:]):
+            return None
+    return tidy(
+        [path, *(rest.split() if all(map(is_number, rest.split())) else [rest])] for path, rest in found
+    )
+
+
+def table(file: File) -> Rows | None:
+    return None if file.is_document else file.rows
+
+
+# Asked in this order, so the most distinctive forms come first.
+FORMATS: dict[str, Callable[[File], Rows | None]] = {
+    "a Label Studio export": label_studio,
+    "a FiftyOne export": fiftyone,
+    "COCO annotations": coco,
+    "records": records,
+    "a mapping": mapping,
+    "a list of paths": path_list,
+    "a table": table,
+}
+
+
+class NoLabelsError(LabelwarpError):
+    """The file is about something else."""
+
+
+def read_label_rows(file: File) -> tuple[str, Rows]:
+    """The name of the form, and the rows."""
+    for name, read in FORMATS.items():
+        if (rows := read(file)) is not None:
+            return name, rows
+    raise NoLabelsError(f"This is none of: {', '.join(FORMATS)}. Save it as a CSV of path and label.")
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in _items(value) if isinstance(item, dict)]
+
+
+def _mapping(file: File) -> dict[str, Any]:
+    return file.document if file.is_document and isinstance(file.document, dict) else {}
+
+
+def _records(file: File) -> list[dict[str, Any]]:
+    """A list of objects, perhaps under one key."""
+    if not file.is_document:
+        return []
+    lists = [value for value in _mapping(file).values() if isinstance(value, list) and _objects(value)]
+    found = lists[0] if len(lists) == 1 else file.document
+    return found if isinstance(found, list) and found == _objects(found) else []
+
+
+def _from_records(found: Iterable[dict[str, Any]]) -> Rows:
+    def cell(value: Any) -> str:
+        if isinstance(value, dict):  # Label Studio's short form
+            return cell(value.get("choices"))
+        return ";".join(
+            dict.fromkeys(str(item) for item in _items(value) if not isinstance(item, dict | list))
+        )
+
+    rows = []
+    for record in found:
+        labels = _items(record.get("label"))
+        rows += [record | {"label": label} for label in labels] or [record]
+    return tidy(map(cell, row) for row in records_as_rows(rows))

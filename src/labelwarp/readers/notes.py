@@ -1,0 +1,19 @@
+"""What a reader inferred, a line each. Readers append to a list that their caller gives them."""
+
+import logging
+
+from labelwarp.errors import printable
+
+Notes = list[str]
+
+
+class Doubt(str):
+    """A note on something that may be a mistake."""
+
+
+def log_notes(notes: Notes) -> None:
+    """For the callers that return no notes."""
+    for note in notes:
+        logging.getLogger(__name__).log(
+            logging.WARNING if isinstance(note, Doubt) else logging.INFO, printable(note)
+        )

@@ -1,0 +1,110 @@
+"""Tables as rows of text: `007`, `NA` and `no` stay what they are."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from labelwarp.errors import LabelwarpError, listed, require_at_most, suggestion
+from labelwarp.readers import limits
+from labelwarp.taxonomy.names import folded
+
+Rows = list[list[str]]
+"""Stripped, equally long, and without the empty ones."""
+
+_DELIMITERS = "\t;,|"
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def split_rows(text: str) -> Rows:
+    import pandas
+
+    if hint := re.match(r'\s*"?sep=([ -~\t])"?\n', text):  # Excel's way to declare the delimiter
+        text = text[hint.end() :]
+    delimiter = hint[1] if hint else sniff_delimiter(text) or ","
+    lines = f"{text}\n{_QUOTED.sub('', text)}".split("\n")  # a quoted cell may span lines
+    width = 1 + max(line.count(delimiter) for line in lines)
+    _require_few_cells(width * text.count("\n"))
+    try:
+        table = pandas.read_csv(
+            io.StringIO(text),
+            sep=delimiter,
+            names=range(width),
+            index_col=False,
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except ValueError as error:
+        cause = (
+            str(error).strip().rpartition("error: ")[2].replace("EOF inside string", "a quote is not closed")
+        )
+        raise LabelwarpError(f"The table cannot be read: {cause}. Check its quotes.") from None
+    return tidy(table.to_numpy().tolist())
+
+
+def sniff_delimiter(text: str) -> str | None:
+    """The delimiter that splits the most lines, and then the one that splits them most evenly."""
+    lines = [_QUOTED.sub("x", line) for line in text[:200_000].split("\n") if line.strip()][:500]
+
+    def fit(delimiter: str) -> tuple[float, int]:
+        split = [line for line in lines if delimiter in line.lstrip()]
+        as_prose = sum(is_punctuation(delimiter, line) for line in split)
+        counts = Counter(line.count(delimiter) for line in split)
+        return len(split) - 0.9 * as_prose, max(counts.values(), default=0)
+
+    best = max(_DELIMITERS, key=fit)
+    return best if fit(best)[0] else None
+
+
+def is_punctuation(delimiter: str, line: str) -> bool:
+    """Whether a space follows every use, as in the name `tench, Tinca tinca`."""
+    return delimiter in ",;" and line.count(delimiter) == line.count(delimiter + " ")
+
+
+def tidy(raw: Iterable[Iterable[str]]) -> Rows:
+    rows: Rows = []
+    width = seen = 0
+    for cells in raw:
+        row = [cell.strip() for cell in cells]
+        seen += len(row) + 1
+        while row and not row[-1]:
+            row.pop()
+        if row:
+            rows.append(row)
+            width = max(width, len(row))
+        _require_few_cells(max(seen, width * len(rows)))
+    for row in rows:
+        row.extend([""] * (width - len(row)))
+    return rows
+
+
+def records_as_rows(records: Sequence[dict[str, Any]]) -> list[list[Any]]:
+    """A header of all the keys, and then each record's values."""
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    _require_few_cells(len(records) * len(keys))
+    return [keys, *([record.get(key) for key in keys] for record in records)]
+
+
+def column_named(name: str, header: Sequence[str], option: str) -> int:
+    """The column that an option gives by its name, or by its number from 1."""
+    name = str(name).strip()
+    for spelling in (str, folded):
+        if spelling(name) in (names := [spelling(cell) for cell in header]):
+            return names.index(spelling(name))
+    if name.isdecimal() and 1 <= int(name[:9]) <= len(header):
+        return int(name[:9]) - 1
+    known = listed(map(repr, filter(None, header)), 30) or f"the numbers 1 to {len(header)}"
+    raise LabelwarpError(
+        f"There is no column {name!r} for {option}.{suggestion(name, header)} Columns: {known}."
+    )
+
+
+def column_title(header: Sequence[str], column: int) -> str:
+    return repr(header[column]) if header[column] else f"column {column + 1}"
+
+
+def _require_few_cells(count: int) -> None:
+    require_at_most(count, limits.TABLE_CELLS, "cells", "Remove some columns.")
