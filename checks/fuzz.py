@@ -295,8 +295,8 @@ _ODD_OBJECTS: list[Any] = [
 _ODD_OBJECTS += [np.ones(2), np.full(2, 2**63, np.uint64), np.zeros((0, 3072), np.uint8), np.int8(-1)]
 _ODD_OBJECTS += [np.zeros((0, 84, 84, 3), np.uint8), np.zeros(2, "u1,u1"), np.array(["a", "b"])]
 
-# The opcodes of one value: a number, names of NumPy types, a very deep tuple, and a tuple with 2⁶⁰ paths.
-_PICKLED_VALUES = [b"N", b"K\x02", b"U\x02O8", b"U\x05i1,i1", b"N" + b"\x85" * 300_000, b"N" + b"2\x86" * 60]
+# The opcodes of one value: nothing, a number, and names of NumPy types.
+_PICKLED_VALUES = [b"N", b"K\x02", b"U\x02O8", b"U\x05i1,i1"]
 # By offset in the header: the size, the kind of member, and whether a sparse map goes on.
 _TAR_FIELDS = {
     124: [b"\xff" * 12, b"\x80" + b"\x7f" * 11, b"-1000\0", b"77777777777", b"0" * 11],
@@ -318,7 +318,7 @@ def _pickle(content: dict[str, Any], damage: bool, rng: Random) -> bytes:
         return pickle.dumps(mutate_value(content, _ODD_OBJECTS, rng), protocol)
     if kind < 0.5:
         start, end = rng.choice(list(pairwise(place for *_, place in pickletools.genops(whole))))
-        return whole[:start] + rng.choices(_PICKLED_VALUES, (9, 9, 9, 9, 1, 3))[0] + whole[end:]
+        return whole[:start] + rng.choice(_PICKLED_VALUES) + whole[end:]
     return _binary(whole, rng)
 
 

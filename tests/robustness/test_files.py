@@ -43,7 +43,7 @@ def test_what_killed_writers_leave_is_hidden_from_dvc_and_does_not_pile_up(root,
     assert ignored.matches(str(tmp_path), leftover.name)
     assert not ignored.matches(str(tmp_path), "kept.txt")
 
-    (tmp_path / ".data.tar.gz.partial").touch()  # a download, which a later run continues
+    (tmp_path / ".data.tar.gz.partial").touch()  # another program's
     write_text(tmp_path / "other.txt", "")
     assert sorted(file.name for file in tmp_path.iterdir()) == [
         ".data.tar.gz.partial",

@@ -209,11 +209,7 @@ def test_only_a_whole_copy_is_complete(tmp_path, load, monkeypatch, classes, eac
         ({"train": pickle.dumps({"data": PLANES})}, "array of integers"),
         ({"train": pickle.dumps({"fine_labels": [1], "data": np.array([{}])})}, "array of integers"),
         ({"train": b"<html>"}, "not a pickle"),
-        ({"train": b"\x80\x02}r\x00\x00\x10\x00."}, "memo index"),
-        ({"train": b"\x80\x02}N" + b"\x85" * 300_000 + b"Ns."}, "tuple of more than 1,000"),
-        ({"train": b"\x80\x02}N" + b"2\x86" * 60 + b"Ns."}, "tuple of more than 1,000"),
-        ({"train": b"\x80\x02}N" + b"(eq\x00h\x00\x86" * 60 + b"Ns."}, "tuple of more than 1,000"),
-        ({"train": b"\x80\x02}N" + b"(0q\x00h\x00\x86" * 60 + b"Ns."}, "discards a value"),
+        ({"train": b"\x80\x02}r\xff\xff\xff\xff."}, "array of integers"),
         ({"train": b"\x80\x02cnumpy\ndtype\n]\x85R."}, "not a string"),
         ({"train": python2_pickle(range(2)).replace(b"\x02u1", b"\x05u1,u1")}, "array of integers"),
     ],
@@ -370,13 +366,13 @@ def test_class_splits_are_the_published_ones(real_data):
 
 def test_addresses_and_checksums_are_the_published_ones(real_data):
     published = [
-        RemoteFile(row["url"], row["sha256"] or None, row["md5"] or None, int(row["bytes"]))
+        RemoteFile(row["url"], row["sha256"] or None, row["md5"] or None)
         for row in table(real_data, "official_downloads.csv")
     ]
     assert {cifar10.ARCHIVE, cifar100.ARCHIVE, *mini_imagenet.PICKLES} <= set(published)
     for ours in (mnist.MNIST, mnist.FASHION_MNIST):
-        assert [(remote.url, remote.sha256, remote.size) for remote in ours.downloads] == [
-            (row["url"], row["sha256"], int(row["bytes"]))
+        assert [(remote.url, remote.sha256) for remote in ours.downloads] == [
+            (row["url"], row["sha256"])
             for row in table(real_data, "official_downloads.csv")
             if row["dataset"] == ours.name
         ]

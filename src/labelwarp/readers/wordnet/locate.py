@@ -12,7 +12,6 @@ from labelwarp.readers.wordnet.nouns import Nouns
 ARCHIVE = RemoteFile(
     "https://wordnetcode.princeton.edu/3.0/WordNet-3.0.tar.gz",
     sha256="640db279c949a88f61f851dd54ebbb22d003f8b90b85267042ef85a3781d3a52",
-    size=11_537_239,
 )
 SYSTEM_COPY = Path("/usr/share/wordnet")
 FILES = ("data.noun", "index.noun", "noun.exc")

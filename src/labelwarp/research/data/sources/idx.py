@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
 from labelwarp.research.data.cache import Example
 from labelwarp.research.data.image_set import TEST, TRAIN
@@ -48,6 +49,12 @@ class IdxFiles:
             part = _PARTS[image_file.name.partition("-")[0]]
             for image, label in zip(images, labels.tolist(), strict=True):
                 yield Example(image[..., None].repeat(3, axis=2), self.classes[label], part)
+
+
+def downloads_at(address: str, *sha256: str) -> tuple[RemoteFile, ...]:
+    """The checksums are those of the training images and labels, then of the test ones."""
+    urls = (f"{address}/{prefix}-{kind}.gz" for prefix in _PARTS for kind in _KINDS)
+    return tuple(RemoteFile(*known) for known in zip(urls, sha256, strict=True))
 
 
 def _pairs_in(folder: Path) -> list[Path]:

@@ -38,9 +38,9 @@ CLASSES = sorted([*_TRAINING_CLASSES, *SPLIT.validation, *SPLIT.test])
 
 _ADDRESS = "https://zenodo.org/records/7978538/files/mini-imagenet-cache-{}.pkl"
 PICKLES = (
-    RemoteFile(_ADDRESS.format("train"), md5="ee4e80dc7b716f3ceec891d199b5277a", size=1_145_461_190),
-    RemoteFile(_ADDRESS.format("validation"), md5="c1145a80890b88d54a67d6e0022d53a5", size=292_661_258),
-    RemoteFile(_ADDRESS.format("test"), md5="389b6c59d348b2e1ae9610f00a5e6724", size=353_647_539),
+    RemoteFile(_ADDRESS.format("train"), md5="ee4e80dc7b716f3ceec891d199b5277a"),
+    RemoteFile(_ADDRESS.format("validation"), md5="c1145a80890b88d54a67d6e0022d53a5"),
+    RemoteFile(_ADDRESS.format("test"), md5="389b6c59d348b2e1ae9610f00a5e6724"),
 )
 MAX_PICKLE_BYTES = 2_000_000_000
 SIZE = 84

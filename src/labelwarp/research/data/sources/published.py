@@ -68,7 +68,7 @@ class PublishedSet:
     def _recipe(self, request: Request, pooled: bool) -> Recipe:
         name, local = self.name if pooled else f"{self.name}_by_image", request.local
         if local is None:
-            stamp = repr([remote.checksums for remote in self.downloads])
+            stamp = repr([remote.checksum for remote in self.downloads])
             fetched = (fetch(remote, request.downloads / self.name) for remote in self.downloads)
             return Recipe(name, None, self.size, stamp, lambda: self._read(fetched, pooled))
         if not local.exists():

@@ -1,9 +1,12 @@
-"""Reading other people's archives and pickles without extracting or running anything."""
+"""Reading other people's archives and pickles without extracting or running anything.
+
+A download has passed its checksum before it comes here. A local copy has none, so its pickles may name only
+what an array needs. One that was made to exhaust time or memory can still do so.
+"""
 
 import gzip
 import io
 import pickle
-import pickletools
 import re
 import tarfile
 from collections import OrderedDict
@@ -15,8 +18,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwarp.errors import LabelwarpError
-
-MAX_TUPLE_VALUES = 1000
 
 
 def require_at_most(limit: int, file: Path) -> None:
@@ -71,7 +72,6 @@ class _LimitedReader(io.RawIOBase):
 def unpickle_dict(file: IO[bytes], origin: object) -> dict[str, Any]:
     """A pickled dictionary of plain values. Read its arrays and lists of numbers with `integers`."""
     try:
-        _require_modest_claims(file)
         content = _Unpickler(file, encoding="bytes").load()
         return {text(key): value for key, value in content.items()}
     except Exception as error:  # Damaged pickles raise almost any type.
@@ -79,37 +79,6 @@ def unpickle_dict(file: IO[bytes], origin: object) -> dict[str, Any]:
         raise LabelwarpError(
             f"{origin} is not a pickle of plain data ({reason}). Get a fresh copy."
         ) from None
-
-
-def _require_modest_claims(file: IO[bytes]) -> None:
-    """Parse once without building.
-
-    The unpickler allocates whatever length or memo index a file claims. It also hashes a tuple that is a key
-    in full, which crashes on a deep one and never ends on one that shares its parts.
-    """
-    sizes: list[int] = []  # The unpickler's stack: for each value, how many it stands for as a tuple.
-    marks: list[int] = []
-    memo: dict[int, int] = {}
-    for count, (opcode, argument, _) in enumerate(pickletools.genops(file)):
-        if opcode.name == "POP":  # It may take a value or a mark, and only cyclic data needs it.
-            raise ValueError("it discards a value")
-        if opcode.name == "MARK":
-            marks.append(len(sizes))
-        elif opcode.name.endswith(("PUT", "MEMOIZE")):
-            if (index := len(memo) if argument is None else argument) > count:
-                raise ValueError(f"memo index {index} is out of range")
-            memo[index] = sizes[-1]
-        elif opcode.name.endswith("GET") and argument is not None:
-            sizes.append(memo.get(argument, 1))
-        else:
-            needs, mark = opcode.stack_before, pickletools.markobject
-            start = marks.pop() - needs.index(mark) if mark in needs else len(sizes) - len(needs)
-            taken, sizes[start:] = sizes[start:], []
-            size = 1 + sum(taken) if opcode.name.startswith(("TUPLE", "FROZENSET")) else next(iter(taken), 1)
-            if size > MAX_TUPLE_VALUES:
-                raise ValueError(f"it has a tuple of more than {MAX_TUPLE_VALUES:,} values")
-            sizes += [size] * len(opcode.stack_after)
-    file.seek(0)
 
 
 def text(value: object) -> str:
@@ -159,7 +128,9 @@ class _Array:
         self.state = state
 
 
-class _Unpickler(pickle.Unpickler):
+class _Unpickler(pickle._Unpickler):
+    """The Python one: at a damaged memo index, that in C would fill gigabytes."""
+
     def find_class(self, module: str, name: str) -> Any:
         match module.replace("numpy._core", "numpy.core"), name:
             case ("numpy.core.multiarray", "_reconstruct") | ("numpy", "ndarray"):
