@@ -39,6 +39,14 @@ def test_every_path_is_one_graph_under_autocast(problem, anchors, options, per_c
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
+def test_compiling_is_not_taken_for_exporting_where_torch_confuses_them(problem, monkeypatch):
+    layer, h = problem("tree", 20, steps=3)
+    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: torch.compiler.is_compiling())
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        found = torch.compile(layer, fullgraph=True, backend="aot_eager")(h)
+    torch.testing.assert_close(found, layer(h), atol=1e-4, rtol=1e-4)
+
+
 def test_the_graph_count_stops_growing(problem, features):
     layer, _ = problem(steps=2)
     counter = CompileCounterWithBackend("aot_eager")

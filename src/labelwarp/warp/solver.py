@@ -25,7 +25,9 @@ class Iterate(NamedTuple):
 
 def without_autocast(device: torch.device) -> AbstractContextManager[object]:
     """The solve needs float32 even when the network around it runs in half precision."""
-    if device.type == "meta" or torch.compiler.is_exporting():
+    # Up to torch 2.11, `is_exporting` is true under torch.compile too.
+    exporting = torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling()
+    if device.type == "meta" or exporting:
         return nullcontext()
     return torch.autocast(device.type, enabled=False)
 
