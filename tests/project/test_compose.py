@@ -126,3 +126,7 @@ def test_every_setting_is_documented(root):
     page = (root / "docs/settings.md").read_text().replace("pretrain.", "finetune.")
     keys = [key.replace("pretrain.", "finetune.") for key, _ in dotted(asdict(Settings()))]
     assert [key for key in keys if f"`{key}`" not in page] == []
+
+
+def test_a_setting_that_is_no_path_may_refer_to_another(settings_with):
+    assert settings_with({"pretrain.steps": 7, "finetune.steps": "${pretrain.steps}"}).finetune.steps == 7

@@ -1,7 +1,11 @@
+import errno
+import os
+import shutil
 import subprocess
 
 import numpy as np
 import pytest
+from dvc.repo import Repo
 from PIL import Image
 
 from labelwarp import LabelwarpError, Taxonomy
@@ -71,3 +75,25 @@ def test_what_cannot_run_is_refused_at_once(tmp_path, folder, counts, backbone, 
     with pytest.raises(LabelwarpError, match=message):
         create_project(tmp_path / folder, write_images(tmp_path / "images", counts), None, backbone)
     assert not (tmp_path / folder).exists()
+
+
+def test_a_full_disk_gives_one_line_and_leaves_nothing(tmp_path, monkeypatch):
+    def copy_until_full(source, destination):
+        if "src" in destination.parts:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(shutil, "copyfile", copy_until_full)
+    with pytest.raises(LabelwarpError, match=r"project: No space left on device\. Make room[^\n]{,40}$"):
+        create_project(tmp_path / "project", None, None, None)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["ph${seed}", "ph${", r"ph\${seed}"])
+def test_a_path_is_never_taken_for_a_reference(tmp_path, name, monkeypatch):
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
+    images = write_images(tmp_path / name, {"cat": 6, "dog": 6})
+    create_project(project := tmp_path / "project", images, None, "conv4")
+    assert read_resolved(project / "pipeline/resolved.yaml").data.path == str(images)
+    with Repo(str(project)) as repo:
+        (download,) = repo.stage.collect(str(project / "dvc.yaml:download"))
+        assert str(images) in [dependency.fs_path for dependency in download.deps]

@@ -1,4 +1,5 @@
 import pytest
+from dvc.utils.hydra import apply_overrides
 
 from labelwarp import LabelwarpError
 from labelwarp.project.compose import parse_overrides, read_mapping
@@ -98,3 +99,9 @@ def test_a_published_command_has_no_path_of_this_machine(tmp_path):
 def test_a_result_stays_in_its_folder():
     with pytest.raises(LabelwarpError, match="cannot name a result"):
         result_path("../elsewhere")
+
+
+def test_a_members_path_is_not_taken_for_a_reference(tmp_path):
+    (params := tmp_path / "params.yaml").write_text("seed: 0\ndata:\n  path: ph${seed}")
+    apply_overrides(params, override_flags({"data.path": "/home/ph${seed}"})[1::2])
+    assert read_mapping(params)["data"]["path"] == "/home/ph${seed}"

@@ -66,6 +66,10 @@ def create_project(
         _commit(draft)
         for entry in draft.iterdir():
             entry.rename(folder / entry.name)
+    except OSError as error:
+        raise LabelwarpError(
+            f"Could not make the project {folder}: {error.strerror}. Make room, or name another folder."
+        ) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         if not existed and folder.exists() and not any(folder.iterdir()):
@@ -131,11 +135,13 @@ def suggest_model(paths: Sequence[Path], backbone: str | None) -> dict[str, Any]
 
 
 def _copy(source: Path, destination: Path) -> None:
-    destination.parent.mkdir(parents=True, exist_ok=True)
+    """File by file, so that the first fault ends it; `copytree` would go on, and list them all."""
     if source.is_dir():
-        ignore = shutil.ignore_patterns("__pycache__", "_template")
-        shutil.copytree(source, destination, ignore=ignore, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        for entry in source.iterdir():
+            if entry.name not in ("__pycache__", "_template"):
+                _copy(entry, destination / entry.name)
     else:
+        destination.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, destination)
 
 

@@ -309,3 +309,13 @@ def test_a_task_leaves_the_callers_random_generator_alone(task_with, split, base
     task.pretrain(split, fresh())
     task.finetune(split, baseline, TAXONOMY, fresh())
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_coarse_label_is_no_rival_of_its_classes(task_with, make_images, baseline, caplog):
+    images = make_images([30] * 5)
+    task = task_with(images=replace(images, classes=(*images.classes[:4], "pair0")))
+    split = task.split(TAXONOMY)
+    assert images.labels[np.concatenate(split.disjoint_groups())].max() == 3
+    assert "cannot use coarse labels: pair0" in caplog.text
+    scored = task.evaluate(split, baseline, baseline, TAXONOMY).exhibits["classes"]
+    assert tuple(found["name"] for found in scored) == images.classes[:4]

@@ -1,13 +1,17 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import timm
 import torch
+from safetensors.torch import load_file
 from torch import nn
 from transformers import Dinov2Config, Dinov2Model
 
 from labelwarp import LabelwarpError
 from labelwarp.research.export.encoder import check_parity, export_encoder
 from labelwarp.research.networks.backbone import NETWORKS, Backbone
+from labelwarp.research.networks.pretrained import _adopt_names
 from labelwarp.research.settings import BackboneSettings
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (37, 32, 32, 3), np.uint8)
@@ -73,3 +77,25 @@ def test_bad_backbones_are_named(dinov2):
         Backbone(BackboneSettings("timm/no_such_network"), 32)
     with pytest.raises(LabelwarpError, match="multiple of 14, such as 28"):
         Backbone(BackboneSettings(dinov2), 32)
+
+
+@pytest.mark.parametrize("swiglu", [False, True])
+def test_dinov2_weights_load_under_the_names_of_either_release_of_transformers(tmp_path, swiglu):
+    """`save_pretrained` writes the hub's names, which are also those of the early releases."""
+    config = Dinov2Config(
+        hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=28, use_swiglu_ffn=swiglu
+    )
+    for name in ("stored", "other"):
+        Dinov2Model(config).save_pretrained(tmp_path / name)
+    stored, other = (Backbone(BackboneSettings(str(tmp_path / name)), 28) for name in ("stored", "other"))
+    early = {
+        f"network.model.{key}": value
+        for key, value in load_file(tmp_path / "stored/model.safetensors").items()
+    }
+    assert any(".attention.attention.query." in key for key in early)
+    other.load_state_dict(early | {"mean": stored.mean, "std": stored.std})
+    torch.testing.assert_close(other.state_dict(), stored.state_dict(), rtol=0, atol=0)
+
+    later = stored.network.state_dict(prefix="network.")
+    _adopt_names(Mock(state_dict=lambda prefix: early), later, "network.")
+    torch.testing.assert_close(dict(later), early, rtol=0, atol=0)

@@ -84,3 +84,13 @@ def test_a_users_inner_node_is_a_coarse_label_and_no_label_is_unlabelled(make_im
 def test_data_that_cannot_meet_the_settings_is_refused(make_images, counts, labels, message):
     with pytest.raises(LabelwarpError, match=message):
         split_of(make_images(counts, size=4), **labels)
+
+
+def test_the_split_says_how_many_of_a_folders_labels_train(make_images, caplog):
+    with caplog.at_level("INFO", "labelwarp"):
+        split_of(make_images([30] * 4, size=4), fraction=1)
+        split_of(make_images([30] * 4, ([TRAIN] * 28 + [VALIDATION, TEST]) * 4, size=4), fraction=1)
+    assert caplog.messages == [
+        "Of 120 labelled images, 80 train with their label, 20 validate and 20 are only scored.",
+        "Of 120 labelled images, 112 train with their label, 4 validate and 4 are only scored.",
+    ]

@@ -7,8 +7,9 @@ import pytest
 from labelwarp import Taxonomy
 from labelwarp.project.publishing import read_results
 from labelwarp.research.report.contents import pictures_of, report_sections
+from labelwarp.research.report.drawing import short
 from labelwarp.research.report.markdown import render_markdown
-from labelwarp.research.report.text import Section
+from labelwarp.research.report.text import Gallery, Picture, Section, Table
 from labelwarp.research.report.tree import accuracy_tree
 from labelwarp.research.report.webpage import render_webpage
 
@@ -101,3 +102,12 @@ def test_a_large_and_deep_tree_has_every_class_and_starts_folded():
     sections = [Section("Tree", [accuracy_tree(scored(leaves), taxonomy)])]
     assert sorted(text for text in Page(render_webpage(sections)).texts if "leaf" in text) == sorted(leaves)
     assert 0 < render_markdown(sections, "figures").count("leaf") <= 200
+
+
+def test_control_characters_in_a_name_are_spelled_out():
+    name = "red\x1b[31m\x00\u202eder"
+    tree = accuracy_tree(scored([name, "other"]), Taxonomy.flat([name, "other"]))
+    sections = [Section("Names", [tree, Table(["Class"], [[name]]), Gallery([Picture("one", name, b"")])])]
+    for text in (render_webpage(sections), render_markdown(sections, "figures"), short(name)):
+        assert not set(text) & set("\x1b\x00\u202e")
+        assert r"\x1b" in text

@@ -1,9 +1,14 @@
+import errno
+import io
+import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 
+from labelwarp import LabelwarpError
 from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION
 from labelwarp.research.data.sources import load_image_set
 from labelwarp.research.data.sources.glyphs import hierarchy
@@ -54,3 +59,14 @@ def test_the_shipped_taxonomy_is_the_one_unicode_gives():
     shipped = yaml.safe_load((Path(__file__).parents[2] / "taxonomies/glyphs.yaml").read_text())
     assert shipped == hierarchy()
     assert shipped["latin_letter"]["small_letter"]["small_k_family"] == ["small_k", "small_k_with_cedilla"]
+
+
+def test_a_full_disk_names_the_cache_and_keeps_nothing(tmp_path, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, content):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda dir: Full())
+    with pytest.raises(LabelwarpError, match=r"Could not write .*glyphs.*No space left on device"):
+        load_image_set("glyphs", cache=tmp_path)
+    assert not list(tmp_path.rglob("*.bin"))

@@ -136,10 +136,8 @@ def _checksum(index: dict[str, Any], pixels: Path) -> int:
 
 
 def _build(entry: Path, recipe: Recipe, skip_damaged: bool) -> dict[str, Any]:
-    for leftover in entry.glob(".*.partial.*"):  # From a process that was killed.
-        leftover.unlink()
     # Plain reads and writes, unlike a mapping, use little memory and report a full disk as an error.
-    with tempfile.TemporaryFile(dir=entry) as unsorted:
+    with atomic_path(entry / "pixels.bin") as partial, tempfile.TemporaryFile(dir=entry) as unsorted:
         rows, damaged = _spool(recipe, unsorted)
         if damaged and not (skip_damaged and rows):
             remedy = ", or set data.skip_damaged to go on without it" if rows else ""
@@ -149,7 +147,7 @@ def _build(entry: Path, recipe: Recipe, skip_damaged: bool) -> dict[str, Any]:
         rows.sort()
         (entry / "index.json").unlink(missing_ok=True)
         image_bytes = recipe.size * recipe.size * 3
-        with atomic_path(entry / "pixels.bin") as partial, partial.open("wb") as pixels:
+        with partial.open("wb") as pixels:
             for row in rows:
                 unsorted.seek(row.position * image_bytes)
                 pixels.write(unsorted.read(image_bytes))

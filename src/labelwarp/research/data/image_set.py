@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.classes import choose_classes
+
 __all__ = ["TEST", "TRAIN", "UNASSIGNED", "UNLABELLED", "VALIDATION", "ImageSet"]
 
 UNASSIGNED, TRAIN, VALIDATION, TEST = 0, 1, 2, 3
@@ -29,3 +32,8 @@ class ImageSet:
     """False for a subset of a named data set."""
     skipped: int = 0
     """How many damaged files were left out."""
+
+    def coarse_labels(self, taxonomy: Taxonomy) -> list[int]:
+        """The labels that lie above another one, and so name a group of classes."""
+        finest = set(choose_classes(self.classes, taxonomy, all_leaves=False).names)
+        return [label for label, name in enumerate(self.classes) if name not in finest]

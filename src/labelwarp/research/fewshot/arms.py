@@ -70,6 +70,7 @@ class Scorer:
     def __post_init__(self) -> None:
         self.images = self.store.images
         self.nodes = self.taxonomy.match(self.images.classes)
+        self.classes = np.unique(self.images.labels[self.split.gallery])  # the labels that compete
         # Scoring validation classes is for settling a recipe, so it leaves the held-out images unseen too.
         held_out = self.split.held_out[: None if self.scored.part == "test" else 0]
         self.held_out = held_out[:: 1 + len(held_out) * len(self.nodes) // _MOST_SCORES]

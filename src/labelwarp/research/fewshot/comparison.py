@@ -38,7 +38,8 @@ def compare_arms(scorer: Scorer, control: Weights, tuned: Weights, settings: Eva
         if settings.whitening_control:
             plans["whitening"] = (unwarped.through(model.warping.frozen(whitening=True)), None)
     if settings.shuffled_control:
-        plans["shuffled"] = (plain, taxonomy.shuffled(scorer.nodes, scorer.seed))
+        nodes = [scorer.nodes[label] for label in scorer.classes]
+        plans["shuffled"] = (plain, taxonomy.shuffled(nodes, scorer.seed))
     arms = {name: scorer.score(*plan) for name, plan in tqdm(plans.items(), desc="evaluate", unit="arm")}
 
     without_prior, with_prior = ("+W", "+W+T") if "+W" in arms else ("baseline", "+T")
@@ -61,9 +62,8 @@ def _exhibits(scorer: Scorer, arm: Arm, features: Features) -> Exhibits:
     if arm.classifier is None:
         return {}
     images, taxonomy = scorer.images, scorer.taxonomy
-    present = np.unique(images.labels[scorer.split.gallery])
-    classes = [images.classes[label] for label in present]
-    truth = np.searchsorted(present, images.labels[scorer.held_out])
+    classes = [images.classes[label] for label in scorer.classes]
+    truth = np.searchsorted(scorer.classes, images.labels[scorer.held_out])
     probabilities = arm.classifier.probabilities(features.held_out.cpu().numpy())
     return exhibits.of_predictions(images.images, scorer.held_out, truth, probabilities, classes, taxonomy)
 

@@ -1,7 +1,7 @@
 """The few-shot split: which images train, which choose settings, and which are only reported."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,9 +37,16 @@ class FewShotSplit(StoredRows):
         return [development, np.setdiff1d(np.union1d(self.test, self.held_out), development)]
 
 
-def split_for_few_shot(images: ImageSet, settings: SplitSettings) -> FewShotSplit:
+def split_for_few_shot(images: ImageSet, settings: SplitSettings, coarse: Sequence[int] = ()) -> FewShotSplit:
+    """Images with a `coarse` label are left out: a group must not compete with its own classes."""
     rng = np.random.default_rng(settings.seed)
     classes = rows_by_class(images.labels, rng.permutation(np.flatnonzero(images.labels >= 0)))
+    classes = {label: rows for label, rows in classes.items() if label not in coarse}
+    if coarse:
+        log.warning(
+            "Left out, because episodes cannot use coarse labels: %s. The task semisupervised can.",
+            listed(images.classes[label] for label in coarse),
+        )
     parts = [set(images.parts[rows].tolist()) for rows in classes.values()]
     if all(len(found) == 1 for found in parts) and set().union(*parts) == {TRAIN, VALIDATION, TEST}:
         return _split_given_classes(images, classes, settings)

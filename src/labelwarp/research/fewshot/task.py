@@ -30,7 +30,9 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
         settings = self.settings
         choose(HEADS, settings.head.name, "head")
         choose({"cosine": None, **HEADS}, str(settings.head.pretrain_with), "head.pretrain_with")
-        split = split_for_few_shot(self.images, settings.split)
+        # A benchmark's classes are what they are, even where a taxonomy puts one above another.
+        coarse = self.images.coarse_labels(taxonomy) if settings.dataset == "folder" else []
+        split = split_for_few_shot(self.images, settings.split, coarse)
         self.validation_episodes(split)
         self.scored_episodes(split)
         training_episodes(self.images, split.train, settings.episodes)

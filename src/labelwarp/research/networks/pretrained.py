@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+import torch
 from torch import Tensor, nn
 
 from labelwarp.errors import LabelwarpError
@@ -13,6 +14,17 @@ if TYPE_CHECKING:
     from transformers import Dinov2Model
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+# DINOv2's parts as the hub and early releases of transformers name them, and as later ones do. Several
+# later parts are one early part, cut along its first axis.
+_RENAMED = {
+    ".attention.attention.query.": [".attention.q_proj."],
+    ".attention.attention.key.": [".attention.k_proj."],
+    ".attention.attention.value.": [".attention.v_proj."],
+    ".attention.output.dense.": [".attention.o_proj."],
+    ".mlp.weights_in.": [".mlp.gate_proj.", ".mlp.up_proj."],
+    ".mlp.weights_out.": [".mlp.down_proj."],
+}
 
 
 class Pretrained(NamedTuple):
@@ -78,6 +90,18 @@ class _ClassToken(nn.Module):
         resized = embeddings.interpolate_pos_encoding(tokens, input_size, input_size)
         embeddings.position_embeddings = nn.Parameter(resized.detach())
         self.model = model
+        self.register_load_state_dict_pre_hook(_adopt_names)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.model(pixel_values=pixels).pooler_output
+
+
+def _adopt_names(module: nn.Module, stored: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """Rename weights that were stored under another release of transformers, to what this one expects."""
+    expected = module.state_dict(prefix=prefix)
+    for early, later in _RENAMED.items():
+        for key in [key for key in stored if early in key and key not in expected]:
+            parts = stored.pop(key).chunk(len(later))
+            stored.update((key.replace(early, name), part) for name, part in zip(later, parts, strict=True))
+        for key in [key for key in expected if early in key and key.replace(early, later[0]) in stored]:
+            stored[key] = torch.cat([stored.pop(key.replace(early, name)) for name in later])

@@ -60,10 +60,8 @@ def split_labels(
     """The parts follow the split's seed. Which training images keep their label follows the run's `seed`."""
     rng = np.random.default_rng(settings.seed)
     nodes = taxonomy.match(images.classes)
-    above = {ancestor for node in nodes for ancestor in taxonomy.ancestors(node)}
     rows = rows_by_class(images.labels, rng.permutation(np.flatnonzero(images.labels != UNLABELLED)))
-    # A class that lies above another one is a coarse label.
-    given_coarse = {nodes[label]: rows.pop(label) for label in list(rows) if nodes[label] in above}
+    given_coarse = {nodes[label]: rows.pop(label) for label in images.coarse_labels(taxonomy)}
     parts = _divide(images, rows, settings.images_per_class)
     if wanted.imbalance is not None:
         parts = _with_imbalance(parts, wanted.imbalance, rng)
@@ -95,7 +93,7 @@ def split_labels(
     unlabelled = np.sort(rng.permutation(joined(hidden))[: wanted.unlabelled_images])
     allowed = [np.isin(np.arange(len(parts)), below[node]) for node in coarse]
     most_validation = wanted.validation_images and max(1, wanted.validation_images // len(parts))
-    return LabelSplit(
+    split = LabelSplit(
         classes=np.array(list(parts), np.int64),
         class_sizes=np.array([len(part.train) for part in parts.values()], np.int64),
         labelled=joined(labelled),
@@ -106,6 +104,12 @@ def split_labels(
         validation=joined(_capped([part.validation for part in parts.values()], most_validation)),
         test=joined(part.test for part in parts.values()),
     )
+    log.info(
+        "Of %d labelled images, %d train with their label, %d validate and %d are only scored.",
+        np.isin(images.labels, split.classes).sum(),
+        *map(len, (split.labelled, split.validation, split.test)),
+    )
+    return split
 
 
 def _divide(images: ImageSet, classes: dict[int, np.ndarray], most: int | None) -> dict[int, _Parts]:

@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from labelwarp.research.report.text import one_line
+
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 GREY, BLUE, ORANGE = "#666666", "#0072b2", "#d55e00"
 COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -49,7 +51,7 @@ def log_axis(panel: Axes) -> None:
 
 
 def short(name: str) -> str:
-    name = " ".join(name.split())
+    name = one_line(name)
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 
 

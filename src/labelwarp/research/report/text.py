@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from labelwarp.model_file.formats import printable
 from labelwarp.research.results import Difference
 
 
+def one_line(text: object) -> str:
+    return printable(" ".join(str(text).split()))
+
+
 def escape(text: object) -> str:
-    return re.sub(r"([\\`*\[\]<>|&~$]|\b_|_\b)", r"\\\1", " ".join(str(text).split()))
+    return re.sub(r"([\\`*\[\]<>|&~$]|\b_|_\b)", r"\\\1", one_line(text))
 
 
 class Table(NamedTuple):

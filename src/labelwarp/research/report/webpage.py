@@ -9,12 +9,15 @@ import matplotlib
 from jinja2 import Environment, StrictUndefined
 from matplotlib.colors import to_hex
 
+from labelwarp.model_file.formats import printable
 from labelwarp.research.report.text import Section
 
 
 def render_webpage(sections: Sequence[Section]) -> str:
     environment = Environment(
         autoescape=True,
+        # A macro's output is markup already, and its lines have passed through here.
+        finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
