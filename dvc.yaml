@@ -7,7 +7,7 @@ stages:
       - src/labelwarp/project
       - src/labelwarp/research/settings.py
       - src/labelwarp/taxonomy/frequencies.py
-      - src/labelwarp/readers/text.py
+      - src/labelwarp/readers
       - taxonomies  # for a table of frequencies
     params:
       - params.yaml:
@@ -22,7 +22,7 @@ stages:
       - src/labelwarp/research/data/sources
       - src/labelwarp/research/data/cache.py
       - src/labelwarp/research/data/image_set.py
-      - src/labelwarp/readers/text.py
+      - src/labelwarp/readers
       - src/labelwarp/images
     params:
       - pipeline/resolved.yaml: [dataset, data]
@@ -38,6 +38,7 @@ stages:
       - taxonomies  # for the names and aliases files
       - data/manifest.json
       - src/labelwarp/project/class_taxonomy.py
+      - src/labelwarp/readers
       - src/labelwarp/taxonomy
     params:
       - pipeline/resolved.yaml: [taxonomy]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from labelwarp.model_file.formats import printable
+from labelwarp.errors import printable
 from labelwarp.research.results import Difference
 
 

@@ -9,7 +9,7 @@ import matplotlib
 from jinja2 import Environment, StrictUndefined
 from matplotlib.colors import to_hex
 
-from labelwarp.model_file.formats import printable
+from labelwarp.errors import printable
 from labelwarp.research.report.text import Section
 
 
