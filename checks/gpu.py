@@ -3,6 +3,8 @@
     make test-gpu
 
 The pipeline runs in a temporary project, so this one's settings, models and results stay as they are.
+The tests' logic has run only with the CPU in the GPU's place, so their tolerances are estimates. They need no
+installation: `PYTHONPATH=src pytest tests/research/devices/test_layer.py` takes torch, NumPy and SciPy.
 """
 
 import os

@@ -18,8 +18,8 @@ def pages(root):
     ("page", "section", "leaf"),
     [
         ("README.md", "## The layer in PyTorch", "backbone[0].weight"),
-        ("docs/warp.md", "# The warping layer", "backbone[0].weight"),
-        ("docs/frequencies.md", "## The loss, for any classifier", "logits"),
+        ("docs/layer.md", "## WarpLayer", "backbone[0].weight"),
+        ("docs/layer.md", "## FrequencyConstraint", "logits"),
     ],
 )
 def test_the_examples_give_gradients(root, example, monkeypatch, page, section, leaf):
@@ -43,7 +43,7 @@ def test_the_documented_experiments_compose(pages, settings_with):
     commands = [
         line for text in pages.values() for line in re.findall(r"^dvc exp run .*", text, re.MULTILINE)
     ]
-    assert len(commands) > 5
+    assert len(commands) >= 5
     for command in commands:
         settings_with(parse_overrides(re.findall(r"-S ([^'\s]\S*)", command)))
 

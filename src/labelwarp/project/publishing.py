@@ -14,7 +14,7 @@ from labelwarp.project.compose import paths_among, read_mapping
 from labelwarp.project.results import FORMAT_VERSION, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
 from labelwarp.project.workspace import PARAMS, RESULTS, RUN
-from labelwarp.research.report.generated import fill_tables
+from labelwarp.research.report.generated import fill_tables, results_page
 from labelwarp.research.settings import dotted
 
 
@@ -68,4 +68,7 @@ def refreshed_pages(root: Path) -> dict[Path, str]:
         page: page.read_text(encoding="utf-8") for page in (*root.glob("README.md"), *root.glob("docs/*.md"))
     }
     filled = {page: fill_tables(text, results) for page, text in pages.items()}
-    return {page: text for page, text in filled.items() if text != pages[page]}
+    filled[root / RESULTS / "README.md"] = results_page(results)
+    return {
+        page: text for page, text in filled.items() if not page.exists() or page.read_text("utf-8") != text
+    }

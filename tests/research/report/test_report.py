@@ -1,7 +1,7 @@
 import pytest
 
 from labelwarp.project.publishing import read_results, refreshed_pages
-from labelwarp.research.report.generated import fill_tables
+from labelwarp.research.report.generated import fill_tables, results_page
 from labelwarp.research.report.kinds import verdicts
 from labelwarp.research.report.text import Table
 from labelwarp.research.report.verdicts import outcome
@@ -37,3 +37,18 @@ def test_a_stale_table_is_replaced(root):
     assert f"{results['cifar_fs-proto']['arms']['+T']['accuracy']['1shot']:.2f}" in page
     assert page.startswith("above\n")
     assert page.endswith("<!-- end -->\nbelow")
+
+
+def test_a_brief_table_has_a_row_for_each_variant_and_names_an_oracle(root):
+    results = read_results(root)
+    lines = fill_tables("<!-- table: brief cifar10-constraint -->\n<!-- end -->", results).splitlines()
+    oracle, plain = (variant["arms"]["+Q"] for variant in results["cifar10-constraint"]["variants"].values())
+    assert f"| +Q (oracle) | {oracle['accuracy']['top1']:.2f} |" in lines[3]
+    assert f"| +Q | {plain['accuracy']['top1']:.2f} |" in lines[4]
+
+
+def test_the_page_of_all_results_passes_over_those_of_another_shape(root):
+    page = results_page(read_results(root) | {"other": {"format_version": 1}})
+    assert "## cifar_fs-proto" in page
+    assert "## speed" in page
+    assert "## other" not in page

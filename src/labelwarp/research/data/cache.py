@@ -2,6 +2,7 @@
 
 An entry is a folder with `pixels.bin` (the images' bytes, end to end) and `index.json`, which is written
 last and holds the checksum of both. A changed source replaces its entry, so edits do not fill the disk.
+An image takes 3 × size² bytes, and twice that while the entry is built.
 """
 
 import hashlib

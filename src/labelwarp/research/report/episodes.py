@@ -157,11 +157,11 @@ def accuracy_blocks(result: Result) -> list[Block]:
         "which had the same training budget. The intervals leave out the training seed; for that, run a "
         "study with several seeds.",
         episode_table(result),
-        *_zero_shot(result),
+        *zero_shot(result),
     ]
 
 
-def _zero_shot(result: Result) -> list[str]:
+def zero_shot(result: Result) -> list[str]:
     scores = [
         f"{arm_title(result, name)} {arm['accuracy']['0shot']:.2f} ± {arm['interval']['0shot']:.2f}"
         for name, arm in arms_of(result).items()

@@ -1,20 +1,22 @@
-"""Filling the docs' tables from published results.
+"""The docs' tables, and the page of all results, from what is published.
 
 A page marks the place as `<!-- table: KIND RESULT... -->`, then the table, then `<!-- end -->`.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.research.report import episodes, held_out, speed
-from labelwarp.research.report.kinds import kind_of, overview_table, summary_table, verdicts
+from labelwarp.research.report.facts import describe_kept_steps
+from labelwarp.research.report.kinds import EPISODES, kind_of, overview_table, summary_table, verdicts
 from labelwarp.research.report.papers import beside_the_paper
-from labelwarp.research.report.text import Block, Bullets
+from labelwarp.research.report.text import Block, Bullets, Table
 from labelwarp.research.results import Result
 
 _BLOCK = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+_BRIEF_COLUMNS = re.compile("Run|Arm|[Bb]aseline|Its accuracy|Paired|Paper|whitening|shuffled|[+]")
 
 
 def _method(result: Result) -> str:
@@ -29,6 +31,19 @@ def _paper(result: Result) -> str:
             "Neither paper has a figure for this result's data and labels. Remove its `paper` table."
         )
     return "\n\n".join(map(str, beside_the_paper(result, published).blocks))
+
+
+def _brief(results: dict[str, Result]) -> Table:
+    """A row for each variant of each result, with its accuracies alone."""
+    runs = {
+        ", ".join(filter(None, [name, title] if len(results) > 1 else [title or name])): variant
+        for name, result in results.items()
+        for title, variant in result.get("variants", {"": result}).items()
+    }
+    header, rows = overview_table(runs)
+    kept = [place for place, column in enumerate(header) if _BRIEF_COLUMNS.match(column)]
+    cells = [[str(row[place]).replace(" / ", "/") for place in kept] for row in rows]
+    return Table([header[place] for place in kept], cells)
 
 
 _OF_ONE_RESULT: dict[str, Callable[[Any], Block]] = {
@@ -50,6 +65,8 @@ def fill_tables(page: str, results: Mapping[str, Any]) -> str:
         kind, *names = block[2].split()
         if kind == "overview":
             content: Block = overview_table({name: choose(results, name, "result") for name in names})
+        elif kind == "brief":
+            content = _brief({name: choose(results, name, "result") for name in names})
         elif kind == "speed":
             content = speed.section_tables(choose(results, names[0], "result"), names[1])
         else:
@@ -57,3 +74,35 @@ def fill_tables(page: str, results: Mapping[str, Any]) -> str:
         return f"{block[1]}{content}\n{block[3]}"
 
     return _BLOCK.sub(filled, page)
+
+
+def results_page(results: Mapping[str, Any]) -> str:
+    """`reports/results/README.md`: every table of every run, study and benchmark of speed."""
+    blocks: list[object] = [
+        "# Published results",
+        "Written from the JSON files beside it whenever a result is published. Accuracies are in per cent, "
+        "differences are paired, and ± is half of a 95% interval unless a column says otherwise.",
+    ]
+    for name, result in results.items():
+        if "protocol" in result:
+            blocks += [f"## {name}", *_run_blocks(name, result)]
+        elif "sections" in result:
+            tables = (speed.section_tables(result, section) for section in result["sections"])
+            blocks += [f"## {name}", speed.METHOD, speed.target_table(result), *tables]
+    return "\n\n".join(map(str, blocks)) + "\n"
+
+
+def _run_blocks(name: str, result: Result) -> Iterator[Block]:
+    kind = kind_of(result)
+    yield _method(result)
+    if "variants" in result:
+        yield summary_table(result)
+        yield "The description above and the tables below are of the first row."
+    if result.get("grid_point"):
+        yield f"![Accuracy along the grid]({name}.png)"
+    yield describe_kept_steps(result)
+    yield kind.accuracy_table(result)
+    if kind is EPISODES:
+        yield from episodes.zero_shot(result)
+    for section in kind.further_sections(result):
+        yield from section.blocks

@@ -22,7 +22,7 @@ class Kind(NamedTuple):
     delta_judge: str | None  # what scores the sweep of δ, unless the model itself does
 
 
-_EPISODES = Kind(
+EPISODES = Kind(
     episodes.describe_run,
     episodes.verdicts,
     episodes.episode_table,
@@ -33,7 +33,7 @@ _EPISODES = Kind(
     papers.of_episodes,
     delta_judge=None,
 )
-_HELD_OUT = Kind(
+HELD_OUT = Kind(
     held_out.describe_run,
     held_out.verdicts,
     held_out.accuracy_table,
@@ -47,7 +47,7 @@ _HELD_OUT = Kind(
 
 
 def kind_of(result: Result) -> Kind:
-    return _HELD_OUT if "top1" in scores_of(result) else _EPISODES
+    return HELD_OUT if "top1" in scores_of(result) else EPISODES
 
 
 def verdicts(result: Result) -> list[str]:

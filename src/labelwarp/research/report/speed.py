@@ -4,6 +4,14 @@ from typing import Any
 
 from labelwarp.research.report.text import Table
 
+METHOD = (
+    "Each comparison alternates its contenders on the same inputs, after a warm-up. A time is the median, "
+    "and the spread the interquartile range. Peak memory is that of the tensors which one call allocates, "
+    "and the first call includes compilation. The error is the worst row's, relative to a converged "
+    "solution in float64 or to the other contender. The layer's problem is 400 rows, 500 anchors, 150 nodes "
+    "and δ = 20, on a trained Conv4's features; its bare products are the solver's matrix products alone."
+)
+
 
 def target_table(speed: dict[str, Any]) -> Table:
     rows = [

@@ -1,4 +1,7 @@
-"""Everything that a killed run needs in order to continue as if it had not stopped."""
+"""Everything that a killed run needs in order to continue as if it had not stopped.
+
+A checkpoint is written at each validation, and on every tenth step once 15 seconds have passed.
+"""
 
 import logging
 from collections import defaultdict

@@ -1,7 +1,9 @@
 """Sharing a step among processes. With one process, each function here does the plain thing.
 
 Every rank draws the same global batch, runs the networks on its own rows, and gathers their outputs. So
-every loss sees the whole batch, and is written as if there were one process.
+every loss sees the whole batch, and is written as if there were one process. The batch does not grow
+with the processes; augmentation, the warp, the heads and validation are not divided. Batch normalisation is
+synchronised on CUDA only, so on a CPU results differ from one process's by more than rounding.
 """
 
 from collections.abc import Callable
