@@ -4,12 +4,29 @@ from labelwarp.taxonomy import Taxonomy
 
 
 @pytest.fixture
-def load(tmp_path):
-    """Write text or bytes to a file of that name, and load it."""
+def write(tmp_path):
+    """Write text or bytes to a file of that name."""
 
-    def load(name, content, **options):
-        path = tmp_path / name
+    def write(name, content):
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return Taxonomy.load(path, **options)
+        return path
 
-    return load
+    return write
+
+
+@pytest.fixture
+def touch(write, tmp_path):
+    """Empty files, which serve as images wherever nothing is decoded."""
+
+    def touch(*names):
+        for name in names:
+            write(name, b"")
+        return tmp_path
+
+    return touch
+
+
+@pytest.fixture
+def load(write):
+    return lambda name, content, **options: Taxonomy.load(write(name, content), **options)

@@ -32,6 +32,7 @@ def test_check_counts_and_a_note_is_no_failure(run):
         "roots": 1,
         "problems": [],
         "notes": ["Nodes with several parents (1): dog."],
+        "read": ["t.yaml: read as nested. --format overrides that."],
     }
 
 

@@ -7,6 +7,7 @@ from itertools import combinations
 from labelwarp.errors import LabelwarpError, counted, listed, require_at_most
 from labelwarp.readers import limits
 from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.roles import CLASS, Roles
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes, choose_classes
 from labelwarp.taxonomy.labels import (
@@ -15,6 +16,7 @@ from labelwarp.taxonomy.labels import (
     may_be_one,
     nested_taxonomy,
     path_of,
+    spelling,
     with_aliases,
 )
 
@@ -25,38 +27,47 @@ _MOST_NAMESAKES = 20
 _ONE_EACH = 10
 
 
-def one_spelling_each(parts: LabelParts, taxonomy: Taxonomy | None, notes: Notes) -> dict[str, str]:
-    """For each label that is a second path to another's class, the spelling that training has."""
+def one_spelling_each(
+    parts: LabelParts, taxonomy: Taxonomy | None, roles: Roles, notes: Notes
+) -> dict[str, str]:
+    """For each label that is another's class, the spelling that the most training images have."""
     ranked = sorted(parts, key=lambda label: (-parts[label]["train"] - parts[label][None], label))
-    nodes = {label: taxonomy.find(label) for label in ranked} if taxonomy else {}
-    first_at = {node: label for label, node in reversed(nodes.items()) if node}
-    merged = {label: first_at[node] for label, node in nodes.items() if node and first_at[node] != label}
+    nodes = {label: taxonomy.find(label) if taxonomy else None for label in ranked}
+
+    def same_class(label: str) -> object:
+        is_word = sum(map(str.isalpha, path_of(label)[-1])) > 2  # `a` and `A` may be two letters
+        return (
+            label
+            if roles.given(label) == CLASS
+            else (nodes[label], nodes[label] or (spelling(label) if is_word else label))
+        )
+
+    first = {same_class(label): label for label in reversed(ranked)}
+    merged = {label: kept for label in ranked if (kept := first[same_class(label)]) != label}
+    apart = []
     for namesakes in by_last_name(label for label in ranked if label not in merged).values():
         pairs = [pair for pair in combinations(namesakes[:_MOST_NAMESAKES], 2) if may_be_one(*pair)]
-        for first, second in pairs:
-            only = sum(second in pair for pair in pairs) == 1
+        for a, b in pairs:
+            is_free = sum(b in pair for pair in pairs) == 1 and CLASS not in (roles.given(a), roles.given(b))
             # Side by side in one split, they were meant to differ: `Fruit/Other` and `Fruit/Apple/Other`.
-            if (
-                only
-                and parts[first].keys().isdisjoint(parts[second])
-                and not (nodes.get(first) and nodes[second])
-            ):
-                kept, other = (second, first) if nodes.get(second) else (first, second)
-                merged[other] = kept
-            elif first.count("/") != second.count("/"):
-                notes.append(
-                    Doubt(f"{first} and {second} are two classes. If they are one, give them one path.")
-                )
+            if is_free and parts[a].keys().isdisjoint(parts[b]) and not (nodes[a] and nodes[b]):
+                merged |= {a: b} if nodes[b] else {b: a}
+        if len(left := [label for label in namesakes if label not in merged]) > 1:
+            apart.append(" and ".join(sorted(left)[:3]))
     if merged:
-        pairs_said = listed(f"{other} is {kept}" for other, kept in merged.items())
-        notes.append(f"One class under two names: {pairs_said}. Rename one if they are two.")
+        said = listed(f"{other} is {kept}" for other, kept in merged.items())
+        notes.append(f"One class under two names: {said}. --treat {next(iter(merged))}=class overrides that.")
+    if apart:
+        notes.append(
+            Doubt(f"Separate classes of one name: {listed(apart, 5)}. If they are one, name them alike.")
+        )
     return {other: merged.get(kept, kept) for other, kept in merged.items()}
 
 
-def refuse_repeated_branches(labels: Sequence[str]) -> None:
+def refuse_repeated_branches(parts: LabelParts) -> None:
     """Sibling folders with much the same classes are splits or sources, more often than kinds."""
     below: dict[tuple[str, ...], dict[str, set[tuple[str, ...]]]] = defaultdict(lambda: defaultdict(set))
-    for path in map(path_of, labels):
+    for path in map(path_of, parts):
         for depth in range(len(path) - 1):
             below[path[:depth]][path[depth]].add(path[depth + 1 :])
     for above, branches in below.items():
@@ -66,12 +77,13 @@ def refuse_repeated_branches(labels: Sequence[str]) -> None:
             name for name, rests in shared.items() if len(rests) > 1 and 2 * len(rests) > len(branches[name])
         ]
         if alike:
-            start, names = "class/" * len(above), sorted(map("/".join, shared[alike[0]]))
+            start = "split/" * any(any(counts) for counts in parts.values()) + "class/" * len(above)
+            names = sorted(map("/".join, shared[alike[0]]))
             parents = sorted(name for name, rests in shared.items() if rests)
             raise LabelwarpError(
                 f"The same classes ({listed(names, 3)}) lie under several folders: {listed(parents, 5)}. "
-                f"If those are splits, say which as in --treat {parents[0]}=train. If they are sources, give "
-                f"--layout {start}group/class or {start}any/class. If they are kinds, give --layout class."
+                f"If those are splits, say which as in --treat {parents[0]}=train. Otherwise say what each "
+                f"level is: --layout {start}class if each path is a class; or {start}any/class."
             )
 
 

@@ -16,8 +16,8 @@ def missing_files(images: Sequence[Source]) -> dict[int, Damaged]:
     missing = {row: Damaged(file, "no such file") for row, file in files if not os.path.isfile(file)}  # noqa: PTH113
     if missing and len(missing) == len(images):
         raise LabelwarpError(
-            f"None of the images exists; the first would be {images[0]}. Make the paths absolute or "
-            "relative to the table's folder, or give --image-folder."
+            f"{images[0]} does not exist, nor does any image that is given with it. Check the path. "
+            "A table's paths are absolute or relative to the table's folder, unless you give --image-folder."
         )
     return missing
 

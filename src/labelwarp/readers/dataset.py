@@ -23,7 +23,7 @@ from labelwarp.readers.listing import Images, list_images, require_few_images
 from labelwarp.readers.notes import Doubt, Notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.pool import with_pool
-from labelwarp.readers.roles import IGNORE, UNLABELLED, Entry, part_in
+from labelwarp.readers.roles import IGNORE, UNLABELLED, Entry, Roles, part_in
 from labelwarp.readers.taxonomy import read_taxonomy
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes
@@ -80,9 +80,11 @@ def read_dataset(
         raise LabelwarpError(
             f"No image has a label. {_HOW_TO_LABEL} Or name the classes with --classes or --taxonomy."
         )
+    if {entry.part for entry in entries if entry.label or entry.part} in ({"train"}, {"val"}):  # no division
+        entries = [entry._replace(part=None) for entry in entries]
     if tree is None and options.layout is None and _is_folder(images):
-        refuse_repeated_branches(list(_parts_by_label(entries)))
-    spelling = one_spelling_each(_parts_by_label(entries), tree, notes)
+        refuse_repeated_branches(_parts_by_label(entries))
+    spelling = one_spelling_each(_parts_by_label(entries), tree, Roles(options.treat), notes)
     entries = [entry._replace(label=spelling.get(entry.label or "", entry.label)) for entry in entries]
     chosen = find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
     _note_groups_across_parts(entries, notes)

@@ -31,7 +31,7 @@ class File:
     def content(self) -> bytes:
         try:
             with self.path.open("rb") as file:
-                content = file.read(min(self.path.stat().st_size, limits.TEXT_BYTES) + 2**24)
+                content = file.read(limits.TEXT_BYTES + 1)
         except OSError as error:
             raise LabelwarpError(f"Cannot read {self.path}: {error.strerror}. Check the path.") from None
         require_at_most(len(content), limits.TEXT_BYTES, f"bytes in {self.path}", "Give a smaller file.")
@@ -71,7 +71,7 @@ class File:
         with about(self.path):
             if self.is_workbook:
                 return read_sheets(self.content)
-            return [split_rows(re.sub(r"(?m)^# (?![ ,;|]).*", "", self.text))]
+            return [split_rows(re.sub(r"(?m)^#($| (?![ ,;|]).*)", "", self.text))]
 
     @cached_property
     def rows(self) -> Rows:

@@ -77,7 +77,7 @@ class _Tree:
 
     def inferred(self) -> Iterator[tuple[Folder, str]]:
         meaning = dict(self._below((), in_split=False))
-        splits = [folder for folder, role in meaning.items() if role in PARTS]
+        splits = {folder for folder, role in meaning.items() if role in PARTS}
         # What an archive unpacks to: the folders above all the splits, if the classes come below them.
         wrapper = commonprefix([split[:-1] for split in splits])  # noqa: RUF071
         if wrapper and any(role == CLASS and folder[:-1] in splits for folder, role in meaning.items()):
@@ -122,7 +122,7 @@ class _Tree:
         nested = [name for name in splits if self._children.get((*parent, name))]
         if any(given[name] for name in splits) or (len(splits) > 1 and nested):
             return splits
-        if len(splits) == len(names) and (len(splits) > 1 or nested or self._has_split_cousin(parent)):
+        if 0 < len(splits) == len(names) and (len(splits) > 1 or nested or self._has_split_cousin(parent)):
             return splits
         if nested:
             self._notes.append(
@@ -148,11 +148,15 @@ class _Tree:
         return folder[-1].lower() in _CONTAINERS or (repeats and among_others)
 
 
+def _split_named(part: str, folders: list[str]) -> str:
+    return part if folders == [part] else f"{listed(folders, 3)} as {part}"
+
+
 def _describe(meaning: Mapping[Folder, str], notes: Notes) -> None:
     def named(*roles: str) -> list[str]:
         return sorted({folder[-1] for folder, role in meaning.items() if role in roles})
 
-    if splits := [f"{part} is {listed(named(part), 3)}" for part in PARTS if named(part)]:
+    if splits := [_split_named(part, named(part)) for part in PARTS if named(part)]:
         notes.append(f"Splits, by folder: {'; '.join(splits)}. --layout and --treat override that.")
     if names := named(_ANY):
         notes.append(f"These folders name no class: {listed(names, 5)}. --layout overrides that.")

@@ -55,6 +55,12 @@ def _of_classes(given: dict[str, str], classes: Classes, unit: str | None, notes
     covered = {member for some in members.values() for member in some}
     missing = [name for number, name in enumerate(classes.names) if number not in covered]
     numbers = {name: as_number(value) for name, value in given.items()}
+    if unclear := [
+        value for name, value in given.items() if numbers[name] is None and _GROUPED.fullmatch(value)
+    ]:
+        raise LabelwarpError(
+            f"Is the comma in {unclear[0]} for thousands? If so, give --frequency-unit counts."
+        )
     amounts = [number for name, number in numbers.items() if number is not None and name in members]
     if (
         unit is None
@@ -106,16 +112,12 @@ def _read_table(file: File, options: ReadOptions) -> dict[str, str]:
     heading = header[amounts].lower().replace(" ", "")
     counted = options.frequency_unit == "counts" or bool(words(header[amounts]) & _COUNTS)
     percent = options.frequency_unit is None and ("%" in heading or "percent" in heading or "pct" in heading)
+    body = [row for row in body if row[names] or is_number(row[amounts])]  # not a row of units
+    values = _without_thousands([clean(row[amounts]) for row in body], counted and not percent)
     given: dict[str, str] = {}
-    for row in body:
-        name, value = clean(row[names]), clean(row[amounts])
+    for name, value in zip((clean(row[names]) for row in body), values, strict=True):
         if name in given:
             raise LabelwarpError(f"{file.path} lists {name!r} twice. Keep one row.")
-        # 1,200 and 1.200 are thousands only where fractions are ruled out.
-        if (grouped := _GROUPED.fullmatch(value)) and (
-            (counted and not percent) or grouped[2] or grouped[1] in "' "
-        ):
-            value = value.replace(grouped[1], "")
         given[name] = f"{value}%" if percent and not value.endswith("%") else value
     total = sum(as_number(value) or 0 for value in given.values()) / 2
     for name in (name for name in list(given) if _TOTAL.fullmatch(name) and len(given) > 2):
@@ -123,6 +125,16 @@ def _read_table(file: File, options: ReadOptions) -> dict[str, str]:
             file.note(f"the row {name!r} is the total of the others, and is left out.")
             del given[name]
     return given
+
+
+def _without_thousands(values: list[str], counted: bool) -> list[str]:
+    """1,200 and 1.200 are thousands only where fractions are ruled out."""
+    groups = [match for value in values if (match := _GROUPED.fullmatch(value))]
+    marks = {match[1] for match in groups if counted or match[2] or match[1] in "' "}
+    fractions = [value for value in values if not _GROUPED.fullmatch(value)]
+    marks = {mark for mark in marks if not any(mark in value for value in fractions)}
+    plain = {match[0]: match[0].replace(match[1], "") for match in groups if match[1] in marks}
+    return [plain.get(value, value) for value in values]
 
 
 def _header_and_body(rows: Rows) -> tuple[list[str], Rows]:
@@ -182,7 +194,8 @@ def _columns(header: list[str], body: Rows, given: str | None) -> tuple[int, int
 
 def _in_proportion(body: Rows, first: int, second: int) -> bool:
     """Whether two columns say the same, as counts and their percentages do."""
-    a, b = ([as_number(row[column]) or 0 for row in body] for column in (first, second))
+    cells = (_without_thousands([row[column] for row in body], counted=True) for column in (first, second))
+    a, b = ([as_number(cell) or 0 for cell in column] for column in cells)
     total_a, total_b = sum(a), sum(b)
     return total_a * total_b > 0 and all(
         abs(x / total_a - y / total_b) < 0.01 for x, y in zip(a, b, strict=True)

@@ -10,7 +10,7 @@ from labelwarp.readers.locating import Locator, names_image
 from labelwarp.readers.options import NO_COLUMN, ReadOptions
 from labelwarp.readers.roles import Roles
 from labelwarp.readers.tables import Rows, column_named, column_title
-from labelwarp.readers.words import is_number, vocabulary, words
+from labelwarp.readers.words import is_number, is_total, vocabulary, words
 
 YES, NO = vocabulary("1 1.0 true yes"), vocabulary("0 0.0 false no") | {""}
 # A heading over a column of yes and no, and the splits that those two mean.
@@ -70,6 +70,8 @@ class LabelTable:
         self.header = [""] * len(rows[0]) if start is None else rows[start]
         # Tables that were joined end to end repeat their header.
         self.body = [row for row in rows[first if start is None else start + 1 :] if row != self.header]
+        if len(self.body) > 1 and is_total(self.body[-1]):
+            self.body.pop()
 
     def columns(self, *, with_labels: bool) -> Columns:
         options = self._options

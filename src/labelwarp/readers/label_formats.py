@@ -14,6 +14,8 @@ from labelwarp.readers.find import EXTENSIONS, is_image_name
 from labelwarp.readers.tables import Rows, records_as_rows, sniff_delimiter, tidy
 from labelwarp.readers.words import is_number
 
+SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx")
+
 _PATH_AND_REST = re.compile(
     rf"(.+?(?:{'|'.join(map(re.escape, EXTENSIONS))})(?=\s|$)|\S+)\s*(.*)", re.IGNORECASE
 )

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from labelwarp.errors import counted
 from labelwarp.images.decode import Source
-from labelwarp.readers.find import images_by_folder, is_image_name
+from labelwarp.readers.find import images_by_folder
+from labelwarp.readers.label_formats import SUFFIXES
 from labelwarp.readers.listing import Images, list_images
 from labelwarp.readers.notes import Notes
 from labelwarp.readers.options import ReadOptions
@@ -48,9 +49,9 @@ def _listed(unlabelled: Images, options: ReadOptions, notes: Notes) -> Iterator[
     given = [unlabelled] if isinstance(unlabelled, str | os.PathLike) else unlabelled
     for entry in list_images(given, None, options, notes, with_labels=False):
         path = entry.image
-        if isinstance(path, Path) and not is_image_name(path.name) and not path.is_dir():
-            yield from list_images(path, None, options, notes, with_labels=False)
-        elif isinstance(path, Path) and path.is_dir():
+        if isinstance(path, Path) and path.is_dir():
             yield from (Entry(file) for files in images_by_folder(path, notes).values() for file in files)
+        elif isinstance(path, Path) and path.suffix.lower() in SUFFIXES:
+            yield from list_images(path, None, options, notes, with_labels=False)
         else:
             yield entry

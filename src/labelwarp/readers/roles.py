@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from labelwarp.errors import choose
 from labelwarp.readers.words import vocabulary, words
+from labelwarp.taxonomy.labels import spelling
 from labelwarp.taxonomy.names import folded
 
 Image = TypeVar("Image", covariant=True)
@@ -40,10 +41,12 @@ class Roles:
 
     def __init__(self, treat: Mapping[str, str] | None) -> None:
         known = {role: role for role in (*PARTS, UNLABELLED, IGNORE, CLASS)} | {"unlabeled": UNLABELLED}
-        self._given = {folded(str(name)): choose(known, role, "role") for name, role in (treat or {}).items()}
+        self._given = {
+            spelling(str(name)): choose(known, role, "role") for name, role in (treat or {}).items()
+        }
 
     def given(self, name: str) -> str | None:
-        return self._given.get(folded(name)) if self._given else None
+        return self._given.get(spelling(name)) if self._given else None
 
     def of(self, name: str) -> str | None:
         """`training_set` is a split, and `test_tube` is not."""

@@ -23,12 +23,23 @@ def clean(name: str) -> str:
 @lru_cache(maxsize=4096)
 def words(heading: str) -> frozenset[str]:
     """`parentID`, `Parent id (int)` and `parent_id` have the same words."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"\(.*\)", "", heading[:100])).lower()
+    bare = re.sub(r"\(.*\)", "", unicodedata.normalize("NFKC", heading[:100]))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).lower()
     return frozenset(re.findall(r"[^\W\d_]+", re.sub(r"(?<![^\W_])(sub|super|is)[\s_-]+", r"\1", spaced)))
 
 
 def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def is_total(row: list[str]) -> bool:
+    """A row of sums below a table."""
+    first, *others = [cell for cell in row if cell] or [""]
+    return (
+        first.lower().rstrip(":") in ("total", "grand total", "sum")
+        and bool(others)
+        and all(map(is_number, others))
+    )
 
 
 def is_number(cell: str) -> bool:

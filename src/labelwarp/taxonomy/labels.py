@@ -1,11 +1,23 @@
 """Labels that are paths, and the other paths that lead to the same class."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.graph import Taxonomy
-from labelwarp.taxonomy.names import folded, name_paths
+from labelwarp.taxonomy.names import name_paths
+
+
+def spelling(label: str) -> str:
+    """The same for `Oak_Tree.` and `oak tree`, but not for `-1` and `1`."""
+    return (
+        re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", unicodedata.normalize("NFKC", label))
+        .casefold()
+        .strip()
+        .rstrip(".")
+    )
 
 
 def path_of(label: str) -> tuple[str, ...]:
@@ -14,7 +26,7 @@ def path_of(label: str) -> tuple[str, ...]:
 
 def may_be_one(first: str, second: str) -> bool:
     """Whether one path is the other with some levels left out: `Veg/Mushroom/Cep` and `veg/cep`."""
-    short, long = sorted(([folded(name) for name in path_of(label)] for label in (first, second)), key=len)
+    short, long = sorted(([spelling(name) for name in path_of(label)] for label in (first, second)), key=len)
     remaining = iter(long)
     return short[-1] == long[-1] and all(name in remaining for name in short)
 
@@ -22,7 +34,7 @@ def may_be_one(first: str, second: str) -> bool:
 def by_last_name(labels: Iterable[str]) -> dict[str, list[str]]:
     found = defaultdict(list)
     for label in labels:
-        found[folded(path_of(label)[-1])].append(label)
+        found[spelling(path_of(label)[-1])].append(label)
     return dict(found)
 
 
@@ -65,7 +77,7 @@ def resolve_labels(labels: Iterable[str], classes: Classes) -> dict[str, str | N
         if (node := taxonomy.find(label)) is not None:
             above = (name_at[other] for other in (node, *taxonomy.ancestors(node)) if other in name_at)
             return next(above, node if node in classes.below else None)
-        found = [name for name in namesakes.get(folded(path_of(label)[-1]), ()) if may_be_one(label, name)]
+        found = [name for name in namesakes.get(spelling(path_of(label)[-1]), ()) if may_be_one(label, name)]
         return found[0] if len(found) == 1 else None
 
     def resolve(label: str) -> str | None:

@@ -36,6 +36,11 @@ class Source(File):
         return not any(markup[:1]) and 5 * (sum(markup) + sentences) <= len(lines)
 
 
+def without_repeats(path: Sequence[str]) -> tuple[str, ...]:
+    """A name repeated to fill levels (`rock, rock`) counts once."""
+    return tuple(name for name, _ in groupby(path))
+
+
 @dataclass
 class Draft:
     """A taxonomy being read. Its nodes may still be ids, whose names are in `labels`."""
@@ -51,8 +56,8 @@ class Draft:
 
     @classmethod
     def from_paths(cls, paths: Iterable[Sequence[str]], aliases: Iterable[Sequence[str]] = ()) -> "Draft":
-        """Paths, and aliases for their ends. A name repeated to fill levels (`rock, rock`) counts once."""
-        short = [tuple(name for name, _ in groupby(path)) for path in paths]
+        """Paths, and aliases for their ends."""
+        short = list(map(without_repeats, paths))
         names, draft = name_paths(short), cls()
         for path, name in names.items():
             draft.add(name, names.get(path[:-1]))

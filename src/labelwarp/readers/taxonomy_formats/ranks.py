@@ -6,9 +6,10 @@ from itertools import combinations, pairwise
 from labelwarp.errors import LabelwarpError, listed
 from labelwarp.readers.tables import Rows, column_title
 from labelwarp.readers.taxonomy_formats import columns
-from labelwarp.readers.taxonomy_formats.draft import Draft
+from labelwarp.readers.taxonomy_formats.draft import Draft, without_repeats
 from labelwarp.readers.words import is_number
 from labelwarp.taxonomy.limits import require_shallow
+from labelwarp.taxonomy.names import name_paths
 
 _NESTED = 0.75  # the share of a rank's names that have one parent; `Other` may have many
 
@@ -25,7 +26,7 @@ class Ranks:
         """The columns named as ranks, with the class's name below them; failing that, those of text."""
         header = self._header
         filled = [column for column, names in enumerate(self._names) if names]
-        require_shallow(len(filled) // 5)
+        require_shallow(len(filled) // 5)  # most columns may be no ranks, but thousands would take long
         texts = [column for column in filled if not all(map(is_number, self._names[column]))]
         named = [
             column for column in filled if columns.is_rank(header[column]) and not self._lists_ranks(column)
@@ -39,9 +40,9 @@ class Ranks:
         names = [column for column in texts if column not in named and columns.names_class(header[column])]
         if len(named) + bool(names) < 2:
             return sorted(named + (others or names[:1])) if named or others or names else filled
-        between = [
-            c for c in others if min(named) < c < max(named) and c not in names and self._fits(c, named)
-        ]
+        finest = max((len(self._names[column]) for column in named), default=0)
+        inside = [c for c in others if named and min(named) < c < max(named) and c not in names]
+        between = [c for c in inside if len(self._names[c]) < finest and self._fits(c, named)]
         return sorted(named + between + self._leaf(named + between, names, others))
 
     def top_first(self, ranks: list[int]) -> list[int]:
@@ -100,7 +101,26 @@ class Ranks:
                 above = above[:blank] + cells[blank:]
                 paths.append([cell for cell in above if cell])
                 others.append([alias for column in aliases for alias in columns.split_list(row[column])])
-        return Draft.from_paths(paths, others)
+        draft = Draft.from_paths(paths, others)
+        draft.aliases = self._species_names(ranks, paths, draft) | draft.aliases
+        return draft
+
+    def _species_names(self, ranks: list[int], paths: list[list[str]], draft: Draft) -> dict[str, str]:
+        """A checklist's other names, common or scientific, where they tell one node."""
+        spare = [c for c, name in enumerate(self._header) if columns.is_species_name(name) and c not in ranks]
+        rows = (row for row in self._body if any(row[column] for column in ranks))
+        named = {
+            (row[c], without_repeats(path)) for row, path in zip(rows, paths, strict=True) for c in spare
+        }
+        uses, nodes = (
+            Counter(name for name, _ in named),
+            name_paths(map(without_repeats, paths)) if spare else {},
+        )
+        return {
+            name: nodes[path]
+            for name, path in sorted(named)
+            if name and uses[name] == 1 and name not in draft.nodes
+        }
 
     def _leaf(self, ranks: list[int], names: list[int], others: list[int]) -> list[int]:
         """The one column, if any, that tells the rows of the lowest rank apart."""

@@ -9,7 +9,7 @@ from labelwarp.readers.taxonomy_formats.draft import Draft, Source
 from labelwarp.readers.words import clean
 
 _JSON_LD = re.compile(r'"@(context|graph|id)"\s*:')
-_TURTLE = re.compile(r"(?im)^(@?prefix\s+\S*:\s*<|<\S+>\s+<\S+>\s)")
+_TURTLE = re.compile(r"(?im)^(@?prefix\s+\S*:\s*<|<\w+:\S+>\s+<\w+:\S+>\s)")
 
 
 def recognises(source: Source) -> bool:

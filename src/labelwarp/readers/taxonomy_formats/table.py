@@ -7,7 +7,7 @@ from labelwarp.readers.tables import Rows, column_named, column_title, sniff_del
 from labelwarp.readers.taxonomy_formats import columns, edges, links, outline, paths
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
 from labelwarp.readers.taxonomy_formats.ranks import Ranks
-from labelwarp.readers.words import clean, is_number
+from labelwarp.readers.words import clean, is_total
 from labelwarp.taxonomy.names import folded
 
 _TITLE_ROWS = 20
@@ -44,7 +44,7 @@ def from_rows(rows: Rows, source: Source, *, has_header: bool = False) -> Draft:
     body = [
         row for row in rows[0 if start is None else start + 1 :] if row != header
     ]  # printed tables repeat it
-    if len(last := [cell for row in body[-1:] for cell in row if cell]) > 1 and _is_total(last):
+    if body and is_total(body[-1]):
         source.note("the last row is a total, and is left out.")
         body.pop()
     if not body:
@@ -88,10 +88,6 @@ def _from_columns(header: list[str], body: Rows, ranks: Ranks, chosen: list[int]
     titles = listed(column_title(header, column) for column in chosen)
     source.note(f"the classes are in {titles}.{rest} --columns overrides that.")
     return draft
-
-
-def _is_total(cells: list[str]) -> bool:
-    return folded(cells[0]) in ("total", "grand total", "sum") and all(map(is_number, cells[1:]))
 
 
 def _with_roles(header: list[str], source: Source) -> list[str]:
