@@ -1,6 +1,7 @@
 """Feed damaged files to the readers, which must give a result or a LabelwarpError, and in time.
 
     python -m checks.fuzz taxonomy --minutes 10 --seed 0
+    python -m checks.fuzz labels --minutes 10 --seed 0
     python -m checks.fuzz archives --minutes 10 --seed 0
 
 A case depends on the seed and its number alone. Cases run in a second process, so that a hang or a crash
@@ -26,7 +27,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -37,6 +38,8 @@ import numpy as np
 import openpyxl
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.readers.dataset import read_dataset
+from labelwarp.readers.options import ReadOptions
 from labelwarp.readers.taxonomy_formats import FORMATS
 from labelwarp.readers.taxonomy_formats.draft import DIRECTIONS
 from labelwarp.research.data.sources import cifar10, cifar100, mini_imagenet, mnist
@@ -50,13 +53,14 @@ Files = dict[str, bytes]
 class Case:
     files: Files
     reader: str
-    """`taxonomy`, or the name of a data set."""
+    """`taxonomy`, the argument of `read_dataset` that takes the file, or the name of a data set."""
     path: str = "."
     options: dict[str, Any] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
 
 
@@ -217,6 +221,12 @@ _TEXTS = [
         "t.obo": "[Term]\nid: X:1\nname: pet\n\n[Term]\nid: X:2\nname: dog\nis_a: X:1 ! pet\n"
         'synonym: "hound" EXACT []\n\n[Term]\nid: X:3\nalt_id: X:4\ndisjoint_from: X:2\nequivalent_to: X:1\n'
     },
+    {"t.csv": "by,rank,order,family,common name,name\nAl,species,A,B,Heron,Ardea\nBo,genus,A,C,Crane,Grus\n"},
+    {"t.csv": "No,Parent,Title,Tier 1,Tier 2\nk1,,pet,pet,\nk2,k1,dog,pet,dog\nk3,k1,cat,pet,cat\n"},
+    {
+        "t.ttl": "@prefix s: <http://www.w3.org/2004/02/skos/core#> .\n"
+        '<a> s:prefLabel "pet"@en; s:narrower <c> .\n<b> s:broader <a>; s:altLabel "hound" .\n'
+    },
     {"imp.txt": "dog pet\ncat pet\n", "exc.txt": "cat dog\n", "aliases.csv": "name,folder\ncat,cats\n"},
 ]
 
@@ -244,14 +254,16 @@ def _workbook(rng: Random) -> bytes:
     return packed.getvalue() if inside else mutate(packed.getvalue(), _BINARY_TOKENS, rng)
 
 
-def taxonomy_case(rng: Random) -> Case:
-    def damaged(content: bytes) -> bytes:
-        content = mutate(content, _TEXT_TOKENS, rng) if rng.random() < 0.5 else mutate_lines(content, rng)
-        if rng.random() < 0.05:
-            content = content.decode(errors="replace").encode(rng.choice(("utf-16", "utf-16-be", "utf-32")))
-            return rng.choice((content, mutate(content, _BINARY_TOKENS, rng)))
-        return content
+def _damaged_text(content: bytes, rng: Random) -> bytes:
+    content = mutate(content, _TEXT_TOKENS, rng) if rng.random() < 0.5 else mutate_lines(content, rng)
+    if rng.random() < 0.05:
+        content = content.decode(errors="replace").encode(rng.choice(("utf-16", "utf-16-be", "utf-32")))
+        return rng.choice((content, mutate(content, _BINARY_TOKENS, rng)))
+    return content
 
+
+def taxonomy_case(rng: Random) -> Case:
+    damaged = partial(_damaged_text, rng=rng)
     kind = rng.random()
     if kind < 0.03:
         files = {f"t.{rng.choice(('txt', 'csv', 'yaml', 'nwk'))}": rng.randbytes(rng.choice((1, 4, 30, 500)))}
@@ -267,9 +279,62 @@ def taxonomy_case(rng: Random) -> Case:
         files = mutate_one({name: text.encode() for name, text in rng.choice(_TEXTS).items()}, damaged, rng)
     options = {
         "format": rng.choice(list(FORMATS)) if rng.random() < 0.15 else None,
+        "columns": rng.choice(("1,2", "parent=1,name=2", "id=1,parent=3", "path=2"))
+        if rng.random() < 0.1
+        else None,
         "direction": rng.choice(list(DIRECTIONS)) if rng.random() < 0.15 else None,
     }
     return Case(files, "taxonomy", next(iter(files)), options)
+
+
+# Labels, and what is known of the classes
+
+_PHOTOS = dict.fromkeys(("photos/1.jpg", "photos/2.jpg", "photos/a b.jpg"), b"")
+_CHOICE = {"result": [{"value": {"choices": ["dog"]}}, {"value": {"taxonomy": [["pet", "cat"]]}}]}
+# The argument, the file's name, and its text or document.
+_INPUTS: list[tuple[str, str, Any]] = [
+    ("images", "t.csv", "Ours\npath,label,split,patient\nphotos/1.jpg,pet/dog,train,7\n2.jpg,cat,test,8\n"),
+    ("images", "t.csv", "id;dog;cat;is_valid\n1;1;0;False\n2;0;1.0;True\na b;0;0;False\n"),
+    ("images", "t.tsv", "1.jpg\t1.0\t0\n2.jpg\tdog;cat\t5\na b.jpg\tdog\t5\n"),
+    ("images", "t.txt", "photos/1.jpg dog\nphotos/a b.jpg sea lion\n"),
+    ("images", "t.json", [{"file_name": "1.jpg", "label": "dog"}, {"file_name": "2.jpg", "label": ["cat"]}]),
+    ("images", "t.json", [{"data": {"image": f"/x/?d={n}.jpg"}, "annotations": [_CHOICE]} for n in (1, 2)]),
+    ("images", "t.json", {"classes": ["dog", "cat"], "labels": {"1": 0, "2": {"label": "cat"}}}),
+    ("images", "t.json", {"dog": ["1.jpg"], "cat": ["2.jpg", "a b.jpg"]}),
+    (
+        "images",
+        "t.json",
+        {
+            "images": [{"id": n, "file_name": f"{n}.jpg"} for n in (1, 2)],
+            "categories": [{"id": 1, "name": "dog"}],
+            "annotations": [{"image_id": n, "category_id": n} for n in (1, 2)],
+        },
+    ),
+    ("frequencies", "t.csv", 'class,count,per cent,notes\ndog,"1,200",60,x\ncat,800,40,\nTotal,2000,100,\n'),
+    ("frequencies", "t.csv", "pet;100%\ndog;0,25\n"),
+    ("frequencies", "t.json", {"dog": 3, "cat": 0}),
+    ("descriptions", "t.csv", 'id,class,text\n1,dog,"Barks, often"\n2,cat,Purrs\n'),
+    ("descriptions", "t.json", [{"name": "dog", "text": "Barks"}]),
+    ("classes", "t.csv", "id,name\n1,dog\n2,cat\n3,pet/rat\n"),
+    ("classes", "t.txt", "dog\ncat\n"),
+    ("unlabelled", "t.csv", "file,label\na b.jpg,dog\n"),
+]
+_OVERRIDES = [{"label_column": "2"}, {"path_column": "1"}, {"group_column": "3"}, {"split_column": "none"}]
+_OVERRIDES += [{"frequency_unit": "counts"}, {"frequency_column": "2"}, {"encoding": "utf-16"}]
+
+
+def labels_case(rng: Random) -> Case:
+    argument, name, sample = rng.choice(_INPUTS)
+    if rng.random() < 0.03:
+        name, content = "t.xlsx", _workbook(rng)
+    elif isinstance(sample, str) or rng.random() < 0.3:
+        content = _damaged_text((sample if isinstance(sample, str) else json.dumps(sample)).encode(), rng)
+    else:
+        content = json.dumps(mutate_value(sample, _ODD_VALUES, rng)).encode()
+    path = "." if argument == "images" and rng.random() < 0.3 else name
+    return Case(
+        _PHOTOS | {name: content}, argument, path, rng.choice(_OVERRIDES) if rng.random() < 0.2 else {}
+    )
 
 
 # Data sets
@@ -405,13 +470,21 @@ def archive_case(rng: Random) -> Case:
 
 # Running
 
-TARGETS = {"taxonomy": taxonomy_case, "archives": archive_case}
+TARGETS = {"taxonomy": taxonomy_case, "labels": labels_case, "archives": archive_case}
 
 
 def read(case: Case, folder: Path) -> None:
     if case.reader == "taxonomy":
         aliases = next((folder / name for name in case.files if name.startswith("aliases")), None)
         Taxonomy.load(folder / case.path, aliases=aliases, **case.options)
+        return
+    if case.reader not in _DATA_SETS:
+        given: dict[str, Any] = {
+            "images": [folder / name for name in _PHOTOS],
+            "labels": ["pet/dog", "pet/cat", None],
+        }
+        given = {case.reader: folder / case.path} | ({} if case.reader == "images" else given)
+        read_dataset(**given, options=ReadOptions(**case.options))
         return
     data_set = _DATA_SETS[case.reader]
     for example in data_set.read_official(data_set.find_official(folder / case.path)):

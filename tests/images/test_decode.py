@@ -184,9 +184,11 @@ def test_reading_data_needs_no_torch():
 
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "P", "LA"])
 def test_the_documented_recipe_gives_the_same_pixels(tmp_path, mode):
-    page = (Path(__file__).parents[2] / "docs/data.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/inputs.md").read_text(encoding="utf-8")
     documented = {}
     exec(re.search(r"```python\n(from PIL.*?)```", page, re.DOTALL)[1], documented)
     picture = Image.fromarray(np.dstack([NOISE, GREY.T])[:7]).convert(mode)
     path = save(tmp_path / "a.png", picture, exif=orientation(6))
-    np.testing.assert_array_equal(load_image(path, 5), documented["load_image"](path, 5))
+    np.testing.assert_array_equal(
+        load_images([path], 5, whole_frame=True)[0], documented["load_image"](path, 5)
+    )

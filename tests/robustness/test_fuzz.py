@@ -14,7 +14,7 @@ def fuzz(root, tmp_path):
     return fuzz
 
 
-@pytest.mark.parametrize("target", ["taxonomy", "archives"])
+@pytest.mark.parametrize("target", ["taxonomy", "labels", "archives"])
 def test_a_short_run_is_clean(fuzz, tmp_path, target):
     run = fuzz(target, "--minutes", "0.01")
     assert run.returncode == 0, run.stdout + run.stderr

@@ -20,9 +20,10 @@ def check_sense(taxonomy: Taxonomy, source: Source, *, trusted: bool) -> None:
             f"The tree seems upside down: {listed(roots, 3)} are on top, and only {listed(leaves, 3)} at the "
             "bottom. Give --direction child-parent or parent-child to say which comes first, or --columns."
         )
-    if roots and all(map(_ID.fullmatch, roots)) and not all(map(_ID.fullmatch, leaves)):
+    names = [leaf for leaf in leaves if not _ID.fullmatch(leaf)]
+    if roots and names and all(map(_ID.fullmatch, roots)):
         found = f"the roots ({listed(roots, 3)}) look like ids."
-        if len(roots) > 2 and 2 * len(roots) >= len(leaves) and not trusted:
+        if len(roots) > 2 and 3 * len(roots) > 2 * len(names) and not trusted:
             raise LabelwarpError(
                 f"As read, {found} Give --columns, or --direction parent-child if that is meant."
             )
