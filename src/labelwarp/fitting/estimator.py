@@ -1,0 +1,99 @@
+"""The model as a scikit-learn estimator, on any features."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from labelwarp.errors import LabelwarpError
+from labelwarp.fitting.choice import fit_head, require_warp
+from labelwarp.fitting.estimate import estimate_accuracy
+from labelwarp.fitting.evidence import Evidence
+from labelwarp.readers.frequencies import class_frequencies
+from labelwarp.readers.in_memory import as_text
+from labelwarp.readers.options import INFERRED
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.classes import choose_classes
+
+
+class WarpClassifier(ClassifierMixin, BaseEstimator):
+    """Class means under the warp. A label of None is unlabelled, and a node above classes is coarse.
+
+    Args:
+        taxonomy: a `Taxonomy`, or the path of one.
+        frequencies: each class's share of the unlabelled rows and of the rows to predict.
+        warp: "none", "symmetric", "hinged", or "auto" to let cross-validation choose.
+        random_state: the seed of the folds.
+
+    After `fit`, `warp_` is the chosen warp, and `estimate_` the range for balanced accuracy or None.
+    """
+
+    def __init__(
+        self,
+        taxonomy: Taxonomy | str | os.PathLike[str] | None = None,
+        *,
+        frequencies: Mapping[Any, float] | None = None,
+        warp: str = "auto",
+        random_state: int = 0,
+    ) -> None:
+        self.taxonomy = taxonomy
+        self.frequencies = frequencies
+        self.warp = warp
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Rows with one value of `groups` are held out together."""
+        warp = require_warp(self.warp)
+        if y is None:
+            raise LabelwarpError("WarpClassifier requires y to be passed, but the target y is None.")
+        features, labels = validate_data(self, X, dtype=np.float32), column_or_1d(y, warn=True)
+        check_consistent_length(features, labels, groups)
+        known = ~pd.isna(labels)
+        # A column with gaps holds objects, which scikit-learn cannot tell the kind of.
+        given = np.array(labels[known].tolist()) if labels.dtype == object and not known.all() else labels[known]
+        check_array(given if known.any() else labels.astype(float), ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(given)
+
+        values = {as_text(value): value for value in np.unique(given)}
+        taxonomy = Taxonomy.load(self.taxonomy) if isinstance(self.taxonomy, str | os.PathLike) else self.taxonomy
+        classes = choose_classes(values, taxonomy)
+        if len(classes) < 2:
+            raise LabelwarpError("The labels name only one class. Give at least two.")
+        shares = None if self.frequencies is None else class_frequencies(self.frequencies, classes, INFERRED, [])
+        evidence = replace(
+            Evidence.of(features, [as_text(label) or None for label in labels], classes),
+            frequencies=shares,
+            groups=None if groups is None else _numbered(column_or_1d(groups)),
+        )
+        fitted = fit_head(evidence, warp, seed=self.random_state, compare=False)
+
+        named = [values.get(name, name) for name in classes.names]
+        found = np.array(named, given.dtype if set(classes.names) <= values.keys() else str)
+        self._order = np.argsort(found)
+        self.classes_, self._head, self.warp_ = found[self._order], fitted.head, fitted.settings.warp
+        self.estimate_ = estimate_accuracy(fitted.trial.right, fitted.folds) if fitted.trial and fitted.folds else None
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        # In float64, so that a row's result does not depend on the rows beside it.
+        features = validate_data(self, X, dtype=np.float64, reset=False)
+        return self._head.probabilities(features)[:, self._order]
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+def _numbered(groups: np.ndarray) -> np.ndarray:
+    """A row without a group is a group of its own."""
+    numbers = pd.factorize(groups)[0]
+    return np.where(numbers < 0, len(groups) + np.arange(len(groups)), numbers)

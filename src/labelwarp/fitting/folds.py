@@ -1,0 +1,107 @@
+"""Cross-validation by group: which labels each fold holds out, and how much each of them counts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from labelwarp.fitting.evidence import IGNORED, Evidence
+from labelwarp.rows import rows_by_class
+
+FOLDS = 4
+# These bound the time and the memory of a cross-validation. The shipped model is fitted on everything.
+_MOST_LABELS, _MOST_POOL, _MOST_SCORES = 10_000, 6_000, 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """`rows`, `truth`, `fold` and `cell` have one entry a held-out label."""
+
+    rows: np.ndarray
+    truth: np.ndarray
+    fold: np.ndarray
+    cell: np.ndarray  # the labels of one class in one group share a number, and count as one
+    hidden: np.ndarray  # (folds, n) bool: what each fold's fit may not see
+    shots_left: np.ndarray  # (folds, classes)
+    shots: np.ndarray  # (classes,), of the shipped model
+
+    @cached_property
+    def left(self) -> np.ndarray:
+        """How many labels its class still has where it is held out."""
+        return self.shots_left[self.fold, self.truth]
+
+    @property
+    def informative(self) -> bool:
+        """A class's only label, held out, tests a class without labels: not the model that ships."""
+        return bool(self.left.any())
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """They sum to one, and are nearly equal by class.
+
+        Labels that leave their class empty stand for the classes that really are, and weigh as those do.
+        """
+        weights = self._by_cell / (self.cells_per_class[self.truth] + 1)
+        if self.informative:
+            empty, orphans = np.mean(self.shots == 0), self.left == 0
+            weights *= np.where(orphans, empty / max(weights[orphans].sum(), 1e-12), (1 - empty) / weights[~orphans].sum())
+        return weights / weights.sum()
+
+    @cached_property
+    def cells_per_class(self) -> np.ndarray:
+        return np.bincount(self.truth, self._by_cell, len(self.shots)).round()
+
+    def traffic_weights(self, shares: np.ndarray) -> np.ndarray:
+        """As `weights`, for photos that come with the classes' `shares` (classes,)."""
+        weights = self.weights * shares[self.truth]
+        return weights / weights.sum()
+
+    def independent(self, weights: np.ndarray) -> float:
+        """How many independent labels of equal weight these are worth."""
+        return float(1 / np.square(np.bincount(self.cell, weights)).sum())
+
+    def class_means(self, values: np.ndarray) -> np.ndarray:
+        """(classes,): the mean over each class's cells, and 0 where it has none."""
+        return np.bincount(self.truth, values * self._by_cell, len(self.shots)) / self.cells_per_class.clip(1)
+
+    @cached_property
+    def _by_cell(self) -> np.ndarray:
+        return 1 / np.bincount(self.cell)[self.cell]
+
+
+def make_folds(evidence: Evidence, seed: int) -> Folds | None:
+    """None if the labels form fewer than two groups."""
+    generator, labels = np.random.default_rng(seed), evidence.labels
+    groups = np.arange(len(labels)) if evidence.groups is None else evidence.groups
+    spare = _spare_rows(evidence, generator)
+    rows = np.flatnonzero(evidence.labelled & ~spare)
+    members = rows_by_class(groups, rows)
+    if len(members) < 2:
+        return None
+    fold_of_group = np.full(groups.max() + 1, -1)
+    taken = np.zeros((min(FOLDS, len(members)), len(evidence.classes)), np.int64)
+    for group in sorted(generator.permutation(list(members)), key=lambda group: -len(members[group])):
+        classes = labels[members[group]]
+        fold_of_group[group] = fold = np.lexsort((taken.sum(axis=1), taken[:, classes].sum(axis=1)))[0]
+        np.add.at(taken[fold], classes, 1)
+    rows = np.sort(generator.permutation(rows)[: _MOST_SCORES // len(evidence.classes)])
+    return Folds(
+        rows=rows,
+        truth=labels[rows],
+        fold=fold_of_group[groups[rows]],
+        cell=np.unique(groups[rows] * len(evidence.classes) + labels[rows], return_inverse=True)[1],
+        hidden=(fold_of_group[groups] == np.arange(len(taken))[:, None]) | spare,
+        shots_left=taken.sum(axis=0) - taken,
+        shots=evidence.shots,
+    )
+
+
+def _spare_rows(evidence: Evidence, generator: np.random.Generator) -> np.ndarray:
+    """(n,) bool: what a large data set leaves out of every fold. Rare classes keep all their labels."""
+    spare, classes = np.zeros(len(evidence.labels), bool), len(evidence.classes)
+    pool = np.flatnonzero(~evidence.labelled & (evidence.labels != IGNORED))
+    spare[generator.permutation(pool)[max(_MOST_POOL, 3 * classes) :]] = True
+    if evidence.labelled.sum() > _MOST_LABELS:
+        for rows in rows_by_class(evidence.labels, np.flatnonzero(evidence.labelled)).values():
+            spare[generator.permutation(rows)[max(_MOST_LABELS // classes, 2 * FOLDS) :]] = True
+    return spare

@@ -1,0 +1,43 @@
+"""+W as the paper has it: equation 12 with unequal hinges, solved by the layer's unrolled BFGS."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labelwarp.fitting.metric import coefficient
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.warp.compact import CompactClasses
+from labelwarp.warp.solver import solve
+from labelwarp.warp.spaces import space_from_anchors
+
+STEPS = 10
+
+
+class HingedWarp(nn.Module):
+    """h (n, d) -> u(h) (n, d). The taxonomy gives the ratio of the two hinges, at S = aI."""
+
+    def __init__(self, anchors: np.ndarray, taxonomy: Taxonomy, strength: float) -> None:
+        super().__init__()
+        with torch.no_grad():
+            positive, negative = CompactClasses(taxonomy.relations())(torch.float32).tolist()
+        mean = coefficient(strength, *anchors.shape, float(np.square(anchors).sum()))
+        skew = mean * (positive - negative) / max(positive + negative, 1e-30)
+        self.space = space_from_anchors(torch.from_numpy(anchors), torch.tensor(mean), torch.tensor(skew))
+        self.width = anchors.shape[1]
+        self.eval()
+
+    def forward(self, h: Tensor) -> Tensor:
+        return solve(self.space, h, STEPS)[0]
+
+    def on_arrays(self, h: np.ndarray) -> np.ndarray:
+        return self(torch.from_numpy(np.ascontiguousarray(h, np.float32))).numpy()
+
+
+class Hinged:
+    """A `Metric` that keeps its module, for the export."""
+
+    def __init__(self, anchors: np.ndarray, taxonomy: Taxonomy, strength: float) -> None:
+        self.module = HingedWarp(anchors, taxonomy, strength)
+
+    def __call__(self, h: np.ndarray) -> np.ndarray:
+        return self.module.on_arrays(h)

@@ -1,0 +1,60 @@
+"""+Q: which classes the images without one have, given what share of the pool each class is thought to be."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr, softmax
+
+from labelwarp.taxonomy.frequencies import Frequencies
+
+CANDIDATES = 12
+_SINKHORN_ROUNDS = 30
+_LARGEST_SHIFT = 20.0  # of a logit: a share that no image supports is not filled at any price
+# exp(entropy) / classes of the predicted shares, and the power that those shares are then raised to.
+_EVENNESS, _POWERS = [0.3, 0.8], [1.3, 0.2]
+
+
+class Candidates(NamedTuple):
+    """Each image's likeliest classes, so that memory does not grow with images × classes."""
+
+    classes: np.ndarray  # (n, k)
+    logits: np.ndarray  # (n, k)
+
+    @classmethod
+    def among(cls, logits: np.ndarray) -> "Candidates":
+        count = min(CANDIDATES, logits.shape[1])
+        best = np.argpartition(-logits, count - 1, axis=1)[:, :count]
+        return cls(best, np.take_along_axis(logits, best, axis=1))
+
+    def probabilities(self, shift: np.ndarray) -> np.ndarray:
+        """(n, k), with `shift` (classes,) added to the logits."""
+        return softmax(self.logits + shift[self.classes], axis=1)
+
+    def shares(self, shift: np.ndarray) -> np.ndarray:
+        """(classes,): the mean prediction."""
+        return np.bincount(self.classes.ravel(), self.probabilities(shift).ravel(), len(shift)) / len(self.classes)
+
+
+def guessed_frequencies(shares: np.ndarray) -> Frequencies:
+    """Q for a pool that came without one, from its predicted `shares` (classes,).
+
+    Nearly even shares differ by the model's bias, and are evened out. Very uneven ones are the pool's own,
+    and are sharpened, so that the mistakes of a common class do not become the images of an absent one.
+    """
+    evenness = np.exp(entr(shares).sum()) / len(shares)
+    return Frequencies.of_classes(shares ** np.interp(evenness, _EVENNESS, _POWERS))
+
+
+def sinkhorn_shift(candidates: Candidates, frequencies: Frequencies) -> np.ndarray:
+    """(classes,): what to add to the logits so that the mean prediction has the shares Q."""
+    cells, shift = frequencies.cell_of_class, np.zeros(len(frequencies.shares))
+    for _ in range(_SINKHORN_ROUNDS):
+        found = np.bincount(cells, candidates.shares(shift[cells]), len(shift))
+        shift = (shift + np.log(frequencies.shares / found.clip(1e-30)).clip(-3, 3)).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
+    return shift[cells]
+
+
+def class_shares(frequencies: Frequencies) -> np.ndarray:
+    """(classes,): each cell's share, divided evenly among its classes."""
+    cells = frequencies.cell_of_class
+    return (frequencies.shares / np.bincount(cells))[cells]

@@ -1,0 +1,206 @@
+"""One fit with given settings: the means and the metric from the labels, then a few rounds over the pool."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from labelwarp.fitting import metric as metrics
+from labelwarp.fitting.evidence import UNLABELLED, Evidence
+from labelwarp.fitting.head import Head
+from labelwarp.fitting.metric import Metric
+from labelwarp.fitting.pool import Candidates, class_shares, guessed_frequencies, sinkhorn_shift
+from labelwarp.fitting.prior import NOISE, Prior, posterior_means
+from labelwarp.fitting.vectors import SHORTEST, chunks, row_dots
+
+Warp = Literal["none", "symmetric", "hinged"]
+
+ROUNDS = 6
+POOL_WEIGHT = 0.5  # of an image without a class, where a label has 1
+_MOST_POOL_WEIGHT = 16.0  # that the pool can put on one class's mean
+# Soft guesses and a strong warp each merge siblings: the first blends their means, and the second damps
+# the very direction in which a wrongly sorted image differs from its class.
+_POOL_SHARPNESS = 90.0
+_POOL_STRENGTH = 0.4
+_FEW_DIMENSIONS = 16
+_FLATNESS = 2.0  # s, in squared lengths of the class means
+_FEW_IMAGES_BONUS = 0.07  # of a text score: a mean that is mostly text lies far from every photo
+_MOST_HINGED_ANCHORS = 1000
+_LENGTH_SAMPLE = 64
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the labels may change. The defaults serve where they cannot tell."""
+
+    warp: Warp
+    strength: float
+    flat: bool  # rank by distance, not by angle
+    sharpness: float
+    text_weight: float
+
+    @classmethod
+    def usual(cls, evidence: Evidence, warp: Warp = "symmetric") -> Self:
+        """The more classes there are, the closer their cosines lie."""
+        classes, width = len(evidence.classes), evidence.features.shape[1]
+        return cls(warp, 3.0, width < _FEW_DIMENSIONS, 6 * math.log(max(classes, 2)), 1.5)
+
+
+class _Moments(NamedTuple):
+    """Of images with weights W (n, classes)."""
+
+    counts: np.ndarray  # (classes,): the column sums of W
+    sums: np.ndarray  # WᵀX, (classes, d)
+
+
+class Training:
+    """The means and the anchors after the last round. Any settings of the score can then be tried."""
+
+    def __init__(self, evidence: Evidence, prior: Prior, warp: Warp) -> None:
+        self._evidence, self._prior = evidence, prior
+        labelled = np.flatnonzero(evidence.labelled)
+        pool = np.flatnonzero((evidence.labels == UNLABELLED) | (evidence.labels >= len(evidence.classes)))
+        self._origin = _mean(evidence.features[np.r_[labelled, pool][:: 1 + len(evidence.labels) // 1000]])
+        # Moved near zero, so that the scatter loses no digits in float32.
+        self._known, self._pool = (evidence.features[rows] - self._origin for rows in (labelled, pool))
+        self._truth, self._allowed = evidence.labels[labelled], evidence.labels[pool]
+        self._labels = self._moments(self._known, self._truth[:, None], np.ones((len(labelled), 1)))
+        self._guesses: tuple[_Moments, np.ndarray] | None = None
+        self._gram: np.ndarray | None = None
+        self._update_means()
+        usual = Settings.usual(evidence, "none" if warp == "none" else "symmetric")
+        for _ in range(ROUNDS if len(pool) else 0):
+            self._guesses = self._guess(replace(usual, strength=_POOL_STRENGTH, sharpness=_POOL_SHARPNESS))
+            self._update_means()
+
+    def head(self, settings: Settings) -> Head:
+        evidence, centre = self._evidence, self._origin + self._centre
+        metric, text_slope = self._metric(settings.warp, settings.strength), settings.sharpness * settings.text_weight
+        linear = np.float32(text_slope) * self._prior.text
+        # Some names score high on every image. The centre shows that bias, as far as it covers the classes.
+        covered = np.mean(self._counts > 0.5)
+        bonus = text_slope * self._prior.text_trust * _FEW_IMAGES_BONUS / (1 + NOISE + self._counts)
+        bias = bonus - covered * (linear @ centre)
+        shares = None if evidence.frequencies is None else class_shares(evidence.frequencies)
+        log_prior = np.zeros(len(bias)) if shares is None else np.log(shares * len(shares))
+        return Head(
+            centre=centre,
+            metric=metric,
+            means=self._means,
+            counts=self._counts + NOISE,
+            flatness=_FLATNESS * float(row_dots(metric(self._means), self._means).mean()) if settings.flat else 0.0,
+            sharpness=settings.sharpness,
+            linear=linear,
+            bias=bias.astype(np.float32),
+            log_prior=log_prior.astype(np.float32),
+            added=np.zeros(len(bias), bool),
+        )
+
+    def _metric(self, warp: Warp, strength: float) -> Metric:
+        if warp == "none" or not (len(self._known) or self._guesses):
+            return metrics.no_warp
+        if warp == "hinged":
+            from labelwarp.fitting.hinged import Hinged  # loads torch
+
+            classes = self._evidence.classes
+            anchors = self._anchors(_MOST_HINGED_ANCHORS)
+            return Hinged(anchors, classes.taxonomy.restricted_to(classes.nodes), strength)
+        count, width = len(self._known) + (len(self._pool) if self._guesses else 0), len(self._origin)
+        if count < width * 0.6:
+            return metrics.from_anchors(self._anchors(count), strength)
+        return metrics.from_scatter(self._scatter(), count, strength)
+
+    def _update_means(self) -> None:
+        counts, sums = self._labels
+        if self._guesses:
+            guessed = self._guesses[0]
+            kept = 1 / (1 + guessed.counts / _MOST_POOL_WEIGHT)
+            counts, sums = counts + kept * guessed.counts, sums + kept[:, None] * guessed.sums
+        self._counts = counts
+        self._centre = self._balanced_centre(counts, sums)
+        self._means = posterior_means(self._prior, sums - np.outer(counts, self._centre), counts)
+        if not (len(self._known) or len(self._pool)):  # without any image, the texts alone decide
+            self._means = np.zeros_like(self._means)
+
+    def _balanced_centre(self, counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """The mean of the class means, so that common classes do not draw it to themselves."""
+        say = counts / (counts + 1)
+        total = (1 / (counts + 1)) @ sums - say @ self._prior.mean
+        # Until the pool is sorted, its mean speaks for the classes without a label.
+        unheard = min(len(self._pool), np.sum(counts == 0)) / 2 if not self._guesses else 0
+        return ((total + unheard * _mean(self._pool)) / max(say.sum() + unheard, SHORTEST)).astype(np.float32)
+
+    def _guess(self, settings: Settings) -> tuple[_Moments, np.ndarray]:
+        """The pool's moments, and each image's likeliest class."""
+        head = self.head(settings)
+        candidates, classes = self._candidates(head), len(head.means)
+        free = self._allowed == UNLABELLED
+        shift = np.zeros(classes)
+        if free.any():
+            unlabelled = Candidates(candidates.classes[free], candidates.logits[free])
+            frequencies = self._evidence.frequencies or guessed_frequencies(unlabelled.shares(shift))
+            shift = sinkhorn_shift(unlabelled, frequencies)
+        weights = np.where(free[:, None], candidates.probabilities(shift), candidates.probabilities(0 * shift))
+        likeliest = candidates.classes[np.arange(len(weights)), weights.argmax(axis=1)]
+        return self._moments(self._pool, candidates.classes, POOL_WEIGHT * weights), likeliest
+
+    def _candidates(self, head: Head) -> Candidates:
+        """`head.logits`, without warping the pool: that would cost more than all else in a round.
+
+        The symmetric warp moves to the side of the means, and shortens all images about alike.
+        """
+        sample = self._pool[:: 1 + len(self._pool) // _LENGTH_SAMPLE] - self._centre
+        shortening = row_dots(head.metric(sample), sample).sum() / max(np.square(sample).sum(), SHORTEST)
+        warped = head.metric(head.means)
+        bias = head.bias + head.log_prior + head.linear @ head.centre
+        parts = []
+        for rows in chunks(len(self._pool), max(head.means.shape)):
+            centred = self._pool[rows] - self._centre
+            lengths = np.sqrt((shortening * row_dots(centred, centred) + head.flatness).clip(SHORTEST))
+            cosines = (centred @ warped.T + head.flatness) / np.outer(lengths, head.mean_lengths)
+            logits = head.sharpness * cosines + centred @ head.linear.T + bias
+            coarse = self._allowed[rows] - len(bias)
+            logits[coarse >= 0] -= 1e4 * ~self._evidence.coarse[coarse[coarse >= 0]]
+            parts.append(Candidates.among(logits))
+        return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _moments(self, features: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> _Moments:
+        """`classes` and `weights` are (n, k)."""
+        rows, columns = np.nonzero(weights > 1e-4)
+        entries = (weights[rows, columns].astype(np.float32), (classes[rows, columns], rows))
+        matrix = sparse.csr_array(entries, (len(self._evidence.classes), len(features)))
+        return _Moments(matrix.sum(axis=1), matrix @ features)
+
+    def _anchors(self, most: int) -> np.ndarray:
+        """Features minus the mean of their class. A sample mean would leave zeros at one label a class."""
+        means = self._means + self._centre
+        rows = _evenly(len(self._known), most)
+        anchors = self._known[rows] - means[self._truth[rows]]
+        if not self._guesses:
+            return anchors
+        rows = _evenly(len(self._pool), most - len(anchors))
+        guessed = self._pool[rows] - means[self._guesses[1][rows]]
+        return np.vstack([anchors, np.float32(POOL_WEIGHT**0.5) * guessed])
+
+    def _scatter(self) -> np.ndarray:
+        """Σ W (x − μ)(x − μ)ᵀ, (d, d). Only its small terms change from round to round."""
+        counts, sums = self._labels
+        if not self._guesses:
+            gram = self._known.T @ self._known
+        else:
+            if self._gram is None:
+                self._gram = self._known.T @ self._known + np.float32(POOL_WEIGHT) * (self._pool.T @ self._pool)
+            gram, counts, sums = self._gram, counts + self._guesses[0].counts, sums + self._guesses[0].sums
+        means = self._means + self._centre
+        rest = sums - counts[:, None] * means / 2
+        return gram - np.vstack([means, rest]).T @ np.vstack([rest, means])
+
+
+def _mean(rows: np.ndarray) -> np.ndarray:
+    return rows.sum(axis=0) / np.float32(max(len(rows), 1))
+
+
+def _evenly(count: int, most: int) -> np.ndarray:
+    return np.linspace(0, count - 1, min(count, most)).astype(np.int64)
