@@ -2,24 +2,28 @@
 
 import logging
 
+import torch
+
 from labelwarp.files import write_bytes
-from labelwarp.model_file.metadata import describe_encoder
+from labelwarp.model_file.checksum import sealed
+from labelwarp.model_file.graph import attach
+from labelwarp.model_file.parity import check_head
 from labelwarp.project.workspace import CLASSIFIER, ENCODER, Workspace
-from labelwarp.research.export.encoder import check_head, check_parity, export_encoder
+from labelwarp.research.export.encoder import check_parity, export_encoder
 
 log = logging.getLogger("labelwarp")
 
 
 def run(workspace: Workspace) -> None:
-    for exporter in ("torch.onnx", "onnxscript", "onnx_ir"):  # their warnings concern their own internals
-        logging.getLogger(exporter).setLevel(logging.ERROR)
     weights = workspace.weights("finetuned")
-    model = workspace.task.deployable(workspace.split(), weights, workspace.taxonomy())
-    encoder = export_encoder(model.backbone, model.warp, model.examples)
-    describe_encoder(encoder)
-    graphs = {ENCODER: encoder, CLASSIFIER: model.classifier(encoder)}
-    error = max(check_parity(graph, model.backbone, model.warp, model.examples) for graph in graphs.values())
-    check_head(graphs[CLASSIFIER], model.probabilities, model.examples)
-    for path, graph in graphs.items():
-        write_bytes(path, graph.SerializeToString())
+    backbone, warp, examples, model = workspace.task.deployable(
+        workspace.split(), weights, workspace.taxonomy()
+    )
+    graph = export_encoder(backbone, warp, examples)
+    encoder = sealed(graph)
+    error = check_parity(attach(graph, model), backbone, warp, examples)
+    with torch.no_grad():
+        check_head(model, warp(backbone(torch.tensor(examples))).numpy())
+    write_bytes(ENCODER, encoder)
+    write_bytes(CLASSIFIER, sealed(graph))
     log.info("ONNX Runtime agrees with PyTorch to %.1e.", error)

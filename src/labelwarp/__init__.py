@@ -5,8 +5,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from labelwarp.encoders.features import embed
     from labelwarp.errors import LabelwarpError
+    from labelwarp.fitting.estimator import WarpClassifier
+    from labelwarp.fitting.scores import Evaluation
     from labelwarp.images.decode import Damaged
+    from labelwarp.main_job import fit
     from labelwarp.model_file import Classifier, Guess, Prediction
     from labelwarp.research.losses import FrequencyConstraint
     from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
@@ -18,26 +22,34 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 __all__ = [
     "Classifier",
     "Damaged",
+    "Evaluation",
     "FrequencyConstraint",
     "Guess",
     "LabelwarpError",
     "Prediction",
     "Taxonomy",
     "TaxonomyPrior",
+    "WarpClassifier",
     "WarpLayer",
+    "embed",
+    "fit",
 ]
 
 # Imported on first use, so that prediction never loads torch.
 _HOMES = {
     "Classifier": "model_file",
     "Damaged": "images.decode",
+    "Evaluation": "fitting.scores",
     "FrequencyConstraint": "research.losses",
     "Guess": "model_file",
     "Prediction": "model_file",
     "LabelwarpError": "errors",
     "Taxonomy": "taxonomy",
     "TaxonomyPrior": "taxonomy",
+    "WarpClassifier": "fitting.estimator",
     "WarpLayer": "warp",
+    "embed": "encoders.features",
+    "fit": "main_job",
 }
 
 

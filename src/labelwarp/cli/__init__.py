@@ -2,7 +2,7 @@
 
 import typer
 
-from labelwarp.cli import inspect, predict, project, taxonomy
+from labelwarp.cli import cache, example, fit, inspect, predict, project, taxonomy
 from labelwarp.errors import exit_on_bad_input
 
 app = typer.Typer(
@@ -11,8 +11,19 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (inspect.inspect, project.init, predict.predict, project.study, project.publish):
+for command in (
+    inspect.inspect,
+    fit.fit,
+    predict.predict,
+    predict.evaluate,
+    cache.embed,
+    example.example,
+    project.init,
+    project.study,
+    project.publish,
+):
     app.command()(command)
+app.add_typer(cache.app, name="cache")
 app.add_typer(taxonomy.app, name="taxonomy")
 
 

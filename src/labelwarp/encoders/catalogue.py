@@ -2,13 +2,18 @@
 
 import hashlib
 import logging
+import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from labelwarp.errors import LabelwarpError
+from safetensors import SafetensorError, safe_open
+
+from labelwarp.errors import LabelwarpError, require_at_most
 from labelwarp.files import read_json
+from labelwarp.readers.options import Location
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +25,7 @@ _REVISIONS = {
 }
 # Pickled weights can run code, so they are never fetched.
 _FILES = ["*.json", "*.safetensors", "*.model", "merges.txt", "vocab.txt"]
+_MOST_WEIGHTS = 480_000_000  # in float32, under the 2 GB of a protobuf message
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -35,9 +41,9 @@ class Encoder:
     reads_text: bool
 
 
-def find_encoders(names: Sequence[str | Path] | str | Path | None) -> tuple[Encoder, ...]:
-    names = [names] if isinstance(names, str | Path) else names or DEFAULT_ENCODERS
-    return tuple(map(find_encoder, dict.fromkeys(map(str, names))))
+def find_encoders(names: Sequence[Location] | Location | None) -> tuple[Encoder, ...]:
+    names = [names] if isinstance(names, str | os.PathLike) else names or DEFAULT_ENCODERS
+    return tuple(find_encoder(os.fspath(name)) for name in dict.fromkeys(names))
 
 
 def find_encoder(name: str) -> Encoder:
@@ -64,6 +70,22 @@ def find_encoder(name: str) -> Encoder:
             f"{name} is no image encoder: its config.json is missing or gives no image size. "
             "Name an image model of timm or transformers, or a folder that one of them saved."
         ) from None
+
+
+def require_exportable(encoders: Sequence[Encoder]) -> None:
+    files = [file for encoder in encoders for file in encoder.folder.glob("model*.safetensors")]
+    weights = sum(map(_image_weights, files))
+    require_at_most(weights, _MOST_WEIGHTS, "weights for one ONNX file", "Use fewer or smaller encoders.")
+
+
+def _image_weights(file: Path) -> int:
+    try:
+        with safe_open(file, "numpy") as stored:
+            names = stored.keys()
+            shapes = [stored.get_slice(name).get_shape() for name in names if not name.startswith("text_")]
+    except SafetensorError:
+        raise LabelwarpError(f"{file} is damaged. Fetch or save the encoder again.") from None
+    return sum(map(math.prod, shapes))
 
 
 def _image_processor(folder: Path) -> dict[str, Any]:

@@ -13,9 +13,13 @@ import numpy as np
 from tqdm import tqdm
 
 from labelwarp.encoders.cache import Shelf
-from labelwarp.encoders.catalogue import Encoder
+from labelwarp.encoders.catalogue import Encoder, find_encoders
 from labelwarp.errors import LabelwarpError, choose
-from labelwarp.images.decode import Damaged, Preprocessing, Source, decode_each, describe
+from labelwarp.images.decode import Preprocessing, Source, decode_each, find_white, refuse_damaged
+from labelwarp.images.digest import content_digest
+from labelwarp.readers.damaged import undecodable
+from labelwarp.readers.find import Pictures, find_sources
+from labelwarp.readers.options import Location
 
 if TYPE_CHECKING:
     import torch
@@ -54,7 +58,7 @@ class Compute:
         return torch.device(device), getattr(torch, self.number_type)
 
 
-class Embedded(NamedTuple):
+class Encoded(NamedTuple):
     features: tuple[np.ndarray, ...]  # (n, d) for each encoder, with rows of length one
     digests: list[bytes]  # equal for copies of one image
     new: int  # how many images were not in the cache
@@ -82,18 +86,17 @@ class ImageFeatures:
     def missing(self) -> list[int]:
         """The rows that some encoder has not seen."""
         return [
-            row for row, digest in enumerate(self._digests) if any(digest not in known for known in self._known)
+            row
+            for row, digest in enumerate(self._digests)
+            if any(digest not in known for known in self._known)
         ]
 
-    def complete(self, rows: Sequence[int] | None = None) -> Embedded:
-        """Encode what is missing among `rows`, by default all."""
-        rows = range(len(self._images)) if rows is None else rows
-        fresh = {self._digests[row]: self._images[row] for row in sorted(set(self.missing()) & set(rows))}
+    def complete(self) -> Encoded:
+        fresh = {self._digests[row]: self._images[row] for row in self.missing()}
         if fresh:
             self._encode(fresh)
-        digests = [self._digests[row] for row in rows]
-        features = tuple(np.stack([known[digest] for digest in digests]) for known in self._known)
-        return Embedded(features, digests, len(fresh))
+        features = tuple(np.stack([known[digest] for digest in self._digests]) for known in self._known)
+        return Encoded(features, self._digests, len(fresh))
 
     def _encode(self, images: dict[bytes, Source]) -> None:
         from labelwarp.encoders.towers import image_tower
@@ -107,14 +110,42 @@ class ImageFeatures:
         decoded = zip(images, decode_each(list(images.values()), self._preprocessing), strict=True)
         with tqdm(desc="Embedding", total=len(images), unit=" images", mininterval=1, smoothing=0.05) as bar:
             while batch := dict(islice(decoded, _BATCH if device.type == "cpu" else _GPU_BATCH)):
-                if damaged := [image for image in batch.values() if isinstance(image, Damaged)]:
-                    raise LabelwarpError(f"{describe(damaged)}\nReplace or remove what is listed.")
+                refuse_damaged(batch.values())
                 for number, tower in towers.items():
-                    if unseen := {key: image for key, image in batch.items() if key not in self._known[number]}:
+                    if unseen := {
+                        key: image for key, image in batch.items() if key not in self._known[number]
+                    }:
                         _store(tower, unseen, self._shelves[number], self._known[number])
                 bar.update(len(batch))
         for shelf in self._shelves:
             shelf.merge_small_files()
+
+
+def preprocessing_for(encoders: Sequence[Encoder], white: int | None) -> Preprocessing:
+    """One input serves all the encoders; one that was made for less resizes it."""
+    return Preprocessing(max(encoder.size for encoder in encoders), white=white)
+
+
+def embed_images(images: Sequence[Source], encoders: Sequence[Encoder], compute: Compute) -> Encoded:
+    """Damaged images are found before the first is encoded."""
+    if not images:
+        raise LabelwarpError("There is no image to embed. Give files, folders, PIL images or arrays.")
+    preprocessing = preprocessing_for(encoders, find_white(images))
+    cached = ImageFeatures(images, encoders, preprocessing, compute)
+    refuse_damaged(undecodable(images, cached.missing(), preprocessing.white).values())
+    return cached.complete()
+
+
+def embed(
+    images: Pictures,
+    *,
+    encoders: Sequence[Location] | Location | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+) -> np.ndarray:
+    """(n, d): the features of files, folders, PIL images or arrays, with the encoders side by side."""
+    compute, sources = Compute(device, precision), find_sources(images)
+    return np.hstack(embed_images(sources, find_encoders(encoders), compute).features)
 
 
 def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.ndarray:
@@ -132,20 +163,6 @@ def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.
                 bar.update(len(batch))
         shelf.merge_small_files()
     return np.stack([known[digest] for digest in digests])
-
-
-def content_digest(image: Source) -> bytes:
-    """A file that cannot be read has the digest of its name, and is reported when it is decoded."""
-    if isinstance(image, Path):
-        try:
-            with image.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
-        except OSError:
-            return hashlib.sha256(b"unreadable " + bytes(image)).digest()
-    if isinstance(image, np.ndarray):
-        return hashlib.sha256(f"{image.dtype} {image.shape}".encode() + image.tobytes()).digest()
-    looks = (image.mode, image.size, image.getpalette(), image.info.get("transparency"), dict(image.getexif()))
-    return hashlib.sha256(repr(looks).encode() + image.tobytes()).digest()
 
 
 def _shelf(holds: str, encoder: Encoder, compute: Compute, **recipe: Any) -> Shelf:

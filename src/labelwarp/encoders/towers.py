@@ -38,6 +38,15 @@ class ImageTower(nn.Module):
         return nn.functional.normalize(features.float().flatten(1), dim=1)
 
 
+class SideBySide(nn.Module):
+    def __init__(self, encoders: Sequence[Encoder]) -> None:
+        super().__init__()
+        self.towers = nn.ModuleList(map(ImageTower, encoders))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.cat([tower(images) for tower in self.towers], dim=1)
+
+
 def image_tower(
     encoder: Encoder, device: torch.device, dtype: torch.dtype
 ) -> Callable[[Sequence[np.ndarray]], np.ndarray]:

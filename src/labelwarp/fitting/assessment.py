@@ -11,11 +11,11 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.fitting.choice import WARPS, Fitted
 from labelwarp.fitting.decision import Rule, unlike_threshold
 from labelwarp.fitting.duplicates import Duplicates, find_duplicates
-from labelwarp.fitting.estimate import Estimate, estimate_accuracy, labels_wanted
+from labelwarp.fitting.estimate import estimate_accuracy, labels_wanted
 from labelwarp.fitting.evidence import KNOWLEDGE, Evidence
 from labelwarp.fitting.head import Head
 from labelwarp.fitting.pool import class_shares
-from labelwarp.fitting.scores import Answers, Evaluation, evaluate, score_answers
+from labelwarp.fitting.scores import Answers, Estimate, Evaluation, evaluate, score_answers
 from labelwarp.fitting.training import Warp
 from labelwarp.fitting.trials import Difference, points_gained
 from labelwarp.fitting.vectors import chunks
@@ -74,15 +74,20 @@ def require_error_rate(max_error: float | None, labels: int) -> None:
     if max_error is None:
         return
     if not 0 < max_error < 100:
-        raise LabelwarpError(f"The error rate is {max_error:g}; it must be a percentage above 0 and below 100.")
+        raise LabelwarpError(
+            f"The error rate is {max_error:g}; it must be a percentage above 0 and below 100."
+        )
     if labels < (needed := math.ceil(100 / max_error) - 1):
         raise LabelwarpError(
-            f"An error rate of {max_error:g}% cannot be checked with {labels:,} independent labels. Label at least "
+            f"An error rate of {max_error:g}% cannot be checked with {labels:,} independent labels. Label "
+            "at least "
             f"{needed:,} different photos, or allow more errors. The rate is in per cent: 5, not 0.05."
         )
 
 
-def assess(fitted: Fitted, test_labels: np.ndarray | None = None, max_error: float | None = None) -> Assessment:
+def assess(
+    fitted: Fitted, test_labels: np.ndarray | None = None, max_error: float | None = None
+) -> Assessment:
     """`test_labels` (n,) has the class of each test image, and −1 elsewhere. They choose nothing."""
     evidence, folds, trial = fitted.evidence, fitted.folds, fitted.trial
     test_rows = np.empty(0, np.int64) if test_labels is None else np.flatnonzero(test_labels >= 0)
@@ -101,7 +106,9 @@ def assess(fitted: Fitted, test_labels: np.ndarray | None = None, max_error: flo
     )
     if folds is not None and trial is not None and folds.informative:
         decisions = rule.decide(rule.masses(np.exp(trial.log_probabilities)), trial.familiarity)
-        scored = {warp: round(100 * float(folds.weights @ each.right), 2) for warp, each in fitted.trials.items()}
+        scored = {
+            warp: round(100 * float(folds.weights @ each.right), 2) for warp, each in fitted.trials.items()
+        }
         found = replace(
             found,
             estimate=estimate_accuracy(trial.right, folds),
@@ -159,7 +166,10 @@ def _gains(fitted: Fitted) -> dict[str, Gain | None]:
     if fitted.folds is not None and len(trials) == len(WARPS):
         measured["warp"] = points_gained(trials["symmetric"], trials["none"], fitted.folds)
         measured["hinges"] = points_gained(trials["hinged"], trials["symmetric"], fitted.folds)
-    return {name: _told(measured.get(name)) for name in (*_given(fitted.evidence, fitted.dropped), "warp", "hinges")}
+    return {
+        name: _told(measured.get(name))
+        for name in (*_given(fitted.evidence, fitted.dropped), "warp", "hinges")
+    }
 
 
 def _given(evidence: Evidence, dropped: tuple[str, ...]) -> list[str]:

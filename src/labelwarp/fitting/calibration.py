@@ -46,7 +46,9 @@ def calibrate(terms: Terms, folds: Folds, settings: Settings) -> Settings:
 
     def moved(steps: np.ndarray) -> Settings:
         sharper, more_text = np.exp(steps * _SPREADS).tolist()
-        return replace(settings, sharpness=settings.sharpness * sharper, text_weight=settings.text_weight * more_text)
+        return replace(
+            settings, sharpness=settings.sharpness * sharper, text_weight=settings.text_weight * more_text
+        )
 
     def cost(steps: np.ndarray) -> tuple[float, np.ndarray]:
         tried = moved(steps)

@@ -15,9 +15,9 @@ _FALSE_ALARMS = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """The narrowest answer whose probability reaches the threshold; of equally narrow ones, the likeliest.
+    """The likeliest class if its probability reaches the threshold, or else the first group that does.
 
-    Answers are numbered: the classes, then the groups, then unknown.
+    Answers are numbered: the classes, then the groups from the narrowest, then unknown.
     """
 
     classes: tuple[str, ...]
@@ -31,9 +31,9 @@ class Rule:
         return (*self.classes, *self.groups, None)
 
     @cached_property
-    def sizes(self) -> np.ndarray:
-        """(answers,): how many classes each covers."""
-        return np.array([1] * len(self.classes) + [*map(len, self.groups.values()), len(self.classes) + 1])
+    def ranks(self) -> np.ndarray:
+        """(answers,): 0 for the classes, and then counting up, so that a narrower answer has a lower one."""
+        return (np.arange(len(self.answers)) - len(self.classes) + 1).clip(0)
 
     def masses(self, probabilities: np.ndarray) -> np.ndarray:
         """(n, classes) -> (n, answers)."""
@@ -42,21 +42,29 @@ class Rule:
 
     def decide(self, masses: np.ndarray, familiarity: np.ndarray | None = None) -> np.ndarray:
         """(n, answers) -> (n,)."""
-        decisions = np.where(masses >= self.threshold, masses / 2 - self.sizes, -np.inf).argmax(axis=1)
-        return decisions if familiarity is None else np.where(self.is_unlike(familiarity), len(self.sizes) - 1, decisions)
+        decisions = np.where(
+            masses >= self.threshold, masses * (self.ranks == 0) - self.ranks, -np.inf
+        ).argmax(axis=1)
+        return (
+            decisions
+            if familiarity is None
+            else np.where(self.is_unlike(familiarity), len(self.answers) - 1, decisions)
+        )
 
     def is_unlike(self, familiarity: np.ndarray) -> np.ndarray:
         return familiarity < (-math.inf if self.unlike_below is None else self.unlike_below)
 
     def is_false(self, decisions: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """(n,) bool. Unknown is never false. A negative truth is a class that the model lacks."""
-        false = (decisions != truth) & (decisions < len(self.sizes) - 1)
+        """(n,) bool. Unknown is never false."""
+        false = (decisions != truth) & (decisions < len(self.answers) - 1)
         for number, members in enumerate(self.groups.values(), len(self.classes)):
             rows = np.flatnonzero(decisions == number)
             false[rows] = ~np.isin(truth[rows], members)
         return false
 
-    def for_error(self, most: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Self:
+    def for_error(
+        self, most: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray
+    ) -> Self:
         """The least threshold from which on at most this share of the answers is false (Goren et al. 2024).
 
         `weights` (n,) sum to the number of independent labels. The next image counts as one more mistake.

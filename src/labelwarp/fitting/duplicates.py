@@ -48,7 +48,9 @@ def duplicate_limit(features: np.ndarray, labels: np.ndarray) -> float:
     return float(max(min(_OF_ALL * anywhere, max(_OF_ONE_CLASS * within, 0.1 * anywhere**2)), _ROUNDING))
 
 
-def nearest(features: np.ndarray, rows: np.ndarray, among: np.ndarray, limit: float, labels: np.ndarray | None = None) -> Pairs:
+def nearest(
+    features: np.ndarray, rows: np.ndarray, among: np.ndarray, limit: float, labels: np.ndarray | None = None
+) -> Pairs:
     """Each of `rows` with its nearest of `among`, if within `limit`. With `labels`, of another label."""
     others, distances = np.zeros(len(rows), np.int64), np.full(len(rows), np.inf)
     targets = unit(features[among])
@@ -74,13 +76,22 @@ def with_groups(evidence: Evidence, given: np.ndarray) -> Evidence:
         for part in chunks(len(rows), len(rows)):
             first, second = np.nonzero(2 - 2 * directions[part] @ directions.T < limit)
             links.append((rows[part][first], rows[second]))
-    links.append(nearest(features, np.flatnonzero((labels < 0) & (given < 0) & (evidence.labels != IGNORED)), labelled, limit)[:2])
+    links.append(
+        nearest(
+            features,
+            np.flatnonzero((labels < 0) & (given < 0) & (evidence.labels != IGNORED)),
+            labelled,
+            limit,
+        )[:2]
+    )
     grouped = np.flatnonzero(given >= 0)
     links.append((grouped, len(labels) + given[grouped]))
     first, second = map(np.concatenate, zip(*links, strict=True))
     size = len(labels) + given.max(initial=-1) + 1
     graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), (size, size))
-    return replace(evidence, groups=connected_components(graph, directed=False)[1][: len(labels)].astype(np.int64))
+    return replace(
+        evidence, groups=connected_components(graph, directed=False)[1][: len(labels)].astype(np.int64)
+    )
 
 
 def find_duplicates(evidence: Evidence, test_rows: np.ndarray) -> Duplicates:

@@ -6,11 +6,11 @@ lets a class with few labels borrow from the others.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from labelwarp.fitting.folds import Folds
+from labelwarp.fitting.scores import Estimate
 
 _DEVIATIONS = 1.645  # 90% of a normal distribution
 _BETWEEN_CLASSES = 0.25  # the share of the variance of one answer that is its class's
@@ -19,13 +19,6 @@ DRIFT = 0.04
 WIDEST = 0.4
 _USEFUL_HALF_WIDTH = 0.08
 _FEWEST_CELLS = 6
-
-
-class Estimate(NamedTuple):
-    """In per cent."""
-
-    low: float
-    high: float
 
 
 def estimate_accuracy(right: np.ndarray, folds: Folds) -> Estimate | None:

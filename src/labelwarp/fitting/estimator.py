@@ -58,16 +58,24 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(features, labels, groups)
         known = ~pd.isna(labels)
         # A column with gaps holds objects, which scikit-learn cannot tell the kind of.
-        given = np.array(labels[known].tolist()) if labels.dtype == object and not known.all() else labels[known]
-        check_array(given if known.any() else labels.astype(float), ensure_2d=False, dtype=None, input_name="y")
+        given = (
+            np.array(labels[known].tolist()) if labels.dtype == object and not known.all() else labels[known]
+        )
+        check_array(
+            given if known.any() else labels.astype(float), ensure_2d=False, dtype=None, input_name="y"
+        )
         check_classification_targets(given)
 
         values = {as_text(value): value for value in np.unique(given)}
-        taxonomy = Taxonomy.load(self.taxonomy) if isinstance(self.taxonomy, str | os.PathLike) else self.taxonomy
+        taxonomy = (
+            Taxonomy.load(self.taxonomy) if isinstance(self.taxonomy, str | os.PathLike) else self.taxonomy
+        )
         classes = choose_classes(values, taxonomy)
         if len(classes) < 2:
             raise LabelwarpError("The labels name only one class. Give at least two.")
-        shares = None if self.frequencies is None else class_frequencies(self.frequencies, classes, INFERRED, [])
+        shares = (
+            None if self.frequencies is None else class_frequencies(self.frequencies, classes, INFERRED, [])
+        )
         evidence = replace(
             Evidence.of(features, [as_text(label) or None for label in labels], classes),
             frequencies=shares,
@@ -79,7 +87,9 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         found = np.array(named, given.dtype if set(classes.names) <= values.keys() else str)
         self._order = np.argsort(found)
         self.classes_, self._head, self.warp_ = found[self._order], fitted.head, fitted.settings.warp
-        self.estimate_ = estimate_accuracy(fitted.trial.right, fitted.folds) if fitted.trial and fitted.folds else None
+        self.estimate_ = (
+            estimate_accuracy(fitted.trial.right, fitted.folds) if fitted.trial and fitted.folds else None
+        )
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

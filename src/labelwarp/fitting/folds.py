@@ -44,7 +44,9 @@ class Folds:
         weights = self._by_cell / (self.cells_per_class[self.truth] + 1)
         if self.informative:
             empty, orphans = np.mean(self.shots == 0), self.left == 0
-            weights *= np.where(orphans, empty / max(weights[orphans].sum(), 1e-12), (1 - empty) / weights[~orphans].sum())
+            weights *= np.where(
+                orphans, empty / max(weights[orphans].sum(), 1e-12), (1 - empty) / weights[~orphans].sum()
+            )
         return weights / weights.sum()
 
     @cached_property

@@ -41,7 +41,9 @@ class Head:
         """(n, d) -> (n, classes)."""
         centred = features - self.centre
         warped = self.metric(centred)
-        return (warped @ self.means.T + self.flatness) / np.outer(self._lengths(warped, centred), self.mean_lengths)
+        return (warped @ self.means.T + self.flatness) / np.outer(
+            self._lengths(warped, centred), self.mean_lengths
+        )
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         """(n, d) -> (n, classes)."""

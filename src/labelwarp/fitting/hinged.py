@@ -20,17 +20,13 @@ class HingedWarp(nn.Module):
         super().__init__()
         with torch.no_grad():
             positive, negative = CompactClasses(taxonomy.relations())(torch.float32).tolist()
-        mean = coefficient(strength, *anchors.shape, float(np.square(anchors).sum()))
+        mean = coefficient(strength, len(anchors), anchors.shape[1], float(np.square(anchors).sum()))
         skew = mean * (positive - negative) / max(positive + negative, 1e-30)
         self.space = space_from_anchors(torch.from_numpy(anchors), torch.tensor(mean), torch.tensor(skew))
-        self.width = anchors.shape[1]
         self.eval()
 
     def forward(self, h: Tensor) -> Tensor:
         return solve(self.space, h, STEPS)[0]
-
-    def on_arrays(self, h: np.ndarray) -> np.ndarray:
-        return self(torch.from_numpy(np.ascontiguousarray(h, np.float32))).numpy()
 
 
 class Hinged:
@@ -40,4 +36,4 @@ class Hinged:
         self.module = HingedWarp(anchors, taxonomy, strength)
 
     def __call__(self, h: np.ndarray) -> np.ndarray:
-        return self.module.on_arrays(h)
+        return self.module(torch.tensor(h, dtype=torch.float32)).numpy()

@@ -4,7 +4,7 @@ The anchors K are the features minus the means of their classes.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
@@ -19,7 +19,8 @@ def no_warp(h: np.ndarray) -> np.ndarray:
     return h
 
 
-class Whitening(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Whitening:
     """From the Cholesky factor of I + c̄KᵀK."""
 
     lower: np.ndarray  # (d, d)
@@ -28,7 +29,8 @@ class Whitening(NamedTuple):
         return linalg.cho_solve((self.lower, True), h.T, check_finite=False).T
 
 
-class LowRankWhitening(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class LowRankWhitening:
     """For fewer anchors than dimensions: u = h − (hBᵀ)B."""
 
     basis: np.ndarray  # B, (anchors, d)
@@ -54,6 +56,8 @@ def from_anchors(anchors: np.ndarray, strength: float) -> Whitening | LowRankWhi
     count, width = anchors.shape
     if count >= width:
         return from_scatter(anchors.T @ anchors, count, strength)
-    scaled = anchors * np.float32(np.sqrt(coefficient(strength, count, width, float(np.square(anchors).sum()))))
+    scaled = anchors * np.float32(
+        np.sqrt(coefficient(strength, count, width, float(np.square(anchors).sum())))
+    )
     lower = linalg.cholesky(np.eye(count, dtype=np.float32) + scaled @ scaled.T, lower=True)
     return LowRankWhitening(linalg.solve_triangular(lower, scaled, lower=True))

@@ -32,7 +32,9 @@ class Candidates(NamedTuple):
 
     def shares(self, shift: np.ndarray) -> np.ndarray:
         """(classes,): the mean prediction."""
-        return np.bincount(self.classes.ravel(), self.probabilities(shift).ravel(), len(shift)) / len(self.classes)
+        return np.bincount(self.classes.ravel(), self.probabilities(shift).ravel(), len(shift)) / len(
+            self.classes
+        )
 
 
 def guessed_frequencies(shares: np.ndarray) -> Frequencies:
@@ -50,7 +52,9 @@ def sinkhorn_shift(candidates: Candidates, frequencies: Frequencies) -> np.ndarr
     cells, shift = frequencies.cell_of_class, np.zeros(len(frequencies.shares))
     for _ in range(_SINKHORN_ROUNDS):
         found = np.bincount(cells, candidates.shares(shift[cells]), len(shift))
-        shift = (shift + np.log(frequencies.shares / found.clip(1e-30)).clip(-3, 3)).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
+        shift = (shift + np.log(frequencies.shares / found.clip(1e-30)).clip(-3, 3)).clip(
+            -_LARGEST_SHIFT, _LARGEST_SHIFT
+        )
     return shift[cells]
 
 

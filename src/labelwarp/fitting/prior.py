@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from labelwarp.fitting.evidence import Evidence
-from labelwarp.fitting.vectors import SHORTEST, unit
+from labelwarp.fitting.vectors import SHORTEST, class_means, unit
 from labelwarp.taxonomy.classes import Classes
 
 NOISE = 0.6
@@ -66,7 +66,9 @@ def ancestor_kernel(classes: Classes) -> np.ndarray:
         return np.zeros((len(classes),) * 2, np.float32)
     members = np.concatenate(groups)
     above = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
-    lineage = sparse.csr_array((np.ones(len(members), np.float32), (members, above)), (len(classes), len(groups)))
+    lineage = sparse.csr_array(
+        (np.ones(len(members), np.float32), (members, above)), (len(classes), len(groups))
+    )
     return (lineage @ lineage.T).toarray() * np.float32(len(classes) / len(members))
 
 
@@ -78,8 +80,7 @@ def kernel_trust(kernel: np.ndarray, evidence: Evidence) -> float:
     related = kernel[np.ix_(seen[:_MOST_TESTED], seen[:_MOST_TESTED])][pairs]
     if len(related) < 2 or not related.std():
         return 1.0
-    members = sparse.csr_array((np.ones(len(rows), np.float32), (labels, rows)), (len(seen), len(evidence.labels)))
-    means = (members @ evidence.features / members.sum(axis=1)[:, None])[:_MOST_TESTED]
+    means = class_means(evidence.features[rows], labels, len(seen))[0][:_MOST_TESTED]
     means = unit(means - means.mean(axis=0))
     alike = (means @ means.T)[pairs]
     correlation = np.mean((related - related.mean()) * alike) / max(related.std() * alike.std(), SHORTEST)

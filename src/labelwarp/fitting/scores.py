@@ -1,10 +1,18 @@
 """How a classifier did on labelled images."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from labelwarp.fitting.decision import Rule
+
+
+class Estimate(NamedTuple):
+    """A range for balanced accuracy on new photos, in per cent."""
+
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -28,15 +36,22 @@ class Evaluation:
     notes: tuple[str, ...] = ()
 
 
-def score_answers(rule: Rule, decisions: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> Answers:
-    shares = (np.average(given, weights=weights) for given in (rule.is_false(decisions, truth), decisions < len(rule.classes)))
+def score_answers(
+    rule: Rule, decisions: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None
+) -> Answers:
+    shares = (
+        np.average(given, weights=weights)
+        for given in (rule.is_false(decisions, truth), decisions < len(rule.classes))
+    )
     return Answers(*(round(100 * float(share), 2) for share in shares))
 
 
 def evaluate(rule: Rule, likeliest: np.ndarray, decisions: np.ndarray, truth: np.ndarray) -> Evaluation:
     """The three arrays are (n,), and index the rule's answers."""
     sizes, right = np.bincount(truth), np.bincount(truth, likeliest == truth)
-    per_class = {rule.classes[label]: 100 * float(right[label] / sizes[label]) for label in np.flatnonzero(sizes)}
+    per_class = {
+        rule.classes[label]: 100 * float(right[label] / sizes[label]) for label in np.flatnonzero(sizes)
+    }
     return Evaluation(
         accuracy=round(100 * float(right.sum()) / len(truth), 2),
         balanced_accuracy=round(sum(per_class.values()) / len(per_class), 2),

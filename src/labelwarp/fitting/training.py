@@ -77,7 +77,10 @@ class Training:
 
     def head(self, settings: Settings) -> Head:
         evidence, centre = self._evidence, self._origin + self._centre
-        metric, text_slope = self._metric(settings.warp, settings.strength), settings.sharpness * settings.text_weight
+        metric, text_slope = (
+            self._metric(settings.warp, settings.strength),
+            settings.sharpness * settings.text_weight,
+        )
         linear = np.float32(text_slope) * self._prior.text
         # Some names score high on every image. The centre shows that bias, as far as it covers the classes.
         covered = np.mean(self._counts > 0.5)
@@ -90,7 +93,9 @@ class Training:
             metric=metric,
             means=self._means,
             counts=self._counts + NOISE,
-            flatness=_FLATNESS * float(row_dots(metric(self._means), self._means).mean()) if settings.flat else 0.0,
+            flatness=_FLATNESS * float(row_dots(metric(self._means), self._means).mean())
+            if settings.flat
+            else 0.0,
             sharpness=settings.sharpness,
             linear=linear,
             bias=bias.astype(np.float32),
@@ -142,7 +147,9 @@ class Training:
             unlabelled = Candidates(candidates.classes[free], candidates.logits[free])
             frequencies = self._evidence.frequencies or guessed_frequencies(unlabelled.shares(shift))
             shift = sinkhorn_shift(unlabelled, frequencies)
-        weights = np.where(free[:, None], candidates.probabilities(shift), candidates.probabilities(0 * shift))
+        weights = np.where(
+            free[:, None], candidates.probabilities(shift), candidates.probabilities(0 * shift)
+        )
         likeliest = candidates.classes[np.arange(len(weights)), weights.argmax(axis=1)]
         return self._moments(self._pool, candidates.classes, POOL_WEIGHT * weights), likeliest
 
@@ -191,7 +198,9 @@ class Training:
             gram = self._known.T @ self._known
         else:
             if self._gram is None:
-                self._gram = self._known.T @ self._known + np.float32(POOL_WEIGHT) * (self._pool.T @ self._pool)
+                self._gram = self._known.T @ self._known + np.float32(POOL_WEIGHT) * (
+                    self._pool.T @ self._pool
+                )
             gram, counts, sums = self._gram, counts + self._guesses[0].counts, sums + self._guesses[0].sums
         means = self._means + self._centre
         rest = sums - counts[:, None] * means / 2

@@ -54,7 +54,9 @@ def hold_out(evidence: Evidence, folds: Folds, trainings: Sequence[Training], se
     calibrated = calibrate(terms, folds, settings)
     logits = terms.logits(calibrated)
     loss = -log_softmax(logits + emptied_shift(folds), axis=1)[np.arange(len(logits)), folds.truth]
-    return Trial(settings, calibrated, log_softmax(logits + head.log_prior, axis=1), familiarity, loss, folds.truth)
+    return Trial(
+        settings, calibrated, log_softmax(logits + head.log_prior, axis=1), familiarity, loss, folds.truth
+    )
 
 
 def paired(differences: np.ndarray, folds: Folds, weights: np.ndarray) -> Difference:
@@ -72,4 +74,7 @@ def points_gained(trial: Trial, other: Trial, folds: Folds, weights: np.ndarray 
 def clearly_better(trial: Trial, other: Trial, folds: Folds) -> bool:
     """The loss has the power to tell two trials apart, and accuracy says whether that is worth having."""
     saved = paired(other.loss - trial.loss, folds, folds.weights)
-    return saved.mean > _CLEAR_DEVIATIONS * saved.error and points_gained(trial, other, folds).mean >= _CLEAR_POINTS
+    return (
+        saved.mean > _CLEAR_DEVIATIONS * saved.error
+        and points_gained(trial, other, folds).mean >= _CLEAR_POINTS
+    )

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from labelwarp.rows import rows_by_class
+
 SHORTEST = 1e-12
 """Vectors are divided by their length or this, whichever is larger, so that zero stays zero."""
 
@@ -23,3 +25,11 @@ def chunks(rows: int, width: int) -> Iterator[slice]:
     """Slices of `rows` for which a (rows, width) matrix stays small."""
     step = max(1, _VALUES_AT_ONCE // max(width, 1))
     return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def class_means(features: np.ndarray, labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Mean features (count, d), zero for a class without a row, and numbers of rows (count,)."""
+    sums, shots = np.zeros((count, features.shape[1])), np.bincount(labels, minlength=count)
+    for label, rows in rows_by_class(labels, np.arange(len(labels))).items():
+        sums[label] = features[rows].sum(axis=0, dtype=np.float64)
+    return (sums / shots.clip(1)[:, None]).astype(np.float32), shots

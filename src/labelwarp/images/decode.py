@@ -111,18 +111,8 @@ def load_images(
     sources = [as_source(path) for path in paths]
     require_size(size)
     recipe = _whole_frame if whole_frame else _central_square
-    images = np.empty((len(sources), size, size, 3), np.uint8)
-    damaged = []
-    for row, outcome in enumerate(
-        _each(partial(recipe, size=size, white=white or find_white(sources)), sources)
-    ):
-        if isinstance(outcome, Damaged):
-            damaged.append(outcome)
-        else:
-            images[row] = outcome
-    if damaged:
-        raise LabelwarpError(f"{describe(damaged)}\nReplace or remove what is listed.")
-    return images
+    images = refuse_damaged(_each(partial(recipe, size=size, white=white or find_white(sources)), sources))
+    return np.array(images, np.uint8).reshape(len(sources), size, size, 3)
 
 
 def as_source(image: object) -> Source:
@@ -142,6 +132,14 @@ def name_of(source: Source, position: int) -> Path:
 def require_size(size: int) -> None:
     if not 1 <= size <= MAX_SIZE:
         raise LabelwarpError(f"The image size is {size}; it must be from 1 to {MAX_SIZE} pixels.")
+
+
+def refuse_damaged(outcomes: Iterable[T | Damaged]) -> list[T]:
+    """One error lists all the damaged images."""
+    found = list(outcomes)
+    if damaged := [outcome for outcome in found if isinstance(outcome, Damaged)]:
+        raise LabelwarpError(f"{describe(damaged)}\nReplace or remove what is listed.")
+    return [outcome for outcome in found if not isinstance(outcome, Damaged)]
 
 
 def describe(damaged: Sequence[Damaged]) -> str:

@@ -1,53 +1,77 @@
-"""A classifier in one ONNX file: image files in, predictions out."""
+"""A classifier in one ONNX file: images in, predictions out."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.files import atomic_path
-from labelwarp.images.decode import Damaged, Preprocessing, decode_each, describe
-from labelwarp.model_file.metadata import read_description, read_taxonomy
-from labelwarp.model_file.predictions import Prediction, back_off, likeliest
+from labelwarp.fitting.decision import DEFAULT_THRESHOLD, Rule
+from labelwarp.fitting.scores import Estimate, Evaluation, evaluate
+from labelwarp.images.decode import Damaged, Source, decode_each, find_white, name_of, refuse_damaged
+from labelwarp.model_file import metadata
+from labelwarp.model_file.checksum import require_intact, sealed
+from labelwarp.model_file.predictions import Guess, Prediction, likeliest
 from labelwarp.model_file.runtime import UnreadableModelError, open_session, provider_of
-from labelwarp.readers.find import find_images
-from labelwarp.readers.listing import list_labelled
+from labelwarp.model_file.saving import save_model
+from labelwarp.readers.find import Pictures, find_sources
+from labelwarp.readers.options import Location, read_options
+
+if TYPE_CHECKING:
+    from labelwarp.readers.dataset import Dataset
 
 __all__ = ["Classifier"]
-
-AnyPath = str | os.PathLike[str]
 
 _BATCH = 32
 
 
+class _Unset(float):
+    """The default that was released, which now gives way to the file's own threshold."""
+
+
+_OF_THE_FILE = _Unset(DEFAULT_THRESHOLD)
+
+
 class Classifier:
-    """A `classifier.onnx`, or an `encoder.onnx` that awaits `with_support`. Make one with `load`."""
+    """A model file: a classifier, or an encoder that awaits `with_support`. Get one from `load` or `fit`."""
 
     size: int
     classes: tuple[str, ...]
     groups: dict[str, np.ndarray]
+    threshold: float
+    estimate: Estimate | None
+    """The range for balanced accuracy on new photos, where the fit could tell."""
+    gains: dict[str, float | None]
+    """The points that each kind of knowledge gained, where the fit could tell."""
 
-    def __init__(self, model: bytes, name: str, device: str = "auto") -> None:
-        self._model, self._name, self._device = model, name, device
+    def __init__(self, model: bytes, name: str, device: str = "auto", report: str | None = None) -> None:
+        self._model, self._name, self._device, self._report = model, name, device, report
         try:
             self._session = open_session(model, device)
         except UnreadableModelError as error:
             raise LabelwarpError(
                 f"{name} is not an ONNX model that runs here. Copy or export it again. ({error.__cause__})"
             ) from None
-        description = read_description(self._session.get_modelmeta().custom_metadata_map, name)
-        self.size = description["size"]
-        self.classes = tuple(description.get("classes", ()))
-        self.groups = {group: np.array(members) for group, members in description.get("groups", {}).items()}
-        self._unlike_below: float | None = description.get("unlike_below")
+        self._properties = self._session.get_modelmeta().custom_metadata_map
+        self._description = metadata.read_description(self._properties, name)
+        require_intact(model, self._properties, name)
+        self._rule, self._fit = metadata.rule_of(self._description), self._description.get("fit", {})
+        self.size, self.classes, self.threshold = (
+            self._description["size"],
+            self._rule.classes,
+            self._rule.threshold,
+        )
+        self.groups = {group: np.array(members) for group, members in self._rule.groups.items()}
+        self.estimate = Estimate(**self._fit["estimate"]) if self._fit.get("estimate") else None
+        self.gains = self._fit.get("gains", {})
 
     @classmethod
-    def load(cls, path: AnyPath, device: str = "auto") -> Classifier:
+    def load(cls, path: Location, device: str = "auto") -> Classifier:
         """Open a model file on the device `auto`, `cpu` or `cuda`."""
         try:
             model = Path(path).read_bytes()
@@ -68,102 +92,156 @@ class Classifier:
         if images.dtype != np.uint8 or images.shape[1:] != (self.size, self.size, 3):
             raise LabelwarpError(
                 f"Expected uint8 images of shape (n, {self.size}, {self.size}, 3), not {images.dtype} "
-                f"{images.shape}. labelwarp.images.load_images prepares them."
+                f"{images.shape}. `predict` takes images of any size."
             )
-        probabilities = np.empty((len(images), len(self.classes)), np.float32)
-        for start in range(0, len(images), _BATCH):
-            rows = slice(start, start + _BATCH)
-            (probabilities[rows],) = self._session.run(["probabilities"], {"images": images[rows]})
-        return probabilities
+        batches = [
+            self._outputs(images[at : at + _BATCH], "probabilities")[0]
+            for at in range(0, len(images), _BATCH)
+        ]
+        return np.concatenate([np.empty((0, len(self.classes)), np.float32), *batches])
 
     def predict(
-        self,
-        paths: AnyPath | Iterable[AnyPath],
-        top_k: int = 3,
-        confidence: float = 0.7,
-        *,
-        least_risk: bool = False,
+        self, paths: Pictures, top_k: int = 3, confidence: float = _OF_THE_FILE, *, least_risk: bool = False
     ) -> list[Prediction]:
-        """Classify image files and folders, in the order given. One error lists all damaged images.
+        """Classify files, folders, PIL images and arrays, in the order given. One error lists all damaged.
 
-        Where no class reaches the probability `confidence`, a prediction also names an ancestor that does.
-        `least_risk` ranks the classes by their expected distance in the taxonomy, for milder mistakes.
+        Where no class reaches the probability `confidence`, by default the file's `threshold`, the answer is
+        an ancestor that does. `least_risk` ranks the classes by their expected distance in the taxonomy.
         """
-        outcomes = list(self.stream(paths, top_k, confidence, least_risk=least_risk))
-        _refuse([outcome for outcome in outcomes if isinstance(outcome, Damaged)])
-        return [outcome for outcome in outcomes if isinstance(outcome, Prediction)]
+        return refuse_damaged(self.stream(paths, top_k, confidence, least_risk=least_risk))
 
     def stream(
-        self,
-        paths: AnyPath | Iterable[AnyPath],
-        top_k: int = 3,
-        confidence: float = 0.7,
-        *,
-        least_risk: bool = False,
+        self, paths: Pictures, top_k: int = 3, confidence: float = _OF_THE_FILE, *, least_risk: bool = False
     ) -> Iterator[Prediction | Damaged]:
         """As `predict`, a batch at a time; a damaged image gives a record with its `path` and `reason`."""
-        self._require_classes()
+        rule = self._rule_for(confidence)
         if top_k < 1:
             raise LabelwarpError(f"top_k is {top_k}; it must be 1 or more.")
-        if not 0 <= confidence <= 1:
-            raise LabelwarpError(f"confidence is {confidence}; it must be from 0 to 1.")
-        given = [paths] if isinstance(paths, str | os.PathLike) else paths
-        files = [file for path in given for file in find_images([Path(path)])]
-        distances = self._distances() if least_risk else None
+        images, distances = find_sources(paths), self._distances() if least_risk else None
 
-        def answer(file: Path, probabilities: np.ndarray, familiarity: np.ndarray) -> Prediction:
+        def prediction(image: Path, probabilities: np.ndarray, familiarity: np.ndarray) -> Prediction:
+            masses = rule.masses(probabilities[None])
+            top, unlike = (
+                likeliest(probabilities, self.classes, top_k, distances),
+                bool(rule.is_unlike(familiarity)),
+            )
+            decision = int(self._decisions(rule, masses)[0])
+            name = rule.answers[decision]
+            answer = None if name is None else Guess(name, min(float(masses[0, decision]), 1.0))
+            ancestor = answer if decision >= len(self.classes) else None
             return Prediction(
-                image=file,
-                top=likeliest(probabilities, self.classes, top_k, distances),
-                ancestor=back_off(probabilities, self.groups, confidence),
-                unlike_any_class=self._unlike_below is not None and bool(familiarity < self._unlike_below),
+                image, top, ancestor, unlike, None if unlike else ancestor or (answer and top[0])
             )
 
-        outcomes = zip(files, self._run(files, ["probabilities", "familiarity"]), strict=True)
-        return (row if isinstance(row, Damaged) else answer(file, *row) for file, row in outcomes)
+        outcomes = enumerate(self._run(images, "probabilities", "familiarity"))
+        return (
+            row if isinstance(row, Damaged) else prediction(name_of(images[at], at), *row)
+            for at, row in outcomes
+        )
 
-    def with_support(self, folder: AnyPath) -> Classifier:
-        """A new classifier with the class folders in `folder` added or replaced, without training."""
+    def evaluate(
+        self,
+        images: Any,
+        labels: Iterable[Any] | None = None,
+        *,
+        confidence: float = _OF_THE_FILE,
+        **reading: Any,
+    ) -> Evaluation:
+        """Score the file on labelled images, given as `fit` takes them."""
+        from tqdm import tqdm
+
+        from labelwarp.model_file.labelled import examination
+        from labelwarp.readers.notes import log_notes
+
+        rule = self._rule_for(confidence)
+        exam = examination(self._read(images, labels, reading), self._fit.get("fitted_on", "").split())
+        log_notes(exam.notes)
+        outcomes = self._run(exam.images, "probabilities", "familiarity")
+        answers = []
+        for row in tqdm(outcomes, "Scoring", len(exam.images), unit=" images", delay=2, mininterval=1):
+            ((probabilities, familiarity),) = refuse_damaged([row])
+            decision = self._decisions(rule, rule.masses(probabilities[None]))[0]
+            answers.append(
+                (probabilities.argmax(), len(rule.answers) - 1 if rule.is_unlike(familiarity) else decision)
+            )
+        best, decisions = np.array(answers).T
+        return replace(evaluate(rule, best, decisions, exam.truth), notes=tuple(exam.notes))
+
+    def with_support(self, folder: Any, *, add: bool = False) -> Classifier:
+        """A new classifier that also has the labelled images' classes, without training.
+
+        The images of a class that it knows replace what it knew, or with `add` join it.
+        """
         # Imported here: plain prediction needs neither onnx nor SciPy, and starts sooner without them.
         import onnx
 
-        from labelwarp.model_file.graph import build_classifier, read_prototypes
-        from labelwarp.research.prototypes.prototypes import fit_prototypes
+        from labelwarp.model_file import support, version1
+        from labelwarp.model_file.labelled import support_images
 
-        files, names = _support_images(Path(folder))
-        rows = list(self._run(files, ["features"]))
-        _refuse([row for row in rows if isinstance(row, Damaged)])
-        features = np.array([row[0] for row in rows if not isinstance(row, Damaged)])
+        images, labels = support_images(self._read(folder, None, {}))
+        features = self._features(images)
         model = onnx.load_model_from_string(self._model)
-        if self.classes:
-            prototypes = read_prototypes(model).with_support(features, names)
+        if not self.classes:
+            model = support.fit_on(model, features, labels)
         else:
-            classes, labels = np.unique(names, return_inverse=True)
-            prototypes = fit_prototypes(features, labels, classes.tolist(), None, seed=0)
-        return Classifier(build_classifier(model, prototypes).SerializeToString(), self._name, self._device)
+            model = (version1 if self._is_version_1 else support).extend(model, features, labels, add)
+        return Classifier(sealed(model), self._name, self._device)
 
-    def save(self, path: AnyPath) -> None:
-        """Write the model as one ONNX file, atomically."""
-        if Path(path).is_dir():
-            raise LabelwarpError(
-                f"{path} is a folder. Give a file name such as {Path(path, 'classifier.onnx')}."
-            )
-        with atomic_path(Path(path)) as partial:
-            partial.write_bytes(self._model)
+    def save(self, path: Location) -> None:
+        """Write the model as one ONNX file, atomically. One that `fit` made writes its report beside it."""
+        save_model(Path(path), self._model, self._report)
 
-    def _run(self, files: Sequence[Path], outputs: list[str]) -> Iterator[tuple[np.ndarray, ...] | Damaged]:
-        """For each file, its row of each output."""
-        decoded = decode_each(files, Preprocessing(self.size, version=1))
+    def _read(self, images: Any, labels: Iterable[Any] | None, reading: dict[str, Any]) -> Dataset:
+        from labelwarp.model_file.labelled import stored_classes
+        from labelwarp.readers.dataset import read_labelled, without_damaged
+
+        options, classes = read_options(reading), stored_classes(self.classes, self._properties)
+        return without_damaged(
+            read_labelled(images, labels, classes=classes, options=options), skip=options.skip_damaged
+        )
+
+    def _features(self, images: Sequence[Source]) -> np.ndarray:
+        return np.array([row[0] for row in refuse_damaged(self._run(images, "features"))])
+
+    def _run(self, images: Sequence[Source], *outputs: str) -> Iterator[tuple[np.ndarray, ...] | Damaged]:
+        """For each image, its row of each output."""
+        preprocessing = metadata.preprocessing_of(self._description)
+        if preprocessing.version > 1 and preprocessing.white is None:
+            preprocessing = replace(preprocessing, white=find_white(images))
+        decoded = decode_each(images, preprocessing)
         while batch := list(islice(decoded, _BATCH)):
-            images = [image for image in batch if not isinstance(image, Damaged)]
-            arrays = self._session.run(outputs, {"images": np.stack(images)}) if images else []
-            rows = zip(*arrays, strict=True)
+            sound = [image for image in batch if not isinstance(image, Damaged)]
+            rows = zip(*(self._outputs(np.stack(sound), *outputs) if sound else []), strict=True)
             yield from (image if isinstance(image, Damaged) else next(rows) for image in batch)
+
+    def _outputs(self, images: np.ndarray, *names: str) -> list[np.ndarray]:
+        arrays: list[np.ndarray] = self._session.run(list(names), {"images": images})
+        if not all(np.isfinite(array).all() for array in arrays):
+            raise LabelwarpError(f"{self._name} is damaged: it gives NaN. Copy or export it again.")
+        return arrays
+
+    @property
+    def _is_version_1(self) -> bool:
+        return bool(self._description["format_version"] == 1)
+
+    def _rule_for(self, confidence: float | None) -> Rule:
+        self._require_classes()
+        if confidence is None or confidence is _OF_THE_FILE:
+            return self._rule
+        if not 0 <= confidence <= 1:
+            raise LabelwarpError(f"confidence is {confidence}; it must be from 0 to 1.")
+        return replace(self._rule, threshold=confidence)
+
+    def _decisions(self, rule: Rule, masses: np.ndarray) -> np.ndarray:
+        """Where nothing is likely enough, version 1 answers with the likeliest class."""
+        decisions = rule.decide(masses)
+        unsure = self._is_version_1 & (decisions == len(rule.answers) - 1)
+        return np.where(unsure, masses[:, : len(self.classes)].argmax(axis=1), decisions)
 
     def _distances(self) -> np.ndarray:
         from labelwarp.taxonomy.metrics import class_distances
 
-        taxonomy, nodes = read_taxonomy(self._session.get_modelmeta().custom_metadata_map)
+        taxonomy, nodes = metadata.read_taxonomy(self._properties)
         if taxonomy is None or None in nodes:
             raise LabelwarpError(
                 f"Not every class of {self._name} has a place in a taxonomy, so risks are unknown. "
@@ -177,23 +255,3 @@ class Classifier:
                 f"{self._name} is an encoder and knows no classes. Use classifier.onnx, "
                 "or give a folder of class folders with --support (in Python, with_support)."
             )
-
-
-def _support_images(folder: Path) -> tuple[list[Path], list[str]]:
-    listing = list_labelled(folder)
-    labelled = [
-        (file, label)
-        for file, label, part in zip(listing.paths, listing.labels, listing.parts, strict=True)
-        if label and part in (None, "train")
-    ]
-    if not labelled:
-        raise LabelwarpError(
-            f"{folder} holds no labelled training images. Put each class's images in a folder of its own, "
-            f"such as {folder / 'lynx' / '1.jpg'}."
-        )
-    return [file for file, _ in labelled], [label for _, label in labelled]
-
-
-def _refuse(damaged: list[Damaged]) -> None:
-    if damaged:
-        raise LabelwarpError(f"{describe(damaged)}\nReplace or remove what is listed.")

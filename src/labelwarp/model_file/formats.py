@@ -9,12 +9,11 @@ from typing import TextIO
 
 from rich.cells import cell_len
 
+from labelwarp.errors import printable
 from labelwarp.model_file.predictions import Guess, Prediction
 
-__all__ = ["printable", "write_csv", "write_json_lines", "write_table"]
+__all__ = ["write_csv", "write_json_lines", "write_table"]
 
-# Controls, line separators, overrides of the writing direction, and bytes of a file name that are not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _UNLIKE = "unlike any class"
 _DIGITS = 6
@@ -31,6 +30,7 @@ def write_json_lines(predictions: Iterable[Prediction], output: TextIO) -> None:
             "ancestor": None if prediction.ancestor is None else record(prediction.ancestor),
             "unlike_any_class": prediction.unlike_any_class,
             "top": [record(guess) for guess in prediction.top],
+            "answer": None if prediction.answer is None else record(prediction.answer),
         }
         print(json.dumps(line), file=output, flush=True)
 
@@ -44,7 +44,17 @@ def write_csv(predictions: Iterable[Prediction], output: TextIO, top_k: int) -> 
     writer = csv.writer(output, lineterminator="\n")
     others = [f"{column}_{rank}" for rank in range(2, top_k + 1) for column in ("label", "probability")]
     writer.writerow(
-        ["image", "label", "probability", "ancestor", "ancestor_probability", "unlike_any_class", *others]
+        [
+            "image",
+            "label",
+            "probability",
+            "ancestor",
+            "ancestor_probability",
+            "unlike_any_class",
+            *others,
+            "answer",
+            "answer_probability",
+        ]
     )
     for prediction in predictions:
         writer.writerow(
@@ -54,6 +64,7 @@ def write_csv(predictions: Iterable[Prediction], output: TextIO, top_k: int) -> 
                 *cells(prediction.ancestor),
                 str(prediction.unlike_any_class).lower(),
                 *(cell for guess in prediction.top[1:] for cell in cells(guess)),
+                *cells(prediction.answer),
             ]
         )
 
@@ -72,13 +83,14 @@ def write_table(
 
     write("Image", "Answer", "Likeliest classes")
     for prediction in predictions:
-        answer = _UNLIKE if prediction.unlike_any_class else _shown(prediction.ancestor or prediction.top[0])
+        answer = (
+            _shown(prediction.answer)
+            if prediction.answer
+            else _UNLIKE
+            if prediction.unlike_any_class
+            else "unknown"
+        )
         write(printable(str(prediction.image)), answer, "; ".join(map(_shown, prediction.top)))
-
-
-def printable(text: str) -> str:
-    r"""`text` with whatever could steer a terminal spelled out, as in `\x1b`."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _spreadsheet_text(text: str) -> str:

@@ -7,14 +7,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from labelwarp.errors import LabelwarpError, require_known_version
-from labelwarp.images import PREPROCESSING
+from labelwarp.fitting.decision import DEFAULT_THRESHOLD, Rule
+from labelwarp.images.decode import Preprocessing, describe_preprocessing
 
 if TYPE_CHECKING:
     import onnx
 
     from labelwarp.taxonomy import Taxonomy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION_KEY = "labelwarp"
 # A key of its own, which plain prediction does not have to parse.
 _TAXONOMY_KEY = "labelwarp.taxonomy"
@@ -24,14 +25,29 @@ _FIELDS = {
 }
 
 
-def describe_encoder(model: onnx.ModelProto) -> None:
-    """Mark `model` as an encoder of ours."""
+def describe_encoder(
+    model: onnx.ModelProto, preprocessing: Preprocessing | None = None, **about: Any
+) -> None:
+    """Mark `model` as an encoder of ours. By default it takes the central square, as the papers' tasks do."""
     size = model.graph.input[0].type.tensor_type.shape.dim[1].dim_value
-    write_description(model, {"kind": "encoder", "size": size, "preprocessing": PREPROCESSING})
+    recipe = describe_preprocessing(preprocessing or Preprocessing(size, version=1))
+    description = {"kind": "encoder", "size": size, "preprocessing": recipe, **about}
+    set_property(model, DESCRIPTION_KEY, description | {"format_version": FORMAT_VERSION})
 
 
-def write_description(model: onnx.ModelProto, description: Mapping[str, Any]) -> None:
-    set_property(model, DESCRIPTION_KEY, {**description, "format_version": FORMAT_VERSION})
+def describe_classifier(model: onnx.ModelProto, rule: Rule, about: Mapping[str, Any]) -> None:
+    """Extend an encoder's description. `about` replaces what an earlier fit said of itself."""
+    description = read_description(properties_of(model), "The encoder") | {
+        "format_version": FORMAT_VERSION,
+        "kind": "classifier",
+        "classes": rule.classes,
+        "groups": {name: [*map(int, members)] for name, members in rule.groups.items()},
+        "answers": rule.answers,
+        "threshold": rule.threshold,
+        "unlike_below": rule.unlike_below,
+        "fit": dict(about),
+    }
+    set_property(model, DESCRIPTION_KEY, description)
 
 
 def read_description(properties: Mapping[str, str], name: str) -> dict[str, Any]:
@@ -41,7 +57,7 @@ def read_description(properties: Mapping[str, str], name: str) -> dict[str, Any]
         version = description["format_version"]
     except (KeyError, TypeError, ValueError):
         raise LabelwarpError(
-            f"{name} has no labelwarp metadata. Use the pipeline's classifier.onnx or encoder.onnx."
+            f"{name} has no labelwarp metadata. Use a file that `labelwarp fit` or the pipeline wrote."
         ) from None
     require_known_version(version, FORMAT_VERSION, name)
     fields = _FIELDS.get(str(description.get("kind")))
@@ -52,8 +68,23 @@ def read_description(properties: Mapping[str, str], name: str) -> dict[str, Any]
     ):
         raise LabelwarpError(f"The labelwarp metadata of {name} is incomplete. Export the model again.")
     recipe = description["preprocessing"].get("version")
-    require_known_version(recipe, PREPROCESSING["version"], f"The preprocessing of {name}")
+    require_known_version(recipe, Preprocessing.version, f"The preprocessing of {name}")
     return dict(description)
+
+
+def preprocessing_of(description: Mapping[str, Any]) -> Preprocessing:
+    recipe = description["preprocessing"]
+    return Preprocessing(description["size"], recipe["version"], recipe.get("white"))
+
+
+def rule_of(description: Mapping[str, Any]) -> Rule:
+    """Of an encoder, one without classes. Files of version 1 state no threshold."""
+    return Rule(
+        tuple(description.get("classes", ())),
+        description.get("groups", {}),
+        description.get("threshold", DEFAULT_THRESHOLD),
+        description.get("unlike_below"),
+    )
 
 
 def write_taxonomy(model: onnx.ModelProto, taxonomy: Taxonomy | None, nodes: Sequence[str | None]) -> None:
@@ -66,16 +97,19 @@ def write_taxonomy(model: onnx.ModelProto, taxonomy: Taxonomy | None, nodes: Seq
 def read_taxonomy(properties: Mapping[str, str]) -> tuple[Taxonomy | None, tuple[str | None, ...]]:
     from labelwarp.taxonomy import Taxonomy
 
-    if _TAXONOMY_KEY not in properties:
-        raise LabelwarpError("The classifier has lost the taxonomy in its metadata. Use the original file.")
-    stored = json.loads(properties[_TAXONOMY_KEY])
-    return None if stored["taxonomy"] is None else Taxonomy.from_dict(stored["taxonomy"]), tuple(
-        stored["nodes"]
-    )
+    stored = read_property(properties, _TAXONOMY_KEY)
+    taxonomy = None if stored["taxonomy"] is None else Taxonomy.from_dict(stored["taxonomy"])
+    return taxonomy, tuple(stored["nodes"])
 
 
 def properties_of(model: onnx.ModelProto) -> dict[str, str]:
     return {entry.key: entry.value for entry in model.metadata_props}
+
+
+def read_property(properties: Mapping[str, str], key: str) -> Any:
+    if key not in properties:
+        raise LabelwarpError(f"The classifier has lost {key} from its metadata. Use the original file.")
+    return json.loads(properties[key])
 
 
 def set_property(model: onnx.ModelProto, key: str, content: Any) -> None:

@@ -1,13 +1,13 @@
-"""From class probabilities to answers: the likeliest classes, and an ancestor when none is likely enough."""
+"""What a classifier says of one image."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-__all__ = ["Guess", "Prediction", "back_off", "likeliest"]
+__all__ = ["Guess", "Prediction", "likeliest"]
 
 
 class Guess(NamedTuple):
@@ -18,11 +18,14 @@ class Guess(NamedTuple):
 @dataclass(frozen=True)
 class Prediction:
     image: Path
+    """An image in memory has a path such as `<image 3>`, by its position."""
     top: tuple[Guess, ...]
     """The likeliest classes, best first."""
     ancestor: Guess | None
     """The narrowest likely enough node of the taxonomy, when no class is likely enough."""
     unlike_any_class: bool
+    answer: Guess | None = None
+    """The decision: a class, an ancestor, or None for unknown."""
 
     @property
     def label(self) -> str:
@@ -43,14 +46,3 @@ def likeliest(
     costs = -probabilities if distances is None else distances @ probabilities
     order = np.argsort(costs, kind="stable")[:count]
     return tuple(Guess(classes[index], float(probabilities[index])) for index in order)
-
-
-def back_off(probabilities: np.ndarray, groups: Mapping[str, np.ndarray], confidence: float) -> Guess | None:
-    """The first of `groups`, which come narrowest first, to reach a `confidence` that no class reaches."""
-    if probabilities.max() >= confidence:
-        return None
-    for name, members in groups.items():
-        total = float(probabilities[members].sum())
-        if total >= confidence:
-            return Guess(name, min(total, 1.0))
-    return None

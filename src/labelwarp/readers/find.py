@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from labelwarp.errors import LabelwarpError, listed
+from labelwarp.images.decode import Source, as_source
 from labelwarp.readers.notes import Doubt, Notes, log_notes
+
+Pictures = str | os.PathLike[str] | Source | Iterable[str | os.PathLike[str] | Source]
 
 EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
@@ -14,6 +17,15 @@ EXTENSIONS = (
 # Pictures, so leaving them out deserves a warning.
 UNSUPPORTED = (".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm", ".psd", ".svg")
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"}
+
+
+def find_sources(given: Pictures) -> list[Source]:
+    """One image or many, in the order given. A folder stands for the images at any depth in it."""
+    shape = tuple(getattr(given, "shape", ()))
+    is_one = len(shape) == 2 or (len(shape) == 3 and (shape[2] in (1, 3, 4) or shape[0] in (1, 3, 4)))
+    many = [given] if is_one or isinstance(given, str) or not isinstance(given, Iterable) else given
+    sources = map(as_source, many)
+    return [each for one in sources for each in (find_images([one]) if isinstance(one, Path) else [one])]
 
 
 def find_images(paths: Iterable[Path]) -> list[Path]:

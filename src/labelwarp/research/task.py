@@ -1,17 +1,16 @@
 """A learning problem, as the stages see it. Only a task reads the whole of the settings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-import onnx
 import torch
 from torch import nn
 
+from labelwarp.model_file.graph import Model
 from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.data.store import ImageStore
 from labelwarp.research.data.stored_rows import StoredRows
@@ -45,8 +44,7 @@ class Deployable(NamedTuple):
     backbone: nn.Module
     warp: nn.Module
     examples: np.ndarray  # training images, for the parity check
-    classifier: Callable[[onnx.ModelProto], onnx.ModelProto]  # completes the exported encoder
-    probabilities: Callable[[np.ndarray], np.ndarray]  # what that classifier should make of features
+    classifier: Model  # all that follows the encoder
 
 
 @dataclass(eq=False)

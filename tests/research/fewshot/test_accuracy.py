@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from labelwarp.research.prototypes.scoring import Labelled
 from scipy import stats
 from sklearn.linear_model import Ridge
 
@@ -10,7 +11,6 @@ from labelwarp.research.fewshot.accuracy import ClassPrior, episode_accuracies, 
 from labelwarp.research.fewshot.all_way import probe_violations
 from labelwarp.research.fewshot.episodes import EpisodeSampler, EpisodeShape
 from labelwarp.research.fewshot.heads import HEADS
-from labelwarp.research.prototypes.scoring import Labelled
 from labelwarp.taxonomy.metrics import violation_rates
 
 RNG = np.random.default_rng(0)

@@ -1,8 +1,5 @@
 """The encoder as one ONNX file, checked against PyTorch."""
 
-import warnings
-from collections.abc import Callable
-
 import numpy as np
 import onnx
 import onnx.utils
@@ -10,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.model_file.runtime import open_session
+from labelwarp.model_file.tracing import trace
 
-OPSET = 18
 TOLERANCE = 1e-4
 PARITY_BATCHES = (1, 2, 37)
-_PROBABILITY_TOLERANCE = 1e-3  # a low temperature magnifies rounding
 _UNWARPED = "unwarped_features"
 
 
@@ -31,25 +28,10 @@ class _Encoder(nn.Module):
 
 def export_encoder(backbone: nn.Module, warp: nn.Module, examples: np.ndarray) -> onnx.ModelProto:
     """uint8 `images` (N, H, W, 3) -> float32 `features` (N, dim), for any N."""
-    with warnings.catch_warnings(action="ignore"):  # the parity check says whether the result is right
-        program = torch.onnx.export(
-            _Encoder(backbone, warp).eval(),
-            (torch.tensor(examples[:2]),),
-            input_names=["images"],
-            output_names=["features", _UNWARPED],
-            dynamic_shapes=({0: "N"},),
-            opset_version=OPSET,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    model: onnx.ModelProto = program.model_proto
-    graph = model.graph
+    model = trace(_Encoder(backbone, warp), torch.tensor(examples[:2]), "images", ["features", _UNWARPED])
     # Being an output gave this tensor a name, by which `without_warp` finds it.
-    graph.value_info.append(graph.output.pop())
-    # The exporter's notes hold stack traces, with paths of this machine.
-    for annotated in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        annotated.ClearField("metadata_props")
+    model.graph.value_info.append(model.graph.output.pop())
+    describe_encoder(model)
     return model
 
 
@@ -60,10 +42,6 @@ def without_warp(encoder: onnx.ModelProto) -> onnx.ModelProto:
 def check_parity(model: onnx.ModelProto, backbone: nn.Module, warp: nn.Module, examples: np.ndarray) -> float:
     """The worst relative error of a row of `features`. Raises if ONNX Runtime and PyTorch disagree."""
     onnx.checker.check_model(model)
-    if foreign := {node.domain for node in model.graph.node} - {""}:
-        raise LabelwarpError(
-            f"The export needs the non-standard operators of {foreign}. Choose another backbone."
-        )
     with torch.no_grad():
         expected = warp(backbone(torch.tensor(examples[: max(PARITY_BATCHES)]))).numpy()
     session = open_session(model.SerializeToString(), "cpu")
@@ -79,17 +57,3 @@ def check_parity(model: onnx.ModelProto, backbone: nn.Module, warp: nn.Module, e
             )
         worst = max(worst, error)
     return worst
-
-
-def check_head(
-    classifier: onnx.ModelProto, expected: Callable[[np.ndarray], np.ndarray], examples: np.ndarray
-) -> None:
-    """Raises unless the classifier's `probabilities` are those that `expected` gives for its `features`."""
-    session = open_session(classifier.SerializeToString(), "cpu")
-    features, found = session.run(["features", "probabilities"], {"images": examples[: max(PARITY_BATCHES)]})
-    error = float(np.abs(found - expected(features)).max())
-    if not error <= _PROBABILITY_TOLERANCE:
-        raise LabelwarpError(
-            f"The exported classifier's probabilities are off by {error:.1e}. No model was written. "
-            "Try another version of ONNX Runtime."
-        )

@@ -6,37 +6,45 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from labelwarp.research.prototypes.prototypes import Prototypes, fit_prototypes
-from labelwarp.research.prototypes.scoring import Labelled, nearest_class_mean
+from labelwarp.fitting.assessment import decision_rule
+from labelwarp.fitting.choice import fit_head
+from labelwarp.fitting.evidence import Evidence
+from labelwarp.model_file.graph import Model
+from labelwarp.research.evaluation.nearest_mean import Labelled, nearest_class_mean
 from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.metrics import hierarchical_metrics, violation_rates
 
 # The linear probe's ridge, as a share of the features' mean squared length.
 _PROBE_RIDGE = 0.1
 
 
-def fit_classifier(
-    gallery: Labelled, classes: Sequence[str], taxonomy: Taxonomy | None, seed: int
-) -> Prototypes:
-    """Over those of `classes` that have a gallery image."""
+def fit_classifier(gallery: Labelled, classes: Sequence[str], taxonomy: Taxonomy | None, seed: int) -> Model:
+    """The main job's classifier, over those of `classes` that have a gallery image.
+
+    Every arm's has the symmetric warp, so that arms differ in their features and their taxonomy alone.
+    """
     present, labels = np.unique(gallery.labels, return_inverse=True)
-    return fit_prototypes(
-        gallery.features, labels, [classes[label] for label in present], taxonomy, seed=seed
-    )
+    names = tuple(classes[label] for label in present)
+    tree = taxonomy or Taxonomy.flat(names)
+    known = Classes(names, tuple(tree.match(names)), tree)
+    evidence = Evidence(gallery.features, labels, known, np.zeros((0, len(names)), bool))
+    fitted = fit_head(evidence, "symmetric", seed=seed, compare=False)
+    return Model(fitted.head, decision_rule(fitted), tree, known.nodes)
 
 
 def all_way_metrics(
-    classifier: Prototypes, gallery: Labelled, held_out: Labelled, rare: np.ndarray, taxonomy: Taxonomy
+    classifier: Model, gallery: Labelled, held_out: Labelled, rare: np.ndarray, taxonomy: Taxonomy
 ) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
     """The metrics, and which held-out images the classifier and plain nearest class mean got right."""
     present, labels = np.unique(gallery.labels, return_inverse=True)
     truth = np.searchsorted(present, held_out.labels)
-    scores = classifier.logits(held_out.features)
+    scores = classifier.head.logits(held_out.features)
     right = 100.0 * (scores.argmax(axis=1) == truth)
     plainly_right = 100.0 * (
         nearest_class_mean(gallery.features, labels, held_out.features).argmax(axis=1) == truth
     )
-    hierarchy = hierarchical_metrics(taxonomy, taxonomy.match(classifier.classes), scores, truth)
+    hierarchy = hierarchical_metrics(taxonomy, taxonomy.match(classifier.rule.classes), scores, truth)
     metrics = {
         **_by_size(right, rare),
         "nearest_mean": _by_size(plainly_right, rare),

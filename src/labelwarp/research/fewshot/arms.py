@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labelwarp.model_file.graph import Model
 from labelwarp.research.data.store import ImageStore
 from labelwarp.research.evaluation.intervals import half_width
+from labelwarp.research.evaluation.nearest_mean import Labelled
 from labelwarp.research.fewshot import all_way
 from labelwarp.research.fewshot.accuracy import (
     ClassPrior,
@@ -20,8 +22,6 @@ from labelwarp.research.fewshot.accuracy import (
 from labelwarp.research.fewshot.heads import Head
 from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.networks.backbone import Backbone
-from labelwarp.research.prototypes.prototypes import Prototypes
-from labelwarp.research.prototypes.scoring import Labelled
 from labelwarp.research.results import ArmMetrics
 from labelwarp.research.settings import PriorSettings
 from labelwarp.research.training.embedding import Embed
@@ -49,7 +49,7 @@ class Features(NamedTuple):
 class Arm:
     metrics: ArmMetrics
     samples: dict[str, np.ndarray]  # an accuracy for each episode or image, for paired differences
-    classifier: Prototypes | None = None
+    classifier: Model | None = None
     nearest_mean: dict[str, np.ndarray] | None = None  # the all-way samples of plain nearest class mean
 
 

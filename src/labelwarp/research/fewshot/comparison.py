@@ -64,7 +64,7 @@ def _exhibits(scorer: Scorer, arm: Arm, features: Features) -> Exhibits:
     images, taxonomy = scorer.images, scorer.taxonomy
     classes = [images.classes[label] for label in scorer.classes]
     truth = np.searchsorted(scorer.classes, images.labels[scorer.held_out])
-    probabilities = arm.classifier.probabilities(features.held_out.cpu().numpy())
+    probabilities = arm.classifier.head.probabilities(features.held_out.cpu().numpy())
     return exhibits.of_predictions(images.images, scorer.held_out, truth, probabilities, classes, taxonomy)
 
 

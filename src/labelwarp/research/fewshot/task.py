@@ -5,7 +5,7 @@ from functools import partial
 import torch
 
 from labelwarp.errors import choose
-from labelwarp.model_file.graph import build_classifier
+from labelwarp.research.evaluation.nearest_mean import Labelled
 from labelwarp.research.fewshot.accuracy import EpisodeSet
 from labelwarp.research.fewshot.all_way import fit_classifier
 from labelwarp.research.fewshot.arms import Scorer
@@ -15,7 +15,6 @@ from labelwarp.research.fewshot.model import FewShotModel
 from labelwarp.research.fewshot.objective import EpisodicObjective, training_episodes
 from labelwarp.research.fewshot.pretraining import CosineObjective
 from labelwarp.research.fewshot.split import FewShotSplit, split_for_few_shot
-from labelwarp.research.prototypes.scoring import Labelled
 from labelwarp.research.results import Evaluation
 from labelwarp.research.task import EXAMPLES, Deployable, Task
 from labelwarp.research.training.weights import Weights
@@ -71,13 +70,12 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
         images, network = self.images, FewShotModel.from_weights(model, self.device)
         embed, warp = self.embedder(split, network.backbone), network.frozen_warp()
         gallery = Labelled(warp(embed(split.gallery)).cpu().numpy(), images.labels[split.gallery])
-        prototypes = fit_classifier(gallery, images.classes, taxonomy, self.settings.split.seed)
+        classifier = fit_classifier(gallery, images.classes, taxonomy, self.settings.split.seed)
         return Deployable(
             network.backbone.cpu(),
             warp.cpu(),
             images.images[spread(split.train, EXAMPLES)],
-            partial(build_classifier, prototypes=prototypes),
-            prototypes.probabilities,
+            classifier,
         )
 
     def validation_episodes(self, split: FewShotSplit) -> EpisodeSet:

@@ -14,9 +14,9 @@ from labelwarp.research.data.store import ImageStore, to_device
 from labelwarp.research.evaluation.intervals import half_width
 from labelwarp.research.losses import variational
 from labelwarp.research.networks.backbone import Backbone
+from labelwarp.research.partly_labelled.linear import logit_temperature
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
 from labelwarp.research.partly_labelled.split import LabelSplit
-from labelwarp.research.prototypes.linear import logit_temperature
 from labelwarp.research.results import ArmMetrics
 from labelwarp.research.training.embedding import Embed
 from labelwarp.taxonomy import Taxonomy

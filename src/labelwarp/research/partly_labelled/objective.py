@@ -8,12 +8,12 @@ import numpy as np
 from torch import Tensor, nn
 
 from labelwarp.research.data.image_set import UNLABELLED
+from labelwarp.research.evaluation.nearest_mean import nearest_class_mean
 from labelwarp.research.partly_labelled.batch import Batch, CachedFeatures, Pixels, Source
 from labelwarp.research.partly_labelled.constraint import BatchConstraint, reconstruction
 from labelwarp.research.partly_labelled.learners import LEARNERS, coarse_labels
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
 from labelwarp.research.partly_labelled.split import LabelSplit
-from labelwarp.research.prototypes.scoring import nearest_class_mean
 from labelwarp.research.settings import (
     AugmentSettings,
     ConstraintSettings,

@@ -6,16 +6,15 @@ from pathlib import Path
 import torch
 
 from labelwarp.errors import LabelwarpError, choose
-from labelwarp.model_file.graph import build_linear_classifier
+from labelwarp.research.evaluation.nearest_mean import Labelled
 from labelwarp.research.partly_labelled.arms import Scorer
 from labelwarp.research.partly_labelled.comparison import compare_arms
 from labelwarp.research.partly_labelled.constraint import known_frequencies, switch_step
 from labelwarp.research.partly_labelled.learners import LEARNERS
+from labelwarp.research.partly_labelled.linear import linear_model
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
 from labelwarp.research.partly_labelled.objective import PartlyLabelledObjective
 from labelwarp.research.partly_labelled.split import LabelSplit, split_labels
-from labelwarp.research.prototypes.linear import calibrated_head
-from labelwarp.research.prototypes.scoring import Labelled
 from labelwarp.research.results import Curve, Evaluation
 from labelwarp.research.task import EXAMPLES, Deployable, Task, Trained
 from labelwarp.research.training.weights import Weights
@@ -79,13 +78,12 @@ class PartlyLabelledTask(Task[LabelSplit, PartlyLabelledObjective]):
         )
         network.cpu()
         weight, bias = network.classifier.scaled_weight().numpy(), network.classifier.bias.detach().numpy()
-        head = calibrated_head(network.classes, taxonomy, weight, bias, labelled, validation)
+        classifier = linear_model(network.classes, taxonomy, weight, bias, labelled, validation)
         return Deployable(
             network.backbone,
             warp.cpu(),
             images.images[spread(split.labelled, EXAMPLES)],
-            partial(build_linear_classifier, linear=head),
-            head.probabilities,
+            classifier,
         )
 
     def frequencies(self, split: LabelSplit, taxonomy: Taxonomy) -> Frequencies:

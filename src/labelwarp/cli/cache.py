@@ -1,0 +1,89 @@
+"""`labelwarp embed` and `labelwarp cache`: filling, showing and clearing the feature cache."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labelwarp.cli.reading import print_line
+from labelwarp.errors import LabelwarpError, counted
+
+app = typer.Typer(
+    help="Show or clear the feature cache. LABELWARP_CACHE moves it.", invoke_without_command=True
+)
+
+Encoders = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--encoder",
+        metavar="NAME",
+        help="A timm or transformers model, or its folder. May be repeated. By default, SigLIP and DINOv2.",
+    ),
+]
+Device = Annotated[str, typer.Option(help="Where to embed: auto, cpu, cuda or mps.")]
+Precision = Annotated[
+    str, typer.Option(help="Of the embedding: float32, bfloat16, or auto by the processor.")
+]
+
+
+def embed(
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER", help="Folders are searched at any depth.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE.npz", help="Also write the arrays `paths` and `features`."
+        ),
+    ] = None,
+    encoders: Encoders = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+) -> None:
+    """Put images' features into the cache, so that a later fit need not wait for them."""
+    import numpy as np
+
+    from labelwarp.encoders.catalogue import find_encoders
+    from labelwarp.encoders.features import Compute, embed_images
+    from labelwarp.files import atomic_path
+    from labelwarp.readers.find import find_images
+
+    if output is not None and output.suffix != ".npz":
+        raise LabelwarpError(f"{output} would hold NumPy arrays. End its name in .npz.")
+    compute, files = Compute(device, precision), find_images(images)
+    encoded = embed_images(files, find_encoders(encoders), compute)
+    if output is not None:
+        with atomic_path(output) as partial:
+            np.savez(partial, paths=np.array(files, str), features=np.hstack(encoded.features))
+    print(f"Embedded {counted(encoded.new, 'new image')} of {len(files):,}.")
+
+
+@app.callback()
+def by_default(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        show()
+
+
+@app.command()
+def show() -> None:
+    """List what the cache holds."""
+    from labelwarp.encoders.cache import cache_folder, holdings
+
+    found = sorted(holdings(), key=lambda holding: (holding.recipe["holds"], holding.recipe["encoder"]))
+    print_line(f"{cache_folder()}: {sum(holding.size for holding in found) / 1e6:,.1f} MB")
+    for recipe, entries, size in found:
+        what = (
+            "ONNX graph"
+            if recipe["holds"] == "graph"
+            else f"{entries:,} {recipe['holds']} in {recipe['precision']}"
+        )
+        print_line(f"{size / 1e6:>9,.1f} MB  {what}: {recipe['encoder']}")
+
+
+@app.command()
+def clear() -> None:
+    """Delete all cached features. Models and photos are not touched."""
+    from labelwarp.encoders.cache import cache_folder, clear_cache
+
+    clear_cache()
+    print_line(f"Cleared {cache_folder()}.")

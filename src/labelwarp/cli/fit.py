@@ -1,0 +1,58 @@
+"""`labelwarp fit`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labelwarp.cli.cache import Device, Encoders, Precision
+from labelwarp.cli.reading import ImagesArgument, Knowledge, print_line, reads_images
+from labelwarp.readers.options import ReadOptions
+
+
+@reads_images
+def fit(
+    images: ImagesArgument,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="MODEL.onnx", help="The report is written beside it, as MODEL.html."
+        ),
+    ],
+    knowledge: Knowledge,
+    options: ReadOptions,
+    max_error: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PERCENT",
+            help="Back off to ancestors or to unknown, so that about this many answers are false.",
+        ),
+    ] = None,
+    encoders: Encoders = None,
+    warp: Annotated[
+        str, typer.Option(help="none, symmetric or hinged. With auto, held-out labels choose.")
+    ] = "auto",
+    ignore_names: Annotated[
+        bool, typer.Option("--ignore-names", help="Do not read the class names as text.")
+    ] = False,
+    seed: Annotated[int, typer.Option(help="Of the choice of held-out labels.")] = 0,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Fit a classifier on photos and all that is known of their labels, and say how good it is."""
+    from labelwarp.fit_options import FitOptions
+    from labelwarp.main_job import run
+    from labelwarp.model_file.saving import report_path, require_place
+    from labelwarp.report.summary import summary, summary_lines
+
+    require_place(output, with_report=True)
+    choices = FitOptions(encoders, warp, max_error, not ignore_names, seed, device, precision)
+    classifier, findings = run(images, None, knowledge, options, choices)
+    classifier.save(output)
+    if as_json:
+        print(json.dumps({"model": str(output), "report": str(report_path(output)), **summary(findings)}))
+        return
+    for line in (*summary_lines(findings), f"Wrote {output} and its report, {report_path(output)}."):
+        print_line(line)

@@ -1,0 +1,89 @@
+"""The second step of the main job: a data set's images and class names as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from labelwarp.encoders.catalogue import Encoder
+from labelwarp.encoders.features import Compute, ImageFeatures, embed_texts, preprocessing_for
+from labelwarp.encoders.texts import wordings
+from labelwarp.fitting.duplicates import with_groups
+from labelwarp.fitting.evidence import Evidence
+from labelwarp.images.decode import Preprocessing
+from labelwarp.readers.dataset import Dataset, without_damaged
+
+_BESIDE_A_TEXT_ENCODER = 0.6  # the scale of an encoder that reads no text
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    dataset: Dataset
+    """Without the damaged images that were skipped."""
+    encoders: tuple[Encoder, ...]
+    preprocessing: Preprocessing
+    precision: str
+    evidence: Evidence
+    """Its features are the encoders' side by side, times `scales`. It ignores the test part."""
+    scales: np.ndarray  # (d,)
+    test_labels: np.ndarray  # (n,): the class of each test image, and −1 elsewhere
+    digests: list[bytes]
+    new: int
+    """How many images were not in the cache."""
+
+
+def embed_dataset(
+    dataset: Dataset,
+    encoders: tuple[Encoder, ...],
+    compute: Compute,
+    *,
+    use_names: bool = True,
+    skip_damaged: bool = False,
+) -> Embedded:
+    """Damaged images are found before the first is encoded. Those in the cache were whole."""
+    preprocessing = preprocessing_for(encoders, dataset.white)
+    cached = ImageFeatures(dataset.images, encoders, preprocessing, compute)
+    if (sound := without_damaged(dataset, cached.missing(), skip_damaged)) is not dataset:
+        dataset, cached = sound, ImageFeatures(sound.images, encoders, preprocessing, compute)
+    blocks, digests, new = cached.complete()
+
+    widths, reads_text = [block.shape[1] for block in blocks], [encoder.reads_text for encoder in encoders]
+    scales = np.repeat(
+        [1 if reads or not any(reads_text) else _BESIDE_A_TEXT_ENCODER for reads in reads_text], widths
+    )
+    features = np.hstack(blocks)
+    features *= scales.astype(np.float32)
+    texts = _text_features(dataset, encoders, widths, compute) if any(reads_text) else {}
+    if not use_names:
+        texts = {wording: text for wording, text in texts.items() if wording == "description"}
+
+    everything = replace(
+        Evidence.of(features, dataset.labels, dataset.classes), texts=texts, frequencies=dataset.frequencies
+    )
+    tested = np.array([part == "test" for part in dataset.parts])
+    evidence = with_groups(everything.ignoring(tested), _numbered(dataset.groups))
+    test_labels = np.where(tested & everything.labelled, everything.labels, -1)
+    return Embedded(
+        dataset, encoders, preprocessing, compute.number_type, evidence, scales, test_labels, digests, new
+    )
+
+
+def _text_features(
+    dataset: Dataset, encoders: Sequence[Encoder], widths: Sequence[int], compute: Compute
+) -> dict[str, np.ndarray]:
+    """For each wording (classes, d), such that ⟨features, text⟩ is the mean cosine of the text encoders."""
+    worded = wordings(dataset.classes, dataset.descriptions)
+    texts = [text for each in worded.values() for text in each]
+    blocks = [
+        embed_texts(texts, encoder, compute)
+        if encoder.reads_text
+        else np.zeros((len(texts), width), np.float32)
+        for encoder, width in zip(encoders, widths, strict=True)
+    ]
+    joined = np.hstack(blocks) / np.float32(sum(encoder.reads_text for encoder in encoders))
+    return dict(zip(worded, np.split(joined, len(worded)), strict=True))
+
+
+def _numbered(groups: Sequence[str | None]) -> np.ndarray:
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups)) if group is not None}
+    return np.array([numbers.get(group, -1) if group else -1 for group in groups], np.int64)

@@ -1,0 +1,62 @@
+"""The last step of the main job: the encoders and the fitted head as one ONNX file, checked."""
+
+import numpy as np
+
+from labelwarp.encoders.dataset import Embedded
+from labelwarp.encoders.graph import encoder_graph
+from labelwarp.errors import LabelwarpError
+from labelwarp.fitting.assessment import Assessment
+from labelwarp.fitting.choice import Fitted
+from labelwarp.fitting.vectors import row_dots, unit
+from labelwarp.images.digest import fingerprint
+from labelwarp.model_file.checksum import sealed
+from labelwarp.model_file.classifier import Classifier
+from labelwarp.model_file.graph import Model, attach
+from labelwarp.model_file.parity import check_head
+from labelwarp.rows import spread
+
+_HEAD_ROWS, _WHOLE_ROWS = 256, 3
+_LEAST_COSINE = 0.99  # between the file's features and the cached ones, which may be from bfloat16
+
+
+def export_classifier(
+    embedded: Embedded,
+    fitted: Fitted,
+    assessment: Assessment,
+    report: str | None = None,
+    device: str = "auto",
+) -> Classifier:
+    evidence, estimate = embedded.evidence, assessment.estimate
+    about = {
+        "warp": fitted.settings.warp,
+        "estimate": estimate and estimate._asdict(),
+        "gains": {name: gain and gain.points for name, gain in assessment.gains.items()},
+        "max_error": assessment.max_error,
+        "precision": embedded.precision,
+        "fitted_on": " ".join(
+            sorted(fingerprint(embedded.digests[row]) for row in np.flatnonzero(evidence.labelled))
+        ),
+    }
+    model = Model(
+        fitted.head,
+        assessment.rule,
+        evidence.classes.taxonomy,
+        evidence.classes.nodes,
+        embedded.scales,
+        about,
+    )
+    everything = np.arange(len(evidence.features))
+    check_head(
+        model, (evidence.features[spread(everything, _HEAD_ROWS)] / embedded.scales).astype(np.float32)
+    )
+    content = sealed(attach(encoder_graph(embedded.encoders, embedded.preprocessing), model))
+    classifier = Classifier(content, "The fitted model", device, report)
+
+    rows = spread(everything, _WHOLE_ROWS)
+    found = classifier._features([embedded.dataset.images[row] for row in rows]) * embedded.scales
+    if not (cosine := row_dots(unit(found), unit(evidence.features[rows])).min()) >= _LEAST_COSINE:
+        raise LabelwarpError(
+            f"ONNX Runtime's features differ from those that were fitted on (their cosine is {cosine:.3f}). "
+            "No model was written. Use the precision float32, or run `labelwarp cache clear`."
+        )
+    return classifier

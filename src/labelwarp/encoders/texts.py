@@ -1,0 +1,37 @@
+"""The wordings under which a text encoder reads each class."""
+
+import re
+from collections.abc import Mapping
+
+from labelwarp.taxonomy.classes import Classes
+from labelwarp.taxonomy.names import spaced
+
+
+def wordings(classes: Classes, descriptions: Mapping[str, str]) -> dict[str, list[str]]:
+    """A text a class, for each wording that some class has. The labels decide how much each counts."""
+    names = [
+        plain_words(_wordiest(name, node)) for name, node in zip(classes.names, classes.nodes, strict=True)
+    ]
+    found = {"name": [f"a photo of a {name}." for name in names]}
+    parents = [classes.taxonomy.parents(node)[:1] for node in classes.nodes]
+    if any(parents):
+        found["name and parent"] = [
+            f"a photo of {name}, a type of {plain_words(parent[0])}." if parent else plain
+            for name, parent, plain in zip(names, parents, found["name"], strict=True)
+        ]
+    if descriptions:
+        found["description"] = [
+            descriptions.get(name, plain) for name, plain in zip(classes.names, found["name"], strict=True)
+        ]
+    return found
+
+
+def plain_words(name: str) -> str:
+    """`Fruit/PinkLady_apple` -> `pink lady apple`."""
+    last = name.rpartition("/")[2] or name
+    return spaced(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", last)).lower()
+
+
+def _wordiest(label: str, node: str) -> str:
+    """Where one is an id and the other its name."""
+    return max(label, node, key=lambda name: sum(map(str.isalpha, name.rpartition("/")[2])))

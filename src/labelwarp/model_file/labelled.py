@@ -1,0 +1,78 @@
+"""Choosing, among a user's labelled images, those that score a model and those that extend it."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from labelwarp.errors import LabelwarpError, counted, listed
+from labelwarp.images.decode import Source
+from labelwarp.images.digest import fingerprint
+from labelwarp.model_file.metadata import read_taxonomy
+from labelwarp.readers.dataset import Dataset
+from labelwarp.readers.notes import Doubt
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.classes import Classes
+
+
+class Examination(NamedTuple):
+    images: list[Source]
+    truth: np.ndarray  # (n,): a class of the model
+    notes: list[str]
+
+
+def stored_classes(names: tuple[str, ...], properties: Mapping[str, str]) -> Classes:
+    """A class that was added without a node becomes a root."""
+    taxonomy, nodes = read_taxonomy(properties) if names else (None, ())
+    placed = tuple(node or name for node, name in zip(nodes, names, strict=True))
+    if taxonomy is None:
+        return Classes(names, placed, Taxonomy.flat(placed or ["no class"]))
+    stored = taxonomy.to_dict()
+    return Classes(
+        names, placed, Taxonomy.from_dict(stored | {"nodes": [*dict.fromkeys([*taxonomy.nodes, *placed])]})
+    )
+
+
+def examination(dataset: Dataset, seen: Sequence[str]) -> Examination:
+    """Of a divided source, only the test part, or else the validation part. `seen` are fingerprints."""
+    numbers, notes = {name: number for number, name in enumerate(dataset.classes.names)}, list(dataset.notes)
+    rows = [row for row, label in enumerate(dataset.labels) if label]
+    parts = {dataset.parts[row] for row in rows}
+    if len(parts) > 1 and (part := next((part for part in ("test", "val") if part in parts), None)):
+        rows = [row for row in rows if dataset.parts[row] == part]
+        notes.append(f"Only the {part} split is scored.")
+    others = [dataset.labels[row] for row in rows if dataset.labels[row] not in numbers]
+    if len(others) == len(rows):
+        raise LabelwarpError(
+            f"None of the labels ({listed(sorted(set(map(str, others))), 3)}) is a class of the model, "
+            f"which has {listed(numbers, 3)}. Label the images with its classes."
+        )
+    if others:
+        notes.append(
+            Doubt(f"Left out: {counted(len(others), 'image')} whose label is not one class of the model.")
+        )
+    rows = [row for row in rows if dataset.labels[row] in numbers]
+    images, fitted_on = [dataset.images[row] for row in rows], set(seen)
+    if fitted_on and (known := sum(fingerprint(image) in fitted_on for image in images)):
+        notes.append(
+            Doubt(f"The model was fitted on {known:,} of these {len(rows):,} images, which flatters it.")
+        )
+    return Examination(images, np.array([numbers[dataset.labels[row] or ""] for row in rows]), notes)
+
+
+def support_images(dataset: Dataset) -> tuple[list[Source], list[str]]:
+    """Of a divided source, only the training part."""
+    found = zip(dataset.images, dataset.labels, dataset.parts, strict=True)
+    chosen = [(image, label) for image, label, part in found if label and part in (None, "train")]
+    if not chosen:
+        raise LabelwarpError(
+            "No labelled image is for training. Put each class's images in a folder of its own."
+        )
+    classes = dataset.classes
+    if coarse := sorted(
+        {label for _, label in chosen if label not in classes.names and classes.members(label)}
+    ):
+        raise LabelwarpError(
+            f"{listed(map(repr, coarse))} lies above classes of the model. Give those images a class."
+        )
+    return [image for image, _ in chosen], [label for _, label in chosen]

@@ -1,0 +1,1 @@
+"""What a fit found, as a page, as lines of text and as JSON."""

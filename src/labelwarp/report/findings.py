@@ -1,0 +1,69 @@
+"""A fit's results, by class name instead of by row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelwarp.encoders.dataset import Embedded
+from labelwarp.fitting.assessment import Assessment
+from labelwarp.fitting.choice import Fitted
+from labelwarp.fitting.evidence import UNLABELLED
+
+
+class ClassResult(NamedTuple):
+    number: int
+    name: str
+    labels: int
+    tested: int
+    right: int
+
+
+class Counts(NamedTuple):
+    classes: int
+    labelled: int
+    coarse: int
+    unlabelled: int
+    test: int
+
+
+class Findings(NamedTuple):
+    embedded: Embedded
+    fitted: Fitted
+    assessment: Assessment
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """For reading: a path such as Fruit/Apple/Pink-Lady is shortened to its node."""
+        classes = self.embedded.evidence.classes
+        return tuple(
+            node if "/" in name else name for name, node in zip(classes.names, classes.nodes, strict=True)
+        )
+
+    @property
+    def counts(self) -> Counts:
+        evidence = self.embedded.evidence
+        kinds = (
+            evidence.labelled,
+            evidence.labels >= len(evidence.classes),
+            evidence.labels == UNLABELLED,
+            self.embedded.test_labels >= 0,
+        )
+        return Counts(len(evidence.classes), *(int(rows.sum()) for rows in kinds))
+
+    def class_results(self) -> list[ClassResult]:
+        outcomes, names = self.assessment.outcomes, self.names
+        truth = np.empty(0, np.int64) if outcomes is None else outcomes.truth
+        right = truth if outcomes is None else truth[outcomes.likeliest == truth]
+        columns = (
+            self.embedded.evidence.shots,
+            *(np.bincount(each, minlength=len(names)) for each in (truth, right)),
+        )
+        return [
+            ClassResult(number, name, *(int(column[number]) for column in columns))
+            for number, name in enumerate(names)
+        ]
+
+    def weakest(self) -> list[ClassResult]:
+        """The classes with a mistake, worst first. One mistake in one is less telling than four in five."""
+        failed = [each for each in self.class_results() if each.right < each.tested]
+        return sorted(failed, key=lambda each: (each.right + 2) / (each.tested + 2.5))

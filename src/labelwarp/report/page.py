@@ -1,0 +1,102 @@
+"""The report beside the model: one page that needs no network."""
+
+import base64
+import io
+from importlib.metadata import version
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+from PIL import Image
+
+from labelwarp.errors import printable
+from labelwarp.fitting.duplicates import Pairs
+from labelwarp.fitting.estimate import DRIFT
+from labelwarp.images.decode import Damaged, Preprocessing, decode_each, name_of
+from labelwarp.model_file.saving import REPORT_MARK
+from labelwarp.report import sentences
+from labelwarp.report.findings import Findings
+
+_THUMBNAIL = 144
+_MOST_CLASSES, _MOST_CONFUSIONS, _MOST_PAIRS, _MOST_PHOTOS = 6, 6, 6, 3
+
+
+class Photo(NamedTuple):
+    source: str  # a data address
+    file: str
+    caption: str
+
+
+def render_page(findings: Findings) -> str:
+    template = files("labelwarp.report").joinpath("page.html.jinja").read_text(encoding="utf-8")
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: (
+            value if isinstance(value, Markup) or not isinstance(value, str) else printable(value)
+        ),
+    )
+    album, duplicates = _Album(findings), findings.assessment.duplicates
+    return environment.from_string(template).render(
+        mark=Markup(REPORT_MARK),
+        version=version("labelwarp"),
+        drift=round(100 * DRIFT),
+        say=sentences,
+        findings=findings,
+        assessment=findings.assessment,
+        weakest=[(each, album.mistakes(each.number)) for each in findings.weakest()[:_MOST_CLASSES]],
+        confusions=album.confusions(),
+        across_classes=album.pairs(duplicates.across_classes),
+        across_splits=album.pairs(duplicates.across_splits),
+    )
+
+
+class _Album:
+    def __init__(self, findings: Findings) -> None:
+        self._embedded, self._names = findings.embedded, findings.names
+        outcomes = findings.assessment.outcomes
+        self._confusions = {} if outcomes is None else outcomes.confusions()
+
+    def mistakes(self, label: int) -> list[Photo]:
+        found = [
+            (row, taken)
+            for (truth, taken), rows in self._confusions.items()
+            if truth == label
+            for row in rows
+        ]
+        return [self._photo(row, f"taken for {self._names[taken]}") for row, taken in found[:_MOST_PHOTOS]]
+
+    def confusions(self) -> list[tuple[str, str, int, list[Photo]]]:
+        """With a labelled photo of the other class beside the mistaken ones."""
+        found = []
+        for (truth, taken), rows in list(self._confusions.items())[:_MOST_CONFUSIONS]:
+            photos = [self._photo(row, self._names[truth]) for row in rows[: _MOST_PHOTOS - 1]]
+            example = np.flatnonzero(self._embedded.evidence.labels == taken)[:1]
+            photos += [self._photo(row, f"compare: {self._names[taken]}") for row in example]
+            found.append((self._names[truth], self._names[taken], len(rows), photos))
+        return found
+
+    def pairs(self, pairs: Pairs) -> list[list[Photo]]:
+        closest = np.argsort(pairs.distances)[:_MOST_PAIRS]
+        return [
+            [self._photo(row, self._role(row)) for row in (pairs.first[at], pairs.second[at])]
+            for at in closest
+        ]
+
+    def _role(self, row: int) -> str:
+        dataset = self._embedded.dataset
+        label = (dataset.labels[row] or "no label").rpartition("/")[2]
+        return f"{label} (test)" if dataset.parts[row] == "test" else label
+
+    def _photo(self, row: int, caption: str) -> Photo:
+        image = self._embedded.dataset.images[row]
+        (pixels,) = decode_each([image], Preprocessing(_THUMBNAIL, white=self._embedded.preprocessing.white))
+        jpeg = io.BytesIO()
+        if not isinstance(pixels, Damaged):  # it may have been moved since it was embedded
+            Image.fromarray(pixels).save(jpeg, "JPEG", quality=80)
+        address = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
+        return Photo(address, "/".join(name_of(image, int(row)).parts[-2:]), caption)

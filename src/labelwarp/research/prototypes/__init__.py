@@ -1,1 +1,0 @@
-"""The classifier heads of format version 1."""
