@@ -1,8 +1,84 @@
 import os
+import string
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
+
+
+@pytest.fixture(scope="session", autouse=True)
+def feature_cache(tmp_path_factory):
+    """No test, nor any process that it starts, reads or fills the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LABELWARP_CACHE", str(folder := tmp_path_factory.mktemp("feature-cache")))
+        yield folder
+
+
+@pytest.fixture
+def empty_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("LABELWARP_CACHE", str(folder := tmp_path_factory.mktemp("empty-cache")))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """A folder with a random SigLIP for 32 px, and a tokenizer of letters. Its 64 features tell colour
+    patterns apart, since its one patch is a random projection of the whole image. Its texts mean nothing."""
+    import torch
+    from tokenizers import Tokenizer, models
+    from transformers import PreTrainedTokenizerFast, SiglipConfig, SiglipModel
+
+    letters = {letter: number for number, letter in enumerate("_?" + string.ascii_lowercase + string.digits)}
+    tower = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = {"vocab_size": len(letters), "max_position_embeddings": 48}
+    text |= {"pad_token_id": 0, "bos_token_id": None, "eos_token_id": None}
+    config = SiglipConfig(
+        text_config=tower | text, vision_config=tower | {"image_size": 32, "patch_size": 32}
+    )
+    folder = tmp_path_factory.mktemp("encoders") / "tiny-siglip"
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        SiglipModel(config).save_pretrained(folder)
+    tokenizer = Tokenizer(models.BPE(letters, [], unk_token="?"))
+    PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, pad_token="_", model_input_names=["input_ids"]
+    ).save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text(
+        '{"size": {"height": 32, "width": 32}, "image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}'
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def draw():
+    """uint8 (count, 32, 32, 3): a name's colour pattern under noise. `cat/lion` resembles `cat/lynx`."""
+
+    def images(name, count=1, seed=0, noise=25):
+        def normal(text, *shape):
+            return np.random.default_rng(list(os.fsencode(text))).normal(size=(*shape, 4, 4, 3))
+
+        cells = 35 * normal(f"family {name.split('/')[0]}") + 25 * normal(name)
+        cells = 128 + cells + noise * normal(f"{seed} {name}", count)
+        return cells.repeat(8, 1).repeat(8, 2).clip(0, 255).astype(np.uint8)
+
+    return images
+
+
+@pytest.fixture(scope="session")
+def write_photos(draw):
+    """Write a folder for each of {name: count}, and give the files."""
+
+    def write(folder, counts, seed=0, noise=25):
+        files = []
+        for name, count in counts.items():
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            for number, pixels in enumerate(draw(name, count, seed, noise)):
+                files.append(folder / name / f"{seed}-{number:03}.png")
+                Image.fromarray(pixels).save(files[-1])
+        return files
+
+    return write
 
 
 @pytest.fixture(scope="session")
