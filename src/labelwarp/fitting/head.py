@@ -9,6 +9,8 @@ from scipy.special import logsumexp, softmax
 from labelwarp.fitting.metric import Metric
 from labelwarp.fitting.vectors import SHORTEST, chunks, row_dots, unit
 
+_EXCESS_OF_ONE_IMAGE = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class Head:
@@ -35,7 +37,17 @@ class Head:
     @cached_property
     def mean_lengths(self) -> np.ndarray:
         """(classes,). Dividing by them lets classes of 0 and of 100 images compete."""
-        return self._lengths(self.metric(self.means), self.means)
+        warped = self.metric(self.means)
+        lengths = self._lengths(warped, self.means)
+        if self.added.all() or not self.added.any():
+            return lengths
+        # The warp damps the noise in the means that it was fitted with, and not in an added one, which is
+        # therefore too long. The remedy stops short of taking over the images of its nearest neighbour.
+        products = warped[self.added] @ self.means[~self.added].T + self.flatness
+        nearest = (products / np.outer(lengths[self.added], lengths[~self.added])).max(axis=1)
+        excess = 1 + _EXCESS_OF_ONE_IMAGE / np.sqrt(self.counts[self.added])
+        lengths[self.added] /= np.minimum(excess, nearest.clip(SHORTEST, 1) ** -0.5)
+        return lengths
 
     def cosines(self, features: np.ndarray) -> np.ndarray:
         """(n, d) -> (n, classes)."""

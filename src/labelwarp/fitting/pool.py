@@ -11,7 +11,7 @@ CANDIDATES = 12
 _SINKHORN_ROUNDS = 30
 _LARGEST_SHIFT = 20.0  # of a logit: a share that no image supports is not filled at any price
 # exp(entropy) / classes of the predicted shares, and the power that those shares are then raised to.
-_EVENNESS, _POWERS = [0.3, 0.8], [1.3, 0.2]
+_EVENNESS, _POWERS = [0.55, 0.85], [1.3, 0.2]
 
 
 class Candidates(NamedTuple):
