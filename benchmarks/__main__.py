@@ -1,11 +1,14 @@
-"""Run the benchmarks, and publish them as `reports/results/speed.json`."""
+"""Run the benchmarks, and publish them in `reports/results/`."""
 
 import argparse
+import time
 from dataclasses import asdict
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from labelwarp.errors import choose, exit_on_bad_input
+from benchmarks.main_job import accuracy, knowledge, refit, truth
+from labelwarp.errors import LabelwarpError, choose, exit_on_bad_input
 from labelwarp.files import read_json
 from labelwarp.project.publishing import publish, result_path
 from labelwarp.project.results import FORMAT_VERSION
@@ -15,35 +18,73 @@ from labelwarp.research.report.speed import section_tables
 from labelwarp.research.training.devices import dedicate_process, describe_device, select_device
 from labelwarp.timing import describe_processor
 
-SECTIONS = {
-    name: f"benchmarks.{name}"
-    for name in ("layer", "training", "peer_training", "inference", "svm", "scaling")
+OF_FIT = {
+    "fit-few_labels": accuracy.few_labels,
+    "fit-many_labels": accuracy.many_labels,
+    "fit-knowledge": knowledge.gains,
+    "fit-truth": truth.promises,
+    "fit-agreement": refit.agreement,
+    "fit-again": refit.second_fit,
 }
+OF_SPEED = ("layer", "training", "peer_training", "inference", "svm", "scaling")
 
 
 def main() -> None:
+    known = dict.fromkeys([*OF_FIT, *OF_SPEED])
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(known)}; all by default")
+    parser.add_argument(
+        "--data", type=Path, help="a folder with grocery, cifar100 and mnist, for those of fit"
+    )
     parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
     arguments = parser.parse_args()
-    modules = {name: choose(SECTIONS, name, "benchmark") for name in arguments.sections or SECTIONS}
-    device, commit, settings = select_device(arguments.device), current_commit(), Workspace("bench").settings
-    dedicate_process(device)
+    for name in arguments.sections:
+        choose(known, name, "benchmark")
+    if arguments.data is None and OF_FIT.keys() & arguments.sections:
+        raise LabelwarpError(
+            "The benchmarks of fit need photos. Give --data FOLDER, as docs/accuracy.md says."
+        )
+    commit = current_commit()
+    for name in arguments.sections or known:
+        if name in OF_SPEED:
+            publish_speed(name, arguments.device, commit)
+        elif arguments.data is None:
+            print(f"{name} is passed over: it needs --data FOLDER.")
+        else:
+            publish_fit(name, arguments.data, commit)
 
+
+def publish_fit(name: str, data: Path, commit: str) -> None:
+    start = time.monotonic()
+    measured = OF_FIT[name](data)
+    about = {
+        "command": f"make bench ARGS='{name} --data DATA'",
+        "commit": commit,
+        "hardware": describe_processor(),
+    }
+    minutes = round((time.monotonic() - start) / 60, 1)
+    publish(
+        result_path(name),
+        {"format_version": FORMAT_VERSION, **about, "minutes": minutes, "measured": asdict(measured)},
+    )
+
+
+def publish_speed(name: str, device_name: str, commit: str) -> None:
+    device, settings = select_device(device_name), Workspace("bench").settings
+    dedicate_process(device)
     path = result_path("speed" if device.type == "cpu" else f"speed-{device.type}")
     speed: dict[str, Any] = (
         read_json(path) if path.exists() else {"format_version": FORMAT_VERSION, "sections": {}}
     )
-    for name, module in modules.items():
-        speed["sections"][name] = {
-            "command": f"make bench ARGS={name}",
-            "commit": commit,
-            "hardware": describe_processor() if device.type == "cpu" else describe_device(device),
-            "inputs": f"dataset={settings.dataset} preset={settings.preset}",
-            "comparisons": [asdict(comparison) for comparison in import_module(module).run(device)],
-        }
-        print(section_tables(speed, name), flush=True)
-        publish(path, speed)
+    speed["sections"][name] = {
+        "command": f"make bench ARGS={name}",
+        "commit": commit,
+        "hardware": describe_processor() if device.type == "cpu" else describe_device(device),
+        "inputs": f"dataset={settings.dataset} preset={settings.preset}",
+        "comparisons": [asdict(each) for each in import_module(f"benchmarks.{name}").run(device)],
+    }
+    print(section_tables(speed, name), flush=True)
+    publish(path, speed)
 
 
 if __name__ == "__main__":

@@ -63,8 +63,9 @@ def _posterior(right: np.ndarray, folds: Folds) -> tuple[float, float]:
     tested = np.stack([folds.class_means(column) for column in _curve(folds.left).T], axis=1)
     precisions = cells / (cells * between + within)
 
-    expected = np.array([rate, -1.5 * (1 - rate), -0.3])
-    prior = np.array([1.0, 1.2 * (1 - rate), 0.3]) ** -2
+    # Expected beforehand: most errors fade with more labels, and having none costs 30 points.
+    all_fade = -(1 - rate) / np.average(tested[:, 1], weights=cells)
+    expected, prior = np.array([rate, 0.6 * all_fade, -0.3]), np.array([1.0, 0.4 * all_fade, 0.3]) ** -2
     covariance = np.linalg.inv(np.diag(prior) + tested.T @ (precisions[:, None] * tested))
     beta = covariance @ (prior * expected + tested.T @ (precisions * observed))
 

@@ -61,9 +61,9 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         given = (
             np.array(labels[known].tolist()) if labels.dtype == object and not known.all() else labels[known]
         )
-        check_array(
-            given if known.any() else labels.astype(float), ensure_2d=False, dtype=None, input_name="y"
-        )
+        if not known.any():
+            raise LabelwarpError("No row has a label: y is None or NaN throughout. Label some rows.")
+        check_array(given, ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(given)
 
         values = {as_text(value): value for value in np.unique(given)}

@@ -46,6 +46,10 @@ def _brief(results: dict[str, Result]) -> Table:
     return Table([header[place] for place in kept], cells)
 
 
+def _measured(result: Mapping[str, Any], rows: int | None = None) -> Table:
+    return Table(result["measured"]["header"], result["measured"]["rows"][:rows])
+
+
 _OF_ONE_RESULT: dict[str, Callable[[Any], Block]] = {
     "method": _method,
     "verdicts": lambda result: Bullets(verdicts(result)),
@@ -57,6 +61,8 @@ _OF_ONE_RESULT: dict[str, Callable[[Any], Block]] = {
     "hierarchy": lambda result: kind_of(result).hierarchy_table(result),
     "variants": summary_table,
     "targets": speed.target_table,
+    "measured": lambda result: f"{result['measured']['method']}\n\n{_measured(result)}",
+    "headline": lambda result: _measured(result, rows=4),
 }
 
 
@@ -86,6 +92,9 @@ def results_page(results: Mapping[str, Any]) -> str:
     for name, result in results.items():
         if "protocol" in result:
             blocks += [f"## {name}", *_run_blocks(name, result)]
+        elif "measured" in result:
+            source = f"`{result['command']}` at commit `{result['commit'][:10]}`, on {result['hardware']}."
+            blocks += [f"## {name}", source, _OF_ONE_RESULT["measured"](result)]
         elif "sections" in result:
             tables = (speed.section_tables(result, section) for section in result["sections"])
             blocks += [f"## {name}", speed.METHOD, speed.target_table(result), *tables]

@@ -1,0 +1,1 @@
+"""The benchmarks of `labelwarp fit`. Test photos are scored here, and choose nothing."""

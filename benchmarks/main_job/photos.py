@@ -1,0 +1,109 @@
+"""The benchmark's data sets as features, and draws of labels from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from labelwarp import LabelwarpError, Taxonomy
+from labelwarp.encoders.catalogue import find_encoders
+from labelwarp.encoders.dataset import Embedded, embed_dataset
+from labelwarp.encoders.features import Compute
+from labelwarp.fitting.duplicates import with_groups
+from labelwarp.fitting.evidence import UNLABELLED, Evidence
+from labelwarp.fitting.head import Head
+from labelwarp.readers.dataset import read_dataset
+from labelwarp.readers.find import find_images
+from labelwarp.rows import joined, rows_by_class
+
+LONG_TAIL = (10, 5, 3, 2, 1, 1, 1, 1, 0, 0)
+CIFAR_POOL = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Photos:
+    """`train`, `validation` and `test` are rows of `embedded`, in which every image has its true label."""
+
+    title: str
+    embedded: Embedded
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+    @property
+    def truth(self) -> np.ndarray:
+        return self.embedded.evidence.labels
+
+    @property
+    def features(self) -> np.ndarray:
+        return self.embedded.evidence.features
+
+    def draw(self, shots: int | Sequence[int], seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The labelled rows, and a pool from the other training rows. Counts are dealt to random classes."""
+        generator, members = np.random.default_rng(seed), rows_by_class(self.truth, self.train)
+        counts = generator.permutation(np.resize(shots, len(members)))
+        labelled = joined(
+            generator.permutation(rows)[:count] for rows, count in zip(members.values(), counts, strict=True)
+        )
+        return labelled, np.sort(generator.permutation(np.setdiff1d(self.train, labelled))[:CIFAR_POOL])
+
+    def evidence(self, labelled: np.ndarray, pool: np.ndarray | None = None) -> Evidence:
+        """As `fit` makes it of these images alone."""
+        rows = labelled if pool is None else np.r_[labelled, pool]
+        labels = np.where(np.arange(len(rows)) < len(labelled), self.truth[rows], UNLABELLED)
+        return with_groups(
+            replace(self.embedded.evidence, features=self.features[rows], labels=labels),
+            np.full(len(rows), -1),
+        )
+
+    def weights(self, rows: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
+        """Under which every class has its share, by default an equal one."""
+        truth = self.truth[rows]
+        return (1 if shares is None else shares[truth]) / np.bincount(truth)[truth]
+
+    def accuracy(self, predicted: np.ndarray, rows: np.ndarray, shares: np.ndarray | None = None) -> float:
+        return 100 * float(np.average(predicted == self.truth[rows], weights=self.weights(rows, shares)))
+
+    def score(self, head: Head, shares: np.ndarray | None = None) -> float:
+        return self.accuracy(head.logits(self.features[self.test]).argmax(axis=1), self.test, shares)
+
+
+@cache
+def grocery(data: Path) -> Photos:
+    train, validation, test = (find_images([data / "grocery" / part]) for part in ("train", "val", "test"))
+    tree = Taxonomy.from_paths(file.parent.relative_to(data / "grocery/train").parts for file in train)
+    return _embedded("Grocery", tree, train, validation, test)
+
+
+@cache
+def cifar(data: Path) -> Photos:
+    train, test = data / "cifar100/train", data / "cifar100/test"
+    parts = _of_each_class(train, 10, 70), _of_each_class(train, 0, 10), _of_each_class(test, 0, 20)
+    return _embedded("CIFAR-100", Taxonomy.load("taxonomies/cifar100.yaml"), *parts)
+
+
+@cache
+def mnist(data: Path) -> Photos:
+    train, test = data / "mnist/train", data / "mnist/test"
+    return _embedded(
+        "MNIST",
+        None,
+        _of_each_class(train, 30, 100),
+        _of_each_class(train, 0, 30),
+        _of_each_class(test, 0, 50),
+    )
+
+
+def _of_each_class(folder: Path, start: int, stop: int) -> list[Path]:
+    if not folder.is_dir():
+        raise LabelwarpError(f"There is no folder {folder}. docs/accuracy.md says what --data must hold.")
+    return [file for each in sorted(folder.iterdir()) for file in find_images([each])[start:stop]]
+
+
+def _embedded(title: str, taxonomy: Taxonomy | None, *parts: list[Path]) -> Photos:
+    files = [file for part in parts for file in part]
+    dataset = read_dataset(files, [file.parent.name for file in files], taxonomy=taxonomy)
+    rows = np.split(np.arange(len(files)), np.cumsum([len(part) for part in parts[:-1]]))
+    return Photos(title, embed_dataset(dataset, find_encoders(None), Compute()), *rows)

@@ -1,0 +1,105 @@
+"""How long the second fit takes, and whether the file answers as the fitted model does."""
+
+import csv
+import json
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.main_job.measured import Measured
+from benchmarks.main_job.photos import Photos, grocery
+from labelwarp.fit_options import FitOptions
+from labelwarp.fitting.assessment import answer
+from labelwarp.main_job import run
+from labelwarp.readers.options import INFERRED
+from labelwarp.rows import spread
+
+_PHOTOS, _NEW, _RELABELLED, _REPEATS, _COMPARED = 3000, 5, 3, 3, 100
+
+
+def second_fit(data: Path) -> Measured:
+    photos = grocery(data)
+    table = Measured(
+        f"The whole command `labelwarp fit` on {_PHOTOS:,} Grocery photos, after {_RELABELLED} were "
+        "relabelled and "
+        f"{_NEW} added, {_REPEATS} times.",
+        ["", "Embedded", "Seconds"],
+    )
+    for title, labelled in (
+        ("4 labels a class, and a pool", photos.draw(4, 0)[0]),
+        ("All labelled", np.arange(_PHOTOS)),
+    ):
+        with TemporaryDirectory() as folder:
+            runs = [
+                _timed_fit(photos, labelled, Path(folder), changed=repeat > 0)
+                for repeat in range(1 + _REPEATS)
+            ][1:]
+        table.add(title, ", ".join(str(embedded) for embedded, _ in runs), [seconds for _, seconds in runs])
+    return table
+
+
+def agreement(data: Path) -> Measured:
+    photos = grocery(data)
+    labelled, rows = photos.draw(4, 0)[0], spread(photos.test, _COMPARED)
+    given, names = photos.embedded.dataset.images, photos.embedded.evidence.classes.names
+    known = {"taxonomy": photos.embedded.evidence.classes.taxonomy}
+    classifier, (_, fitted, assessment) = run(
+        [given[row] for row in labelled],
+        [names[label] for label in photos.truth[labelled]],
+        known,
+        INFERRED,
+        FitOptions(max_error=5),
+    )
+    likeliest, decisions = answer(fitted.head, assessment.rule, photos.features[rows])
+    predictions = classifier.predict([given[row] for row in rows])
+    table = Measured(
+        f"ONNX Runtime in float32 on {_COMPARED} Grocery test photos, against the fitted model on their "
+        "features in "
+        f"{photos.embedded.precision}.",
+        ["", "The same"],
+    )
+    same_class = sum(found.label == names[label] for found, label in zip(predictions, likeliest, strict=True))
+    answers = [found.answer and found.answer.label for found in predictions]
+    same_answer = sum(
+        found == assessment.rule.answers[made] for found, made in zip(answers, decisions, strict=True)
+    )
+    table.add("The likeliest class", f"{same_class} of {_COMPARED}")
+    table.add("The answer", f"{same_answer} of {_COMPARED}")
+    return table
+
+
+def _timed_fit(photos: Photos, labelled: np.ndarray, folder: Path, *, changed: bool) -> tuple[int, float]:
+    dataset = photos.embedded.dataset
+    files = [Path(str(image)).resolve() for image in dataset.images[:_PHOTOS]]
+    tree = dataset.classes.taxonomy
+    labels = [label if row in labelled else "" for row, label in enumerate(dataset.labels[:_PHOTOS])]
+    if changed:
+        for row in labelled[:_RELABELLED]:
+            labels[row] = dataset.classes.names[-1]
+        for row in photos.test[-_NEW:]:  # bytes after a JPEG's end make it a file that no cache has
+            files.append(folder / f"{row}.jpg")
+            files[-1].write_bytes(Path(str(dataset.images[row])).read_bytes() + uuid.uuid4().bytes)
+            labels.append(dataset.labels[row])
+    with (folder / "labels.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("path", "label"), *zip(files, labels, strict=True)])
+    (folder / "tree.json").write_text(json.dumps(tree.to_dict()), encoding="utf-8")
+    command = [
+        sys.executable,
+        "-m",
+        "labelwarp",
+        "fit",
+        "labels.csv",
+        "--taxonomy",
+        "tree.json",
+        "-o",
+        "model.onnx",
+        "--json",
+    ]
+    start = time.perf_counter()
+    output = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+    return json.loads(output)["embedded"], time.perf_counter() - start

@@ -1,0 +1,44 @@
+"""Whether the stated range and the stated error rate hold on the test photos."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.main_job.measured import Measured
+from benchmarks.main_job.photos import LONG_TAIL, Photos, cifar, grocery
+from labelwarp.fitting.assessment import answer, assess
+from labelwarp.fitting.choice import fit_head
+from labelwarp.fitting.scores import score_answers
+
+_DRAWS = range(20)
+_MAX_ERROR = 5
+
+
+def promises(data: Path) -> Measured:
+    table = Measured(
+        f"Over 20 draws, with --max-error {_MAX_ERROR}. The long tail deals "
+        f"{', '.join(map(str, LONG_TAIL))} labels "
+        "to each ten classes. The last two columns are shares of the test answers.",
+        ["", "Test accuracy", "The range held it", "Median width", "False", "One class"],
+    )
+    for photos, pooled in ((grocery(data), False), (cifar(data), False), (grocery(data), True)):
+        for title, shots in (("4 labels", 4), ("long tail", LONG_TAIL)):
+            low, high, accuracy, wrong, specific = np.array(
+                [_draw(photos, shots, seed, pooled) for seed in _DRAWS]
+            ).T
+            held, width = np.sum((low <= accuracy) & (accuracy <= high)), np.median(high - low)
+            name = f"{photos.title}, {title}" + (", pool" if pooled else "")
+            table.add(name, accuracy, f"{held} of {len(_DRAWS)}", f"{width:.1f}", wrong, specific)
+            table.draws[name] += [low.tolist(), high.tolist()]
+    return table
+
+
+def _draw(photos: Photos, shots: int | Sequence[int], seed: int, pooled: bool) -> list[float]:
+    labelled, pool = photos.draw(shots, seed)
+    fitted = fit_head(photos.evidence(labelled, pool if pooled else None))
+    found = assess(fitted, max_error=_MAX_ERROR)
+    _, decisions = answer(fitted.head, found.rule, photos.features[photos.test])
+    answers = score_answers(found.rule, decisions, photos.truth[photos.test])
+    low, high = found.estimate or (100, 0)  # "cannot tell" counts as a miss
+    return [low, high, photos.score(fitted.head), answers.wrong, answers.specific]

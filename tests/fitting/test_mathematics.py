@@ -1,0 +1,84 @@
+"""Each closed form against an independent way of computing it."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import binomtest
+
+from labelwarp import WarpLayer
+from labelwarp.fitting import metric
+from labelwarp.fitting.estimate import wilson
+from labelwarp.fitting.hinged import Hinged
+from labelwarp.fitting.pool import Candidates, sinkhorn_shift
+from labelwarp.fitting.prior import NOISE, ancestor_kernel, class_prior, posterior_means
+from labelwarp.fitting.training import Settings, Training
+from labelwarp.fitting.vectors import row_dots
+from labelwarp.taxonomy.frequencies import Frequencies, partition
+
+
+@pytest.mark.parametrize("count", [20, 200])
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_the_metric_is_the_warping_layer(world, count, symmetric):
+    rng = np.random.default_rng(0)
+    anchors, h = (rng.normal(size=(rows, 48)).astype(np.float32) for rows in (count, 5))
+    anchors[:, :3] *= 5
+    # At S = aI, each class violates an exclusion and an implication, each family an exclusion, and
+    # under −S each family an implication.
+    hinges = (2 * world.count + world.families) + world.families
+    wanted = metric.coefficient(3.0, count, 48, float(np.square(anchors).sum()))
+    delta = hinges / len(world.taxonomy.nodes) / (2 * count * wanted)
+    layer = WarpLayer(world.taxonomy, 48, delta, steps=30, symmetric=symmetric)
+    layer.set_anchors(torch.from_numpy(anchors))
+    u = (metric.from_anchors(anchors, 3.0) if symmetric else Hinged(anchors, world.taxonomy, 3.0))(h)
+    np.testing.assert_allclose(
+        48 * u / row_dots(u, h)[:, None], layer(torch.from_numpy(h)).detach(), atol=5e-3
+    )
+
+
+def test_the_means_are_a_gaussian_process_over_the_images(world):
+    evidence = world.evidence(np.resize([0, 1, 5], world.count), named=True)
+    prior, members = class_prior(evidence), np.eye(world.count)[evidence.labels]
+    between_images = members @ prior.kernel @ members.T + NOISE * np.eye(len(members))
+    surprise = evidence.features - members @ prior.mean
+    expected = prior.mean + prior.kernel @ members.T @ np.linalg.solve(between_images, surprise)
+    found = posterior_means(prior, members.T @ evidence.features, members.sum(axis=0))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_the_kernel_counts_shared_ancestors(world):
+    np.testing.assert_allclose(ancestor_kernel(world.classes), np.kron(np.eye(6), np.ones((4, 4))))
+
+
+@pytest.mark.parametrize("shots", [2, 12])
+def test_the_cosine_is_that_under_the_shrunk_covariance(world, shots):
+    evidence = world.evidence(shots)
+    head = Training(evidence, class_prior(evidence), "symmetric").head(Settings.usual(evidence))
+    anchors = (evidence.features - head.centre - head.means[evidence.labels]).astype(float)
+    scale = 3.0 * min(anchors.shape) / np.square(anchors).sum()
+    values, axes = np.linalg.eigh(np.eye(world.width) + scale * anchors.T @ anchors)
+    images, means = ((rows @ axes) / np.sqrt(values) for rows in (world.test - head.centre, head.means))
+    expected = images @ means.T / np.outer(*(np.linalg.norm(rows, axis=1) for rows in (images, means)))
+    np.testing.assert_allclose(head.cosines(world.test), expected, atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("frequencies", "expected"),
+    [
+        (Frequencies.of_classes(np.array([6, 3, 1])), [0.6, 0.3, 0.1]),
+        (partition({"a": 0.8}, "abc"), [0.8, 0.2]),
+    ],
+)
+def test_the_shift_gives_the_pool_its_shares(frequencies, expected):
+    logits = np.random.default_rng(0).normal(size=(200, 3))
+    shifted = np.exp(logits + sinkhorn_shift(Candidates.among(logits), frequencies))
+    shares = (shifted / shifted.sum(axis=1, keepdims=True)).mean(axis=0)
+    np.testing.assert_allclose(
+        [shares[0], *([shares[1:].sum()] if len(expected) == 2 else shares[1:])], expected, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(("right", "count"), [(0, 10), (7, 20), (300, 300)])
+def test_wilson(right, count):
+    assert wilson(right / count, count) == pytest.approx(
+        binomtest(right, count).proportion_ci(0.9, "wilson"), abs=1e-4
+    )
