@@ -1,5 +1,6 @@
 """The few weights of the score, fitted to held-out labels and drawn towards their defaults."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ from scipy.special import log_softmax
 from labelwarp.fitting.folds import Folds
 from labelwarp.fitting.training import Settings
 
-# Standard deviations of the prior: of the log of the temperature, and of the log of the texts' part.
-_SPREADS = np.array([1.0, 0.4])
+# Standard deviations of the prior: of the logs of the sharpness and the texts' weight, and of the bonus.
+_SPREADS = np.array([1.0, 0.4, 0.1])
 _IMPOSSIBLE = -50.0
 
 
@@ -20,17 +21,26 @@ class Terms(NamedTuple):
 
     cosines: np.ndarray
     texts: np.ndarray
+    rarities: np.ndarray
 
-    def logits(self, settings: Settings) -> np.ndarray:
-        return np.float32(settings.sharpness) * (self.cosines + np.float32(settings.text_weight) * self.texts)
+    def scores(self, settings: Settings) -> np.ndarray:
+        return self.cosines + settings.text_weight * self.texts + settings.rare_bonus * self.rarities
 
 
-def emptied_shift(folds: Folds) -> np.ndarray:
-    """(held out, classes). A fold empties classes, which must get only the share of the really empty ones."""
-    real, emptied = np.mean(folds.shots == 0), folds.shots_left[folds.fold] == 0
-    here = emptied.mean(axis=1, keepdims=True).clip(1e-6, 1 - 1e-6)
-    shift = np.log(real / (1 - real) * (1 - here) / here) if real else _IMPOSSIBLE
-    return (emptied * shift * folds.informative).astype(np.float32)
+def fold_shift(folds: Folds) -> np.ndarray:
+    """(held out, classes): the log of the odds that a class is the held-out one, from its labels left alone.
+
+    Holding a label out makes its class rarer. Without this shift, that would pass for a merit of rare classes.
+    """
+    if not folds.informative:
+        return np.zeros((len(folds.rows), len(folds.shots)), np.float32)
+    left = folds.shots_left[folds.fold]
+    bands = np.minimum(left, 2 + np.log2(left.clip(1)).astype(np.int64))  # 0, 1, 2, 3, 4-7, 8-15 and so on
+    offered = np.bincount(bands.ravel(), np.repeat(folds.weights, bands.shape[1])) / bands.shape[1]
+    true = np.bincount(bands[np.arange(len(bands)), folds.truth], folds.weights, len(offered))
+    return np.where(true > 0, np.log(true.clip(1e-12) / offered.clip(1e-12)), _IMPOSSIBLE).astype(np.float32)[
+        bands
+    ]
 
 
 def calibrate(terms: Terms, folds: Folds, settings: Settings) -> Settings:
@@ -38,24 +48,31 @@ def calibrate(terms: Terms, folds: Folds, settings: Settings) -> Settings:
     if not folds.informative:
         return settings
     count, used = folds.independent(folds.weights), folds.weights > 0
-    weights, shift = count * folds.weights[used], emptied_shift(folds)[used]
+    weights, shift = count * folds.weights[used], fold_shift(folds)[used]
     terms = Terms(*(term[used] for term in terms))
     possible = shift > _IMPOSSIBLE
     target = possible / possible.sum(axis=1, keepdims=True, dtype=np.float32) / np.float32(count + 2)
     target[np.arange(len(target)), folds.truth[used]] += 1 - 1 / (count + 2)
 
     def moved(steps: np.ndarray) -> Settings:
-        sharper, more_text = np.exp(steps * _SPREADS).tolist()
-        return replace(
-            settings, sharpness=settings.sharpness * sharper, text_weight=settings.text_weight * more_text
+        sharper, more_text, bonus = (steps * _SPREADS).tolist()
+        sharpness, text_weight = (
+            settings.sharpness * math.exp(sharper),
+            settings.text_weight * math.exp(more_text),
         )
+        return replace(settings, sharpness=sharpness, text_weight=text_weight, rare_bonus=bonus)
 
     def cost(steps: np.ndarray) -> tuple[float, np.ndarray]:
         tried = moved(steps)
-        logs = log_softmax(terms.logits(tried) + shift, axis=1)
+        logs = log_softmax(tried.sharpness * terms.scores(tried) + shift, axis=1)
         excess = np.exp(logs) - target
-        looks, text = (weights @ (excess * term).sum(axis=1) for term in terms)
-        slopes = tried.sharpness * np.array([looks + tried.text_weight * text, tried.text_weight * text])
-        return steps @ steps / 2 - weights @ (target * logs).sum(axis=1), steps + slopes * _SPREADS
+        looks, text, rarity = (weights @ (excess * term).sum(axis=1) for term in terms)
+        slopes = [
+            looks + tried.text_weight * text + tried.rare_bonus * rarity,
+            tried.text_weight * text,
+            rarity,
+        ]
+        loss = steps @ steps / 2 - weights @ (target * logs).sum(axis=1)
+        return loss, steps + tried.sharpness * np.array(slopes) * _SPREADS
 
-    return moved(minimize(cost, np.zeros(2), jac=True, method="L-BFGS-B", bounds=[(-6, 6)] * 2, tol=1e-5).x)
+    return moved(minimize(cost, np.zeros(3), jac=True, method="L-BFGS-B", bounds=[(-6, 6)] * 3, tol=1e-5).x)

@@ -40,6 +40,7 @@ class Settings:
     flat: bool  # rank by distance, not by angle
     sharpness: float
     text_weight: float
+    rare_bonus: float = 0.0  # times 1/√images: noise turns a mean of few images away from every photo
 
     @classmethod
     def usual(cls, evidence: Evidence, warp: Warp = "symmetric") -> Self:
@@ -85,7 +86,11 @@ class Training:
         # Some names score high on every image. The centre shows that bias, as far as it covers the classes.
         covered = np.mean(self._counts > 0.5)
         bonus = text_slope * self._prior.text_trust * _FEW_IMAGES_BONUS / (1 + NOISE + self._counts)
-        bias = bonus - covered * (linear @ centre)
+        bias = (
+            bonus
+            + settings.sharpness * settings.rare_bonus * rarity(self._counts + NOISE)
+            - covered * (linear @ centre)
+        )
         shares = None if evidence.frequencies is None else class_shares(evidence.frequencies)
         log_prior = np.zeros(len(bias)) if shares is None else np.log(shares * len(shares))
         return Head(
@@ -205,6 +210,11 @@ class Training:
         means = self._means + self._centre
         rest = sums - counts[:, None] * means / 2
         return gram - np.vstack([means, rest]).T @ np.vstack([rest, means])
+
+
+def rarity(counts: np.ndarray) -> np.ndarray:
+    """A class with no image has no noise, and counts as one with a single image."""
+    return counts.clip(1 + NOISE) ** -0.5
 
 
 def _mean(rows: np.ndarray) -> np.ndarray:

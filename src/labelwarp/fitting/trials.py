@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from labelwarp.fitting.calibration import Terms, calibrate, emptied_shift
+from labelwarp.fitting.calibration import Terms, calibrate, fold_shift
 from labelwarp.fitting.evidence import Evidence
 from labelwarp.fitting.folds import Folds
 from labelwarp.fitting.prior import class_prior
-from labelwarp.fitting.training import Settings, Training, Warp
+from labelwarp.fitting.training import Settings, Training, Warp, rarity
 
 _CLEAR_DEVIATIONS, _CLEAR_POINTS = 2.0, 0.5
 
@@ -44,16 +44,17 @@ def train_folds(evidence: Evidence, folds: Folds, warp: Warp) -> list[Training]:
 
 def hold_out(evidence: Evidence, folds: Folds, trainings: Sequence[Training], settings: Settings) -> Trial:
     shape = len(folds.rows), len(evidence.classes)
-    terms = Terms(np.zeros(shape, np.float32), np.zeros(shape, np.float32))
+    terms = Terms(*np.zeros((3, *shape), np.float32))
     familiarity = np.zeros(len(folds.rows), np.float32)
     for fold, training in enumerate(trainings):
         head, held = training.head(replace(settings, sharpness=1, text_weight=1)), folds.fold == fold
         features = evidence.features[folds.rows[held]]
         terms.cosines[held], terms.texts[held] = head.cosines(features), features @ head.linear.T + head.bias
+        terms.rarities[held] = rarity(head.counts)
         familiarity[held] = head.familiarity(features)
     calibrated = calibrate(terms, folds, settings)
-    logits = terms.logits(calibrated)
-    loss = -log_softmax(logits + emptied_shift(folds), axis=1)[np.arange(len(logits)), folds.truth]
+    logits = calibrated.sharpness * terms.scores(calibrated)
+    loss = -log_softmax(logits + fold_shift(folds), axis=1)[np.arange(len(logits)), folds.truth]
     return Trial(
         settings, calibrated, log_softmax(logits + head.log_prior, axis=1), familiarity, loss, folds.truth
     )
