@@ -1,6 +1,6 @@
 """The main job: from photos and what is known of their labels to one ONNX file and the truth about it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from labelwarp.encoders.dataset import embed_dataset
@@ -11,9 +11,10 @@ from labelwarp.fitting.choice import fit_head
 from labelwarp.model_file import Classifier
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.listing import Images
-from labelwarp.readers.options import ReadOptions, read_options
+from labelwarp.readers.options import Location, ReadOptions, read_options
 from labelwarp.report.findings import Findings
 from labelwarp.report.page import render_page
+from labelwarp.taxonomy import Taxonomy
 
 
 class Finished(NamedTuple):
@@ -23,34 +24,35 @@ class Finished(NamedTuple):
 
 def run(
     images: Images,
-    labels: Iterable[Any] | None,
+    labels: Iterable[str | int | None] | None,
     known: Mapping[str, Any],
     reading: ReadOptions,
     options: FitOptions,
 ) -> Finished:
+    """Read, embed, fit, assess, export."""
     dataset = read_dataset(images, labels, **known, options=reading)
+    encoders, compute = options.for_embedding(dataset)
     embedded = embed_dataset(
-        dataset,
-        *options.for_embedding(dataset),
-        use_names=options.use_names,
-        skip_damaged=reading.skip_damaged,
+        dataset, encoders, compute, use_names=options.use_names, skip_damaged=reading.skip_damaged
     )
     fitted = fit_head(embedded.evidence, options.forced_warp, seed=options.seed)
-    findings = Findings(embedded, fitted, assess(fitted, embedded.test_labels, options.max_error))
-    return Finished(export_classifier(*findings, render_page(findings)), findings)
+    assessment = assess(fitted, embedded.test_labels, options.max_error)
+    findings = Findings(embedded, fitted, assessment)
+    classifier = export_classifier(embedded, fitted, assessment, render_page(findings), options.device)
+    return Finished(classifier, findings)
 
 
 def fit(
     images: Images,
-    labels: Iterable[Any] | None = None,
+    labels: Iterable[str | int | None] | None = None,
     *,
-    taxonomy: Any = None,
+    taxonomy: Location | Taxonomy | None = None,
     unlabelled: Images = None,
-    frequencies: Any = None,
-    descriptions: Any = None,
-    classes: Any = None,
+    frequencies: Location | Mapping[str, float] | None = None,
+    descriptions: Location | Mapping[str, str] | None = None,
+    classes: Location | Iterable[str] | None = None,
     all_leaves: bool | None = None,
-    encoders: Any = None,
+    encoders: Location | Sequence[Location] | None = None,
     warp: str = "auto",
     max_error: float | None = None,
     use_names: bool = True,
@@ -63,7 +65,13 @@ def fit(
 
     The arguments are the options of `labelwarp fit`; `reading` takes those that say how to read the files.
     """
-    known = {"taxonomy": taxonomy, "unlabelled": unlabelled, "frequencies": frequencies}
-    known |= {"descriptions": descriptions, "classes": classes, "all_leaves": all_leaves}
+    known = {
+        "taxonomy": taxonomy,
+        "unlabelled": unlabelled,
+        "frequencies": frequencies,
+        "descriptions": descriptions,
+        "classes": classes,
+        "all_leaves": all_leaves,
+    }
     options = FitOptions(encoders, warp, max_error, use_names, seed, device, precision)
     return run(images, labels, known, read_options(reading), options).classifier

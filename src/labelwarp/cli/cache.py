@@ -1,5 +1,6 @@
 """`labelwarp embed` and `labelwarp cache`: filling, showing and clearing the feature cache."""
 
+import zipfile
 from pathlib import Path
 from typing import Annotated
 
@@ -48,14 +49,33 @@ def embed(
     from labelwarp.files import atomic_path
     from labelwarp.readers.find import find_images
 
-    if output is not None and output.suffix != ".npz":
-        raise LabelwarpError(f"{output} would hold NumPy arrays. End its name in .npz.")
+    if output is not None:
+        _require_place(output)
     compute, files = Compute(device, precision), find_images(images)
     encoded = embed_images(files, find_encoders(encoders), compute)
     if output is not None:
         with atomic_path(output) as partial:
             np.savez(partial, paths=np.array(files, str), features=np.hstack(encoded.features))
     print(f"Embedded {counted(encoded.new, 'new image')} of {len(files):,}.")
+
+
+def _require_place(output: Path) -> None:
+    from labelwarp.model_file.saving import require_writable
+
+    if output.suffix != ".npz":
+        raise LabelwarpError(f"{output} would hold NumPy arrays. End its name in .npz.")
+    if output.exists() and not _holds_features(output):
+        raise LabelwarpError(
+            f"{output} exists and holds something else, so it is left alone. Give another name."
+        )
+    require_writable(output)
+
+
+def _holds_features(file: Path) -> bool:
+    if not zipfile.is_zipfile(file):
+        return False
+    with zipfile.ZipFile(file) as archive:
+        return archive.namelist() == ["paths.npy", "features.npy"]
 
 
 @app.callback()

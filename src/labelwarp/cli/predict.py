@@ -81,9 +81,7 @@ def predict(
     if not files:
         return
 
-    outcomes = classifier.stream(
-        files, top_k, classifier.threshold if confidence is None else confidence, least_risk=least_risk
-    )
+    outcomes = classifier.stream(files, top_k, confidence, least_risk=least_risk)
     damaged: list[Damaged] = []
 
     def predictions() -> Iterator[Prediction]:
@@ -118,9 +116,7 @@ def evaluate(
     from labelwarp.model_file import Classifier
 
     classifier = Classifier.load(model, device)
-    found = classifier.evaluate(
-        images, confidence=classifier.threshold if confidence is None else confidence, **vars(options)
-    )
+    found = classifier.evaluate(images, confidence=confidence, **vars(options))
     if as_json:
         print(json.dumps(asdict(found)))
         return

@@ -11,6 +11,7 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,8 +36,9 @@ def cache_folder() -> Path:
 
 
 class Shelf:
-    def __init__(self, recipe: Mapping[str, Any]) -> None:
-        self._recipe = dict(recipe)
+    def __init__(self, recipe: Mapping[str, Any], title: str) -> None:
+        """`title` names the encoder to the user, and is no part of the key."""
+        self._note = {**recipe, "encoder": title}
         self.folder = (
             cache_folder() / hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:20]
         )
@@ -69,7 +71,7 @@ class Shelf:
     def prepared(self) -> Path:
         """The folder, with the note that says what it holds."""
         if not (self.folder / _RECIPE).exists():
-            write_json(self.folder / _RECIPE, self._recipe)
+            write_json(self.folder / _RECIPE, self._note)
         return self.folder
 
 
@@ -82,7 +84,8 @@ class Holding(NamedTuple):
 def holdings() -> Iterator[Holding]:
     for note in sorted(cache_folder().glob(f"*/{_RECIPE}")):
         entries = len({digest for file in note.parent.glob(_BATCHES) for digest in _read(file)})
-        yield Holding(read_json(note), entries, sum(map(_size, note.parent.iterdir())))
+        with suppress(ValueError):  # a damaged note spoils no features
+            yield Holding(read_json(note), entries, sum(map(_size, note.parent.iterdir())))
 
 
 def clear_cache() -> None:
@@ -107,7 +110,8 @@ def _read(file: Path, wanted: set[bytes] | None = None) -> dict[bytes, np.ndarra
         return {}
     except SafetensorError:
         pass
-    file.unlink(missing_ok=True)
+    with suppress(OSError):
+        file.unlink()
     return {}
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from safetensors import SafetensorError, safe_open
 
-from labelwarp.errors import LabelwarpError, require_at_most
+from labelwarp.errors import LabelwarpError, printable, require_at_most
 from labelwarp.files import read_json
 from labelwarp.readers.options import Location
 
@@ -24,9 +24,13 @@ _REVISIONS = {
     DINOV2: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
 }
 # Pickled weights can run code, so they are never fetched.
-_FILES = ["*.json", "*.safetensors", "*.model", "merges.txt", "vocab.txt"]
+_FILES = ["*.json", "model.safetensors", "model-*.safetensors", "*.model", "merges.txt", "vocab.txt"]
 _MOST_WEIGHTS = 480_000_000  # in float32, under the 2 GB of a protobuf message
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# The mean and deviation of pixels, for a model that was saved without its processor.
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_PIXELS = dict.fromkeys(("siglip", "vit", "beit"), ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))) | {
+    "clip": ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711))
+}
 
 
 @dataclass(frozen=True)
@@ -34,42 +38,59 @@ class Encoder:
     name: str
     revision: str  # a commit of the hub, or a hash of a local folder's files
     folder: Path
+    repository: str | None  # on the hub
     library: Literal["timm", "transformers"]
     size: int  # the side of the square that it was made for
     mean: tuple[float, ...]  # of pixels from 0 to 1
     std: tuple[float, ...]
     reads_text: bool
 
+    @property
+    def origin(self) -> str:
+        """With the revision, what the cache knows it by. A folder may be moved or renamed."""
+        return self.repository or "folder"
+
 
 def find_encoders(names: Sequence[Location] | Location | None) -> tuple[Encoder, ...]:
     names = [names] if isinstance(names, str | os.PathLike) else names or DEFAULT_ENCODERS
-    return tuple(find_encoder(os.fspath(name)) for name in dict.fromkeys(names))
+    found = (find_encoder(os.fspath(name)) for name in names)
+    return tuple({(encoder.origin, encoder.revision): encoder for encoder in found}.values())
 
 
 def find_encoder(name: str) -> Encoder:
     """`name` is a folder, a timm model, or `owner/model` on the hub, perhaps with `@revision`."""
     if Path(name).is_dir():
-        folder = Path(name).resolve()
-        name, revision = folder.name, _folder_hash(folder)
+        folder, repository = Path(name).resolve(), None
+        name, revision = printable(folder.name), _folder_hash(folder)
     else:
-        folder = _snapshot(name)
-        name, revision = name.partition("@")[0], folder.name
+        name, _, wanted = name.partition("@")
+        name = repository = name if "/" in name else _timm_repository(name)
+        folder = _snapshot(repository, wanted or _REVISIONS.get(repository))
+        revision = folder.name
     try:
         config = read_json(folder / "config.json")
         if "architecture" in config:
             recipe = config["pretrained_cfg"]
-            size, mean, std = recipe["input_size"][-1], recipe["mean"], recipe["std"]
-            return Encoder(name, revision, folder, "timm", size, tuple(mean), tuple(std), reads_text=False)
+            size, mean, std = recipe["input_size"][-1], tuple(recipe["mean"]), tuple(recipe["std"])
+            return Encoder(name, revision, folder, repository, "timm", size, mean, std, reads_text=False)
         processor = _image_processor(folder)
-        mean, std = processor.get("image_mean", _IMAGENET_MEAN), processor.get("image_std", _IMAGENET_STD)
-        reads_text = "text_config" in config and (folder / "tokenizer_config.json").is_file()
         size = _input_size(processor, config.get("vision_config", config))
-        return Encoder(name, revision, folder, "transformers", size, tuple(mean), tuple(std), reads_text)
+        mean, std = _PIXELS.get(config["model_type"].removesuffix("_vision_model"), _IMAGENET)
+        mean, std = tuple(processor.get("image_mean") or mean), tuple(processor.get("image_std") or std)
     except (OSError, ValueError, KeyError, TypeError):
         raise LabelwarpError(
             f"{name} is no image encoder: its config.json is missing or gives no image size. "
             "Name an image model of timm or transformers, or a folder that one of them saved."
         ) from None
+    reads_text = "text_config" in config and _has_tokenizer(folder)
+    if "text_config" in config and not reads_text:
+        log.warning("%s has no tokenizer, so it reads no class names. Save one in its folder.", name)
+    return Encoder(name, revision, folder, repository, "transformers", size, mean, std, reads_text)
+
+
+def first_line(error: Exception) -> str:
+    """Of another library's message."""
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
 
 
 def require_exportable(encoders: Sequence[Encoder]) -> None:
@@ -111,38 +132,46 @@ def _folder_hash(folder: Path) -> str:
     return whole.hexdigest()[:40]
 
 
-def _snapshot(name: str) -> Path:
+def _has_tokenizer(folder: Path) -> bool:
+    vocabulary = any(any(folder.glob(files)) for files in ("tokenizer.json", "*.model", "vocab.*"))
+    return vocabulary and (folder / "tokenizer_config.json").is_file()
+
+
+def _snapshot(repository: str, revision: str | None) -> Path:
     """The hub is asked only for what was never fetched, so a model does not change between two fits."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-    repository, _, given = name.partition("@")
-    if "/" not in repository:
-        repository = _timm_repository(repository)
-    revision = given or _REVISIONS.get(repository)
     try:
         config = try_to_load_from_cache(repository, "config.json", revision=revision)
         if isinstance(config, str) and _is_whole(Path(config).parent):
             return Path(config).parent
-        log.info("Fetching %s from huggingface.co, once.", repository)
+        log.info("Fetching %s from huggingface.co.", repository)
         folder = Path(snapshot_download(repository, revision=revision, allow_patterns=_FILES))
+        # Without a network, the client may answer with whatever part it has.
+        if not _has_weights(folder) or (repository in _REVISIONS and not _is_whole(folder)):
+            raise FileNotFoundError("its safetensors weights or its settings are missing")
     except Exception as error:  # the hub's client raises many unrelated types
         raise LabelwarpError(
-            f"Could not fetch the encoder {name!r} ({str(error).strip().splitlines()[0][:200]}). "
+            f"Could not fetch the encoder {repository!r} ({first_line(error)}). "
             "Check its name and the network, or give the path of a folder that holds the model."
         ) from None
-    if not any(folder.glob("*.safetensors")):
-        raise LabelwarpError(f"{name} has no safetensors weights. Save it to a folder, and give that.")
-    _fetched_mark(folder).touch()
     return folder
 
 
 def _is_whole(snapshot: Path) -> bool:
     """Another program, or a killed download, may have left only some of the files."""
-    return _fetched_mark(snapshot).exists()
+    config = read_json(snapshot / "config.json")
+    return (
+        _has_weights(snapshot)
+        and ("architecture" in config or bool(_image_processor(snapshot)))
+        and ("text_config" not in config or _has_tokenizer(snapshot))
+    )
 
 
-def _fetched_mark(snapshot: Path) -> Path:
-    return snapshot.parents[1] / f"labelwarp-fetched-{snapshot.name}"
+def _has_weights(folder: Path) -> bool:
+    index = folder / "model.safetensors.index.json"
+    names = set(read_json(index)["weight_map"].values()) if index.is_file() else {"model.safetensors"}
+    return all((folder / name).is_file() for name in names)
 
 
 def _timm_repository(name: str) -> str:

@@ -12,6 +12,7 @@ from labelwarp.fitting.duplicates import with_groups
 from labelwarp.fitting.evidence import Evidence
 from labelwarp.images.decode import Preprocessing
 from labelwarp.readers.dataset import Dataset, without_damaged
+from labelwarp.readers.notes import log_notes
 
 _BESIDE_A_TEXT_ENCODER = 0.6  # the scale of an encoder that reads no text
 
@@ -40,11 +41,15 @@ def embed_dataset(
     use_names: bool = True,
     skip_damaged: bool = False,
 ) -> Embedded:
-    """Damaged images are found before the first is encoded. Those in the cache were whole."""
+    """Damaged images and a broken text tower are found before the first image is encoded."""
     preprocessing = preprocessing_for(encoders, dataset.white)
     cached = ImageFeatures(dataset.images, encoders, preprocessing, compute)
     if (sound := without_damaged(dataset, cached.missing(), skip_damaged)) is not dataset:
+        log_notes(list(sound.notes[len(dataset.notes) :]))
         dataset, cached = sound, ImageFeatures(sound.images, encoders, preprocessing, compute)
+    worded = wordings(dataset.classes, dataset.descriptions, use_names=use_names)
+    lines = [line for each in worded.values() for line in each]
+    read = [embed_texts(lines, each, compute) if lines and each.reads_text else None for each in encoders]
     blocks, digests, new = cached.complete()
 
     widths, reads_text = [block.shape[1] for block in blocks], [encoder.reads_text for encoder in encoders]
@@ -53,9 +58,7 @@ def embed_dataset(
     )
     features = np.hstack(blocks)
     features *= scales.astype(np.float32)
-    texts = _text_features(dataset, encoders, widths, compute) if any(reads_text) else {}
-    if not use_names:
-        texts = {wording: text for wording, text in texts.items() if wording == "description"}
+    texts = _text_features(list(worded), read, widths)
 
     everything = replace(
         Evidence.of(features, dataset.labels, dataset.classes), texts=texts, frequencies=dataset.frequencies
@@ -69,19 +72,19 @@ def embed_dataset(
 
 
 def _text_features(
-    dataset: Dataset, encoders: Sequence[Encoder], widths: Sequence[int], compute: Compute
+    names: Sequence[str], read: Sequence[np.ndarray | None], widths: Sequence[int]
 ) -> dict[str, np.ndarray]:
-    """For each wording (classes, d), such that ⟨features, text⟩ is the mean cosine of the text encoders."""
-    worded = wordings(dataset.classes, dataset.descriptions)
-    texts = [text for each in worded.values() for text in each]
+    """For each wording (classes, d), such that ⟨features, text⟩ is the mean cosine of the text encoders.
+
+    `read` has each encoder's features of all the wordings in a row, or None.
+    """
+    if not (found := [block for block in read if block is not None]):
+        return {}
     blocks = [
-        embed_texts(texts, encoder, compute)
-        if encoder.reads_text
-        else np.zeros((len(texts), width), np.float32)
-        for encoder, width in zip(encoders, widths, strict=True)
+        np.zeros((len(found[0]), width), np.float32) if block is None else block
+        for block, width in zip(read, widths, strict=True)
     ]
-    joined = np.hstack(blocks) / np.float32(sum(encoder.reads_text for encoder in encoders))
-    return dict(zip(worded, np.split(joined, len(worded)), strict=True))
+    return dict(zip(names, np.split(np.hstack(blocks) / np.float32(len(found)), len(names)), strict=True))
 
 
 def _numbered(groups: Sequence[str | None]) -> np.ndarray:

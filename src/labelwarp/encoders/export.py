@@ -15,7 +15,7 @@ from labelwarp.model_file.graph import Model, attach
 from labelwarp.model_file.parity import check_head
 from labelwarp.rows import spread
 
-_HEAD_ROWS, _WHOLE_ROWS = 256, 3
+_HEAD_ROWS, _WHOLE_ROWS = 256, 2
 _LEAST_COSINE = 0.99  # between the file's features and the cached ones, which may be from bfloat16
 
 
@@ -26,6 +26,7 @@ def export_classifier(
     report: str | None = None,
     device: str = "auto",
 ) -> Classifier:
+    """ONNX Runtime may lack the `device` that embedded the images, so only `cpu` binds it."""
     evidence, estimate = embedded.evidence, assessment.estimate
     about = {
         "warp": fitted.settings.warp,
@@ -50,10 +51,10 @@ def export_classifier(
         model, (evidence.features[spread(everything, _HEAD_ROWS)] / embedded.scales).astype(np.float32)
     )
     content = sealed(attach(encoder_graph(embedded.encoders, embedded.preprocessing), model))
-    classifier = Classifier(content, "The fitted model", device, report)
+    classifier = Classifier(content, "The fitted model", "cpu" if device == "cpu" else "auto", report)
 
     rows = spread(everything, _WHOLE_ROWS)
-    found = classifier._features([embedded.dataset.images[row] for row in rows]) * embedded.scales
+    found = classifier.features([embedded.dataset.images[row] for row in rows]) * embedded.scales
     if not (cosine := row_dots(unit(found), unit(evidence.features[rows])).min()) >= _LEAST_COSINE:
         raise LabelwarpError(
             f"ONNX Runtime's features differ from those that were fitted on (their cosine is {cosine:.3f}). "

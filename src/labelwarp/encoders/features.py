@@ -150,7 +150,8 @@ def embed(
 
 def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.ndarray:
     """(n, d), with rows of length one."""
-    digests = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
+    texts = [text.encode(errors="replace").decode() for text in texts]  # a folder's name may not be UTF-8
+    digests = [hashlib.sha256(text.encode()).digest() for text in texts]
     shelf = _shelf("texts", encoder, compute)
     known = shelf.find(digests)
     if fresh := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}:
@@ -166,15 +167,12 @@ def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.
 
 
 def _shelf(holds: str, encoder: Encoder, compute: Compute, **recipe: Any) -> Shelf:
-    identity = {"encoder": encoder.name, "revision": encoder.revision, "precision": compute.number_type}
-    return Shelf({"holds": holds, **identity, **recipe})
+    identity = {"encoder": encoder.origin, "revision": encoder.revision, "precision": compute.number_type}
+    return Shelf({"holds": holds, **identity, **recipe}, encoder.name)
 
 
 def _store(
     tower: Callable[[list[Any]], np.ndarray], batch: dict[bytes, Any], shelf: Shelf, known: dict[bytes, Any]
 ) -> None:
-    features = tower(list(batch.values()))
-    if not np.isfinite(features).all():
-        raise LabelwarpError("An encoder gave NaN. Use the precision float32, or fetch the encoder again.")
-    known.update(rows := dict(zip(batch, features, strict=True)))
+    known.update(rows := dict(zip(batch, tower(list(batch.values())), strict=True)))
     shelf.add(rows)

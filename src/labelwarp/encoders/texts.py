@@ -7,7 +7,9 @@ from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.names import spaced
 
 
-def wordings(classes: Classes, descriptions: Mapping[str, str]) -> dict[str, list[str]]:
+def wordings(
+    classes: Classes, descriptions: Mapping[str, str], *, use_names: bool = True
+) -> dict[str, list[str]]:
     """A text a class, for each wording that some class has. The labels decide how much each counts."""
     names = [
         plain_words(_wordiest(name, node)) for name, node in zip(classes.names, classes.nodes, strict=True)
@@ -23,7 +25,7 @@ def wordings(classes: Classes, descriptions: Mapping[str, str]) -> dict[str, lis
         found["description"] = [
             descriptions.get(name, plain) for name, plain in zip(classes.names, found["name"], strict=True)
         ]
-    return found
+    return {wording: texts for wording, texts in found.items() if use_names or wording == "description"}
 
 
 def plain_words(name: str) -> str:

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from labelwarp.encoders.catalogue import Encoder
+from labelwarp.encoders.catalogue import Encoder, first_line
 from labelwarp.errors import LabelwarpError
 
 _LONGEST_TEXT = 77  # tokens, where the tokenizer states no limit
+_WITHOUT_TEXT = "Or fit without descriptions and with --ignore-names."
 
 
 class ImageTower(nn.Module):
@@ -55,7 +56,7 @@ def image_tower(
 
     @torch.inference_mode()
     def encode(images: Sequence[np.ndarray]) -> np.ndarray:
-        return tower(torch.from_numpy(np.stack(images)).to(device)).cpu().numpy()
+        return _finite(tower(torch.from_numpy(np.stack(images)).to(device)), encoder)
 
     return encode
 
@@ -66,27 +67,35 @@ def text_tower(
     """Texts -> float32 (n, d), of length one, in the space of the image tower."""
     from transformers import AutoTokenizer
 
-    with _loading(encoder):
+    def tokenize(texts: Sequence[str]) -> Any:
+        # SigLIP was trained on lower case, padded to the full length, and reads its last position.
+        lower = [text.lower() for text in texts]
+        return tokenizer(lower, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
+
+    with _loading(encoder, _WITHOUT_TEXT):
         model, _ = _transformers_model(encoder)
-        tokenizer = AutoTokenizer.from_pretrained(encoder.folder)
-    del model.vision_model
+        tokenizer, config = AutoTokenizer.from_pretrained(encoder.folder), model.config.text_config
+        length = min(tokenizer.model_max_length, config.max_position_embeddings, _LONGEST_TEXT)
+        if len(tokenizer) > config.vocab_size or torch.equal(*tokenize(["cat", "dog"])["input_ids"]):
+            raise ValueError("its tokenizer does not fit its text tower")
+        del model.vision_model
     model.to(device, dtype)
-    length = min(tokenizer.model_max_length, model.config.text_config.max_position_embeddings, _LONGEST_TEXT)
 
     @torch.inference_mode()
     def encode(texts: Sequence[str]) -> np.ndarray:
-        # SigLIP was trained on lower case, padded to the full length, and reads its last position.
-        tokens = tokenizer(
-            [text.lower() for text in texts],
-            padding="max_length",
-            max_length=length,
-            truncation=True,
-            return_tensors="pt",
-        )
-        features = _pooled(model.get_text_features(**tokens.to(device)))
-        return nn.functional.normalize(features.float(), dim=1).cpu().numpy()
+        features = _pooled(model.get_text_features(**tokenize(texts).to(device)))
+        return _finite(nn.functional.normalize(features.float(), dim=1), encoder, _WITHOUT_TEXT)
 
     return encode
+
+
+def _finite(features: Tensor, encoder: Encoder, way_round: str = "") -> np.ndarray:
+    if not features.isfinite().all():
+        raise LabelwarpError(
+            f"The encoder {encoder.name} gave NaN. Use the precision float32, or fetch or save it again. "
+            f"{way_round}".strip()
+        )
+    return features.cpu().numpy()
 
 
 class _Pooled(nn.Module):
@@ -139,7 +148,7 @@ def _transformers_model(encoder: Encoder) -> tuple[Any, bool]:
 
 
 @contextmanager
-def _loading(encoder: Encoder) -> Iterator[None]:
+def _loading(encoder: Encoder, way_round: str = "") -> Iterator[None]:
     """Keep the caller's random state and terminal clean, and name the encoder if it fails."""
     from transformers.utils import logging as messages
 
@@ -153,8 +162,8 @@ def _loading(encoder: Encoder) -> Iterator[None]:
         raise
     except Exception as error:  # each library raises its own types
         raise LabelwarpError(
-            f"Could not load the encoder {encoder.name} ({str(error).strip().splitlines()[0][:200]}). "
-            f"Check the files in {encoder.folder}."
+            f"Could not load the encoder {encoder.name} ({first_line(error)}). "
+            f"Check the files in {encoder.folder}. {way_round}".strip()
         ) from error
     finally:
         messages.set_verbosity(verbosity)

@@ -1,15 +1,17 @@
 """Telling images apart by their content, whatever their names are."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from labelwarp.images.decode import Source
+from labelwarp.images.opening import load
 
 
 def content_digest(image: Source) -> bytes:
-    """A file that cannot be read has the digest of its name, and is reported when it is decoded."""
+    """What cannot be read has a digest that no cache holds, and is reported when it is decoded."""
     if isinstance(image, Path):
         try:
             with image.open("rb") as file:
@@ -18,14 +20,16 @@ def content_digest(image: Source) -> bytes:
             return hashlib.sha256(b"unreadable " + bytes(image)).digest()
     if isinstance(image, np.ndarray):
         return hashlib.sha256(f"{image.dtype} {image.shape}".encode() + image.tobytes()).digest()
-    looks = (
-        image.mode,
-        image.size,
-        image.getpalette(),
-        image.info.get("transparency"),
-        dict(image.getexif()),
-    )
-    return hashlib.sha256(repr(looks).encode() + image.tobytes()).digest()
+    try:
+        load(image, shared=True)
+        pixels = image.tobytes()
+    except Exception:  # Pillow's decoders raise many types on damaged data.
+        return hashlib.sha256(b"unreadable").digest()
+    exif = {}
+    with suppress(Exception):  # Unreadable metadata does not spoil the pixels.
+        exif = dict(image.getexif())
+    looks = (image.mode, image.size, image.getpalette(), image.info.get("transparency"), exif)
+    return hashlib.sha256(repr(looks).encode() + pixels).digest()
 
 
 def fingerprint(image: Source | bytes) -> str:

@@ -14,6 +14,7 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.fitting.decision import DEFAULT_THRESHOLD, Rule
 from labelwarp.fitting.scores import Estimate, Evaluation, evaluate
 from labelwarp.images.decode import Damaged, Source, decode_each, find_white, name_of, refuse_damaged
+from labelwarp.images.digest import fingerprint
 from labelwarp.model_file import metadata
 from labelwarp.model_file.checksum import require_intact, sealed
 from labelwarp.model_file.predictions import Guess, Prediction, likeliest
@@ -24,6 +25,7 @@ from labelwarp.readers.options import Location, read_options
 
 if TYPE_CHECKING:
     from labelwarp.readers.dataset import Dataset
+    from labelwarp.readers.listing import Images
 
 __all__ = ["Classifier"]
 
@@ -53,19 +55,17 @@ class Classifier:
         self._model, self._name, self._device, self._report = model, name, device, report
         try:
             self._session = open_session(model, device)
-        except UnreadableModelError as error:
+            self._properties = self._session.get_modelmeta().custom_metadata_map
+        except (UnreadableModelError, UnicodeDecodeError) as error:
             raise LabelwarpError(
-                f"{name} is not an ONNX model that runs here. Copy or export it again. ({error.__cause__})"
+                f"{name} is not an ONNX model that runs here. Copy or export it again. "
+                f"({error.__cause__ or error})"
             ) from None
-        self._properties = self._session.get_modelmeta().custom_metadata_map
         self._description = metadata.read_description(self._properties, name)
         require_intact(model, self._properties, name)
         self._rule, self._fit = metadata.rule_of(self._description), self._description.get("fit", {})
-        self.size, self.classes, self.threshold = (
-            self._description["size"],
-            self._rule.classes,
-            self._rule.threshold,
-        )
+        self.size = self._description["size"]
+        self.classes, self.threshold = self._rule.classes, self._rule.threshold
         self.groups = {group: np.array(members) for group, members in self._rule.groups.items()}
         self.estimate = Estimate(**self._fit["estimate"]) if self._fit.get("estimate") else None
         self.gains = self._fit.get("gains", {})
@@ -100,8 +100,17 @@ class Classifier:
         ]
         return np.concatenate([np.empty((0, len(self.classes)), np.float32), *batches])
 
+    def features(self, images: Sequence[Source]) -> np.ndarray:
+        """(n, d): what the file's encoder makes of the images."""
+        return np.array([row[0] for row in refuse_damaged(self._run(images, "features"))])
+
     def predict(
-        self, paths: Pictures, top_k: int = 3, confidence: float = _OF_THE_FILE, *, least_risk: bool = False
+        self,
+        paths: Pictures,
+        top_k: int = 3,
+        confidence: float | None = _OF_THE_FILE,
+        *,
+        least_risk: bool = False,
     ) -> list[Prediction]:
         """Classify files, folders, PIL images and arrays, in the order given. One error lists all damaged.
 
@@ -111,7 +120,12 @@ class Classifier:
         return refuse_damaged(self.stream(paths, top_k, confidence, least_risk=least_risk))
 
     def stream(
-        self, paths: Pictures, top_k: int = 3, confidence: float = _OF_THE_FILE, *, least_risk: bool = False
+        self,
+        paths: Pictures,
+        top_k: int = 3,
+        confidence: float | None = _OF_THE_FILE,
+        *,
+        least_risk: bool = False,
     ) -> Iterator[Prediction | Damaged]:
         """As `predict`, a batch at a time; a damaged image gives a record with its `path` and `reason`."""
         rule = self._rule_for(confidence)
@@ -121,10 +135,8 @@ class Classifier:
 
         def prediction(image: Path, probabilities: np.ndarray, familiarity: np.ndarray) -> Prediction:
             masses = rule.masses(probabilities[None])
-            top, unlike = (
-                likeliest(probabilities, self.classes, top_k, distances),
-                bool(rule.is_unlike(familiarity)),
-            )
+            top = likeliest(probabilities, self.classes, top_k, distances)
+            unlike = bool(rule.is_unlike(familiarity))
             decision = int(self._decisions(rule, masses)[0])
             name = rule.answers[decision]
             answer = None if name is None else Guess(name, min(float(masses[0, decision]), 1.0))
@@ -141,10 +153,10 @@ class Classifier:
 
     def evaluate(
         self,
-        images: Any,
+        images: Images,
         labels: Iterable[Any] | None = None,
         *,
-        confidence: float = _OF_THE_FILE,
+        confidence: float | None = _OF_THE_FILE,
         **reading: Any,
     ) -> Evaluation:
         """Score the file on labelled images, given as `fit` takes them."""
@@ -154,9 +166,11 @@ class Classifier:
         from labelwarp.readers.notes import log_notes
 
         rule = self._rule_for(confidence)
-        exam = examination(self._read(images, labels, reading), self._fit.get("fitted_on", "").split())
+        dataset = self._read(images, labels, reading, self.classes)
+        exam = examination(dataset, self._fitted_on)
         log_notes(exam.notes)
-        outcomes = self._run(exam.images, "probabilities", "familiarity")
+        white = dataset.white if reading.get("bit_depth") else None
+        outcomes = self._run(exam.images, "probabilities", "familiarity", white=white)
         answers = []
         for row in tqdm(outcomes, "Scoring", len(exam.images), unit=" images", delay=2, mininterval=1):
             ((probabilities, familiarity),) = refuse_damaged([row])
@@ -167,7 +181,7 @@ class Classifier:
         best, decisions = np.array(answers).T
         return replace(evaluate(rule, best, decisions, exam.truth), notes=tuple(exam.notes))
 
-    def with_support(self, folder: Any, *, add: bool = False) -> Classifier:
+    def with_support(self, folder: Images, *, add: bool = False) -> Classifier:
         """A new classifier that also has the labelled images' classes, without training.
 
         The images of a class that it knows replace what it knew, or with `add` join it.
@@ -178,36 +192,41 @@ class Classifier:
         from labelwarp.model_file import support, version1
         from labelwarp.model_file.labelled import support_images
 
-        images, labels = support_images(self._read(folder, None, {}))
-        features = self._features(images)
-        model = onnx.load_model_from_string(self._model)
+        # Version 1 takes labels as they are spelt, and any node as a class.
+        known = () if self._is_version_1 else self.classes
+        images, labels = support_images(self._read(folder, None, {}, known))
+        features, model = self.features(images), onnx.load_model_from_string(self._model)
+        about = {"fitted_on": " ".join(sorted({*self._fitted_on, *map(fingerprint, images)}))}
         if not self.classes:
-            model = support.fit_on(model, features, labels)
+            model = support.fit_on(model, features, labels, about)
+        elif self._is_version_1:
+            model = version1.extend(model, features, labels, add)
         else:
-            model = (version1 if self._is_version_1 else support).extend(model, features, labels, add)
+            model = support.extend(model, features, labels, add, about)
         return Classifier(sealed(model), self._name, self._device)
 
     def save(self, path: Location) -> None:
         """Write the model as one ONNX file, atomically. One that `fit` made writes its report beside it."""
         save_model(Path(path), self._model, self._report)
 
-    def _read(self, images: Any, labels: Iterable[Any] | None, reading: dict[str, Any]) -> Dataset:
+    def _read(
+        self, images: Images, labels: Iterable[Any] | None, reading: dict[str, Any], known: tuple[str, ...]
+    ) -> Dataset:
         from labelwarp.model_file.labelled import stored_classes
         from labelwarp.readers.dataset import read_labelled, without_damaged
 
-        options, classes = read_options(reading), stored_classes(self.classes, self._properties)
+        options, classes = read_options(reading), stored_classes(known, self._properties)
         return without_damaged(
             read_labelled(images, labels, classes=classes, options=options), skip=options.skip_damaged
         )
 
-    def _features(self, images: Sequence[Source]) -> np.ndarray:
-        return np.array([row[0] for row in refuse_damaged(self._run(images, "features"))])
-
-    def _run(self, images: Sequence[Source], *outputs: str) -> Iterator[tuple[np.ndarray, ...] | Damaged]:
-        """For each image, its row of each output."""
+    def _run(
+        self, images: Sequence[Source], *outputs: str, white: int | None = None
+    ) -> Iterator[tuple[np.ndarray, ...] | Damaged]:
+        """For each image, its row of each output. `white` overrides the file's."""
         preprocessing = metadata.preprocessing_of(self._description)
-        if preprocessing.version > 1 and preprocessing.white is None:
-            preprocessing = replace(preprocessing, white=find_white(images))
+        if preprocessing.version > 1:
+            preprocessing = replace(preprocessing, white=white or preprocessing.white or find_white(images))
         decoded = decode_each(images, preprocessing)
         while batch := list(islice(decoded, _BATCH)):
             sound = [image for image in batch if not isinstance(image, Damaged)]
@@ -219,6 +238,10 @@ class Classifier:
         if not all(np.isfinite(array).all() for array in arrays):
             raise LabelwarpError(f"{self._name} is damaged: it gives NaN. Copy or export it again.")
         return arrays
+
+    @property
+    def _fitted_on(self) -> list[str]:
+        return str(self._fit.get("fitted_on", "")).split()
 
     @property
     def _is_version_1(self) -> bool:

@@ -13,14 +13,15 @@ _ONNX_START = re.compile(rb"\x08[\x01-\x40][\x12\x1a\x22\x28\x32\x3a\x42]|\Z")
 
 
 def report_path(model: Path) -> Path:
-    return model.with_suffix(".html")
+    """`model.v1` and `model.v2` do not share one."""
+    return model.with_name(model.name.removesuffix(".onnx") + ".html")
 
 
 def require_place(path: Path, *, with_report: bool) -> None:
     if path.is_dir():
         raise LabelwarpError(f"{path} is a folder. Give a file name such as {path / 'classifier.onnx'}.")
-    if path == report_path(path):
-        raise LabelwarpError(f"{path} is the name of the model's report. End the model's name in .onnx.")
+    if path.suffix == ".html":
+        raise LabelwarpError(f"{path} is a name for a report. End the model's name in .onnx.")
     if path.exists() and not (path.is_file() and _ONNX_START.match(_start(path))):
         raise LabelwarpError(f"{path} exists and is not a model, so it is left alone. Give another name.")
     if with_report and report_path(path).exists() and not _is_report(report_path(path)):
@@ -28,6 +29,10 @@ def require_place(path: Path, *, with_report: bool) -> None:
             f"{report_path(path)} exists and is not a report of ours, so it is left alone. Give the model "
             "another name."
         )
+    require_writable(path)
+
+
+def require_writable(path: Path) -> None:
     folder = next(above for above in path.absolute().parents if above.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise LabelwarpError(
@@ -38,14 +43,17 @@ def require_place(path: Path, *, with_report: bool) -> None:
 def save_model(path: Path, model: bytes, report: str | None) -> None:
     """A report never outlives the model that it describes."""
     require_place(path, with_report=report is not None)
-    unchanged = path.exists() and path.stat().st_size == len(model) and path.read_bytes() == model
-    if not unchanged:
+    if report is not None or not _holds(path, model):
         with atomic_path(path) as partial:
             partial.write_bytes(model)
             if _is_report(report_path(path)):
                 report_path(path).unlink()
     if report is not None:
         write_text(report_path(path), report)
+
+
+def _holds(path: Path, model: bytes) -> bool:
+    return path.exists() and path.stat().st_size == len(model) and path.read_bytes() == model
 
 
 def _is_report(path: Path) -> bool:

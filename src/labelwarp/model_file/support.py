@@ -1,9 +1,9 @@
 """Adding photos and classes to a finished model, with its metric and its weights frozen."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -75,7 +75,11 @@ class Roster(NamedTuple):
 
 
 def extend(
-    classifier: onnx.ModelProto, features: np.ndarray, labels: Sequence[str], add: bool
+    classifier: onnx.ModelProto,
+    features: np.ndarray,
+    labels: Sequence[str],
+    add: bool,
+    about: Mapping[str, Any],
 ) -> onnx.ModelProto:
     model = read_model(classifier)
     head, taxonomy = model.head, _with_new_paths(model.taxonomy, labels)
@@ -100,14 +104,18 @@ def extend(
         added=np.pad(head.added, new, constant_values=True),
     )
     rule = replace(model.rule, classes=roster.names, groups=back_off_groups(taxonomy, roster.nodes))
-    return attach(classifier, Model(head, rule, taxonomy, roster.nodes, model.scales))
+    return attach(classifier, Model(head, rule, taxonomy, roster.nodes, model.scales, about))
 
 
-def fit_on(encoder: onnx.ModelProto, features: np.ndarray, labels: Sequence[str]) -> onnx.ModelProto:
+def fit_on(
+    encoder: onnx.ModelProto, features: np.ndarray, labels: Sequence[str], about: Mapping[str, Any]
+) -> onnx.ModelProto:
     """The support classes are the only ones."""
     classes = choose_classes(labels, None)
     fitted = fit_head(Evidence.of(features, labels, classes), "symmetric", compare=False)
-    return attach(encoder, Model(fitted.head, decision_rule(fitted), None, (None,) * len(classes)))
+    return attach(
+        encoder, Model(fitted.head, decision_rule(fitted), None, (None,) * len(classes), about=about)
+    )
 
 
 def _with_new_paths(taxonomy: Taxonomy | None, labels: Sequence[str]) -> Taxonomy | None:

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnx
@@ -14,6 +15,8 @@ from labelwarp.model_file.runtime import open_session
 
 PREFIX = "labelwarp.warp/"
 CENTRED, WARPED = PREFIX + "h", PREFIX + "u"
+# Tracing takes seconds, and an export needs the result twice: to check it and to ship it.
+_TRACED: WeakKeyDictionary[Metric, onnx.ModelProto] = WeakKeyDictionary()
 
 
 class WarpGraph:
@@ -65,4 +68,7 @@ def _unrolled(metric: Metric, width: int) -> onnx.ModelProto:
     from labelwarp.model_file.tracing import trace
 
     assert isinstance(metric, Hinged)
-    return onnx.compose.add_prefix(trace(metric.module, torch.ones(2, width), "h", ["u"]), PREFIX)
+    if metric not in _TRACED:
+        traced = trace(metric.module, torch.ones(2, width), "h", ["u"])
+        _TRACED[metric] = onnx.compose.add_prefix(traced, PREFIX)
+    return _TRACED[metric]

@@ -53,8 +53,10 @@ def test_result(findings: Findings) -> str | None:
 
 def answers(findings: Findings) -> str:
     assessment = findings.assessment
-    rule, fallback = assessment.rule, 'a wider group or "unknown"' if assessment.rule.groups else '"unknown"'
-    text = f"It names a class when it is at least {rule.threshold:.0%} sure, and otherwise answers with {fallback}."
+    threshold = assessment.rule.threshold
+    fallback = 'a wider group or "unknown"' if assessment.rule.groups else '"unknown"'
+    sure = f"{threshold:.2%}" if 0.99 < threshold < 1 else f"{threshold:.0%}"
+    text = f"It names a class when it is at least {sure} sure, and otherwise answers with {fallback}."
     if assessment.max_error is not None:
         text = f"You allowed {assessment.max_error:g}% false answers. {text}"
     found, where = (
@@ -117,7 +119,7 @@ def next_steps(findings: Findings) -> list[str]:
         steps.append("Check the labels of the near-duplicates below, and correct the wrong ones.")
     if few := [each.name for each in sorted(results, key=lambda each: each.labels) if each.labels < 2]:
         steps.append(
-            f"Label at least two different photos of each class. {len(few):,} have fewer: {listed(few, 5)}."
+            f"Label at least two different photos of each class. With fewer ({len(few):,}): {listed(few, 5)}."
         )
     if weakest := [each.name for each in findings.weakest() if each.labels > 1][:5]:
         steps.append(
