@@ -1,18 +1,26 @@
 """The files of `stored/` were written by earlier releases, through `record.py`. Never write them again."""
 
 import inspect
+import json
 import lzma
 import pydoc
 import re
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 import typer
+from PIL import Image
+from typer.testing import CliRunner
 
+from labelwarp import Classifier
 from labelwarp.cli import app
+from labelwarp.images import load_images
 from labelwarp.project.tasks import TASKS
 from labelwarp.research.settings import Schedule, Settings, dotted
 
@@ -25,7 +33,8 @@ KINDS = {
     },
 }
 _NOT_CONSTRUCTED = {
-    f"labelwarp.{name}" for name in ("Classifier", "Prediction", "Guess", "Damaged", "LabelwarpError")
+    f"labelwarp.{name}"
+    for name in ("Classifier", "Prediction", "Guess", "Damaged", "Evaluation", "LabelwarpError")
 }
 _COMMON = {
     "dataset": "folder",
@@ -89,6 +98,86 @@ def pixels():
     return (torch.arange(2 * 16 * 16 * 3) ** 2 % 251).to(torch.uint8).view(2, 16, 16, 3)
 
 
+@pytest.fixture(scope="session")
+def write_patterns():
+    """Write tall photos that owe nothing to a random generator, for each of {folder: numbers}."""
+
+    def write(root, folders):
+        for folder, numbers in folders.items():
+            (root / folder).mkdir(parents=True)
+            for number in numbers:
+                cells = (np.arange(6 * 4 * 3) ** 2 * (1 + number // 10) % 199).reshape(6, 4, 3)
+                cells += (np.arange(6 * 4 * 3) ** 3 * (number + 1) % 53).reshape(6, 4, 3)
+                pixels = cells.repeat(8, 0).repeat(8, 1).astype(np.uint8)
+                Image.fromarray(pixels).save(root / folder / f"{number:02}.png")
+        return root
+
+    return write
+
+
+class Fitted(NamedTuple):
+    model: Path
+    printed: dict  # the JSON of each command
+
+
+@pytest.fixture(scope="session")
+def fitted(write_patterns, tiny_encoder, tmp_path_factory):
+    """Today's main job, through its commands."""
+    names = ("cat/lion", "cat/lynx", "dog/fox", "dog/wolf")
+    parts = {"train": range(6), "test": range(6, 8)}
+    folders = {
+        f"{part}/{name}": [10 * label + number for number in numbers]
+        for part, numbers in parts.items()
+        for label, name in enumerate(names)
+    }
+    photos = write_patterns(tmp_path_factory.mktemp("photos"), folders)
+    model, printed = tmp_path_factory.mktemp("fit") / "model.onnx", {}
+    for command, *arguments in (
+        ("inspect", photos),
+        ("fit", photos, "-o", model, "--encoder", tiny_encoder, "--warp", "symmetric"),
+        ("predict", photos / "train/cat/lion/00.png", "--model", model),
+        ("evaluate", photos, "--model", model),
+    ):
+        result = CliRunner().invoke(app, [command, "--json", *map(str, arguments)], catch_exceptions=False)
+        printed[command] = json.loads(result.stdout)
+    return Fitted(model, printed)
+
+
+@pytest.fixture(scope="session")
+def outputs_of(write_patterns):
+    """What a file of `fit` says of fixed photos: as it is, and with support that replaces or joins."""
+
+    def outputs(classifier, queries):
+        classifier.save(file := queries.with_name("model.onnx"))
+        pixels = load_images(sorted(queries.iterdir()), classifier.size, whole_frame=True)
+        session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+        names = ["probabilities", "familiarity", "decision"]
+        arrays = session.run(names, {"images": pixels})
+        return {
+            "classes": list(classifier.classes),
+            "answers": [each.answer and each.answer.label for each in classifier.predict(queries)],
+            **{name: array.tolist() for name, array in zip(names, arrays, strict=True)},
+        }
+
+    def stages(model, folder):
+        folders = {"queries": [8, 18, 28, 48, 58], "new/cat/puma": [40, 41], "new/dog/fox": [50]}
+        write_patterns(folder, folders)
+        plain = Classifier.load(model, "cpu")
+        replaced, added = (plain.with_support(folder / "new", add=add) for add in (False, True))
+        found = {"plain": plain, "replaced": replaced, "added": added}
+        return {stage: outputs(classifier, folder / "queries") for stage, classifier in found.items()}
+
+    return stages
+
+
+def _keys(name, printed):
+    """Down to the keys that are the user's own names."""
+    for key, value in printed.items():
+        yield f"{name} {key}"
+        if isinstance(value, dict) and key not in ("labelled", "coarse", "per_class"):
+            yield from _keys(f"{name} {key}", value)
+
+
 def _callable(name, function):
     """A line for each parameter, and one for those without a default: only optional ones may be added."""
     parameters = inspect.signature(function).parameters.values()
@@ -107,7 +196,9 @@ def _python(page):
         if name not in _NOT_CONSTRUCTED:
             yield from _callable(name, exported)
         for member in re.findall(r"`(\w+)`", members):
-            assert hasattr(exported, member) or member in exported.__annotations__, f"{name}.{member}"
+            assert hasattr(exported, member) or member in inspect.get_annotations(exported), (
+                f"{name}.{member}"
+            )
             value = getattr(exported, member, None)
             yield from _callable(f"{name}.{member}", value) if callable(value) else [f"{name}.{member}"]
 
@@ -129,7 +220,7 @@ def _ports(name, model):
 
 
 @pytest.fixture(scope="session")
-def interface(root):
+def interface(root, fitted):
     """The public interface as lines, given each kind's metrics and classifier."""
 
     def lines(metrics, classifiers):
@@ -139,6 +230,12 @@ def interface(root):
             *(f"params.yaml {key}" for key, _ in dotted(asdict(Settings()))),
             *(f"{kind} metrics.json {key}" for kind in metrics for key, _ in dotted(metrics[kind])),
             *(line for kind in classifiers for line in _ports(f"{kind} classifier.onnx", classifiers[kind])),
+            *_ports("fit model.onnx", onnx.load(fitted.model)),
+            *(
+                key
+                for name, printed in fitted.printed.items()
+                for key in _keys(f"labelwarp {name} --json", printed)
+            ),
         }
 
     return lines

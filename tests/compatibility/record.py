@@ -10,7 +10,8 @@ import torch
 
 from labelwarp import Classifier, Taxonomy
 from labelwarp.files import write_json, write_text
-from labelwarp.model_file.metadata import describe_encoder
+from labelwarp.model_file.checksum import sealed
+from labelwarp.model_file.graph import attach
 from labelwarp.research.export.encoder import export_encoder
 from labelwarp.research.training.loop import train
 from labelwarp.research.training.weights import Weights
@@ -30,7 +31,7 @@ def repetitive(weights):
     return Weights(tensors, weights.description)
 
 
-def test_record(tasks, pixels, regression, interface, root, tmp_path):
+def test_record(tasks, pixels, regression, fitted, outputs_of, interface, root, tmp_path):
     folder = Path(__file__).parent / "stored" / version("labelwarp")
     assert not folder.exists(), "A release's files are written once."
     draft, expected, metrics, classifiers = tmp_path / "draft", {}, {}, {}
@@ -42,17 +43,18 @@ def test_record(tasks, pixels, regression, interface, root, tmp_path):
         weights.save(draft / f"{kind}-weights.safetensors")
         metrics[kind] = task.evaluate(split, weights, weights, TAXONOMY).metrics
 
-        backbone, warp, examples, complete, _ = task.deployable(split, weights, TAXONOMY)
-        encoder = export_encoder(backbone, warp, examples)
-        describe_encoder(encoder)
-        classifiers[kind] = complete(encoder)
-        classifier = Classifier(classifiers[kind].SerializeToString(), kind, "cpu")
+        backbone, warp, examples, head = task.deployable(split, weights, TAXONOMY)
+        classifiers[kind] = attach(export_encoder(backbone, warp, examples), head)
+        classifier = Classifier(sealed(classifiers[kind]), kind, "cpu")
         classifier.save(draft / f"{kind}-classifier.onnx")
         expected[kind] = {
             "features": warp(backbone(pixels))[:, :8].tolist(),
             "probabilities": classifier.probabilities(pixels.numpy()).tolist(),
             "rows": {name: int(rows.sum()) for name, rows in vars(split).items()},
         }
+
+    shutil.copy(fitted.model, draft / "fit-classifier.onnx")
+    expected["fit"] = outputs_of(fitted.model, tmp_path / "photos")
 
     with pytest.raises(KeyboardInterrupt):
         train(regression(stop_at=2), regression.schedule, seed=(0,), checkpoint=tmp_path / "cut", title="")

@@ -10,6 +10,7 @@ from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
 from labelwarp.files import read_json
+from labelwarp.model_file.graph import attach
 from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.project.publishing import read_results
 from labelwarp.project.workspace import RESULTS
@@ -61,6 +62,17 @@ def test_classifiers(release, pixels, kind, tmp_path):
         assert classifier.with_support(tmp_path).predict(tmp_path)[0].top[0].label == "new"
 
 
+def test_fitted_classifiers(release, outputs_of, tmp_path):
+    expected = read_json(release / "expected.json").get("fit")
+    if expected is None:
+        pytest.skip("this release had no `fit`")
+    found = outputs_of(release / "fit-classifier.onnx", tmp_path)
+    for stage, outputs in expected.items():
+        assert (found[stage]["classes"], found[stage]["answers"]) == (outputs["classes"], outputs["answers"])
+        for name in ("probabilities", "familiarity", "decision"):
+            np.testing.assert_allclose(found[stage][name], outputs[name], atol=2e-3)
+
+
 def test_checkpoints(release, regression, tmp_path):
     (checkpoint := tmp_path / "checkpoint").write_bytes((release / "checkpoint.safetensors").read_bytes())
     history = train(regression(stop_at=0), regression.schedule, seed=(0,), checkpoint=checkpoint, title="")
@@ -85,7 +97,7 @@ def test_results(release):
     ("name", "read"),
     [
         *((f"{kind}-weights.safetensors", Weights.load) for kind in KINDS),
-        *((f"{kind}-classifier.onnx", Classifier.load) for kind in KINDS),
+        *((f"{kind}-classifier.onnx", Classifier.load) for kind in (*KINDS, "fit")),
         ("fewshot-split.safetensors", FewShotSplit.load),
         ("semisupervised-split.safetensors", LabelSplit.load),
         ("checkpoint.safetensors", Weights.load),
@@ -94,6 +106,8 @@ def test_results(release):
     ],
 )
 def test_a_newer_version_is_refused_by_name(release, tmp_path, name, read):
+    if not (release / name).exists() and name.startswith("fit"):
+        pytest.skip("this release had no `fit`")
     newer, count = re.subn(rb'(format_version\\?": ?"?)\d', rb"\g<1>9", (release / name).read_bytes())
     assert count == (2 if "weights" in name or "classifier" in name else 1)  # these hold a taxonomy too
     (tmp_path / name).write_bytes(newer)
@@ -112,7 +126,7 @@ def test_the_interface_only_grows(release, tasks, interface):
         stored = onnx.load(release / f"{kind}-classifier.onnx")
         encoder = onnx.utils.Extractor(stored).extract_model(["images"], ["features"])
         describe_encoder(encoder)
-        classifiers[kind] = task.deployable(split, weights, taxonomy).classifier(encoder)
+        classifiers[kind] = attach(encoder, task.deployable(split, weights, taxonomy).classifier)
     assert (
         set((release / "interface.txt").read_text().splitlines()) - interface(metrics, classifiers) == set()
     )

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 import torch
-from labelwarp.research.prototypes.scoring import Labelled
 from scipy import stats
 from sklearn.linear_model import Ridge
 
 from labelwarp import Taxonomy, TaxonomyPrior
 from labelwarp.research.evaluation.intervals import paired_difference
+from labelwarp.research.evaluation.nearest_mean import Labelled
 from labelwarp.research.fewshot.accuracy import ClassPrior, episode_accuracies, zero_shot_accuracies
 from labelwarp.research.fewshot.all_way import probe_violations
 from labelwarp.research.fewshot.episodes import EpisodeSampler, EpisodeShape

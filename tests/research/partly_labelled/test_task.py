@@ -8,9 +8,10 @@ import torch
 from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
-from labelwarp.model_file.metadata import describe_encoder
+from labelwarp.model_file.graph import attach
+from labelwarp.model_file.parity import check_head
 from labelwarp.research.data.image_set import UNLABELLED
-from labelwarp.research.export.encoder import check_head, check_parity, export_encoder
+from labelwarp.research.export.encoder import check_parity, export_encoder
 from labelwarp.research.partly_labelled import generative
 from labelwarp.research.partly_labelled.learners import LEARNERS
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
@@ -202,14 +203,10 @@ def test_the_arms_learn_and_have_the_same_metrics(run):
 
 def test_the_exported_classifier_predicts_as_pytorch_does(run, images, tmp_path):
     task, split, _, tuned = run
-    backbone, warp, examples, complete, probabilities = task.deployable(split, tuned, TAXONOMY)
-    encoder = export_encoder(backbone, warp, examples)
-    describe_encoder(encoder)
-    model = complete(encoder)
+    backbone, warp, examples, head = task.deployable(split, tuned, TAXONOMY)
+    model = attach(export_encoder(backbone, warp, examples), head)
     check_parity(model, backbone, warp, examples)
-    check_head(model, probabilities, examples)
-    with pytest.raises(LabelwarpError, match="probabilities are off"):
-        check_head(model, lambda features: probabilities(features)[:, ::-1], examples)
+    check_head(head, warp(backbone(torch.tensor(examples))).detach().numpy())
     classifier, pixels = Classifier(model.SerializeToString(), "classifier"), images.images[split.test]
     with torch.no_grad():
         logits = (

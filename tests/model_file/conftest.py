@@ -1,15 +1,24 @@
 """A tiny encoder, and small images whose classes resemble their relatives."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from labelwarp.model_file.graph import build_classifier
+from labelwarp import Classifier
+from labelwarp.fitting.assessment import decision_rule
+from labelwarp.fitting.choice import fit_head
+from labelwarp.fitting.evidence import Evidence
+from labelwarp.images.decode import Preprocessing
+from labelwarp.model_file.checksum import sealed
+from labelwarp.model_file.graph import Model, attach
 from labelwarp.model_file.metadata import describe_encoder
-from labelwarp.research.prototypes.prototypes import fit_prototypes
 from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.classes import Classes
+from labelwarp.taxonomy.groups import back_off_groups
 
 SIZE, WIDTH = 8, 48
 FAMILIES = {
@@ -44,7 +53,8 @@ class Zoo:
 
     def features(self, images):
         raw = (images.reshape(len(images), -1) - 128.0) @ self.projection
-        return (raw - raw.mean(axis=1, keepdims=True)) / np.sqrt(raw.var(axis=1, keepdims=True) + 1e-5)
+        centred = raw - raw.mean(axis=1, keepdims=True)
+        return (centred / np.sqrt(raw.var(axis=1, keepdims=True) + 1e-5)).astype(np.float32)
 
     def write(self, folder, name, count=1, seed=1):
         folder.mkdir(parents=True, exist_ok=True)
@@ -73,8 +83,20 @@ class Zoo:
             [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
         )
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
-        describe_encoder(model)
+        describe_encoder(model, Preprocessing(SIZE))
         return model
+
+    def model(self, warp="symmetric", shots=SHOTS):
+        images = np.concatenate([self.images(name, count) for name, count in shots.items()])
+        labels = [name for name, count in shots.items() for _ in range(count)]
+        classes = Classes(self.classes, self.classes, self.taxonomy)
+        fitted = fit_head(Evidence.of(self.features(images), labels, classes), warp, compare=False)
+        rule = replace(decision_rule(fitted), groups=back_off_groups(self.taxonomy, self.classes))
+        return Model(fitted.head, rule, self.taxonomy, self.classes)
+
+    def save(self, model, path):
+        path.write_bytes(sealed(attach(self.encoder(), model)))
+        return path
 
 
 @pytest.fixture(scope="session")
@@ -83,10 +105,8 @@ def zoo():
 
 
 @pytest.fixture(scope="session")
-def prototypes(zoo):
-    images = np.concatenate([zoo.images(name, count) for name, count in SHOTS.items()])
-    labels = np.repeat(np.arange(len(SHOTS)), list(SHOTS.values()))
-    return fit_prototypes(zoo.features(images), labels, zoo.classes, zoo.taxonomy, seed=0)
+def model(zoo):
+    return zoo.model()
 
 
 @pytest.fixture(scope="session")
@@ -97,7 +117,18 @@ def encoder_file(zoo, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def classifier_file(zoo, prototypes, tmp_path_factory):
-    path = tmp_path_factory.mktemp("models") / "classifier.onnx"
-    onnx.save(build_classifier(zoo.encoder(), prototypes), path)
-    return path
+def classifier_file(zoo, model, tmp_path_factory):
+    return zoo.save(model, tmp_path_factory.mktemp("models") / "classifier.onnx")
+
+
+@pytest.fixture(scope="session")
+def classifier(classifier_file):
+    return Classifier.load(classifier_file)
+
+
+@pytest.fixture(scope="session")
+def liger(zoo, model):
+    """The blend of a lion and a tiger about which the model is least sure."""
+    lions, tigers = zoo.images("lion", 30).mean(axis=0), zoo.images("tiger", 30).mean(axis=0)
+    blends = np.array([lions + share * (tigers - lions) for share in np.linspace(0, 1, 101)]).astype(np.uint8)
+    return blends[model.head.probabilities(zoo.features(blends)).max(axis=1).argmin()]

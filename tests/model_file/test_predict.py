@@ -6,8 +6,6 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import onnx
 import pytest
 import typer
 from PIL import Image
@@ -15,7 +13,6 @@ from typer.testing import CliRunner
 
 from labelwarp import Classifier, LabelwarpError
 from labelwarp.cli.predict import predict
-from labelwarp.model_file.graph import build_classifier
 
 
 @pytest.fixture
@@ -43,13 +40,11 @@ def test_json_lines_hold_the_predictions(zoo, run, classifier_file):
             "ancestor": None,
             "unlike_any_class": False,
             "top": top,
+            "answer": top[0],
         }
 
 
-def test_the_table_answers_with_a_class_an_ancestor_or_neither(zoo, prototypes, run):
-    lions, tigers = zoo.images("lion", 30).mean(axis=0), zoo.images("tiger", 30).mean(axis=0)
-    blends = np.array([lions + share * (tigers - lions) for share in np.linspace(0, 1, 101)]).astype(np.uint8)
-    liger = blends[prototypes.probabilities(zoo.features(blends)).max(axis=1).argmin()]
+def test_the_table_answers_with_a_class_an_ancestor_or_neither(zoo, liger, run):
     Image.fromarray(liger).save("liger.png")
     zoo.write(Path("a"), "owl")
     zoo.write(Path("b"), "teapot")
@@ -59,9 +54,9 @@ def test_the_table_answers_with_a_class_an_ancestor_or_neither(zoo, prototypes, 
     assert "feline" not in run("--confidence", "0", "liger.png").stdout
 
 
-def test_names_stay_text(zoo, prototypes, run):
+def test_names_stay_text(zoo, model, run):
     names = ("=1+1", "[bold]x[/bold]", "\x1b[31mred\nline", 'a,"b"', "@x", "-x", " +x", "猫", "007")
-    onnx.save(build_classifier(zoo.encoder(), replace(prototypes, classes=names)), "odd.onnx")
+    zoo.save(replace(model, rule=replace(model.rule, classes=names)), Path("odd.onnx"))
     zoo.write(Path("=photos"), "lion")
 
     def output(*options):
@@ -101,6 +96,8 @@ def test_support_can_be_saved_without_predicting(zoo, run):
         ("", "nothing to do"),
         ("--json --csv photos", "exclude each other"),
         ("--save new.onnx photos", "--support FOLDER"),
+        ("--add photos", "--support FOLDER"),
+        ("--support . --save photos/00.png", "is not a model, so it is left alone"),
         ("--support . --save photos", "photos is a folder"),
         ("--support nowhere photos", "nowhere does not exist"),
         ("missing.jpg", "missing.jpg does not exist"),

@@ -1,0 +1,146 @@
+"""The commands, the report, and a first fit in a process of its own."""
+
+import base64
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from labelwarp import LabelwarpError
+from labelwarp.cli import app
+
+FIRST_FIT = """
+import json, logging, random, sys
+import numpy, torch
+from labelwarp.cli import app
+
+def state():
+    loggers = [logging.getLogger(name) for name in (None, "labelwarp")]
+    return (
+        random.getstate(), numpy.random.get_state()[1].tolist(), torch.get_rng_state().tolist(),
+        torch.get_num_threads(), torch.is_grad_enabled(), torch.get_default_dtype(),
+        [(log.level, list(log.handlers)) for log in loggers], logging.root.manager.disable,
+    )
+
+before = state()
+app(sys.argv[1:], standalone_mode=False)
+assert state() == before
+assert not {"labelwarp.research", "labelwarp.project", "hydra", "dvc"} & sys.modules.keys()
+"""
+
+
+class Page(HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.tags, self.addresses, self.text = set(), [], ""
+        self.feed(Path(file).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+@pytest.fixture
+def fit(tiny_encoder):
+    return lambda *options: run("fit", "photos", "-o", "model.onnx", "--encoder", tiny_encoder, *options)
+
+
+def test_a_first_fit_of_the_example_prints_only_json_and_changes_no_state(tiny_encoder, empty_cache):
+    run("example", "digits")
+    arguments = ["fit", "digits", "-o", "model.onnx", "--encoder", tiny_encoder, "--json"]
+    found = json.loads(subprocess.check_output([sys.executable, "-c", FIRST_FIT, *arguments]))
+    assert found["counts"] == {"classes": 10, "labelled": 40, "coarse": 0, "unlabelled": 100, "test": 50}
+    assert found["embedded"] == 190
+    scored = json.loads(run("evaluate", "digits", "--model", "model.onnx", "--json"))
+    assert 40 < scored["accuracy"] == pytest.approx(found["test"]["accuracy"], abs=6)
+    with pytest.raises(LabelwarpError, match="exists already"):
+        run("example", "digits")
+
+
+def test_a_second_fit_embeds_only_new_photos_and_renews_the_report(fit, write_photos):
+    files = write_photos(Path("photos"), dict.fromkeys("abc", 5), seed=11)
+    fit()
+    files[0].rename("photos/b/relabelled.png")
+    write_photos(Path("photos"), {"c": 2}, seed=12)
+    assert json.loads(fit("--json"))["embedded"] == 2
+    assert "fitted on 17 labelled photos" in Page("model.html").text
+
+
+def test_the_report_shows_the_figures_the_mistakes_and_the_duplicates(fit, write_photos):
+    files = write_photos(Path("photos/train"), dict.fromkeys(("cat/lion", "cat/lynx", "dog/fox"), 12))
+    write_photos(Path("photos/test"), dict.fromkeys(("cat/lion", "cat/lynx", "dog/fox"), 2), seed=1)
+    shutil.copy(files[0], "photos/train/dog/fox/mislabelled.png")
+    shutil.copy(files[13], "photos/test/cat/lynx/leaked.png")
+    found, page = json.loads(fit("--json")), Page("model.html")
+    assert (found["duplicates"]["across_classes"], found["duplicates"]["across_splits"]) == (1, 1)
+    for words in (
+        "Expect {low:.0f}% to {high:.0f}%".format(**found["estimate"]),
+        f"balanced accuracy is {found['test']['balanced_accuracy']:.1f}%",
+        *("No warp", "Symmetric warp (plain whitening)", "Hinged warp"),
+        *("fox taken for lion", "fox/mislabelled.png", "lynx/leaked.png"),
+    ):
+        assert words in page.text
+    photos = [address.removeprefix("data:image/jpeg;base64,") for address in page.addresses]
+    assert {Image.open(io.BytesIO(base64.b64decode(photo))).format for photo in photos} == {"JPEG"}
+
+
+def test_one_label_a_class_is_said_to_tell_nothing(fit, write_photos):
+    write_photos(Path("photos"), dict.fromkeys("abc", 1))
+    printed = fit()
+    for text in (printed, Page("model.html").text):
+        assert "cannot tell how accurate" in text and "No class has two labelled photos" in text
+    assert json.loads(fit("--json"))["estimate"] is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such file names")
+def test_names_stay_text(fit, write_photos):
+    names = ("<script>x", "\x1b[31mred", "猫", "=1+1")
+    files = write_photos(Path("photos"), dict(zip(names, (4, 4, 4, 1), strict=True)))
+    files[0].rename(Path("photos", names[1], os.fsdecode(b'"><iframe>\x07\xff.png')))
+    model = ("--model", "model.onnx", "photos")
+    printed = [fit(), run("evaluate", *model), run("predict", *model), run("predict", "--csv", *model)]
+    page = Page("model.html")
+    assert not page.tags & {"script", "iframe"}
+    assert "<script>x" in page.text and '"><iframe>' in page.text
+    assert all(line.isprintable() for text in (*printed, page.text) for line in text.split("\n"))
+    assert len({json.loads(line)["label"] for line in run("predict", "--json", *model).splitlines()}) == 4
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("photos/a/0-000.png", "is not a model"),
+        ("mine.onnx", "is not a report of ours"),
+        ("photos", "is a folder"),
+        ("mine.html/model.onnx", "cannot be written"),
+        ("model.html", "a name for a report"),
+    ],
+)
+def test_a_bad_output_is_refused_before_anything_is_embedded(fit, write_photos, empty_cache, output, message):
+    files = [*write_photos(Path("photos"), dict.fromkeys("ab", 1)), Path("mine.html")]
+    files[-1].write_text("mine")
+    before = [file.read_bytes() for file in files]
+    with pytest.raises(LabelwarpError, match=message):
+        fit("-o", output)
+    assert [file.read_bytes() for file in files] == before
+    assert not list(empty_cache.iterdir())
