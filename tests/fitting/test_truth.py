@@ -28,12 +28,12 @@ def in_bursts(evidence, frames=3):
 @pytest.mark.parametrize("shots", [6, np.resize([12, 6, 3, 2, 1, 0], 24)], ids=["even", "long tail"])
 def test_the_range_holds_the_accuracy_on_new_images(world, shots):
     held = 0
-    for seed in range(10):
+    for seed in range(20):
         fitted = fit(world.evidence(shots, named=True, seed=seed))
         low, high = assess(fitted).estimate
         held += low <= world.accuracy(fitted.head) <= high
         assert high - low < 30
-    assert held >= 8
+    assert held >= 16
 
 
 def test_classes_without_labels_count_against_the_range(world):

@@ -30,7 +30,7 @@ class Terms(NamedTuple):
 def fold_shift(folds: Folds) -> np.ndarray:
     """(held out, classes): the log of the odds that a class is the held-out one, from its labels left alone.
 
-    Holding a label out makes its class rarer. Without this shift, that would pass for a merit of rare classes.
+    Holding a label out makes its class rarer, which must not pass for a merit of rare classes.
     """
     if not folds.informative:
         return np.zeros((len(folds.rows), len(folds.shots)), np.float32)

@@ -15,7 +15,8 @@ from labelwarp.fitting.scores import Estimate
 _DEVIATIONS = 1.645  # 90% of a normal distribution
 _BETWEEN_CLASSES = 0.25  # the share of the variance of one answer that is its class's
 DRIFT = 0.06
-"""A further, independent error of the lower end: labels gathered together resemble each other more than later photos do."""
+"""A further error of the lower end: labels gathered together are more alike than later photos are."""
+_SHARED_TRAINING = 1.2  # folds share most of their labels, so their mistakes are not independent
 WIDEST = 0.4
 _USEFUL_HALF_WIDTH = 0.08
 _FEWEST_CELLS = 6
@@ -27,7 +28,7 @@ def estimate_accuracy(right: np.ndarray, folds: Folds) -> Estimate | None:
         return None
     mean, variance = _posterior(right, folds)
     rate = _smoothed_rate(right, folds)
-    low, high = wilson(mean, rate * (1 - rate) / variance)
+    low, high = wilson(mean, rate * (1 - rate) / (_SHARED_TRAINING * variance))
     low = max(mean - math.hypot(mean - low, DRIFT), 0)
     return Estimate(round(100 * float(low), 1), round(100 * float(high), 1)) if high - low <= WIDEST else None
 
