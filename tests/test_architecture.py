@@ -1,38 +1,60 @@
 import ast
+from functools import cache
 
-# Each may import only those after it, so there is no cycle.
+import networkx as nx
+import pytest
+
+# Each may import only those after it.
 ORDER = [
-    *("__init__", "__main__", "cli", "project", "tasks", "export", "report"),
-    *("training", "networks", "data", "losses", "warp", "inference"),
-    *("config", "images", "taxonomy", "downloads", "timing", "locks", "files", "rows", "errors"),
+    *("__init__", "__main__", "cli", "project", "research", "main_job", "fit_options", "report", "encoders"),
+    *("model_file", "fitting", "readers", "warp", "taxonomy", "images"),
+    *("downloads", "timing", "locks", "files", "rows", "errors"),
 ]
-WITHOUT_TORCH = {"taxonomy", "images", "config", "inference", "report"}
+MAIN_JOB = set(ORDER[ORDER.index("main_job") :])
+# `Taxonomy.load` was released as a method, and imports its reader when it is called.
+RELEASED = [
+    ("labelwarp.taxonomy.graph", f"labelwarp.readers.{name}") for name in ("taxonomy", "options", "notes")
+]
 
 
+@cache
 def imports(root):
-    """(importing package, imported module) for every import in the source."""
-    source = root / "src/labelwarp"
-    for file in source.rglob("*.py"):
-        package = file.relative_to(source).parts[0].removesuffix(".py")
+    """Every import in the source, those inside functions and for type checking too."""
+    files = {
+        ".".join(file.relative_to(root / "src").with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (root / "src/labelwarp").rglob("*.py")
+    }
+    graph = nx.DiGraph()
+    for module, file in files.items():
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
-                yield from ((package, f"{node.module}.{name.name}") for name in node.names)
+                inner = (f"{node.module}.{name.name}" for name in node.names)
+                graph.add_edges_from((module, name if name in files else node.module) for name in inner)
             elif isinstance(node, ast.Import):
-                yield from ((package, name.name) for name in node.names)
+                graph.add_edges_from((module, name.name) for name in node.names)
+    graph.remove_edges_from(RELEASED)
+    return graph
+
+
+def package(module):
+    return [*module.split("."), "__init__"][1]
 
 
 def test_imports_point_down(root):
-    ours = {
-        (package, module.split(".")[1])
-        for package, module in imports(root)
-        if module.startswith("labelwarp.")
-    }
-    assert ("tasks", "training") in ours
-    assert {(package, used) for package, used in ours if ORDER.index(used) < ORDER.index(package)} == set()
-    assert {used for package, used in ours if package == "warp"} == {"warp", "taxonomy", "errors"}
+    ours = [(user, used) for user, used in imports(root).edges if used.split(".")[0] == "labelwarp"]
+    assert ("labelwarp.main_job", "labelwarp.fitting.choice") in ours
+    assert [edge for edge in ours if ORDER.index(package(edge[1])) < ORDER.index(package(edge[0]))] == []
+    assert {package(used) for user, used in ours if package(user) == "warp"} == {"warp", "taxonomy", "errors"}
 
 
-def test_prediction_and_its_parts_need_no_torch(root):
-    users = {package for package, module in imports(root) if module.split(".")[0] == "torch"}
-    assert "warp" in users
-    assert users & WITHOUT_TORCH == set()
+def test_no_files_form_a_circle(root):
+    assert next(nx.simple_cycles(imports(root)), None) is None
+
+
+@pytest.mark.parametrize(
+    ("libraries", "forbidden_in"),
+    [({"hydra", "omegaconf", "dvc"}, MAIN_JOB), ({"torch"}, {"taxonomy", "images", "readers", "report"})],
+)
+def test_heavy_libraries_stay_where_they_are_needed(root, libraries, forbidden_in):
+    users = {package(user) for user, used in imports(root).edges if used.split(".")[0] in libraries}
+    assert users and users.isdisjoint(forbidden_in)

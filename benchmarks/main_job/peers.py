@@ -1,5 +1,6 @@
 """What a user would do instead. Each has its settings chosen on the validation images."""
 
+import warnings
 from functools import cache
 from itertools import product
 
@@ -34,8 +35,11 @@ def _accuracy(
     photos: Photos, labelled: np.ndarray, scored: np.ndarray, dino: float, inverse_penalty: float
 ) -> float:
     scales = photos.embedded.scales
-    wanted = np.where(scales == 1, 1, dino / scales).astype(np.float32)
+    wanted = np.where(scales == 1, 1, dino / scales)
     known, new = ((photos.features[rows] * wanted)[:, wanted > 0] for rows in (labelled, scored))
-    model = LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=1000)
+    # At the default tolerance, a weak penalty stops the solver long before its optimum.
+    model = LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=1000, tol=1e-6)
     centre = known.mean(axis=0)
-    return photos.accuracy(model.fit(known - centre, photos.truth[labelled]).predict(new - centre), scored)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of one label a class
+        model.fit(known - centre, photos.truth[labelled])
+    return photos.accuracy(model.predict(new - centre), scored)

@@ -38,7 +38,9 @@ def test_the_range_holds_the_accuracy_on_new_images(world, shots):
 
 def test_classes_without_labels_count_against_the_range(world):
     fitted = fit(world.evidence(np.resize([30, 30, 30, 0], 24)))
-    assert assess(fitted).estimate.low < world.accuracy(fitted.head) < 100 * fitted.trial.right.mean() - 10
+    found = assess(fitted)
+    assert found.estimate.low < world.accuracy(fitted.head) < found.estimate.high
+    assert found.estimate.high < 100 * np.mean(found.outcomes.likeliest == found.outcomes.truth)
 
 
 @pytest.mark.parametrize("frames", [1, 3])

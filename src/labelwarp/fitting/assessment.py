@@ -109,12 +109,13 @@ def assess(
         scored = {
             warp: round(100 * float(folds.weights @ each.right), 2) for warp, each in fitted.trials.items()
         }
+        held_out = folds.rows, folds.truth, trial.log_probabilities.argmax(axis=1)
         found = replace(
             found,
             estimate=estimate_accuracy(trial.right, folds),
             warps={warp: WarpScore(scored.get(warp), None) for warp in WARPS},
             answers=score_answers(rule, decisions, folds.truth, _traffic(fitted)),
-            outcomes=Outcomes(folds.rows, folds.truth, trial.log_probabilities.argmax(axis=1)),
+            outcomes=Outcomes(*(column[folds.left > 0] for column in held_out)),
         )
     if test_labels is not None and len(test_rows):
         truth, features = test_labels[test_rows], evidence.features[test_rows]

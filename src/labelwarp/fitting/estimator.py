@@ -1,6 +1,7 @@
 """The model as a scikit-learn estimator, on any features."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -64,7 +65,8 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         if not known.any():
             raise LabelwarpError("No row has a label: y is None or NaN throughout. Label some rows.")
         check_array(given, ensure_2d=False, dtype=None, input_name="y")
-        check_classification_targets(given)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of one label a class
+            check_classification_targets(given)
 
         values = {as_text(value): value for value in np.unique(given)}
         taxonomy = (

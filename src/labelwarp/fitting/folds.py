@@ -77,6 +77,7 @@ def make_folds(evidence: Evidence, seed: int) -> Folds | None:
     groups = np.arange(len(labels)) if evidence.groups is None else evidence.groups
     spare = _spare_rows(evidence, generator)
     rows = np.flatnonzero(evidence.labelled & ~spare)
+    cells, groups = groups, _with_stand_ins(groups, labels, rows, len(evidence.classes), generator)
     members = rows_by_class(groups, rows)
     if len(members) < 2:
         return None
@@ -91,11 +92,31 @@ def make_folds(evidence: Evidence, seed: int) -> Folds | None:
         rows=rows,
         truth=labels[rows],
         fold=fold_of_group[groups[rows]],
-        cell=np.unique(groups[rows] * len(evidence.classes) + labels[rows], return_inverse=True)[1],
+        cell=np.unique(cells[rows] * len(evidence.classes) + labels[rows], return_inverse=True)[1],
         hidden=(fold_of_group[groups] == np.arange(len(taken))[:, None]) | spare,
         shots_left=taken.sum(axis=0) - taken,
         shots=evidence.shots,
     )
+
+
+def _with_stand_ins(
+    groups: np.ndarray, labels: np.ndarray, rows: np.ndarray, classes: int, generator: np.random.Generator
+) -> np.ndarray:
+    """Classes without a label cannot be tested, so a few others are held out whole in their place.
+
+    Classes of one group already are. The groups of a stand-in become one, unless they hold other classes too.
+    """
+    cells = np.unique(np.c_[groups[rows], labels[rows]], axis=0)
+    sizes = np.bincount(cells[:, 1], minlength=classes)
+    wanted = min(np.sum(sizes == 0), np.count_nonzero(sizes) // 4) - np.sum(sizes == 1)
+    if wanted <= 0:
+        return groups
+    shared = cells[np.bincount(cells[:, 0])[cells[:, 0]] > 1, 1]
+    joined = np.arange(groups.max() + 1)
+    for label in generator.permutation(np.setdiff1d(np.flatnonzero(sizes > 1), shared))[:wanted]:
+        own = cells[cells[:, 1] == label, 0]
+        joined[own] = own[0]
+    return joined[groups]
 
 
 def _spare_rows(evidence: Evidence, generator: np.random.Generator) -> np.ndarray:
