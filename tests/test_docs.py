@@ -17,7 +17,6 @@ def pages(root):
 @pytest.mark.parametrize(
     ("page", "section", "leaf"),
     [
-        ("README.md", "## The layer in PyTorch", "backbone[0].weight"),
         ("docs/layer.md", "## WarpLayer", "backbone[0].weight"),
         ("docs/layer.md", "## FrequencyConstraint", "logits"),
     ],
@@ -34,9 +33,8 @@ def test_the_python_page_lists_every_export_and_its_example_runs(pages, root, ex
         name for name in labelwarp.__all__ if f"`labelwarp.{name}`" not in pages[root / "docs/python.md"]
     ] == []
     names = {}
-    exec(example("docs/python.md", "## +W and +T on your own features"), names)
-    dogs = names["dogs"].mean(0).numpy()
-    assert np.linalg.norm(names["prototype"] - dogs) < np.linalg.norm(names["cat"].numpy() - dogs)
+    exec(example("docs/python.md", "## On your own features"), names)
+    assert np.mean(names["model"].predict_proba(names["features"]).argmax(axis=1) == names["kinds"]) > 0.85
 
 
 def test_the_documented_experiments_compose(pages, settings_with):
