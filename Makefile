@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: repro test test-gpu bench
+.PHONY: repro test test-floors test-gpu bench
 
 # A kill can leave DVC's lock file empty, and DVC then refuses to start.
 repro: .venv/installed
@@ -13,6 +13,13 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The tests once more, with every dependency at the oldest release that pyproject.toml allows.
+test-floors:
+	$(PYTHON) -m venv .venv/floors
+	sed -En '/^dependencies/,/^]/s/^ +"([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/floors/pins.txt
+	.venv/floors/bin/pip install --quiet --constraint .venv/floors/pins.txt --editable '.[dev]'
+	OMP_NUM_THREADS=1 .venv/floors/bin/pytest --numprocesses 2 --dist loadfile
 
 test-gpu: .venv/installed-dev
 	$(BIN)/python -m checks.gpu
