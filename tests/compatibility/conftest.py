@@ -5,6 +5,7 @@ import json
 import lzma
 import pydoc
 import re
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ import pytest
 import torch
 import typer
 from PIL import Image
+from safetensors.numpy import load_file, save_file
 from typer.testing import CliRunner
 
 from labelwarp import Classifier
@@ -121,7 +123,17 @@ class Fitted(NamedTuple):
 
 
 @pytest.fixture(scope="session")
-def fitted(write_patterns, tiny_encoder, tmp_path_factory):
+def repetitive_encoder(tiny_encoder, tmp_path_factory):
+    """Its tensors repeat their first 251 numbers, so that a stored model compresses well."""
+    folder = shutil.copytree(tiny_encoder, tmp_path_factory.mktemp("encoders") / "repetitive")
+    weights = load_file(tiny_encoder / "model.safetensors")
+    repeated = {name: np.resize(tensor.ravel()[:251], tensor.shape) for name, tensor in weights.items()}
+    save_file(repeated, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fitted(write_patterns, repetitive_encoder, tmp_path_factory):
     """Today's main job, through its commands."""
     names = ("cat/lion", "cat/lynx", "dog/fox", "dog/wolf")
     parts = {"train": range(6), "test": range(6, 8)}
@@ -134,7 +146,7 @@ def fitted(write_patterns, tiny_encoder, tmp_path_factory):
     model, printed = tmp_path_factory.mktemp("fit") / "model.onnx", {}
     for command, *arguments in (
         ("inspect", photos),
-        ("fit", photos, "-o", model, "--encoder", tiny_encoder, "--warp", "symmetric"),
+        ("fit", photos, "-o", model, "--encoder", repetitive_encoder, "--warp", "symmetric"),
         ("predict", photos / "train/cat/lion/00.png", "--model", model),
         ("evaluate", photos, "--model", model),
     ):
