@@ -25,6 +25,7 @@ _USUAL_SLOPES = {"name": 45.0, "name and parent": 45.0, "description": 15.0}
 _SLOPE_SPREAD = 25.0
 _UNTRUSTED_SLOPE, _TRUSTED_SLOPE = 10.0, 60.0
 _LOG_ODDS_OF_TRUE_NAMES = 2.0
+_TRUSTED_SHARE, _PRIOR_LABELS = 0.15, 2  # of the labels' entropy, that the texts alone explain
 _TRUSTED_CORRELATION = 0.2
 _PRIOR_PAIRS = 30
 _MOST_TESTED = 1000
@@ -101,7 +102,10 @@ def trusted_text(evidence: Evidence) -> tuple[np.ndarray, float]:
     slopes, log_odds = zero_shot_slopes(evidence.features[rows] @ texts.mT, evidence.labels[rows], usual)
     blend = np.tensordot(slopes / max(slopes.sum(), SHORTEST), texts, 1).astype(np.float32)
     steepness = np.interp(slopes.sum(), [_UNTRUSTED_SLOPE, _TRUSTED_SLOPE], [0, 1])
-    return blend, float(steepness * expit(log_odds + _LOG_ODDS_OF_TRUE_NAMES))
+    # Codes all read alike. They neither refute the usual slopes nor explain any label.
+    explained = np.clip(log_odds / (_TRUSTED_SHARE * np.log(len(blend))), 0, len(rows))
+    usefulness = (explained + _PRIOR_LABELS) / (len(rows) + _PRIOR_LABELS)
+    return blend, float(steepness * usefulness * expit(log_odds + _LOG_ODDS_OF_TRUE_NAMES))
 
 
 def zero_shot_slopes(cosines: np.ndarray, truth: np.ndarray, usual: np.ndarray) -> tuple[np.ndarray, float]:
