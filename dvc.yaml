@@ -1,174 +1,137 @@
+# Each stage lists its data, then its code; tests/pipeline/test_dependencies.py holds the code to the imports.
+# The quotes in `cmd` let Windows find pipeline/run.cmd.
+vars:
+  - pipeline/watched.yaml
+
 stages:
   configure:
-    cmd: python3 pipeline/run.py configure
-    deps:
-      - pipeline/stages/configure.py
-      - pipeline/conf
-      - src/labelwarp/project
-      - src/labelwarp/research/settings.py
-      - src/labelwarp/taxonomy/frequencies.py
-      - src/labelwarp/readers
-      - taxonomies  # for a table of frequencies
+    cmd: '"pipeline/run" configure'
+    deps: [
+      pipeline/conf, '${data.path}', '${taxonomy.path}', '${watched[0]}', '${watched[1]}', '${watched[2]}',
+      '${watched[3]}', '${watched[4]}', '${watched[5]}', '${watched[6]}', '${watched[7]}', '${watched[8]}',
+      '${watched[9]}', '${watched[10]}', '${watched[11]}',
+      pipeline/stages/configure.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/taxonomy, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - params.yaml:
     outs:
       - pipeline/resolved.yaml: {cache: false}
 
   download:
-    cmd: python3 pipeline/run.py download
-    deps:
-      - pipeline/stages/download.py
-      - ${data.path}
-      - src/labelwarp/research/data/sources
-      - src/labelwarp/research/data/cache.py
-      - src/labelwarp/research/data/image_set.py
-      - src/labelwarp/readers
-      - src/labelwarp/images
+    cmd: '"pipeline/run" download'
+    deps: [
+      '${data.path}', '${taxonomy.path}',
+      pipeline/stages/download.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
+      src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
-      - pipeline/resolved.yaml: [dataset, data]
+      - pipeline/resolved.yaml: [
+          task, dataset, data, taxonomy, constraint.frequencies, constraint.unit, digests.data]
     outs:
       - data/manifest.json
       - reports/timings/download.json
 
   taxonomy:
-    cmd: python3 pipeline/run.py taxonomy
-    deps:
-      - pipeline/stages/taxonomy.py
-      - ${taxonomy.path}
-      - taxonomies  # for the names and aliases files
-      - data/manifest.json
-      - src/labelwarp/project/class_taxonomy.py
-      - src/labelwarp/readers
-      - src/labelwarp/taxonomy
+    cmd: '"pipeline/run" taxonomy'
+    deps: [
+      '${taxonomy.path}', data/manifest.json,
+      pipeline/stages/taxonomy.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy, src/labelwarp/errors.py,
+      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
-      - pipeline/resolved.yaml: [taxonomy]
+      - pipeline/resolved.yaml: [task, taxonomy, digests.data]
     outs:
       - data/taxonomy.json
 
-  # A bad taxonomy stops the run here. An edit that leaves the split as it was reruns no pretraining.
+  # A bad taxonomy stops the run here. An edit that leaves the split as it was trains no network again.
   split:
-    cmd: python3 pipeline/run.py split
-    deps:
-      - pipeline/stages/split.py
-      - data/manifest.json
-      - data/taxonomy.json
-      - src/labelwarp/research/data
-      - src/labelwarp/rows.py
-      - src/labelwarp/research/task.py
-      - src/labelwarp/research/fewshot
-      - src/labelwarp/research/partly_labelled
-      - src/labelwarp/taxonomy
+    cmd: '"pipeline/run" split'
+    deps: [
+      data/manifest.json, data/taxonomy.json,
+      pipeline/stages/split.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
+      src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
-      - pipeline/resolved.yaml: [task, seed, device, backbone, split, labels, head, learner, episodes, validation, constraint, evaluate]
+      - pipeline/resolved.yaml: [
+          task, seed, device, backbone, split, labels, head, learner, episodes, validation, constraint,
+          evaluate]
     outs:
       - data/split.safetensors
       - reports/timings/split.json
 
-  # The training stages name their files one by one, so that an edit to the scoring retrains nothing.
+  # Neither this nor the control builds the layer, so an edit to src/labelwarp/warp reruns neither.
   pretrain-baseline:
-    cmd: python3 pipeline/run.py pretrain-baseline
-    deps:
-      - pipeline/stages/pretrain_baseline.py
-      - data/manifest.json
-      - data/split.safetensors
-      - src/labelwarp/research/data
-      - src/labelwarp/research/losses
-      - src/labelwarp/research/networks
-      - src/labelwarp/research/task.py
-      - src/labelwarp/rows.py
-      - src/labelwarp/research/fewshot/heads
-      - src/labelwarp/research/fewshot/model.py
-      - src/labelwarp/research/fewshot/objective.py
-      - src/labelwarp/research/fewshot/pretraining.py
-      - src/labelwarp/research/fewshot/accuracy.py
-      - src/labelwarp/research/fewshot/episodes.py
-      - src/labelwarp/research/fewshot/split.py
-      - src/labelwarp/research/fewshot/task.py
-      - src/labelwarp/research/partly_labelled/batch.py
-      - src/labelwarp/research/partly_labelled/generative.py
-      - src/labelwarp/research/partly_labelled/learners.py
-      - src/labelwarp/research/partly_labelled/model.py
-      - src/labelwarp/research/partly_labelled/objective.py
-      - src/labelwarp/research/partly_labelled/split.py
-      - src/labelwarp/research/partly_labelled/task.py
-      - src/labelwarp/research/training
+    cmd: '"pipeline/run" pretrain-baseline'
+    deps: [
+      data/manifest.json, data/split.safetensors,
+      pipeline/stages/pretrain_baseline.py, src/labelwarp/encoders, src/labelwarp/fitting,
+      src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/taxonomy, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
-      - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale, head.label_smoothing, learner, augment, distort, episodes, validation, split, pretrain]
+      - pipeline/resolved.yaml: [
+          task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale,
+          head.label_smoothing, learner, augment, distort, episodes, validation, split, pretrain,
+          classify.encoders, classify.precision, data.skip_damaged, digests.models]
     outs:
       - models/baseline.safetensors
       - reports/curves/baseline.json
       - reports/timings/pretrain-baseline.json
 
   finetune-control:
-    cmd: python3 pipeline/run.py finetune-control
-    deps:
-      - pipeline/stages/finetune_control.py
-      - data/manifest.json
-      - data/split.safetensors
-      - models/baseline.safetensors
-      - src/labelwarp/research/data
-      - src/labelwarp/research/losses
-      - src/labelwarp/research/networks
-      - src/labelwarp/research/task.py
-      - src/labelwarp/rows.py
-      - src/labelwarp/research/fewshot/heads
-      - src/labelwarp/research/fewshot/model.py
-      - src/labelwarp/research/fewshot/objective.py
-      - src/labelwarp/research/fewshot/accuracy.py
-      - src/labelwarp/research/fewshot/episodes.py
-      - src/labelwarp/research/fewshot/split.py
-      - src/labelwarp/research/fewshot/task.py
-      - src/labelwarp/research/partly_labelled/batch.py
-      - src/labelwarp/research/partly_labelled/generative.py
-      - src/labelwarp/research/partly_labelled/learners.py
-      - src/labelwarp/research/partly_labelled/model.py
-      - src/labelwarp/research/partly_labelled/objective.py
-      - src/labelwarp/research/partly_labelled/split.py
-      - src/labelwarp/research/partly_labelled/task.py
-      - src/labelwarp/research/training
+    cmd: '"pipeline/run" finetune-control'
+    deps: [
+      data/manifest.json, data/split.safetensors, models/baseline.safetensors,
+      pipeline/stages/finetune_control.py, src/labelwarp/encoders, src/labelwarp/fitting,
+      src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/taxonomy, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
-      - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation, split, finetune]
+      - pipeline/resolved.yaml: [
+          task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
+          split, finetune, classify.use_names]
     outs:
       - models/control.safetensors
       - reports/curves/control.json
       - reports/timings/finetune-control.json
 
   insert-warp-and-finetune:
-    cmd: python3 pipeline/run.py insert-warp-and-finetune
-    deps:
-      - pipeline/stages/insert_warp_and_finetune.py
-      - data/manifest.json
-      - data/split.safetensors
-      - data/taxonomy.json
-      - models/baseline.safetensors
-      - models/control.safetensors
-      - reports/curves/control.json
-      - src/labelwarp/research/data
-      - src/labelwarp/research/losses
-      - src/labelwarp/research/networks
-      - src/labelwarp/research/task.py
-      - src/labelwarp/rows.py
-      - src/labelwarp/research/fewshot/heads
-      - src/labelwarp/research/fewshot/model.py
-      - src/labelwarp/research/fewshot/objective.py
-      - src/labelwarp/research/fewshot/accuracy.py
-      - src/labelwarp/research/fewshot/episodes.py
-      - src/labelwarp/research/fewshot/split.py
-      - src/labelwarp/research/fewshot/task.py
-      - src/labelwarp/research/partly_labelled/batch.py
-      - src/labelwarp/research/partly_labelled/generative.py
-      - src/labelwarp/research/partly_labelled/learners.py
-      - src/labelwarp/research/partly_labelled/model.py
-      - src/labelwarp/research/partly_labelled/objective.py
-      - src/labelwarp/research/partly_labelled/split.py
-      - src/labelwarp/research/partly_labelled/task.py
-      - src/labelwarp/research/training
-      - src/labelwarp/research/prototypes/scoring.py
-      - src/labelwarp/research/partly_labelled/constraint.py
-      - src/labelwarp/taxonomy
-      - src/labelwarp/warp
+    cmd: '"pipeline/run" insert-warp-and-finetune'
+    deps: [
+      data/manifest.json, data/split.safetensors, data/taxonomy.json, models/baseline.safetensors,
+      models/control.safetensors, reports/curves/control.json,
+      pipeline/stages/insert_warp_and_finetune.py, src/labelwarp/encoders, src/labelwarp/fitting,
+      src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/downloads.py, src/labelwarp/errors.py,
+      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
     params:
-      - pipeline/resolved.yaml: [task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation, split, finetune, warp, constraint]
+      - pipeline/resolved.yaml: [
+          task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
+          split, finetune, warp, constraint, classify.use_names]
     outs:
       - models/finetuned.safetensors
       - reports/curves/finetuned.json
@@ -176,28 +139,21 @@ stages:
       - reports/timings/insert-warp-and-finetune.json
 
   evaluate:
-    cmd: python3 pipeline/run.py evaluate
-    deps:
-      - pipeline/stages/evaluate.py
-      - data/manifest.json
-      - data/split.safetensors
-      - data/taxonomy.json
-      - models/control.safetensors
-      - models/finetuned.safetensors
-      - src/labelwarp/research/data
-      - src/labelwarp/research/evaluation
-      - src/labelwarp/model_file
-      - src/labelwarp/research/losses
-      - src/labelwarp/research/networks
-      - src/labelwarp/rows.py
-      - src/labelwarp/research/task.py
-      - src/labelwarp/research/fewshot
-      - src/labelwarp/research/partly_labelled
-      - src/labelwarp/taxonomy
-      - src/labelwarp/research/training
-      - src/labelwarp/warp
+    cmd: '"pipeline/run" evaluate'
+    deps: [
+      data/manifest.json, data/split.safetensors, data/taxonomy.json, models/baseline.safetensors,
+      models/control.safetensors, models/finetuned.safetensors,
+      pipeline/stages/evaluate.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
+      src/labelwarp/warp, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
-      - pipeline/resolved.yaml: [task, device, head, learner, split, validation, prior, evaluate]
+      - pipeline/resolved.yaml: [
+          task, seed, device, head, learner, split, validation, prior, evaluate, classify]
     outs:
       - reports/comparison.json
       - reports/exhibits.json
@@ -206,79 +162,68 @@ stages:
       - reports/metrics.json: {cache: false}
 
   gather:
-    cmd: python3 pipeline/run.py gather
-    deps:
-      - pipeline/stages/gather.py
-      - pipeline/resolved.yaml
-      - data/manifest.json
-      - reports/comparison.json
-      - reports/curves
-      - reports/timings/download.json
-      - reports/timings/split.json
-      - reports/timings/pretrain-baseline.json
-      - reports/timings/finetune-control.json
-      - reports/timings/insert-warp-and-finetune.json
-      - reports/timings/evaluate.json
-      - src/labelwarp/project/results.py
+    cmd: '"pipeline/run" gather'
+    deps: [
+      pipeline/resolved.yaml, data/manifest.json, reports/comparison.json, reports/curves,
+      reports/timings/download.json, reports/timings/split.json, reports/timings/pretrain-baseline.json,
+      reports/timings/finetune-control.json, reports/timings/insert-warp-and-finetune.json,
+      reports/timings/evaluate.json,
+      pipeline/stages/gather.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/taxonomy, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/results.py,
+      src/labelwarp/research/settings.py]
     outs:
       - reports/run.json: {cache: false}
 
-  export:
-    cmd: python3 pipeline/run.py export
-    deps:
-      - pipeline/stages/export.py
-      - data/manifest.json
-      - data/split.safetensors
-      - data/taxonomy.json
-      - models/finetuned.safetensors
-      - src/labelwarp/research/data
-      - src/labelwarp/model_file
-      - src/labelwarp/research/networks
-      - src/labelwarp/rows.py
-      - src/labelwarp/research/task.py
-      - src/labelwarp/research/fewshot
-      - src/labelwarp/research/partly_labelled
-      - src/labelwarp/taxonomy
-      - src/labelwarp/research/training
-      - src/labelwarp/warp
-      - src/labelwarp/research/export/encoder.py
-      - src/labelwarp/images
-    params:
-      - pipeline/resolved.yaml: [task, device, split]
-    outs:
-      - models/encoder.onnx
-      - models/classifier.onnx
-
-  benchmark:
-    cmd: python3 pipeline/run.py benchmark
-    deps:
-      - pipeline/stages/benchmark.py
-      - models/encoder.onnx
-      - src/labelwarp/research/export
-      - src/labelwarp/model_file/runtime.py
-      - src/labelwarp/timing.py
-    params:
-      - pipeline/resolved.yaml: [device]
-    outs:
-      - reports/inference_speed.json
-
   report:
-    cmd: python3 pipeline/run.py report
-    deps:
-      - pipeline/stages/report.py
-      - data/taxonomy.json
-      - reports/run.json
-      - reports/exhibits.json
-      - reports/inference_speed.json
-      - reports/curves
-      - src/labelwarp/project/results.py
-      - src/labelwarp/research/report
-      - src/labelwarp/taxonomy
+    cmd: '"pipeline/run" report'
+    deps: [
+      data/taxonomy.json, models/baseline.safetensors, models/finetuned.safetensors, reports/run.json,
+      reports/exhibits.json, reports/curves,
+      pipeline/stages/report.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/report,
+      src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/report, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     outs:
       - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
       - reports/report.html
       - reports/figures: {cache: false}
+
+  export:
+    cmd: '"pipeline/run" export'
+    deps: [
+      data/manifest.json, data/split.safetensors, data/taxonomy.json, models/baseline.safetensors,
+      models/finetuned.safetensors,
+      pipeline/stages/export.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
+      src/labelwarp/warp, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/export,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
+    params:
+      - pipeline/resolved.yaml: [task, seed, device, split, classify]
+    outs:
+      - models/encoder.onnx
+      - models/classifier.onnx
+
+  benchmark:
+    cmd: '"pipeline/run" benchmark'
+    deps: [
+      models/encoder.onnx, models/classifier.onnx,
+      pipeline/stages/benchmark.py, src/labelwarp/fitting, src/labelwarp/images, src/labelwarp/model_file,
+      src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy, src/labelwarp/warp,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/export, src/labelwarp/research/training,
+      src/labelwarp/research/settings.py]
+    params:
+      - pipeline/resolved.yaml: [task, device]
+    outs:
+      - reports/inference_speed.json
 
 plots:
   - validation accuracy:

@@ -1,17 +1,39 @@
 # The one file to edit. `null` inherits from the task and the preset; docs/settings.md lists every key.
-# The two paths must exist, because DVC watches them.
-task: fewshot             # fewshot, semisupervised, constraint
-dataset: glyphs           # glyphs, cifar_fs, fc100, mini_imagenet, cifar100, cifar10, mnist, fashion_mnist, folder
-preset: quick             # quick (minutes), cpu (up to a quarter of an hour on two cores), paper (for a GPU)
+# data.path and taxonomy.path must exist, because DVC watches them.
+task: fewshot             # classify (your photos, as `labelwarp fit`); the papers': fewshot, semisupervised, constraint
 seed: 0
 device: auto              # auto, cpu, cuda, mps
 
 data:
-  path: data/local        # a local copy: archive, image folder or CSV. If it is empty, the data set is fetched
-  image_size: null        # the side to which your own images are scaled
+  path: data/local        # class folders or a table of labels; or a local copy of `dataset`, which is fetched if this is empty
+  unlabelled: null        # classify: folders of images without labels
+  descriptions: null      # classify: a text for each class
+  classes: null           # classify: a file that lists the classes
+  all_leaves: null        # classify: make every leaf of the taxonomy a class
+  image_size: null        # the papers' tasks: the side to which your own images are scaled
 
 taxonomy:
   path: taxonomies        # a taxonomy file, or a folder that holds the data set's own
+
+classify:
+  encoders: null          # names or folders; SigLIP and DINOv2 by default
+  use_names: null         # false does not read the class names as text
+  precision: null         # of the embedding: float32 or bfloat16
+  max_error: null         # back off, so that about this per cent of answers are false
+
+warp:                     # +W, the warping layer
+  enabled: null           # on, except in the task constraint
+  form: null              # classify: none, symmetric or hinged; null lets held-out labels choose
+  delta: null             # the papers' tasks: null chooses it on validation data; smaller warps more
+  anchors: null           # the papers' tasks: class_centres or batch (the paper's), within_class (ours)
+
+constraint:               # +Q, known class frequencies
+  enabled: null           # on in the tasks classify and constraint
+  frequencies: null       # `name: share` lines, or a table; null takes a benchmark's true frequencies
+
+# The rest is for the papers' tasks.
+dataset: glyphs           # glyphs, cifar_fs, fc100, mini_imagenet, cifar100, cifar10, mnist, fashion_mnist, folder
+preset: quick             # quick (minutes), cpu (up to a quarter of an hour on two cores), paper (for a GPU)
 
 backbone:
   name: null              # conv4, resnet12, wrn, mlp, cnn; pretrained: timm/resnet18.a1_in1k, facebook/dinov2-small
@@ -36,17 +58,8 @@ finetune:
   steps: null
   learning_rate: null
 
-warp:                     # +W, the warping layer
-  enabled: null           # on, except in the task constraint
-  delta: null             # null chooses it on validation data; smaller warps more
-  anchors: null           # class_centres or batch (the paper's), within_class (ours)
-
 prior:                    # +T, the taxonomy prior
   strength: null          # null chooses it on validation classes
-
-constraint:               # +Q, known class frequencies
-  enabled: null           # on in the task constraint
-  frequencies: null       # `name: share` lines, or a CSV; null takes a benchmark's true frequencies
 
 evaluate:
   part: test              # use validation while you are still choosing settings

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.project.workspace import RUN, SPLIT, Workspace
+from labelwarp.project.layout import RUN, SPLIT
+from labelwarp.project.workspace import Workspace
 from labelwarp.research.fewshot.model import FewShotModel
 from labelwarp.research.fewshot.objective import EpisodicObjective
 from labelwarp.research.fewshot.split import FewShotSplit

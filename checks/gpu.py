@@ -19,9 +19,9 @@ import yaml
 
 from labelwarp.errors import LabelwarpError, exit_on_bad_input
 from labelwarp.files import write_text
+from labelwarp.project.layout import PARAMS
 from labelwarp.project.scaffold import create_project
 from labelwarp.project.tools import DVC
-from labelwarp.project.workspace import PARAMS
 
 _ROOT = Path(__file__).resolve().parents[1]
 _PARAMS = {"device": "cuda", "data": {"path": "data/local"}, "taxonomy": {"path": "taxonomies"}}
@@ -45,7 +45,7 @@ def main() -> None:
     run("The tests", sys.executable, "-m", "pytest", "-m", "gpu", "tests/research/devices", folder=_ROOT)
     with tempfile.TemporaryDirectory() as scratch:
         project = Path(scratch)
-        create_project(project, None, None, None)
+        create_project(project, {})
         write_text(project / PARAMS, yaml.safe_dump(_PARAMS))
         run("The pipeline", *DVC, "repro", folder=project)
         run(

@@ -3,13 +3,15 @@
     python -m checks.interruptions --task fewshot --kills 20
 
 Each kill is SIGKILL to the process group of `dvc repro`: while it starts, while it trains, or when it is
-seen writing a checkpoint. The unbroken run is made in another folder, under another PYTHONHASHSEED.
+seen writing a checkpoint; under classify, while it embeds or when a stage writes.
+The unbroken run is made in another folder, under another PYTHONHASHSEED.
 """
 
 import argparse
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -34,6 +36,12 @@ _RESULTS = (
     *(f"reports/curves/{name}.json" for name in ("baseline", "control", "finetuned", "delta")),
     *(f"reports/{name}.json" for name in ("metrics", "comparison", "exhibits")),
 )
+# What each stage of classify writes first, in order. None stands for a batch of features.
+_FIRST_OUTPUTS = (
+    *("data/manifest.json", "data/split.safetensors", None, None, None, *_RESULTS[:3]),
+    *("reports/metrics.json", "reports/arms.csv", "models/classifier.onnx"),
+)
+_OF_CLASSIFY = ("reports/report.html", "reports/arms.csv", "models/classifier.onnx", "models/encoder.onnx")
 _MOMENTS = ("training", "checkpoint writing", "start-up", "training", "training")
 _CHECKPOINT_EVERY = 5
 _START_UP_SECONDS, _TRAINING_SECONDS, _LONGEST_SECONDS = 4.0, 0.1, 900.0
@@ -48,6 +56,7 @@ class Run:
         self._environment = os.environ | {
             "PYTHONHASHSEED": str(hash_seed),
             "DVC_SITE_CACHE_DIR": str(folder.with_suffix(".dvc")),
+            "LABELWARP_CACHE": str(folder.with_suffix(".features")),
         }
         self._saved = 0
         self.emptied_locks = 0
@@ -81,6 +90,28 @@ class Run:
         if process.returncode != -signal.SIGKILL:
             raise self._failure("ended before it was killed")
         return moment if moment == "start-up" else "checkpoint writing" if self._writing() else "training"
+
+    def interrupt_fit(self, place: int) -> str:
+        """Kill an attempt as soon as it has written `_FIRST_OUTPUTS[place]`, or anything later."""
+        later = [self.folder / name for name in _FIRST_OUTPUTS[place:] if name]
+
+        def written() -> set[tuple[Path, int]]:
+            batches = [] if _FIRST_OUTPUTS[place] else self.batches()
+            with suppress(FileNotFoundError):
+                return {(file, file.stat().st_mtime_ns) for file in (*later, *batches) if file.exists()}
+            return set()
+
+        before, process = written(), self._start()
+        try:
+            self._watch(process, lambda: bool(written() - before), pause=0.01)
+        finally:
+            _kill(process)
+        if process.returncode != -signal.SIGKILL:
+            raise self._failure("ended before it was killed")
+        return "writing" if (self.folder / _RESULTS[0]).exists() or _FIRST_OUTPUTS[place] else "embedding"
+
+    def batches(self) -> list[Path]:
+        return list(self.folder.with_suffix(".features").glob("*/*/[!.]*.safetensors"))
 
     def saved(self) -> int:
         """The furthest checkpoint so far, counting steps through all three stages."""
@@ -126,6 +157,9 @@ def check(
     task: str, kills: int, folder: Path, *, seed: int = 0, processes: int = 1, command: Sequence[str] = REPRO
 ) -> str:
     """Raise unless the runs agree. Returns a line about the kills."""
+    fits = task == "classify"
+    command = (*command, "report", "export") if fits else command
+    results = (*_RESULTS, *_OF_CLASSIFY) if fits else _RESULTS
     steps, rng = _CHECKPOINT_EVERY * max(3, kills * 3 // 4), random.Random(seed)
     schedule = {"steps": steps, "validate_every": _CHECKPOINT_EVERY}
     unbroken = Run(folder / "unbroken", command, steps, hash_seed=1)
@@ -135,27 +169,33 @@ def check(
     shutil.copytree(unbroken.folder, broken.folder)
 
     unbroken.finish()
-    # The last few checkpoints are left out, so that every kill finds training still going on.
-    targets = range(
-        _CHECKPOINT_EVERY, len(_TRAINING_STAGES) * steps - 2 * _CHECKPOINT_EVERY, _CHECKPOINT_EVERY
-    )
-    moments = Counter(
-        broken.interrupt(_MOMENTS[number % len(_MOMENTS)], step, rng)
-        for number, step in enumerate(sorted(rng.sample(targets, kills)))
-    )
+    if fits:
+        places = [place % len(_FIRST_OUTPUTS) for place in range(2, 2 + kills)]  # the embedding comes first
+        moments = Counter(map(broken.interrupt_fit, sorted(places)))
+    else:
+        # The last few checkpoints are left out, so that every kill finds training still going on.
+        last = len(_TRAINING_STAGES) * steps - 2 * _CHECKPOINT_EVERY
+        targets = sorted(rng.sample(range(_CHECKPOINT_EVERY, last, _CHECKPOINT_EVERY), kills))
+        moments = Counter(
+            broken.interrupt(_MOMENTS[number % len(_MOMENTS)], step, rng)
+            for number, step in enumerate(targets)
+        )
     broken.finish()
 
     log = broken.log.read_text(encoding="utf-8", errors="replace")
-    resumed = log.count("Resuming from step")
+    # A progress bar that starts with fewer images than the first one found the others in the cache.
+    resumed = (
+        len(set(re.findall(r"Embedding: +0%.*? 0/(\d+)", log))) - 1 if fits else log.count("Resuming from")
+    )
     different = [
         name
-        for name in _RESULTS
+        for name in results
         if (unbroken.folder / name).read_bytes() != (broken.folder / name).read_bytes()
     ]
     left = [*broken.folder.glob(".cache/checkpoints/*"), *broken.folder.glob("[mrd]*/**/.*.partial*")]
     for failed, fault in (
         (different, f"these differ from the unbroken run's: {listed(different)}"),
-        (not resumed, "no attempt resumed from a checkpoint"),
+        (resumed < 1, "no attempt resumed the work of another"),
         ("damaged" in log or "Traceback" in log, "an attempt met a damaged file or printed a traceback"),
         (left, f"these were left behind: {listed(left)}"),
     ):
@@ -163,7 +203,7 @@ def check(
             raise LabelwarpError(f"{task}: {fault}. Rerun with --keep to look at the runs and their logs.")
     when = ", ".join(f"{count} in {moment}" for moment, count in moments.most_common())
     return (
-        f"{task}: {kills} kills ({when}), {resumed} resumed, {len(_RESULTS)} files identical. "
+        f"{task}: {kills} kills ({when}), {resumed} resumed, {len(results)} files identical. "
         f"{broken.emptied_locks} left DVC's lock file empty."
     )
 

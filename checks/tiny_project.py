@@ -9,8 +9,8 @@ import yaml
 from PIL import Image
 
 from labelwarp.files import write_text
+from labelwarp.project.layout import PARAMS
 from labelwarp.project.scaffold import create_project
-from labelwarp.project.workspace import PARAMS
 
 _CLASSES, _IMAGES_EACH, _SIZE = 12, 24, 16
 _EVERY_TASK = {
@@ -25,6 +25,7 @@ _PARTLY_LABELLED = {
     "learner": {"labelled_batch": 8, "unlabelled_batch": 12, "latent": 4, "decoder_width": 2},
 }
 TASKS: dict[str, dict[str, Any]] = {
+    "classify": {"classify.encoders": ["encoder"]},
     "fewshot": {
         "episodes": {"ways": 3, "shots": 2, "queries": 2},
         "validation.episodes": 20,
@@ -38,7 +39,7 @@ TASKS: dict[str, dict[str, Any]] = {
 
 def make_tiny_project(folder: Path, task: str, params: Mapping[str, Any]) -> None:
     """`params` are further settings, by their dotted keys."""
-    create_project(folder, None, None, None)
+    create_project(folder, {})
     rng = np.random.default_rng(0)
     for label in range(_CLASSES):
         pattern = rng.normal(128, 30, (4, 4, 3)).repeat(_SIZE // 4, 0).repeat(_SIZE // 4, 1)
@@ -49,3 +50,18 @@ def make_tiny_project(folder: Path, task: str, params: Mapping[str, Any]) -> Non
     pairs = [f"pair{label // 2},class{label:02}\n" for label in range(_CLASSES)]
     write_text(folder / "taxonomies/pairs.csv", "".join(["parent,child\n", *pairs]))
     write_text(folder / PARAMS, yaml.safe_dump({"task": task, **_EVERY_TASK, **TASKS[task], **params}))
+    if task == "classify":
+        _save_random_encoder(folder / "encoder")
+
+
+def _save_random_encoder(folder: Path) -> None:
+    from transformers import SiglipVisionConfig, SiglipVisionModel
+
+    sizes: dict[str, Any] = {
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "image_size": _SIZE,
+        "patch_size": _SIZE,
+    }
+    config = SiglipVisionConfig(**sizes, num_hidden_layers=1, num_attention_heads=2)
+    SiglipVisionModel(config).save_pretrained(folder)

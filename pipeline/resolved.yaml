@@ -9,6 +9,26 @@ data:
   path: data/local
   image_size: null
   skip_damaged: false
+  unlabelled: null
+  descriptions: null
+  classes: null
+  all_leaves: null
+  encoding: null
+  path_column: null
+  label_column: null
+  split_column: null
+  group_column: null
+  frequency_column: null
+  description_column: null
+  image_folder: null
+  layout: null
+  treat: null
+  bit_depth: null
+classify:
+  encoders: null
+  use_names: null
+  precision: null
+  max_error: null
 split:
   seed: 0
   images_per_class: null
@@ -27,6 +47,7 @@ taxonomy:
   name: glyphs
   format: null
   direction: null
+  columns: null
   names: null
   aliases: null
   allow_contradictions: false
@@ -108,6 +129,7 @@ finetune:
   validate_every: 50
 warp:
   enabled: true
+  form: null
   delta: null
   delta_grid:
   - 0.1
@@ -137,6 +159,8 @@ warp:
   compile: true
 constraint:
   enabled: false
+  frequencies: known
+  unit: null
 prior:
   strength: null
   strength_grid:
@@ -162,3 +186,6 @@ evaluate:
   part: test
   shuffled_control: true
   whitening_control: true
+digests:
+  data: null
+  models: null

@@ -108,11 +108,11 @@ def example(root):
 
 
 @pytest.fixture(scope="session")
-def settings_with(root):
+def settings_with():
     """Settings composed as from a params.yaml that holds these dotted keys."""
     from labelwarp.project.compose import compose_settings
 
-    return lambda params: compose_settings(params, root / "pipeline/conf")
+    return compose_settings
 
 
 @pytest.fixture(scope="session")

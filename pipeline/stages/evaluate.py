@@ -1,12 +1,21 @@
-"""Score every arm. No other stage scores test data."""
+"""Score every arm. Test data chooses nothing, here or elsewhere."""
 
 from labelwarp.files import write_json
-from labelwarp.project.workspace import COMPARISON, EXHIBITS, METRICS, Workspace
+from labelwarp.project import classify
+from labelwarp.project.layout import COMPARISON, EXHIBITS, METRICS
+from labelwarp.project.workspace import Workspace
+from labelwarp.research.evaluation.fitted import evaluate_fit
 
 
 def run(workspace: Workspace) -> None:
-    control, model = workspace.weights("control"), workspace.weights("finetuned")
-    evaluation = workspace.task.evaluate(workspace.split(), control, model, workspace.taxonomy())
+    if (settings := workspace.settings).classifies:
+        embedded, fitted, assessment = classify.fitted_again(settings)
+        evaluation = evaluate_fit(
+            fitted, classify.control_settings(), assessment, embedded.test_labels, settings.seed
+        )
+    else:
+        control, model = workspace.weights("control"), workspace.weights("finetuned")
+        evaluation = workspace.task.evaluate(workspace.split(), control, model, workspace.taxonomy())
     write_json(METRICS, evaluation.metrics)
     write_json(COMPARISON, evaluation.comparison)
     write_json(EXHIBITS, evaluation.exhibits)

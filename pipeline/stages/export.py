@@ -1,20 +1,29 @@
-"""Write the ONNX files, if they agree with PyTorch."""
+"""Write the ONNX files, if they agree with the model."""
 
 import logging
 
 import torch
 
+from labelwarp.encoders.export import export_classifier
+from labelwarp.encoders.graph import encoder_graph
 from labelwarp.files import write_bytes
 from labelwarp.model_file.checksum import sealed
 from labelwarp.model_file.graph import attach
 from labelwarp.model_file.parity import check_head
-from labelwarp.project.workspace import CLASSIFIER, ENCODER, Workspace
+from labelwarp.project import classify
+from labelwarp.project.layout import CLASSIFIER, ENCODER
+from labelwarp.project.workspace import Workspace
 from labelwarp.research.export.encoder import check_parity, export_encoder
 
 log = logging.getLogger("labelwarp")
 
 
 def run(workspace: Workspace) -> None:
+    if workspace.settings.classifies:
+        embedded, fitted, assessment = classify.fitted_again(workspace.settings)
+        export_classifier(embedded, fitted, assessment).save(CLASSIFIER)
+        write_bytes(ENCODER, sealed(encoder_graph(embedded.encoders, embedded.preprocessing)))
+        return
     weights = workspace.weights("finetuned")
     backbone, warp, examples, model = workspace.task.deployable(
         workspace.split(), weights, workspace.taxonomy()

@@ -1,10 +1,14 @@
-"""Continue the baseline with nothing added, for the same steps and batches."""
+"""Continue the baseline with nothing added, for the same steps and batches. Or fit without the warp."""
 
+from labelwarp.project import classify
 from labelwarp.project.workspace import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    trained = workspace.task.finetune(
-        workspace.split(), workspace.weights("baseline"), None, workspace.checkpoint
-    )
+    if (settings := workspace.settings).classifies:
+        classify.save_fit("control", classify.fit_control(settings, classify.embedded_again(settings)))
+        workspace.record_time()
+        return
+    baseline = workspace.weights("baseline")
+    trained = workspace.task.finetune(workspace.split(), baseline, None, workspace.checkpoint)
     workspace.save_trained("control", trained)

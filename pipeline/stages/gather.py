@@ -1,8 +1,9 @@
 """Gather the run into one result. A study's members stop here."""
 
 from labelwarp.files import write_json
+from labelwarp.project.layout import RUN
 from labelwarp.project.results import gather_run
-from labelwarp.project.workspace import RUN, Workspace
+from labelwarp.project.workspace import Workspace
 
 
 def run(workspace: Workspace) -> None:

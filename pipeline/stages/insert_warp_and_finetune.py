@@ -1,14 +1,22 @@
 """Continue the baseline with the warp, the constraint or both. With neither, the result is the control."""
 
 from labelwarp.files import read_json, write_json
-from labelwarp.project.workspace import CURVES, Workspace
-from labelwarp.research.task import Trained
+from labelwarp.project import classify
+from labelwarp.project.layout import CURVES
+from labelwarp.project.workspace import Workspace
 from labelwarp.research.training.launch import leads_machine
-from labelwarp.research.training.loop import History
 
 
 def run(workspace: Workspace) -> None:
-    if workspace.settings.warp.enabled or workspace.settings.constraint.enabled:
+    if (settings := workspace.settings).classifies:
+        classify.save_fit("finetuned", classify.fit(settings, classify.embedded_again(settings)))
+        write_json(CURVES / "delta.json", [])
+        workspace.record_time()
+        return
+    from labelwarp.research.task import Trained
+    from labelwarp.research.training.loop import History
+
+    if settings.warp.enabled or settings.constraint.enabled:
         baseline, taxonomy = workspace.weights("baseline"), workspace.taxonomy()
         trained = workspace.task.finetune(workspace.split(), baseline, taxonomy, workspace.checkpoint)
     else:

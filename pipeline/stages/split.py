@@ -1,8 +1,13 @@
 """Decide which images train, validate and test."""
 
-from labelwarp.project.workspace import SPLIT, Workspace
+from labelwarp.project import classify
+from labelwarp.project.layout import SPLIT
+from labelwarp.project.workspace import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    workspace.task.split(workspace.taxonomy()).save(SPLIT)
+    if workspace.settings.classifies:
+        classify.save_split(classify.read(workspace.settings))
+    else:
+        workspace.task.split(workspace.taxonomy()).save(SPLIT)
     workspace.record_time()

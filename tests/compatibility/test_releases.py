@@ -12,8 +12,8 @@ from labelwarp import Classifier, LabelwarpError, Taxonomy
 from labelwarp.files import read_json
 from labelwarp.model_file.graph import attach
 from labelwarp.model_file.metadata import describe_encoder
+from labelwarp.project.layout import RESULTS
 from labelwarp.project.publishing import read_results
-from labelwarp.project.workspace import RESULTS
 from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.report.generated import fill_tables

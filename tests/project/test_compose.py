@@ -1,9 +1,14 @@
+import inspect
 import re
 from dataclasses import asdict
 
 import pytest
+import yaml
 
+import labelwarp
 from labelwarp import LabelwarpError
+from labelwarp.fit_options import FitOptions
+from labelwarp.project.arguments import choices_of, knowledge_of, reading_of
 from labelwarp.project.compose import (
     parse_overrides,
     read_mapping,
@@ -11,6 +16,11 @@ from labelwarp.project.compose import (
     require_watched_paths,
     write_resolved,
 )
+from labelwarp.project.inputs import NO_DIGESTS, further_paths
+from labelwarp.project.layout import PARAMS, RESOLVED, WATCHED
+from labelwarp.project.scaffold import create_project
+from labelwarp.project.stage import run_stage
+from labelwarp.readers.options import ReadOptions
 from labelwarp.research.data.sources import SOURCES
 from labelwarp.research.settings import Settings, dotted
 
@@ -38,15 +48,46 @@ def test_a_fraction_of_labels_replaces_an_inherited_count(settings_with):
     assert settings_with({"task": "constraint", "labels.fraction": 1}).labels.per_class is None
 
 
-def test_frequencies_are_resolved_to_their_values(settings_with, tmp_path):
+@pytest.mark.parametrize("given", ["q.csv", {"St. Bernard": "30%", 7: "0,7"}])
+def test_frequencies_are_resolved_to_their_values(tmp_path, monkeypatch, given):
+    create_project(tmp_path, {})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DVC_ROOT", raising=False)
     (tmp_path / "q.csv").write_text("class;share\nSt. Bernard;30%\n7;0,7\n")
-    for given, expected in (
-        (str(tmp_path / "q.csv"), {"St. Bernard": "30%", "7": "0,7"}),
-        ({"St. Bernard": "30%", 7: 0.7}, {"St. Bernard": "30%", "7": 0.7}),
-    ):
-        settings = settings_with({"task": "constraint", "constraint": {"frequencies": given}})
-        write_resolved(tmp_path / "resolved.yaml", settings)
-        assert read_resolved(tmp_path / "resolved.yaml").constraint.frequencies == expected
+    params = read_mapping(PARAMS) | {"task": "constraint", "constraint": {"frequencies": given}}
+    PARAMS.write_text(yaml.safe_dump(params))
+    run_stage("configure")
+    assert read_resolved(RESOLVED).constraint.frequencies == {"St. Bernard": "30%", "7": "0,7"}
+    assert ("q.csv" in read_mapping(WATCHED)["watched"]) == (given == "q.csv")
+
+
+@pytest.mark.parametrize("key", ["constraint.frequencies", "data.unlabelled", "data.classes"])
+def test_a_missing_input_is_named(settings_with, tmp_path, key):
+    with pytest.raises(LabelwarpError, match=f"{key} is 'nowhere.csv'"):
+        further_paths(settings_with({"task": "classify", key: "nowhere.csv"}), tmp_path)
+
+
+def test_classify_has_a_key_for_every_argument_of_fit_and_no_default_of_its_own(settings_with):
+    settings = settings_with({"task": "classify"})
+    assert reading_of(settings) == ReadOptions()
+    assert FitOptions(**choices_of(settings)) == FitOptions()
+    assert set(knowledge_of(settings).values()) == {None}
+    given = {"classify": {"encoders": "a", "use_names": False, "precision": "float32", "max_error": 5}}
+    settings = settings_with({"task": "classify", "warp.form": "hinged", **given})
+    arguments = {"images", "labels", "reading", *knowledge_of(settings), *choices_of(settings)}
+    assert arguments == set(inspect.signature(labelwarp.fit).parameters)
+
+
+@pytest.mark.parametrize(
+    ("warp", "expected"),
+    [
+        ({"symmetric": True}, "symmetric"),
+        ({"form": "hinged"}, "hinged"),
+        ({"form": "hinged", "enabled": False}, "none"),
+    ],
+)
+def test_the_warps_keys_force_the_warp_of_classify(settings_with, warp, expected):
+    assert choices_of(settings_with({"task": "classify", "warp": warp}))["warp"] == expected
 
 
 @pytest.mark.parametrize(("head", "shots"), [("proto", 5), ("ridge", 10), ("svm", 10)])
@@ -77,7 +118,9 @@ def test_a_pretrained_backbone_is_frozen_unless_told_otherwise(settings_with):
         ({"device": "gpu"}, "one of auto, cpu, cuda, mps"),
         ({"backbone.input_size": 224}, "at 224 pixels they are too wide"),
         ({"constraint.enabled": True}, "needs unlabelled images"),
-        ({"constraint.frequencies": "nowhere.csv"}, "which is no file"),
+        ({"data.unlabelled": "shelf"}, "belongs to the task classify"),
+        ({"task": "classify", "backbone.name": "wrn"}, "trains no network"),
+        ({"task": "classify", "classify.max_error": 100}, "a percentage"),
         ({"constraint.frequencies": [0.5, 0.5]}, "`class: share` lines"),
         (
             {"task": "constraint", "learner.name": "consistency", "constraint.target": "marked"},
@@ -106,14 +149,14 @@ def test_a_missing_path_is_refused_before_dvc_stumbles_on_it(tmp_path):
 
 def test_resolved_settings_round_trip_without_what_has_no_effect(settings_with, tmp_path):
     path = tmp_path / "resolved.yaml"
-    write_resolved(path, settings_with({"preset": "paper"}))
+    write_resolved(path, settings_with({"preset": "paper"}), NO_DIGESTS)
     assert read_resolved(path) == settings_with({"preset": "paper"})
-    write_resolved(path, settings_with({"warp.enabled": False, "warp.delta": 3}))
+    write_resolved(path, settings_with({"warp.enabled": False, "warp.delta": 3}), NO_DIGESTS)
     assert read_mapping(path)["warp"] == {"enabled": False}
 
 
 def test_the_committed_resolved_file_is_that_of_params(settings_with, root, tmp_path):
-    write_resolved(tmp_path / "resolved.yaml", settings_with(read_mapping(root / "params.yaml")))
+    write_resolved(tmp_path / "resolved.yaml", settings_with(read_mapping(root / "params.yaml")), NO_DIGESTS)
     assert (tmp_path / "resolved.yaml").read_text() == (root / "pipeline/resolved.yaml").read_text()
 
 

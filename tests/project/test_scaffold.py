@@ -1,7 +1,9 @@
 import errno
+import json
 import os
 import shutil
 import subprocess
+from importlib.metadata import PathDistribution
 
 import numpy as np
 import pytest
@@ -9,9 +11,10 @@ from dvc.repo import Repo
 from PIL import Image
 
 from labelwarp import LabelwarpError, Taxonomy
-from labelwarp.project.compose import read_resolved
-from labelwarp.project.scaffold import create_project, suggest_model
-from labelwarp.research.settings import TaxonomySettings
+from labelwarp.project.compose import read_mapping, read_resolved
+from labelwarp.project.layout import WATCHED
+from labelwarp.project.requirements import pin, require_pinned_version
+from labelwarp.project.scaffold import create_project
 
 
 def write_images(folder, counts, shape=(20, 20, 3)):
@@ -24,21 +27,62 @@ def write_images(folder, counts, shape=(20, 20, 3)):
 
 
 @pytest.mark.parametrize(
-    ("shape", "expected"),
+    ("shape", "size", "flip"), [((28, 28), 28, False), ((32, 32, 3), 32, True), ((300, 400), 64, True)]
+)
+def test_an_untrained_backbone_makes_a_few_shot_project(tmp_path, shape, size, flip):
+    images = write_images(tmp_path / "images", {"a": 6, "b": 6}, shape)
+    params = create_project(tmp_path / "project", {"data.path": str(images), "backbone.name": "conv4"})
+    assert (params["task"], params["data.image_size"], params["augment.flip"]) == ("fewshot", size, flip)
+
+
+def test_a_pretrained_backbone_is_the_encoder_and_one_label_a_class_will_do(tmp_path, tiny_encoder):
+    images = write_images(tmp_path / "images", {"train/a": 1, "train/b": 1, "val/a": 1, "test/b": 1})
+    params = create_project(
+        project := tmp_path / "p", {"data.path": str(images), "backbone.name": str(tiny_encoder)}
+    )
+    assert (params["task"], params["data.path"]) == ("classify", "../images")
+    assert [(project / path).resolve() for path in params["classify.encoders"]] == [tiny_encoder]
+    assert read_mapping(project / WATCHED)["watched"][0] == params["classify.encoders"][0]
+    assert sorted(path.name for path in project.glob("[!.]*")) == [
+        *("README.md", "dvc.yaml", "params.yaml", "pipeline", "requirements.txt", "taxonomies", "wheels")
+    ]
+
+
+def test_the_images_of_a_table_are_watched(tmp_path, tiny_encoder):
+    files = sorted(write_images(tmp_path / "all", {"x": 2, "y": 2}).rglob("*.png"))
+    rows = [f"{file.relative_to(tmp_path)},{'ab'[number % 2]}" for number, file in enumerate(files)]
+    (table := tmp_path / "labels.csv").write_text("\n".join(["path,label", *rows]))
+    create_project(tmp_path / "p", {"data.path": str(table), "classify.encoders": [str(tiny_encoder)]})
+    assert "../all" in read_mapping(tmp_path / "p" / WATCHED)["watched"]
+
+
+@pytest.mark.parametrize(
+    ("origin", "line"),
     [
-        ((28, 28), {"backbone.name": "conv4", "data.image_size": 28, "augment.flip": False}),
+        (None, "labelwarp==1.2"),
         (
-            (32, 32, 3),
-            {"backbone.name": "facebook/dinov2-small", "backbone.input_size": 112, "data.image_size": 32},
+            {"url": "https://example.org/l.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            "labelwarp @ git+https://example.org/l.git@abc",
         ),
         (
-            (300, 400),
-            {"backbone.name": "facebook/dinov2-small", "backbone.input_size": 224, "data.image_size": 224},
+            {"url": "https://example.org/l.whl", "archive_info": {"hashes": {"sha256": "ff"}}},
+            "labelwarp @ https://example.org/l.whl#sha256=ff",
         ),
+        ({"url": "file:///home/me/labelwarp", "dir_info": {}}, "./wheels/labelwarp-1.2-py3-none-any.whl"),
     ],
 )
-def test_photos_get_a_pretrained_backbone(tmp_path, shape, expected):
-    assert suggest_model(sorted(write_images(tmp_path, {"a": 2}, shape).rglob("*.png")), None) == expected
+def test_the_pin_follows_the_install_and_another_version_is_refused(tmp_path, origin, line):
+    (tmp_path / "METADATA").write_text("Metadata-Version: 2.1\nName: labelwarp\nVersion: 1.2\n")
+    if origin:
+        (tmp_path / "direct_url.json").write_text(json.dumps(origin))
+    (file := tmp_path / "requirements.txt").write_text("labelwarp==0.9\ndvc-s3\n")
+    assert pin(tmp_path, PathDistribution(tmp_path)) == line
+    assert [each.split("  #")[0] for each in file.read_text().splitlines()[1:]] == [line, "dvc-s3"]
+    with pytest.raises(LabelwarpError, match=r"uses labelwarp 1\.2.*labelwarp pin"):
+        require_pinned_version(file)
+    pin(tmp_path)
+    require_pinned_version(file)
+    assert not list(tmp_path.glob("wheels/labelwarp-1.2*"))
 
 
 @pytest.mark.parametrize(
@@ -48,43 +92,50 @@ def test_photos_get_a_pretrained_backbone(tmp_path, shape, expected):
         {"imp.txt": "cats animal\ndog animal\nfox animal", "exc.txt": "cats dog", "aliases.csv": "cats,cat"},
     ],
 )
-def test_the_project_holds_the_same_taxonomy_and_is_committed(tmp_path, files, monkeypatch):
+def test_the_project_holds_the_same_taxonomy_and_is_committed(tmp_path, files, monkeypatch, tiny_encoder):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "no identity"))
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     original, project = tmp_path / next(iter(files)), tmp_path / "my project"
     (project / ".venv").mkdir(parents=True)
     images = write_images(tmp_path / "photos, é", {"cat": 6, "dog": 6})
-    create_project(project, images, TaxonomySettings(str(original)), None)
+    given = {"data.path": images, "taxonomy.path": original, "classify.encoders": tiny_encoder}
+    create_project(project, {key: str(path) for key, path in given.items()})
 
     settings = read_resolved(project / "pipeline/resolved.yaml")
-    assert (settings.data.path, settings.backbone.frozen) == (str(images), True)
+    assert settings.data.path == "../photos, é"
     assert Taxonomy.load(project / settings.taxonomy.path) == Taxonomy.load(original)
     assert subprocess.check_output(["git", "status", "--porcelain"], cwd=project) == b""
 
 
 @pytest.mark.parametrize(
-    ("folder", "counts", "backbone", "message"),
+    ("folder", "counts", "given", "message"),
     [
-        ("images/project", {"a": 6, "b": 6}, None, "inside the images"),
-        ("project", {"a": 6, "b": 5}, None, r"a \(6\), b \(5\)"),
-        ("project", {"a": 6, "b": 6}, "conv5", "Did you mean 'conv4'"),
+        ("images/project", {"a": 6, "b": 6}, {}, "inside the images"),
+        ("project", {"a": 6, "b": 5}, {"backbone.name": "conv4"}, r"a \(6\), b \(5\)"),
+        ("project", {"a": 6, "b": 6}, {"backbone.name": "conv5"}, "Did you mean 'conv4'"),
+        ("project", {"a": 1, "b": 1}, {"data.unlabelled": ["nowhere"]}, "nowhere does not exist"),
+        ("project", {"a": 1, "b": 1}, {"classify.max_error": 5}, "cannot be checked"),
+        ("project", {"a": 6, "b": 6}, {"backbone.name": "conv4", "data.layout": "class"}, "task classify"),
     ],
 )
-def test_what_cannot_run_is_refused_at_once(tmp_path, folder, counts, backbone, message):
+def test_what_cannot_run_is_refused_at_once(tmp_path, folder, counts, given, message):
     with pytest.raises(LabelwarpError, match=message):
-        create_project(tmp_path / folder, write_images(tmp_path / "images", counts), None, backbone)
+        create_project(
+            tmp_path / folder, {"data.path": str(write_images(tmp_path / "images", counts)), **given}
+        )
     assert not (tmp_path / folder).exists()
 
 
 def test_a_full_disk_gives_one_line_and_leaves_nothing(tmp_path, monkeypatch):
     def copy_until_full(source, destination):
-        if "src" in destination.parts:
+        if "pipeline" in destination.parts:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        destination.write_bytes(source.read_bytes())
 
     monkeypatch.setattr(shutil, "copyfile", copy_until_full)
     with pytest.raises(LabelwarpError, match=r"project: No space left on device\. Make room[^\n]{,40}$"):
-        create_project(tmp_path / "project", None, None, None)
+        create_project(tmp_path / "project", {})
     assert list(tmp_path.iterdir()) == []
 
 
@@ -92,8 +143,8 @@ def test_a_full_disk_gives_one_line_and_leaves_nothing(tmp_path, monkeypatch):
 def test_a_path_is_never_taken_for_a_reference(tmp_path, name, monkeypatch):
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
     images = write_images(tmp_path / name, {"cat": 6, "dog": 6})
-    create_project(project := tmp_path / "project", images, None, "conv4")
-    assert read_resolved(project / "pipeline/resolved.yaml").data.path == str(images)
+    create_project(project := tmp_path / "project", {"data.path": str(images), "backbone.name": "conv4"})
+    assert read_resolved(project / "pipeline/resolved.yaml").data.path == f"../{name}"
     with Repo(str(project)) as repo:
         (download,) = repo.stage.collect(str(project / "dvc.yaml:download"))
         assert str(images) in [dependency.fs_path for dependency in download.deps]

@@ -72,7 +72,8 @@ def test_simultaneous_writers_show_a_reader_whole_files_only(tmp_path):
 def test_a_checkpoint_is_named_by_its_stages_settings_and_outlives_its_stage(tmp_path, monkeypatch):
     """It stays until another stage starts, because by then DVC has stored the weights."""
     from checks.tiny_project import make_tiny_project
-    from labelwarp.project.workspace import MANIFEST, SPLIT, Workspace
+    from labelwarp.project.layout import MANIFEST, SPLIT
+    from labelwarp.project.workspace import Workspace
     from labelwarp.research.task import Trained
     from labelwarp.research.training.loop import History
     from labelwarp.research.training.weights import Weights

@@ -6,14 +6,13 @@ import pytest
 
 # In DVC's place, so that torch is imported once an attempt.
 STAGES_IN_ONE_PROCESS = """
-import pathlib, runpy, sys
-sys.path[0] = "src"
+import pathlib
 from labelwarp.errors import exit_on_bad_input
-launcher = runpy.run_path("pipeline/run.py")
+from labelwarp.project.stage import TRAINING_STAGES, run_stage
 with exit_on_bad_input():
-    for stage in ("configure", "download", "taxonomy", "split", *launcher["TRAINING_STAGES"], "evaluate"):
+    for stage in ("configure", "download", "taxonomy", "split", *TRAINING_STAGES, "evaluate"):
         if not (done := pathlib.Path(f"{stage}.done")).exists():
-            launcher["run_stage"](stage)
+            run_stage(stage)
             done.touch()
 """
 

@@ -19,6 +19,7 @@ for command in (
     cache.embed,
     example.example,
     project.init,
+    project.pin,
     project.study,
     project.publish,
 ):

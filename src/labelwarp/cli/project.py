@@ -5,41 +5,73 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from labelwarp.cli.cache import Encoders
+from labelwarp.cli.reading import Knowledge, print_line, reads_images
 from labelwarp.errors import LabelwarpError
+from labelwarp.readers.options import ReadOptions
 
 
+@reads_images
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
-    images: Annotated[Path | None, Option(help="Class folders, or a CSV of path and label.")] = None,
-    taxonomy: Annotated[Path | None, Option(help="The classes' taxonomy, in any supported form.")] = None,
-    backbone: Annotated[str | None, Option(help="Chosen from the images unless given.")] = None,
-    format: Annotated[str | None, Option(help="The taxonomy's form, if it cannot be detected.")] = None,
-    direction: Annotated[
-        str | None, Option(help="An edge list's direction, if it cannot be detected.")
+    knowledge: Knowledge,
+    options: ReadOptions,
+    images: Annotated[
+        Path | None, Option(help="Class folders, or a table of labels. Without them, a demonstration.")
     ] = None,
-    names: Annotated[Path | None, Option(help="A file that names the taxonomy's ids.")] = None,
-    aliases: Annotated[Path | None, Option(help="A file of other names for the taxonomy's nodes.")] = None,
+    encoders: Encoders = None,
+    backbone: Annotated[
+        str | None, Option(help="A pretrained encoder; or conv4, resnet12 or wrn, to train on episodes.")
+    ] = None,
+    max_error: Annotated[float | None, Option(metavar="PERCENT", help="As in `fit`.")] = None,
+    warp: Annotated[str | None, Option(help="As in `fit`: none, symmetric or hinged.")] = None,
+    ignore_names: Annotated[bool, Option("--ignore-names", help="As in `fit`.")] = False,
+    seed: Annotated[int | None, Option(help="As in `fit`.")] = None,
+    precision: Annotated[str | None, Option(help="As in `fit`: float32 or bfloat16.")] = None,
 ) -> None:
-    """Make a ready project, with Git and DVC."""
+    """Make a project that fits a classifier through DVC, and keeps its history in Git."""
+    from labelwarp.project.arguments import key_of
     from labelwarp.project.scaffold import create_project
-    from labelwarp.research.settings import TaxonomySettings
 
-    settings = None
-    if taxonomy is not None:
-        file = taxonomy / "imp.txt" if taxonomy.is_dir() else taxonomy
-        if not file.is_file():
-            raise LabelwarpError(f"There is no file {file}. Give --taxonomy a taxonomy file.")
-        if images is None:
-            raise LabelwarpError("--taxonomy describes your own classes, so it needs --images.")
-        side_files = [str(path) if path else None for path in (names, aliases)]
-        settings = TaxonomySettings(str(file), None, format, direction, side_files[0], side_files[1])
-    elif format or direction or names or aliases:
-        raise LabelwarpError("--format, --direction, --names and --aliases need --taxonomy.")
-    params = create_project(folder, images, settings, backbone)
-    echo(f"Made a project in {folder}" + (", with these settings in params.yaml:" if params else "."))
+    def plain(value: object) -> object:
+        return (
+            list(map(str, value))
+            if isinstance(value, list)
+            else str(value)
+            if isinstance(value, Path)
+            else value
+        )
+
+    given = {
+        "data.path": images,
+        **{key_of(name): value for name, value in knowledge.items()},
+        **{key_of(name): value or None for name, value in vars(options).items()},
+        "backbone.name": backbone,
+        "classify.encoders": encoders or None,
+        "classify.max_error": max_error,
+        "classify.use_names": False if ignore_names else None,
+        "classify.precision": precision,
+        "warp.form": warp,
+        "seed": seed,
+    }
+    params = create_project(folder, {key: plain(value) for key, value in given.items() if value is not None})
+    print_line(f"Made a project in {folder}" + (", with these settings in params.yaml:" if params else "."))
     for key, value in params.items():
-        echo(f"  {key}: {value}")
-    echo("Next, in that folder: dvc repro")
+        print_line(f"  {key}: {value}")
+    print_line("Next, in that folder: dvc repro")
+
+
+def pin() -> None:
+    """Move this project to the installed labelwarp: rewrite its requirements, dvc.yaml and launchers."""
+    from labelwarp.project.layout import REQUIREMENTS, WATCHED
+    from labelwarp.project.scaffold import install_pipeline
+
+    if not (REQUIREMENTS.is_file() and WATCHED.is_file()):
+        raise LabelwarpError(
+            "There is no project here that pins labelwarp. Run this in a project's top folder. "
+            "One that holds its own copy in src/ goes on using that."
+        )
+    print_line(f"Pinned {install_pipeline(Path())}. Next: dvc repro")
 
 
 def study(

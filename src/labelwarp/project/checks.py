@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import reduce
 from typing import Any, NamedTuple
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.research.settings import Settings
+from labelwarp.research.settings import BackboneSettings, Settings, dotted
 
 
 class Rule(NamedTuple):
@@ -29,6 +30,8 @@ def _each(rule: Rule) -> Rule:
 
 
 _LARGEST_UNPOOLED = 96
+_OF_CLASSIFY = ("classify.", "data.", "taxonomy.columns", "warp.form")
+_OF_EVERY_TASK = ("data.path", "data.image_size", "data.skip_damaged")
 _POSITIVE = Rule(lambda value: 0 < value < math.inf, "above 0")
 _FRACTION = Rule(lambda value: 0 <= value < 1, "at least 0 and below 1")
 _SHARE = Rule(lambda value: 0 <= value <= 1, "from 0 to 1")
@@ -76,6 +79,9 @@ _RULES: dict[str, Rule] = {
     "constraint.frequencies": Rule(
         lambda value: isinstance(value, str | dict), "known, uniform, a CSV file, or `class: share` lines"
     ),
+    "warp.form": _one_of("auto", "none", "symmetric", "hinged"),
+    "classify.precision": _one_of("auto", "float32", "bfloat16"),
+    "classify.max_error": Rule(lambda value: 0 < value < 100, "a percentage above 0 and below 100"),
     "device": _one_of("auto", "cpu", "cuda", "mps"),
     "warp.anchors": _one_of("class_centres", "batch", "within_class"),
     "warp.kernel": _one_of("linear", "gaussian"),
@@ -90,6 +96,31 @@ def check(settings: Settings) -> None:
             value = reduce(getattr, key.split("."), settings)
             if value is not None and not rule.holds(value):
                 raise LabelwarpError(f"{key} is {value!r}. In params.yaml, make it {rule.wanted}.")
+    if settings.classifies:
+        _check_main_job(settings)
+    else:
+        _check_research(settings)
+
+
+def _check_main_job(settings: Settings) -> None:
+    if settings.constraint.frequencies == "uniform":
+        raise LabelwarpError(
+            "classify takes no uniform frequencies. Unset constraint.frequencies, or list them."
+        )
+    if settings.backbone.name != BackboneSettings().name and not settings.backbone.pretrained:
+        raise LabelwarpError(
+            f"classify trains no network, so it cannot use {settings.backbone.name}. "
+            "Unset backbone.name, or set task to fewshot."
+        )
+
+
+def _check_research(settings: Settings) -> None:
+    for key, value in dotted(asdict(settings)):
+        if value is not None and key.startswith(_OF_CLASSIFY) and not key.startswith(_OF_EVERY_TASK):
+            raise LabelwarpError(
+                f"{key} belongs to the task classify, and this is {settings.task}, which trains "
+                f"{settings.backbone.name}. Leave it out."
+            )
     if settings.backbone.frozen and not settings.backbone.pretrained:
         raise LabelwarpError(
             f"backbone.frozen is true, but {settings.backbone.name} has no pretrained weights. "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from labelwarp.errors import LabelwarpError, listed
+from labelwarp.project.layout import SHIPPED
 from labelwarp.research.settings import TaxonomySettings
 from labelwarp.taxonomy import Taxonomy
 
@@ -12,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def class_taxonomy(classes: Sequence[str], settings: TaxonomySettings) -> Taxonomy:
-    file = _taxonomy_file(settings)
+    file = taxonomy_file(settings)
     if file is None:
         if any("/" in name for name in classes):
             log.info("The nesting of the class folders is the taxonomy.")
@@ -38,16 +39,15 @@ def class_taxonomy(classes: Sequence[str], settings: TaxonomySettings) -> Taxono
     return taxonomy
 
 
-def _taxonomy_file(settings: TaxonomySettings) -> Path | None:
+def taxonomy_file(settings: TaxonomySettings) -> Path | None:
     """`path` is a taxonomy, or a folder in which the data set's own is looked up by name."""
     path = Path(settings.path)
     if path.is_file() or (path / "imp.txt").is_file():
         return path
     if settings.name is None:
         return None
-    named = path / f"{settings.name}.yaml"
-    if not named.is_file():
-        raise LabelwarpError(
-            f"{path} holds neither {named.name} nor imp.txt. Set taxonomy.path to a taxonomy."
-        )
-    return named
+    name = f"{settings.name}.yaml"
+    for folder in (path, SHIPPED / "taxonomies"):
+        if (folder / name).is_file():
+            return folder / name
+    raise LabelwarpError(f"{path} holds neither {name} nor imp.txt. Set taxonomy.path to a taxonomy.")

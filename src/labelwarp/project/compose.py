@@ -1,8 +1,9 @@
 """From `params.yaml` and Hydra's groups to the resolved settings that every stage reads."""
 
-import logging
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
@@ -18,16 +19,19 @@ from ruamel.yaml import YAML, YAMLError
 from labelwarp.errors import LabelwarpError, choose, suggestion
 from labelwarp.files import write_text
 from labelwarp.project.checks import check
-from labelwarp.readers.frequencies import read_frequencies
-from labelwarp.research.settings import FREQUENCIES, BackboneSettings, Settings, dotted
+from labelwarp.project.layout import GROUPS
+from labelwarp.research.settings import FREQUENCIES, MAPPINGS, BackboneSettings, Settings, dotted
 
 # dvc.yaml names these as dependencies, so they cannot inherit a value.
-_WATCHED_PATHS = ("data.path", "taxonomy.path")
-_PATHS = (*_WATCHED_PATHS, "taxonomy.names", "taxonomy.aliases")
-_SOMETIMES_PATHS = ("backbone.name", FREQUENCIES)
+WATCHED_PATHS = ("data.path", "taxonomy.path")
+_PATHS = (
+    *WATCHED_PATHS,
+    *("taxonomy.names", "taxonomy.aliases"),
+    *("data.unlabelled", "data.descriptions", "data.classes", "data.image_folder"),
+)
+_SOMETIMES_PATHS = ("backbone.name", "classify.encoders", FREQUENCIES)
+_LISTS = ("data.unlabelled", "classify.encoders")  # which take a single name too
 _DEFAULTS = dict(dotted(asdict(Settings())))
-
-log = logging.getLogger(__name__)
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
@@ -41,14 +45,43 @@ def read_mapping(path: Path) -> dict[str, Any]:
     return content or {}
 
 
-def paths_among(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Those of the dotted settings that name a file or a folder."""
-    texts = {key: value for key, value in settings.items() if value and isinstance(value, str)}
-    return {
-        key: text
-        for key, text in texts.items()
-        if key in _PATHS or (key in _SOMETIMES_PATHS and Path(text).exists())
-    }
+def with_paths(
+    settings: Mapping[str, Any], change: Callable[[str, str], str], root: Path = Path()
+) -> dict[str, Any]:
+    """Those of the dotted settings that may name files, after `change(key, path)` to each path in them."""
+
+    def changed(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [changed(key, each) for each in value]
+        is_path = value and isinstance(value, str) and (key in _PATHS or os.path.exists(root / value))  # noqa: PTH110
+        return change(key, value) if is_path else value
+
+    return {key: changed(key, value) for key, value in settings.items() if key in _PATHS + _SOMETIMES_PATHS}
+
+
+def paths_among(settings: Mapping[str, Any], root: Path = Path()) -> list[tuple[str, str]]:
+    """The key and the path of each file or folder that the dotted settings name."""
+    found: list[tuple[str, str]] = []
+
+    def note(key: str, path: str) -> str:
+        found.append((key, path))
+        return path
+
+    with_paths(settings, note, root)
+    return found
+
+
+def flat(settings: Settings) -> dict[str, Any]:
+    return dict(dotted(asdict(settings)))
+
+
+def replaced(settings: Settings, values: Mapping[str, Any]) -> Settings:
+    """A copy with these dotted settings, each of which lies in a section."""
+    settings = deepcopy(settings)
+    for key, value in values.items():
+        section, name = key.split(".")
+        setattr(getattr(settings, section), name, value)
+    return settings
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
@@ -65,45 +98,47 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
     return {key: value.text if isinstance(value, QuotedString) else value for key, value in values.items()}
 
 
-def compose_settings(params: Mapping[str, Any], groups: Path) -> Settings:
+def compose_settings(params: Mapping[str, Any]) -> Settings:
     """Layer the groups that `params` chooses, then its own values; a null value inherits."""
     overrides = _known_overrides(params)
-    config = cast(DictConfig, OmegaConf.merge(Settings, *_layers(overrides, groups)))
-    paths = paths_among(overrides)
+    if overrides.get("task") == "classify":
+        overrides["dataset"] = "folder"
+    config = cast(DictConfig, OmegaConf.merge(Settings, *_layers(overrides)))
     for key, value in overrides.items():
-        _assign(config, key, _literal(value) if key in paths or key == FREQUENCIES else value)
+        _assign(config, key, _literal(value) if key in _PATHS + _SOMETIMES_PATHS + MAPPINGS else value)
     if "labels.fraction" in overrides and "labels.per_class" not in overrides:
         config.labels.per_class = None  # an inherited count would win over the user's fraction
     settings = cast(Settings, OmegaConf.to_object(config))
-    settings.constraint.frequencies = _listed_frequencies(settings.constraint.frequencies)
     settings.head.pretrain_with = settings.head.pretrain_with or settings.head.name
     check(settings)
     return settings
 
 
-def require_watched_paths(params: Mapping[str, Any]) -> None:
+def require_watched_paths(params: Mapping[str, Any], root: Path = Path()) -> None:
     values = dict(dotted(params))
-    for key in _WATCHED_PATHS:
-        if not values.get(key) or not Path(str(values[key])).exists():
-            default = _DEFAULTS[key]
+    for key in WATCHED_PATHS:
+        if not values.get(key) or not (root / str(values[key])).exists():
             raise LabelwarpError(
                 f"{key} is {values.get(key)!r}, which does not exist. "
-                f"In params.yaml, give an existing path, or the default, {default}."
+                f"In params.yaml, give an existing path, or the default, {_DEFAULTS[key]}."
             )
 
 
-def write_resolved(path: Path, settings: Settings) -> None:
+def write_resolved(path: Path, settings: Settings, digests: Mapping[str, str | None]) -> None:
     """Leave out settings without effect, so that changing one reruns nothing."""
-    content = asdict(settings)
-    for addition in ("warp", "constraint"):
-        if not content[addition]["enabled"]:
-            content[addition] = {"enabled": False}
+    content = asdict(settings) | {"digests": dict(digests)}
+    if not settings.warp.enabled:
+        content["warp"] = {"enabled": False}
+    if not settings.constraint.enabled:
+        content["constraint"] = {"enabled": False, "frequencies": _DEFAULTS[FREQUENCIES], "unit": None}
     heading = "# Written by the configure stage. Edit params.yaml instead.\n"
     write_text(path, heading + OmegaConf.to_yaml(_literal(content)))
 
 
 def read_resolved(path: Path) -> Settings:
-    return cast(Settings, OmegaConf.to_object(OmegaConf.merge(Settings, OmegaConf.load(path))))
+    stored = cast(DictConfig, OmegaConf.load(path))
+    del stored["digests"]
+    return cast(Settings, OmegaConf.to_object(OmegaConf.merge(Settings, stored)))
 
 
 def _known_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,18 +150,18 @@ def _known_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
         if not inside and key not in _DEFAULTS:
             raise LabelwarpError(f"params.yaml has the unknown key {key!r}.{suggestion(key, _DEFAULTS)}")
         if value is not None:
-            overrides[key] = value
+            overrides[key] = [value] if key in _LISTS and isinstance(value, str) else value
     return overrides
 
 
-def _layers(overrides: Mapping[str, Any], groups: Path) -> Iterator[Any]:
+def _layers(overrides: Mapping[str, Any]) -> Iterator[Any]:
     """What lies between the defaults and params.yaml, in the order that `config.yaml` describes."""
     name, preset, dataset, head, learner, backbone = (
         str(overrides.get(key, _DEFAULTS[key]))
         for key in ("task", "preset", "dataset", "head.name", "learner.name", "backbone.name")
     )
-    choose({file.stem: file for file in sorted(groups.glob("task/*.yaml"))}, name, "task")
-    with initialize_config_dir(str(groups.resolve()), version_base="1.3"):
+    choose({file.stem: file for file in sorted(GROUPS.glob("task/*.yaml"))}, name, "task")
+    with initialize_config_dir(str(GROUPS), version_base="1.3"):
         composed: Any = OmegaConf.to_container(compose("config", [f"task={name}"]))
     task = composed["task"]
     yield task["settings"]
@@ -146,24 +181,10 @@ def _layers(overrides: Mapping[str, Any], groups: Path) -> Iterator[Any]:
 def _literal(value: Any) -> Any:
     """Escaped, so that OmegaConf does not take `${...}` in a text for a reference."""
     if isinstance(value, dict):
-        return {key: _literal(inner) for key, inner in value.items()}
+        return {str(key): _literal(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_literal(inner) for inner in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
-
-
-def _listed_frequencies(frequencies: Any) -> Any:
-    """A table's content, so that the stages which read Q depend on its values and not on its path."""
-    if isinstance(frequencies, dict):
-        return {str(name): share for name, share in frequencies.items()}
-    if not isinstance(frequencies, str) or frequencies in ("known", "uniform"):
-        return frequencies
-    if not Path(frequencies).is_file():
-        raise LabelwarpError(
-            f"{FREQUENCIES} is {frequencies!r}, which is no file. Give known, uniform, a CSV file, or "
-            "`name: share` lines."
-        )
-    if not Path(frequencies).resolve().is_relative_to(Path("taxonomies").resolve()):
-        log.warning("DVC will not notice edits to %s. Keep it under taxonomies/.", frequencies)
-    return read_frequencies(frequencies)
 
 
 def _as_floats(value: Any) -> Any:

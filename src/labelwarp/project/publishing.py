@@ -10,10 +10,10 @@ import yaml
 
 from labelwarp.errors import LabelwarpError, require_known_version
 from labelwarp.files import read_json, write_json, write_text
-from labelwarp.project.compose import paths_among, read_mapping
+from labelwarp.project.compose import read_mapping, with_paths
+from labelwarp.project.layout import PARAMS, RESULTS, RUN
 from labelwarp.project.results import FORMAT_VERSION, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
-from labelwarp.project.workspace import PARAMS, RESULTS, RUN
 from labelwarp.research.report.generated import fill_tables, results_page
 from labelwarp.research.settings import dotted
 
@@ -27,7 +27,7 @@ def result_path(name: str) -> Path:
 
 
 def command_line(words: list[str], overrides: dict[str, object]) -> str:
-    shown = overrides | {key: portable(path) for key, path in paths_among(overrides).items()}
+    shown = overrides | with_paths(overrides, lambda _, path: portable(path))
     return shlex.join([*words, *override_flags(shown)])
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from labelwarp.files import read_json
-from labelwarp.project.compose import paths_among
-from labelwarp.project.workspace import COMPARISON, CURVES, MANIFEST
+from labelwarp.project.compose import flat, replaced, with_paths
+from labelwarp.project.layout import COMPARISON, CURVES, MANIFEST
 from labelwarp.research.results import Comparison, Curve, Curves, Result
-from labelwarp.research.settings import Settings, dotted
+from labelwarp.research.settings import Settings
 
 FORMAT_VERSION = 1
 
@@ -23,7 +23,7 @@ def portable(path: str) -> str:
 
 def kept_step(curve: Curve) -> int:
     """The step whose weights training kept: the last with the best validation score."""
-    return int(max(reversed(curve), key=lambda point: point["validation"])["step"])
+    return int(max(reversed(curve), key=lambda point: point["validation"])["step"]) if curve else 0
 
 
 def read_curves() -> Curves:
@@ -36,13 +36,10 @@ def gather_run(settings: Settings, timings: Mapping[str, Any]) -> Result:
     """`timings` are those of the stages up to `evaluate`."""
     curves, comparison = read_curves(), cast(Comparison, read_json(COMPARISON))
     training = timings["pretrain-baseline"]
-    resolved = asdict(settings)
-    for key, path in paths_among(dict(dotted(resolved))).items():
-        section, name = key.split(".")
-        resolved[section][name] = portable(path)
+    shown = replaced(settings, with_paths(flat(settings), lambda _, path: portable(path)))
     return {
         "format_version": FORMAT_VERSION,
-        "settings": resolved,
+        "settings": asdict(shown),
         "data": {key: value for key, value in read_json(MANIFEST).items() if key != "classes"},
         "hardware": training["processor"]
         + ("" if training["device"] == "cpu" else f", {training['device']}"),

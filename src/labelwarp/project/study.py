@@ -10,11 +10,11 @@ from typing import Any
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.files import write_bytes
-from labelwarp.project.compose import compose_settings, paths_among, read_mapping
+from labelwarp.project.compose import compose_settings, paths_among, read_mapping, with_paths
+from labelwarp.project.layout import PARAMS, RUN
 from labelwarp.project.publishing import command_line, publish, result_path
 from labelwarp.project.results import portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
-from labelwarp.project.workspace import GROUPS, PARAMS, RUN
 from labelwarp.research.data.cache import file_stamps
 from labelwarp.research.results import Result
 from labelwarp.research.settings import dotted
@@ -36,9 +36,8 @@ def run_study(
     destination, commit = result_path(name or path.stem), current_commit()
     members = members_of(read_mapping(path), path, only_arms, overrides)
     params = dict(dotted(read_mapping(PARAMS)))
-    if (GROUPS / "datasets.yaml").is_file():  # a project of 0.1.0 has other groups, which its own code reads
-        for member in members:  # a typo in the last member should not wait for the others
-            compose_settings(params | member.overrides, GROUPS)
+    for member in members:  # a typo in the last member should not wait for the others
+        compose_settings(params | member.overrides)
 
     runs: dict[str, list[Result]] = {}
     for number, member in enumerate(members, start=1):
@@ -57,11 +56,10 @@ def run_study(
 
 
 def _run_member(study: str, member: Member, params: Mapping[str, Any]) -> Result:
-    overrides, outside = dict(member.overrides), []
-    for key, path in paths_among({**params, **overrides}).items():
-        if not _travels_with_git(Path(path)):
-            overrides[key] = str(Path(path).resolve())
-            outside += sorted([Path(path), *Path(path).rglob("*")])
+    settings = {**params, **member.overrides}
+    away = {key: settings[key] for key, path in paths_among(settings) if not _travels_with_git(Path(path))}
+    overrides = {**member.overrides, **with_paths(away, lambda _, path: str(Path(path).resolve()))}
+    outside = [file for _, path in paths_among(away) for file in sorted([Path(path), *Path(path).rglob("*")])]
 
     # The commit, and all else that a finished member has to share with this one.
     inputs = json.dumps([dict(params), overrides, file_stamps(outside)], sort_keys=True)

@@ -11,7 +11,15 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.project.compose import paths_among
 
 DVC = (sys.executable, "-m", "dvc")
-_CODE = ("src", "pipeline/stages", "pipeline/conf", "dvc.yaml", "taxonomies", "benchmarks")
+_CODE = (
+    "src",
+    "pipeline/stages",
+    "pipeline/conf",
+    "dvc.yaml",
+    "requirements.txt",
+    "taxonomies",
+    "benchmarks",
+)
 
 
 def output_of(*command: str, folder: Path | None = None) -> str:
@@ -47,7 +55,7 @@ def override_flags(overrides: Mapping[str, Any]) -> list[str]:
             continue
         plain = isinstance(value, str) and value.replace("_", "").isalpha()
         text = value if plain else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-        if key in paths_among({key: value}):  # DVC would take `${...}` for a reference
+        if paths_among({key: value}):  # DVC would take `${...}` for a reference
             text = text.replace("${", r"\${")
         flags += ["-S", f"++{key}={text}"]
     return flags

@@ -1,8 +1,7 @@
-"""Where the stages read and write. Paths are relative to the project, which is DVC's working directory."""
+"""What a stage finds in the project, and how it records its time."""
 
 import hashlib
 import json
-import os
 import time
 from contextlib import suppress
 from dataclasses import asdict
@@ -14,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from labelwarp.errors import LabelwarpError
 from labelwarp.files import read_json, write_json
 from labelwarp.project.compose import read_mapping, read_resolved
+from labelwarp.project.inputs import is_empty, located, real_project
+from labelwarp.project.layout import CURVES, MANIFEST, MODELS, RESOLVED, SPLIT, TAXONOMY, TIMINGS
 from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.settings import Settings
 from labelwarp.research.training.launch import leads_machine
@@ -25,25 +26,6 @@ if TYPE_CHECKING:
     from labelwarp.research.task import Task, Trained
     from labelwarp.research.training.weights import Weights
 
-PARAMS = Path("params.yaml")
-GROUPS = Path("pipeline/conf")
-RESOLVED = Path("pipeline/resolved.yaml")
-MANIFEST = Path("data/manifest.json")
-SPLIT = Path("data/split.safetensors")
-TAXONOMY = Path("data/taxonomy.json")
-MODELS = Path("models")
-ENCODER = MODELS / "encoder.onnx"
-CLASSIFIER = MODELS / "classifier.onnx"
-REPORTS = Path("reports")
-METRICS = REPORTS / "metrics.json"
-COMPARISON = REPORTS / "comparison.json"
-EXHIBITS = REPORTS / "exhibits.json"
-INFERENCE_SPEED = REPORTS / "inference_speed.json"
-RUN = REPORTS / "run.json"
-CURVES = REPORTS / "curves"
-TIMINGS = REPORTS / "timings"
-RESULTS = REPORTS / "results"
-
 
 class Workspace:
     """One stage's view of the project. A stage has its process to itself."""
@@ -51,23 +33,22 @@ class Workspace:
     def __init__(self, stage: str) -> None:
         self.stage = stage
         # Experiments run in temporary copies, and share the real project's cache.
-        self.cache = Path(os.environ.get("DVC_ROOT", ".")).resolve() / ".cache"
+        self.cache = real_project() / ".cache"
         self._started = time.monotonic()
         self._device = "cpu"
 
     @cached_property
     def settings(self) -> Settings:
-        return read_resolved(RESOLVED)
+        return located(read_resolved(RESOLVED))
 
     def read_images(self) -> ImageSet:
         from labelwarp.research.data.sources import load_image_set
 
         data, path = self.settings.data, Path(self.settings.data.path)
-        empty = path.is_dir() and all(entry.name.startswith(".") for entry in path.iterdir())
         return load_image_set(
             self.settings.dataset,
             cache=self.cache,
-            local=None if empty else path,
+            local=None if is_empty(path) else path,
             size=data.image_size,
             skip_damaged=data.skip_damaged,
         )
@@ -105,7 +86,7 @@ class Workspace:
         It lies in the cache because DVC deletes a stage's outputs before it runs the stage.
         """
         stage = self._definition
-        settings = asdict(self.settings)
+        settings = asdict(self.settings) | {"digests": read_mapping(RESOLVED)["digests"]}
         keys = stage["params"][0][RESOLVED.as_posix()]
         hashed = hashlib.sha256(
             json.dumps([reduce(getitem, key.split("."), settings) for key in keys]).encode()

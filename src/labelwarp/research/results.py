@@ -64,6 +64,7 @@ class Comparison(Measured):
     """`reports/comparison.json`."""
 
     protocol: Protocol
+    fit: NotRequired[dict[str, Any]]  # of classify: the estimate, the gains and the three warps
 
 
 class ClassScore(TypedDict):
@@ -121,7 +122,6 @@ class Result(Comparison):
     stage_seconds: dict[str, float]
     kept_steps: dict[str, int]
     delta_sweep: Curve
-    inference_speed: NotRequired[dict[str, Any]]
     # Once published.
     command: NotRequired[str]
     commit: NotRequired[str]

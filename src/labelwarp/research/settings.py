@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-FREQUENCIES = "constraint.frequencies"  # whose keys are class names, not settings
+FREQUENCIES = "constraint.frequencies"
+MAPPINGS = (FREQUENCIES, "data.treat")  # whose keys are the user's names, not settings
 # Episodes that fit the data come as near these as it allows.
 USUAL_TRAINING = (20, 3, 3)  # ways, shots and queries
 USUAL_WAYS, USUAL_SHOTS, USUAL_QUERIES = 5, (1, 5), 15
@@ -15,6 +16,30 @@ class DataSettings:
     path: str = "data/local"
     image_size: int | None = None
     skip_damaged: bool = False
+    # Of classify. Here and in `ClassifySettings`, None leaves the default to `labelwarp.fit`.
+    unlabelled: list[str] | None = None
+    descriptions: str | None = None
+    classes: str | None = None
+    all_leaves: bool | None = None
+    encoding: str | None = None
+    path_column: str | None = None
+    label_column: str | None = None
+    split_column: str | None = None
+    group_column: str | None = None
+    frequency_column: str | None = None
+    description_column: str | None = None
+    image_folder: str | None = None
+    layout: str | None = None
+    treat: dict[str, str] | None = None
+    bit_depth: int | None = None
+
+
+@dataclass
+class ClassifySettings:
+    encoders: list[str] | None = None
+    use_names: bool | None = None
+    precision: str | None = None
+    max_error: float | None = None
 
 
 @dataclass
@@ -42,6 +67,7 @@ class TaxonomySettings:
     name: str | None = None
     format: str | None = None
     direction: str | None = None
+    columns: str | None = None
     names: str | None = None
     aliases: str | None = None
     allow_contradictions: bool = False
@@ -161,6 +187,7 @@ class Schedule:
 @dataclass
 class WarpSettings:
     enabled: bool = True
+    form: str | None = None
     delta: float | None = None
     delta_grid: list[float] = field(
         default_factory=lambda: [0.1, 0.5, 1, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 20000]
@@ -202,6 +229,7 @@ class Settings:
     device: str = "auto"
     processes: int = 1
     data: DataSettings = field(default_factory=DataSettings)
+    classify: ClassifySettings = field(default_factory=ClassifySettings)
     split: SplitSettings = field(default_factory=SplitSettings)
     labels: LabelSettings = field(default_factory=LabelSettings)
     taxonomy: TaxonomySettings = field(default_factory=TaxonomySettings)
@@ -219,11 +247,16 @@ class Settings:
     prior: PriorSettings = field(default_factory=PriorSettings)
     evaluate: EvaluateSettings = field(default_factory=EvaluateSettings)
 
+    @property
+    def classifies(self) -> bool:
+        """Whether the task is the main job, and not one of the papers'."""
+        return self.task == "classify"
+
 
 def dotted(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The leaves of nested settings, as (`a.b`, value)."""
     for key, value in tree.items():
-        if isinstance(value, Mapping) and f"{prefix}{key}" != FREQUENCIES:
+        if isinstance(value, Mapping) and f"{prefix}{key}" not in MAPPINGS:
             yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

@@ -65,8 +65,7 @@ def test_the_same_inputs_give_the_same_bytes(sections, run_with):
 
 
 def test_a_few_shot_result_needs_no_exhibits_and_no_settings_of_other_tasks(root):
-    speed = read_results(root)["long_tail"]["inference_speed"]
-    result = read_results(root)["cifar_fs-proto"] | {"inference_speed": speed}
+    result = read_results(root)["cifar_fs-proto"]
     for section in ("labels", "learner", "constraint"):
         result["settings"].pop(section, None)
     curves = json.loads(SHOWN)["curves"]

@@ -16,7 +16,7 @@ def test_the_interval_decides_the_verdict(mean, word):
 
 
 def test_few_shot_seeds_that_disagree_give_no_verdict(root):
-    runs = [read_results(root)["long_tail"] for _ in range(3)]
+    runs = [read_results(root)["cifar_fs-ridge"] for _ in range(3)]
     for run, gain in zip(runs, (-1, 1, 3), strict=True):
         run["differences"]["+W - baseline"]["1shot"] = {"mean": gain, "interval": 0.1}
     assert "(+W) made no clear difference at 1-shot" in verdicts(gather_study({"only": runs}))[0]

@@ -43,9 +43,8 @@ def test_any_grid_can_be_drawn_from_one_seed(run_with, gains):
     assert draw_study(result).startswith(b"\x89PNG")
 
 
-def test_a_study_publishes_its_grid_its_figure_and_its_table(run_with, root, tmp_path, monkeypatch):
+def test_a_study_publishes_its_grid_its_figure_and_its_table(run_with, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(study, "GROUPS", root / "pipeline/conf")
     monkeypatch.setattr(study, "require_project", lambda: None)
     monkeypatch.setattr(study, "current_commit", lambda: "0" * 40)
     monkeypatch.setattr(study, "_run_member", lambda name, member, params: run_with(member.overrides))

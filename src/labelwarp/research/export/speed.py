@@ -1,6 +1,7 @@
 """How fast ONNX Runtime runs the encoder, with and without its warp."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from labelwarp.model_file.runtime import open_session, provider_of
 from labelwarp.research.export.encoder import without_warp
 from labelwarp.timing import alternate
 
-BATCHES = (1, 64)
-_SECONDS_EACH = 1.5
+LARGE_BATCH = 64
+_MILLISECONDS_EACH = 1500
 
 
 def runner(session: InferenceSession, images: np.ndarray) -> Callable[[], None]:
@@ -30,16 +31,24 @@ def runner(session: InferenceSession, images: np.ndarray) -> Callable[[], None]:
 
 
 def time_encoder(encoder: onnx.ModelProto, device: str) -> dict[str, Any]:
-    models = {"encoder": encoder, "without_warp": without_warp(encoder)}
-    sessions = {
-        name: open_session(model.SerializeToString(), device, spin=False) for name, model in models.items()
-    }
+    return time_models(encoder.SerializeToString(), without_warp(encoder).SerializeToString(), device)
+
+
+def time_models(warped: Path | bytes, unwarped: Path | bytes, device: str) -> dict[str, Any]:
+    """One image, then a batch of 64, or of as many as a slow model manages in a call of a second or so."""
+    models = {"encoder": warped, "without_warp": unwarped}
+    sessions = {name: open_session(model, device, spin=False) for name, model in models.items()}
+    batches = {1: _time_batch(sessions, 1)}
+    if (batch := min(LARGE_BATCH, int(_MILLISECONDS_EACH / batches[1]["encoder"]["median_ms"]))) > 1:
+        batches[batch] = _time_batch(sessions, batch)
+    return {"provider": provider_of(sessions["encoder"]), "batches": {str(n): batches[n] for n in batches}}
+
+
+def _time_batch(sessions: dict[str, InferenceSession], batch: int) -> dict[str, Any]:
     shape = sessions["encoder"].get_inputs()[0].shape[1:]
-    batches = {}
-    for batch in BATCHES:
-        images = np.random.default_rng(0).integers(0, 256, (batch, *shape), np.uint8)
-        runners = {name: runner(session, images) for name, session in sessions.items()}
-        trial = alternate(runners, repeats=1, warmup=1)["encoder"].median_ms
-        times = alternate(runners, repeats=int(np.clip(1000 * _SECONDS_EACH / trial, 3, 300)), warmup=1)
-        batches[str(batch)] = {name: timed._asdict() for name, timed in times.items()}
-    return {"provider": provider_of(sessions["encoder"]), "batches": batches}
+    images = np.random.default_rng(0).integers(0, 256, (batch, *shape), np.uint8)
+    runners = {name: runner(session, images) for name, session in sessions.items()}
+    times = alternate(runners, repeats=2, warmup=1)
+    if (repeats := min(300, int(_MILLISECONDS_EACH / times["encoder"].median_ms))) > 4:
+        times = alternate(runners, repeats=repeats, warmup=1)
+    return {name: timed._asdict() for name, timed in times.items()}

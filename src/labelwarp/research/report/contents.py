@@ -40,15 +40,7 @@ def pictures_of(sections: Sequence[Section]) -> Iterator[Picture]:
 
 
 def _speed(result: Result) -> list[Block]:
-    speed = result["inference_speed"]
-    rows = [
-        [batch, *(f"{times[name]['median_ms']:.2f}" for name in ("without_warp", "encoder"))]
-        for batch, times in speed["batches"].items()
-    ]
-    blocks: list[Block] = [
-        f"Median time of `encoder.onnx` on ONNX Runtime's {speed['provider']}.",
-        Table(["Batch", "Without the warp, ms", "As exported, ms"], rows),
-    ]
+    blocks: list[Block] = ["The stage `benchmark` times the exported file, in `inference_speed.json`."]
     if result["protocol"]["solver_steps"]:
         how = "compiled" if result["protocol"]["compiled"] else "eagerly, not compiled"
         blocks.append(f"The warp trained {how}, and takes {result['protocol']['solver_steps']} BFGS steps.")

@@ -10,7 +10,7 @@ from typing import Any
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.research.report import episodes, held_out, speed
 from labelwarp.research.report.facts import describe_kept_steps
-from labelwarp.research.report.kinds import EPISODES, kind_of, overview_table, summary_table, verdicts
+from labelwarp.research.report.kinds import EPISODES, FITTED, kind_of, overview_table, summary_table, verdicts
 from labelwarp.research.report.papers import beside_the_paper
 from labelwarp.research.report.text import Block, Bullets, Table
 from labelwarp.research.results import Result
@@ -109,7 +109,8 @@ def _run_blocks(name: str, result: Result) -> Iterator[Block]:
         yield "The description above and the tables below are of the first row."
     if result.get("grid_point"):
         yield f"![Accuracy along the grid]({name}.png)"
-    yield describe_kept_steps(result)
+    if kind is not FITTED:
+        yield describe_kept_steps(result)
     yield kind.accuracy_table(result)
     if kind is EPISODES:
         yield from episodes.zero_shot(result)

@@ -1,10 +1,10 @@
-"""The two kinds of result, told apart by what they measured."""
+"""The kinds of result, told apart by what they measured."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.research.report import episodes, held_out, papers
+from labelwarp.research.report import episodes, fitted, held_out, papers
 from labelwarp.research.report.arms import scores_of
 from labelwarp.research.report.text import Block, Section, Table
 from labelwarp.research.results import Result
@@ -44,9 +44,22 @@ HELD_OUT = Kind(
     papers.of_held_out,
     delta_judge="nearest class mean",
 )
+FITTED = Kind(
+    fitted.describe_run,
+    lambda result: [],
+    fitted.warp_table,
+    fitted.hierarchy_table,
+    fitted.overview_table,
+    lambda result: [fitted.warp_table(result)],
+    lambda result: [],
+    lambda result: None,
+    delta_judge=None,
+)
 
 
 def kind_of(result: Result) -> Kind:
+    if "fit" in result:
+        return FITTED
     return HELD_OUT if "top1" in scores_of(result) else EPISODES
 
 
@@ -62,9 +75,7 @@ def verdicts(result: Result) -> list[str]:
 def overview_table(results: dict[str, Result]) -> Table:
     kind, *others = set(map(kind_of, results.values()))
     if others:
-        raise LabelwarpError(
-            "Few-shot results cannot share a table with those of other tasks. Give each its own."
-        )
+        raise LabelwarpError("Results of different tasks cannot share a table. Give each its own.")
     return kind.overview_table(results)
 
 

@@ -38,7 +38,7 @@ def is_needed(processes: int) -> bool:
 
 
 def start_workers(script: Sequence[str], processes: int, device_name: str) -> None:
-    """Run the Python `script`, with its arguments, in that many processes of this machine."""
+    """Run a Python `script` or `--module`, with its arguments, in that many processes of this machine."""
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     import torch
     from torch.distributed import run as torchrun

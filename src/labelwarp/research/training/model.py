@@ -1,16 +1,20 @@
 """What the models of all tasks share: a backbone, perhaps a warp, and a stored form."""
 
+import math
 from dataclasses import asdict, replace
 from typing import Any, Self
 
 import torch
 from torch import nn
 
+from labelwarp.errors import LabelwarpError
 from labelwarp.research.networks.backbone import Backbone
 from labelwarp.research.networks.warping import Warping
 from labelwarp.research.settings import BackboneSettings, WarpSettings
 from labelwarp.research.training.weights import Weights
 from labelwarp.taxonomy import Taxonomy
+
+_NETWORK = "backbone.network."
 
 
 class WarpableModel(nn.Module):
@@ -41,7 +45,11 @@ class WarpableModel(nn.Module):
         if self.warping is not None:
             layer = self.warping.layer
             description["warp"] = asdict(replace(self.warping.settings, delta=layer.delta, steps=layer.steps))
-        return Weights(self.state_dict(), description)
+        tensors = self.state_dict()
+        if self.backbone.frozen:  # it is loaded by its name again
+            description["frozen_magnitude"] = _magnitude(self.backbone)
+            tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith(_NETWORK)}
+        return Weights(tensors, description)
 
     @classmethod
     def from_weights(cls, weights: Weights, device: torch.device) -> Self:
@@ -50,5 +58,18 @@ class WarpableModel(nn.Module):
         if "warp" in stored:
             taxonomy = Taxonomy.from_dict(stored["taxonomy"])
             model.insert_warp(taxonomy, stored["anchor_count"], WarpSettings(**stored["warp"]))
-        model.load_state_dict(weights.tensors)
+        tensors = dict(weights.tensors)
+        if "frozen_magnitude" in stored:
+            if not math.isclose(_magnitude(model.backbone), stored["frozen_magnitude"], rel_tol=1e-6):
+                raise LabelwarpError(
+                    f"The backbone {stored['backbone']['name']} is not the one that these weights were "
+                    "trained on. Restore it, or run `dvc repro --force pretrain-baseline`."
+                )
+            tensors |= model.backbone.network.state_dict(prefix=_NETWORK)
+        model.load_state_dict(tensors)
         return model.to(device).eval()
+
+
+def _magnitude(backbone: Backbone) -> float:
+    """Tells networks apart, whatever a release of their library calls the weights."""
+    return sum(each.detach().cpu().abs().sum(dtype=torch.float64).item() for each in backbone.parameters())

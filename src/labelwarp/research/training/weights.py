@@ -16,7 +16,7 @@ from torch import Tensor
 from labelwarp.errors import LabelwarpError, require_known_version
 from labelwarp.files import write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which may leave a frozen backbone out
 # One key, because safetensors writes several in a random order.
 _KEY = "labelwarp"
 

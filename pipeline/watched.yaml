@@ -1,0 +1,14 @@
+# Written by the configure stage: the further paths that params.yaml names.
+watched:
+- params.yaml
+- params.yaml
+- params.yaml
+- params.yaml
+- params.yaml
+- params.yaml
+- params.yaml
+- params.yaml
+- params.yaml
+- params.yaml
+- params.yaml
+- params.yaml

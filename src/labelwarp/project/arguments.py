@@ -1,0 +1,53 @@
+"""Which key of params.yaml stands for which argument of `labelwarp.fit`."""
+
+from dataclasses import fields
+from typing import Any
+
+from labelwarp.project.class_taxonomy import taxonomy_file
+from labelwarp.project.compose import flat
+from labelwarp.readers.options import ReadOptions
+from labelwarp.research.settings import FREQUENCIES, Settings
+
+_ELSEWHERE = {
+    "taxonomy": "taxonomy.path",
+    "allow_contradictions": "taxonomy.allow_contradictions",
+    "frequencies": FREQUENCIES,
+    "frequency_unit": "constraint.unit",
+}
+
+
+def key_of(argument: str) -> str:
+    """Of an input, or of an option for reading one."""
+    if argument.startswith("taxonomy_"):
+        return argument.replace("_", ".", 1)
+    return _ELSEWHERE.get(argument, f"data.{argument}")
+
+
+def reading_of(settings: Settings) -> ReadOptions:
+    values = flat(settings)
+    return ReadOptions(**{each.name: values[key_of(each.name)] for each in fields(ReadOptions)})
+
+
+def knowledge_of(settings: Settings) -> dict[str, Any]:
+    data, constraint = settings.data, settings.constraint
+    has_frequencies = constraint.enabled and constraint.frequencies != "known"  # only benchmarks' are known
+    return {
+        "taxonomy": taxonomy_file(settings.taxonomy),
+        "unlabelled": data.unlabelled or None,
+        "frequencies": constraint.frequencies if has_frequencies else None,
+        "descriptions": data.descriptions,
+        "classes": data.classes,
+        "all_leaves": data.all_leaves,
+    }
+
+
+def choices_of(settings: Settings) -> dict[str, Any]:
+    """The arguments of `FitOptions` that are set."""
+    warp, backbone = settings.warp, settings.backbone
+    choices = vars(settings.classify) | {
+        "encoders": settings.classify.encoders or ([backbone.name] if backbone.pretrained else None),
+        "warp": (warp.form or ("symmetric" if warp.symmetric else None)) if warp.enabled else "none",
+        "seed": settings.seed,
+        "device": settings.device,
+    }
+    return {name: value for name, value in choices.items() if value is not None}

@@ -1,0 +1,70 @@
+"""What is said of a result of the main job. Its page is that of `labelwarp fit`."""
+
+from collections.abc import Iterable
+
+from labelwarp.research.report import drawing
+from labelwarp.research.report.arms import HIERARCHY_MEASURES, arms_of, scores_of
+from labelwarp.research.report.facts import describe_cost
+from labelwarp.research.report.figures import forest_plot
+from labelwarp.research.report.text import Block, Bullets, Gallery, Picture, Section, Table, escape
+from labelwarp.research.results import Result
+
+
+def fit_sections(result: Result, summary: Iterable[str]) -> list[Section]:
+    episodes: list[Block] = ["The labels cannot tell."]
+    if scores_of(result):
+        with drawing.style():
+            episodes = [
+                "Episodes of up to five classes on the same features, with queries that no fit had seen. "
+                "The baseline has neither the warp (+W) nor the taxonomy (+T).",
+                Gallery([*forest_plot(result), _shots_curve(result)]),
+            ]
+    return [
+        Section("Verdict", [Bullets([escape(line) for line in summary]), describe_run(result)]),
+        Section("Balanced accuracy by warp, %", [warp_table(result)]),
+        Section("All classes at once", [hierarchy_table(result)]),
+        Section("Few-shot episodes", episodes),
+    ]
+
+
+def describe_run(result: Result) -> str:
+    protocol = result["protocol"]
+    return (
+        f"{protocol['classes']:,} classes, {protocol['images']['labelled']:,} labels and "
+        f"{protocol['images']['test']:,} test images; the warp is {result['fit']['warp']}; "
+        f"seed {result['settings']['seed']}; {describe_cost(result)}."
+    )
+
+
+def warp_table(result: Result) -> Table:
+    rows = [[warp, *map(_cell, scores.values())] for warp, scores in result["fit"]["warps"].items()]
+    return Table(["Warp", "Held-out labels", "Test part"], rows)
+
+
+def hierarchy_table(result: Result) -> Table:
+    measures = {"accuracy": "Accuracy"} | HIERARCHY_MEASURES
+    rows = [[name, *map(_cell, map(arm["all_way"].get, measures))] for name, arm in arms_of(result).items()]
+    return Table(["Arm", *measures.values()], rows)
+
+
+def overview_table(results: dict[str, Result]) -> Table:
+    fits = {title: result["fit"] for title, result in results.items()}
+    rows = [
+        [title, fit["warp"], *map(_cell, [*fit["balanced_accuracy"].values(), *fit["estimate"].values()])]
+        for title, fit in fits.items()
+    ]
+    return Table(["Run", "Warp", "Held-out labels", "Test part", "Estimate, low", "Estimate, high"], rows)
+
+
+def _cell(value: float | None) -> str:
+    return "cannot tell" if value is None else f"{value:.2f}"
+
+
+def _shots_curve(result: Result) -> Picture:
+    panel = drawing.new_panel()
+    for (name, arm), colour in zip(arms_of(result).items(), drawing.COLOURS, strict=False):
+        shots = [int(key.removesuffix("shot")) for key in arm["accuracy"]]
+        panel.plot(shots, list(arm["accuracy"].values()), marker="o", label=name, color=colour)
+    panel.set(xlabel="support images a class", ylabel="accuracy, %", xticks=shots)
+    drawing.legend_below(panel, 4)
+    return Picture("curves", "Accuracy against the number of shots.", drawing.as_png(panel))
