@@ -4,12 +4,24 @@ vars:
   - pipeline/watched.yaml
 
 stages:
+  locate:
+    cmd: '"pipeline/run" locate'
+    deps: [
+      pipeline/conf,
+      pipeline/stages/locate.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/taxonomy, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/settings.py]
+    params:
+      - params.yaml:
+    outs:
+      - pipeline/located.txt: {cache: false}
+
   configure:
     cmd: '"pipeline/run" configure'
     deps: [
-      pipeline/conf, '${data.path}', '${taxonomy.path}', '${watched[0]}', '${watched[1]}', '${watched[2]}',
-      '${watched[3]}', '${watched[4]}', '${watched[5]}', '${watched[6]}', '${watched[7]}', '${watched[8]}',
-      '${watched[9]}', '${watched[10]}', '${watched[11]}',
+      pipeline/conf, pipeline/located.txt, '${data.path}', '${taxonomy.path}', '${watched[0]}',
+      '${watched[1]}', '${watched[2]}', '${watched[3]}', '${watched[4]}', '${watched[5]}', '${watched[6]}',
+      '${watched[7]}', '${watched[8]}', '${watched[9]}', '${watched[10]}', '${watched[11]}',
       pipeline/stages/configure.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/timing.py,
       src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/settings.py]

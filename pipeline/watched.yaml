@@ -1,4 +1,4 @@
-# Written by the configure stage: the further paths that params.yaml names.
+# Written by the locate stage: the further paths that params.yaml names.
 watched:
 - params.yaml
 - params.yaml

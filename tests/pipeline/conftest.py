@@ -62,6 +62,6 @@ def project_at():
 @pytest.fixture(scope="session")
 def stages():
     return [
-        *("configure", "download", "taxonomy", "split", "pretrain-baseline", "finetune-control"),
+        *("locate", "configure", "download", "taxonomy", "split", "pretrain-baseline", "finetune-control"),
         *("insert-warp-and-finetune", "evaluate", "gather", "report", "export", "benchmark"),
     ]

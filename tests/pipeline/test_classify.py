@@ -100,7 +100,7 @@ def test_a_colleague_pulls_the_same_model_and_has_nothing_to_rerun(project, proj
     clone.run("dvc", "pull")
     for name in ("models/classifier.onnx", "reports/report.html"):
         assert (clone.folder / name).read_bytes() == (project.folder / name).read_bytes()
-    assert clone.stages_run("repro") == []
+    assert clone.stages_run("repro") == ["locate"]
 
 
 def test_an_experiment_in_a_temporary_copy_shows_the_warps_gain(finished):
@@ -126,6 +126,17 @@ def test_edits_of_further_inputs_are_noticed_and_a_failed_run_leaves_no_report(p
     finally:
         added.unlink()
     assert not list(project.folder.glob("reports/report.*"))
+
+
+def test_an_input_that_moves_costs_one_more_repro(project):
+    shelf = project.folder.parent / "shelf"
+    moved = shelf.rename(shelf.with_name("aisle"))
+    try:
+        project.edit("params.yaml", "../shelf", "../aisle")
+        assert "once more" in project.run("dvc", "repro", "configure", fails=True)
+        assert project.stages_run("repro", "configure") == ["configure"]
+    finally:
+        moved.rename(shelf)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has its own launcher")

@@ -56,6 +56,7 @@ def test_frequencies_are_resolved_to_their_values(tmp_path, monkeypatch, given):
     (tmp_path / "q.csv").write_text("class;share\nSt. Bernard;30%\n7;0,7\n")
     params = read_mapping(PARAMS) | {"task": "constraint", "constraint": {"frequencies": given}}
     PARAMS.write_text(yaml.safe_dump(params))
+    run_stage("locate")
     run_stage("configure")
     assert read_resolved(RESOLVED).constraint.frequencies == {"St. Bernard": "30%", "7": "0,7"}
     assert ("q.csv" in read_mapping(WATCHED)["watched"]) == (given == "q.csv")

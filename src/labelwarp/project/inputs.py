@@ -1,7 +1,7 @@
 """The files and folders that the settings name: finding them, and having DVC notice their changes.
 
-dvc.yaml cannot depend on a path that may be unset. So `configure` lists such paths in watched.yaml, depends
-on that list's entries, and hands digests of their content to the later stages as parameters.
+dvc.yaml cannot depend on a path that may be unset. So `locate` lists such paths in watched.yaml.
+`configure` depends on that list's entries, and hands digests of their content on as parameters.
 """
 
 import hashlib
@@ -120,7 +120,7 @@ def write_watched(file: Path, paths: Iterable[str]) -> None:
     if paths[_SLOTS:]:
         log.warning("DVC will not notice edits to %s. Join some of the folders.", listed(paths[_SLOTS:]))
     slots = [*paths, *[PARAMS.as_posix()] * _SLOTS][:_SLOTS]
-    heading = "# Written by the configure stage: the further paths that params.yaml names.\n"
+    heading = "# Written by the locate stage: the further paths that params.yaml names.\n"
     write_text(file, heading + yaml.safe_dump({"watched": slots}, allow_unicode=True))
 
 

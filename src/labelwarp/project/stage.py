@@ -11,7 +11,7 @@ from labelwarp.project.workspace import Workspace
 from labelwarp.research.training import launch
 
 TRAINING_STAGES = ("pretrain-baseline", "finetune-control", "insert-warp-and-finetune")
-_BESIDE_THE_REPORT = ("configure", "export", "benchmark")
+_BESIDE_THE_REPORT = ("locate", "configure", "export", "benchmark")
 
 
 def run_stage(stage: str) -> None:
