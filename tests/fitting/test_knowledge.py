@@ -8,6 +8,7 @@ import pytest
 from labelwarp.fitting.assessment import assess
 from labelwarp.fitting.choice import fit_head
 from labelwarp.fitting.evidence import KNOWLEDGE
+from labelwarp.fitting.prior import class_prior
 from labelwarp.taxonomy.frequencies import Frequencies
 
 EVEN = np.arange(24).repeat(20)
@@ -109,3 +110,9 @@ def test_an_added_class_competes_without_a_text(world):
         added=added,
     )
     assert np.mean(added[later.logits(world.test).argmax(axis=1)]) == pytest.approx(0.25, abs=0.08)
+
+
+def test_codes_are_not_trusted_though_no_label_refutes_them(world):
+    alike = 0.3 + 1e-3 * np.random.default_rng(0).normal(size=world.text.shape).astype(np.float32)
+    assert class_prior(replace(world.evidence(1), texts={"name": alike})).text_trust < 0.1
+    assert class_prior(world.evidence(1, named=True)).text_trust > 0.8

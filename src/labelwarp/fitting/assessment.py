@@ -141,7 +141,7 @@ def answer(head: Head, rule: Rule, features: np.ndarray) -> tuple[np.ndarray, np
 
 
 def decision_rule(fitted: Fitted, max_error: float | None = None) -> Rule:
-    classes, folds, trial = fitted.evidence.classes, fitted.folds, fitted.trial
+    classes, folds, trial = fitted.classes, fitted.folds, fitted.trial
     rule = Rule(classes.names, back_off_groups(classes.taxonomy, classes.nodes))
     if folds is None or trial is None:
         require_error_rate(max_error, 0)

@@ -11,6 +11,7 @@ from labelwarp.fitting.pool import class_shares
 from labelwarp.fitting.prior import Prior, class_prior
 from labelwarp.fitting.training import Settings, Training, Warp
 from labelwarp.fitting.trials import Difference, Trial, clearly_better, hold_out, points_gained, train_folds
+from labelwarp.taxonomy.classes import Classes
 
 WARPS: tuple[Warp, ...] = get_args(Warp)
 _STRENGTH_STEP, _MOST_STEPS = 5.0, 4
@@ -20,6 +21,8 @@ _STRENGTH_STEP, _MOST_STEPS = 5.0, 4
 class Fitted:
     head: Head
     settings: Settings
+    classes: Classes
+    """With the user's taxonomy, whose groups remain answers even if it was dropped from the fit."""
     evidence: Evidence
     """Without the knowledge in `dropped`."""
     prior: Prior
@@ -49,6 +52,7 @@ def require_warp(warp: str) -> Warp | None:
 def fit_head(evidence: Evidence, warp: Warp | None = None, *, seed: int = 0, compare: bool = True) -> Fitted:
     """Without `compare`, a forced warp is the only one that is tried."""
     folds, settings = make_folds(evidence, seed), Settings.usual(evidence, warp or "symmetric")
+    classes = evidence.classes
     trials: dict[Warp, Trial] = {}
     gains: dict[str, Difference] = {}
     dropped: list[str] = []
@@ -65,7 +69,7 @@ def fit_head(evidence: Evidence, warp: Warp | None = None, *, seed: int = 0, com
         dropped.append(harmful)
     prior = class_prior(evidence)
     head = Training(evidence, prior, settings.warp).head(settings)
-    return Fitted(head, settings, evidence, prior, folds, trials, gains, tuple(dropped))
+    return Fitted(head, settings, classes, evidence, prior, folds, trials, gains, tuple(dropped))
 
 
 def _try(evidence: Evidence, folds: Folds, settings: Settings) -> Trial:
