@@ -106,6 +106,11 @@ def test_the_coarsest_group_is_used_unless_it_is_a_level_of_the_taxonomy(read):
     assert read(text).groups == ["p", "q", "q"]
     assert read(text, group_column="site").groups == ["x", "y", "y"]
     assert read(text, group_column="none").groups == [None] * 3
+    assert read("path,label,group\nb,elm,monday\nc,elm,monday\nd,oak,friday").groups == [
+        "monday",
+        "monday",
+        "friday",
+    ]
 
 
 def test_whole_numbers_are_one_class_however_they_are_written(read):

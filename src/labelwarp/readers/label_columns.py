@@ -174,13 +174,14 @@ class LabelTable:
         return self._repeats(column) or len(self._values[column]) < _ONE_EACH
 
     def _group(self, columns: list[int], labels: list[int]) -> int | None:
-        """The coarsest. A column that keeps every class in one piece is a level of the taxonomy."""
+        """The coarsest. A column whose values each gather whole classes is a level of the taxonomy."""
+        classes = [tuple(row[label] for label in labels) for row in self.body]
 
-        def divides_a_class(column: int) -> bool:
-            classes = [tuple(row[label] for label in labels) for row in self.body]
-            return len(set(zip(classes, (row[column] for row in self.body), strict=True))) > len(set(classes))
+        def is_a_level(column: int) -> bool:
+            pairs = set(zip(classes, (row[column] for row in self.body), strict=True))
+            return len(pairs) == len(set(classes)) > len({value for _, value in pairs})
 
-        found = [column for column in columns if column not in labels and divides_a_class(column)]
+        found = [column for column in columns if column not in labels and not is_a_level(column)]
         return min(found, key=lambda column: len(self._values[column]), default=None)
 
     def _unclear(self, what: str, option: str, columns: Sequence[int]) -> LabelwarpError:
