@@ -38,9 +38,7 @@ class Project:
         path.write_text(path.read_text().replace(old, new, 1))
 
     def git(self, *arguments):
-        subprocess.run(
-            ["git", *arguments], cwd=self.folder, env=self.environment, check=True, capture_output=True
-        )
+        return subprocess.check_output(["git", *arguments], cwd=self.folder, env=self.environment, text=True)
 
     def commit(self):
         self.git("add", "--all")

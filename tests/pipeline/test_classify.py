@@ -109,7 +109,9 @@ def test_an_experiment_in_a_temporary_copy_shows_the_warps_gain(finished):
     )
     assert "pretrain-baseline" not in stages
     (found,) = json.loads(finished.run("dvc", "metrics", "diff", "--all", "--json", "plain", "HEAD")).values()
-    assert [key for key, values in found.items() if not {"old", "new"} <= values.keys()] == []
+    commit = finished.git("for-each-ref", "--format=%(objectname)", "refs/exps/*/*/plain").strip()
+    plain = json.loads(finished.git("show", f"{commit}:reports/metrics.json"))
+    assert dict(dotted(plain)).keys() == dict(dotted(finished.read("reports/metrics.json"))).keys()
     assert (found["warp"]["old"], found["warp"]["new"]) == ("none", "symmetric")
     scores = found["balanced_accuracy.held_out"]
     assert (scores["old"], scores["new"]) == tuple(
