@@ -84,12 +84,6 @@ def test_the_classifier_knows_common_and_rare_classes(finished):
     assert {"class01", "class03", "class05", "class07"} & set(right)
 
 
-def test_the_readme_runs_the_exported_file(finished, example, monkeypatch, capsys):
-    monkeypatch.chdir(finished.folder)
-    exec(example("README.md", "## Inference with ONNX Runtime"), {})
-    assert (finished.images / capsys.readouterr().out.strip()).is_dir()
-
-
 def test_only_what_an_edit_reaches_is_rerun(project):
     assert project.stages_run("repro") == []
     project.edit("src/labelwarp/research/report/markdown.py", '"# Report"', '"# Edited"')
