@@ -94,14 +94,16 @@ def extend(
         centred, labels, taxonomy, add
     )
     new = (0, len(roster.names) - len(head.means))
+    # A replaced class starts afresh, as a new one does: its text was weighed against its old mean.
+    replaced = (roster.means[: len(head.means)] != head.means).any(axis=1) & (not add)
     head = replace(
         head,
         means=roster.means,
         counts=roster.counts,
-        linear=np.pad(head.linear, (new, (0, 0))),
-        bias=np.pad(head.bias, new),
+        linear=np.pad(head.linear * ~replaced[:, None], (new, (0, 0))),
+        bias=np.pad(head.bias * ~replaced, new),
         log_prior=np.pad(head.log_prior, new),
-        added=np.pad(head.added, new, constant_values=True),
+        added=np.pad(head.added | replaced, new, constant_values=True),
     )
     rule = replace(model.rule, classes=roster.names, groups=back_off_groups(taxonomy, roster.nodes))
     return attach(classifier, Model(head, rule, taxonomy, roster.nodes, model.scales, about))
