@@ -48,28 +48,30 @@ def agreement(data: Path) -> Measured:
     labelled, rows = photos.draw(4, 0)[0], spread(photos.test, _COMPARED)
     given, names = photos.embedded.dataset.images, photos.embedded.evidence.classes.names
     known = {"taxonomy": photos.embedded.evidence.classes.taxonomy}
-    classifier, (_, fitted, assessment) = run(
+    classifier, (embedded, fitted, assessment) = run(
         [given[row] for row in labelled],
         [names[label] for label in photos.truth[labelled]],
         known,
         INFERRED,
         FitOptions(max_error=5),
     )
-    likeliest, decisions = answer(fitted.head, assessment.rule, photos.features[rows])
-    predictions = classifier.predict([given[row] for row in rows])
+    images = [given[row] for row in rows]
+    predictions = classifier.predict(images)
     table = Measured(
-        f"ONNX Runtime in float32 on {_COMPARED} Grocery test photos, against the fitted model on their "
-        "features in "
-        f"{photos.embedded.precision}.",
-        ["", "The same"],
+        f"On how many of {_COMPARED} Grocery test photos the fitted model says what ONNX Runtime says.",
+        ["Given", "The likeliest class", "The answer"],
     )
-    same_class = sum(found.label == names[label] for found, label in zip(predictions, likeliest, strict=True))
-    answers = [found.answer and found.answer.label for found in predictions]
-    same_answer = sum(
-        found == assessment.rule.answers[made] for found, made in zip(answers, decisions, strict=True)
-    )
-    table.add("The likeliest class", f"{same_class} of {_COMPARED}")
-    table.add("The answer", f"{same_answer} of {_COMPARED}")
+    own = (classifier.features(images) * embedded.scales).astype(np.float32)
+    for title, features in (
+        ("The file's features", own),
+        (f"The cached ones, from {embedded.precision}", photos.features[rows]),
+    ):
+        likeliest, decisions = answer(fitted.head, assessment.rule, features)
+        classes = np.array(names)[likeliest] == [found.label for found in predictions]
+        answers = np.array(assessment.rule.answers)[decisions] == [
+            found.answer and found.answer.label for found in predictions
+        ]
+        table.add(title, str(classes.sum()), str(answers.sum()))
     return table
 
 

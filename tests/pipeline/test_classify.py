@@ -1,8 +1,10 @@
 """A practitioner's path at a tiny size: from `init`, through DVC, to a colleague's clone."""
 
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -96,7 +98,8 @@ def test_a_colleague_pulls_the_same_model_and_has_nothing_to_rerun(project, proj
     project.run("dvc", "push")
     project.commit()
     project.git("clone", ".", home / "clone")
-    clone = project_at(home / "clone", PYTHONPATH=home / "site")
+    activated = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    clone = project_at(home / "clone", PYTHONPATH=home / "site", PATH=activated)
     clone.run("dvc", "pull")
     for name in ("models/classifier.onnx", "reports/report.html"):
         assert (clone.folder / name).read_bytes() == (project.folder / name).read_bytes()

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from onnx import TensorProto, helper
 from PIL import Image
 from torch._dynamo.testing import CompileCounter
 
 from labelwarp import Classifier, Taxonomy
+from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.project.tasks import TASKS
 from labelwarp.project.tools import DVC
 from labelwarp.research.data.sources import load_image_set
@@ -142,15 +144,15 @@ def test_camera_files_are_the_same_tensors_in_training_and_in_prediction(tmp_pat
         picture.save(tmp_path / f"images/{number}/0.png", **options)
     trained = load_image_set("folder", cache=tmp_path, local=tmp_path / "images", size=16).images
 
-    class Recorder:
-        def run(self, _, inputs):
-            self.seen = inputs["images"]
-            return [self.seen]
-
-    classifier = Classifier.__new__(Classifier)
-    classifier.size, classifier._session = 16, Recorder()
-    list(classifier._run(sorted(tmp_path.glob("images/*/0.png")), ["features"]))
-    np.testing.assert_array_equal(classifier._session.seen, trained)
+    ports = [
+        [helper.make_tensor_value_info(name, TensorProto.UINT8, ["N", 16, 16, 3])]
+        for name in ("images", "features")
+    ]
+    graph = helper.make_graph([helper.make_node("Identity", ["images"], ["features"])], "pixels", *ports)
+    encoder = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
+    describe_encoder(encoder)
+    seen = Classifier(encoder.SerializeToString(), "pixels").features(sorted(tmp_path.glob("images/*/0.png")))
+    np.testing.assert_array_equal(seen, trained)
     np.testing.assert_array_equal(trained[:2], [np.asarray(upright)] * 2)
     np.testing.assert_array_equal(trained[2, ..., 0].ravel(), np.arange(256))
 

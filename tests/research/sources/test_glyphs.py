@@ -2,7 +2,6 @@ import errno
 import io
 import os
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,8 +54,8 @@ def test_the_pictures_show_their_letters(glyphs):
     assert (ink("small_c_with_cedilla") - ink("small_c"))[25:29, 12:19].mean() > 10
 
 
-def test_the_shipped_taxonomy_is_the_one_unicode_gives():
-    shipped = yaml.safe_load((Path(__file__).parents[2] / "taxonomies/glyphs.yaml").read_text())
+def test_the_shipped_taxonomy_is_the_one_unicode_gives(root):
+    shipped = yaml.safe_load((root / "taxonomies/glyphs.yaml").read_text())
     assert shipped == hierarchy()
     assert shipped["latin_letter"]["small_letter"]["small_k_family"] == ["small_k", "small_k_with_cedilla"]
 
