@@ -18,17 +18,20 @@ log = logging.getLogger(__name__)
 
 def encoder_graph(encoders: Sequence[Encoder], preprocessing: Preprocessing) -> onnx.ModelProto:
     """uint8 `images` (N, size, size, 3) -> float32 `features` (N, d), the encoders side by side."""
+    model = onnx.load_model_from_string(_cached(graph_shelf(encoders), encoders, preprocessing.size))
+    identities = [{"name": encoder.name, "revision": encoder.revision} for encoder in encoders]
+    describe_encoder(model, preprocessing, encoders=identities)
+    return model
+
+
+def graph_shelf(encoders: Sequence[Encoder]) -> Shelf:
     recipe = {
         "holds": "graph",
         "encoder": " + ".join(encoder.origin for encoder in encoders),
         "revisions": [{"name": encoder.origin, "revision": encoder.revision} for encoder in encoders],
         "labelwarp": version("labelwarp"),
     }
-    shelf = Shelf(recipe, " + ".join(encoder.name for encoder in encoders))
-    model = onnx.load_model_from_string(_cached(shelf, encoders, preprocessing.size))
-    identities = [{"name": encoder.name, "revision": encoder.revision} for encoder in encoders]
-    describe_encoder(model, preprocessing, encoders=identities)
-    return model
+    return Shelf(recipe, " + ".join(encoder.name for encoder in encoders))
 
 
 def _cached(shelf: Shelf, encoders: Sequence[Encoder], size: int) -> bytes:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from onnxruntime import InferenceSession
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.fitting.decision import DEFAULT_THRESHOLD, Rule
@@ -51,18 +53,20 @@ class Classifier:
     gains: dict[str, float | None]
     """The points that each kind of knowledge gained, where the fit could tell."""
 
-    def __init__(self, model: bytes, name: str, device: str = "auto", report: str | None = None) -> None:
+    def __init__(
+        self,
+        model: bytes,
+        name: str,
+        device: str = "auto",
+        report: str | None = None,
+        properties: Mapping[str, str] | None = None,
+    ) -> None:
+        """A model that was just built comes with its metadata, and is not opened until it is run."""
         self._model, self._name, self._device, self._report = model, name, device, report
-        try:
-            self._session = open_session(model, device)
-            self._properties = self._session.get_modelmeta().custom_metadata_map
-        except (UnreadableModelError, UnicodeDecodeError) as error:
-            raise LabelwarpError(
-                f"{name} is not an ONNX model that runs here. Copy or export it again. "
-                f"({error.__cause__ or error})"
-            ) from None
+        self._properties = self._stored_properties() if properties is None else properties
         self._description = metadata.read_description(self._properties, name)
-        require_intact(model, self._properties, name)
+        if properties is None:
+            require_intact(model, self._properties, name)
         self._rule, self._fit = metadata.rule_of(self._description), self._description.get("fit", {})
         self.size = self._description["size"]
         self.classes, self.threshold = self._rule.classes, self._rule.threshold
@@ -232,6 +236,19 @@ class Classifier:
             sound = [image for image in batch if not isinstance(image, Damaged)]
             rows = zip(*(self._outputs(np.stack(sound), *outputs) if sound else []), strict=True)
             yield from (image if isinstance(image, Damaged) else next(rows) for image in batch)
+
+    @cached_property
+    def _session(self) -> InferenceSession:
+        return open_session(self._model, self._device)
+
+    def _stored_properties(self) -> Mapping[str, str]:
+        try:
+            return self._session.get_modelmeta().custom_metadata_map
+        except (UnreadableModelError, UnicodeDecodeError) as error:
+            raise LabelwarpError(
+                f"{self._name} is not an ONNX model that runs here. Copy or export it again. "
+                f"({error.__cause__ or error})"
+            ) from None
 
     def _outputs(self, images: np.ndarray, *names: str) -> list[np.ndarray]:
         arrays: list[np.ndarray] = self._session.run(list(names), {"images": images})
