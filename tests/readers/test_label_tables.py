@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas
 import pytest
 
@@ -184,3 +185,14 @@ def test_a_data_frame(touch):
     root = touch("1.png", "2.png", "3.png")
     frame = pandas.DataFrame({"kind": [1, None, 2]}, index=[root / f"{number}.png" for number in (1, 2, 3)])
     assert read_dataset(frame).labels == ["1", None, "2"]
+
+
+def test_a_table_of_too_many_columns_is_refused_at_once(read):
+    with pytest.raises(LabelwarpError, match="Too many columns"):
+        read("b,elm\nc,oak" + "," * 30_000)
+
+
+def test_a_pool_that_names_an_impossible_file_says_so(tmp_path):
+    (tmp_path / "pool.csv").write_text(f"path\n{'x' * 300}.png\n")
+    with pytest.raises(LabelwarpError, match="does not exist"):
+        read_dataset([np.zeros((4, 4), np.uint8)] * 2, ["elm", "oak"], unlabelled=tmp_path / "pool.csv")

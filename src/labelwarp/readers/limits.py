@@ -3,6 +3,7 @@
 TAXONOMY_BYTES = 64 * 2**20
 TEXT_BYTES = 256 * 2**20  # also what a workbook may unpack to
 TABLE_CELLS = 20_000_000
+TABLE_COLUMNS = 25_000  # room for a column a class
 DOCUMENT_VALUES = 2_000_000  # of a YAML file, with its aliases expanded
 IMAGES = 1_000_000
 CLASSES = 20_000

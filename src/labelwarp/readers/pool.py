@@ -27,7 +27,7 @@ def with_pool(
             return id(image)
         return (
             os.path.realpath(image)
-            if image.is_symlink()
+            if os.path.islink(image)  # noqa: PTH114 (pathlib raises on a name that is too long)
             else f"{real_folder(image.parent)}{os.sep}{image.name}"
         )
 

@@ -25,6 +25,7 @@ def split_rows(text: str) -> Rows:
     delimiter = hint[1] if hint else sniff_delimiter(text) or ","
     lines = f"{text}\n{_QUOTED.sub('', text)}".split("\n")  # a quoted cell may span lines
     width = 1 + max(line.count(delimiter) for line in lines)
+    require_at_most(width, limits.TABLE_COLUMNS, "columns", "Remove those that you do not need.")
     _require_few_cells(width * text.count("\n"))
     try:
         table = pandas.read_csv(
