@@ -1,5 +1,8 @@
 """The `labelwarp` command. Each command imports what it needs when it runs, to start quickly."""
 
+import atexit
+import gc
+
 import typer
 
 from labelwarp.cli import cache, example, fit, inspect, predict, project, taxonomy
@@ -29,5 +32,9 @@ app.add_typer(taxonomy.app, name="taxonomy")
 
 
 def main() -> None:
+    # Importing torch and transformers makes many lasting objects, which are not worth searching for
+    # garbage again and again, nor once more on the way out.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     with exit_on_bad_input():
         app()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
+from threadpoolctl import threadpool_limits
+
 from labelwarp.errors import choose
 from labelwarp.fitting.evidence import KNOWLEDGE, Evidence
 from labelwarp.fitting.folds import Folds, make_folds
@@ -51,6 +53,12 @@ def require_warp(warp: str) -> Warp | None:
 
 def fit_head(evidence: Evidence, warp: Warp | None = None, *, seed: int = 0, compare: bool = True) -> Fitted:
     """Without `compare`, a forced warp is the only one that is tried."""
+    # NumPy and SciPy each have BLAS threads that spin while the other works. Folds fill the cores instead.
+    with threadpool_limits(1, "blas"):
+        return _fit_head(evidence, warp, seed, compare)
+
+
+def _fit_head(evidence: Evidence, warp: Warp | None, seed: int, compare: bool) -> Fitted:
     folds, settings = make_folds(evidence, seed), Settings.usual(evidence, warp or "symmetric")
     classes = evidence.classes
     trials: dict[Warp, Trial] = {}

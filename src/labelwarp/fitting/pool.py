@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import entr, softmax
 
 from labelwarp.taxonomy.frequencies import Frequencies
@@ -50,8 +51,14 @@ def guessed_frequencies(shares: np.ndarray) -> Frequencies:
 def sinkhorn_shift(candidates: Candidates, frequencies: Frequencies) -> np.ndarray:
     """(classes,): what to add to the logits so that the mean prediction has the shares Q."""
     cells, shift = frequencies.cell_of_class, np.zeros(len(frequencies.shares))
+    entries = candidates.probabilities(np.zeros(len(cells))).ravel()
+    rows = np.arange(len(candidates.classes)).repeat(candidates.classes.shape[1])
+    by_cell = sparse.csr_array(
+        (entries, (rows, cells[candidates.classes].ravel())), (rows[-1] + 1, len(shift))
+    )
     for _ in range(_SINKHORN_ROUNDS):
-        found = np.bincount(cells, candidates.shares(shift[cells]), len(shift))
+        scales = np.exp(shift)
+        found = scales * ((1 / (by_cell @ scales)) @ by_cell) / by_cell.shape[0]
         shift = (shift + np.log(frequencies.shares / found.clip(1e-30)).clip(-3, 3)).clip(
             -_LARGEST_SHIFT, _LARGEST_SHIFT
         )

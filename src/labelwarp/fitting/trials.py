@@ -1,9 +1,11 @@
 """One way of fitting, tried on held-out labels, and the paired comparison of two such trials."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import log_softmax
@@ -11,8 +13,11 @@ from scipy.special import log_softmax
 from labelwarp.fitting.calibration import Terms, calibrate, fold_shift
 from labelwarp.fitting.evidence import Evidence
 from labelwarp.fitting.folds import Folds
+from labelwarp.fitting.head import Head
 from labelwarp.fitting.prior import class_prior
 from labelwarp.fitting.training import Settings, Training, Warp, rarity
+
+T = TypeVar("T")
 
 _CLEAR_DEVIATIONS, _CLEAR_POINTS = 2.0, 0.5
 
@@ -39,19 +44,24 @@ class Difference(NamedTuple):
 def train_folds(evidence: Evidence, folds: Folds, warp: Warp) -> list[Training]:
     """The prior's two trusts come from all labels: so few numbers cannot remember one."""
     prior = class_prior(evidence)
-    return [Training(evidence.ignoring(hidden), prior, warp) for hidden in folds.hidden]
+    return _side_by_side(lambda hidden: Training(evidence.ignoring(hidden), prior, warp), folds.hidden)
 
 
 def hold_out(evidence: Evidence, folds: Folds, trainings: Sequence[Training], settings: Settings) -> Trial:
     shape = len(folds.rows), len(evidence.classes)
     terms = Terms(*np.zeros((3, *shape), np.float32))
     familiarity = np.zeros(len(folds.rows), np.float32)
-    for fold, training in enumerate(trainings):
-        head, held = training.head(replace(settings, sharpness=1, text_weight=1)), folds.fold == fold
+
+    def score(fold: int) -> Head:
+        head, held = trainings[fold].head(replace(settings, sharpness=1, text_weight=1)), folds.fold == fold
         features = evidence.features[folds.rows[held]]
         terms.cosines[held], terms.texts[held] = head.cosines(features), features @ head.linear.T + head.bias
         terms.rarities[held] = rarity(head.counts)
         familiarity[held] = head.familiarity(features)
+        return head
+
+    # PyTorch, which solves the hinged warp, has threads of its own.
+    head, *_ = (map if settings.warp == "hinged" else _side_by_side)(score, range(len(trainings)))
     calibrated = calibrate(terms, folds, settings)
     logits = calibrated.sharpness * terms.scores(calibrated)
     loss = -log_softmax(logits + fold_shift(folds), axis=1)[np.arange(len(logits)), folds.truth]
@@ -79,3 +89,8 @@ def clearly_better(trial: Trial, other: Trial, folds: Folds) -> bool:
         saved.mean > _CLEAR_DEVIATIONS * saved.error
         and points_gained(trial, other, folds).mean >= _CLEAR_POINTS
     )
+
+
+def _side_by_side(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, items))

@@ -165,13 +165,15 @@ def test_the_papers_schedule(settings_with):
 
 
 def test_weights_from_a_later_release_are_refused_by_name(tmp_path):
-    save_file({}, tmp_path / "new.safetensors", {"labelwarp": json.dumps({"format_version": 99})})
+    save_file(
+        {"w": torch.zeros(1)}, tmp_path / "new.safetensors", {"labelwarp": json.dumps({"format_version": 99})}
+    )
     with pytest.raises(LabelwarpError, match=r"new\.safetensors has format version 99"):
         Weights.load(tmp_path / "new.safetensors")
 
 
 def test_a_checkpoint_from_a_later_release_is_refused_and_kept(tmp_path):
-    save_file({}, tmp_path / "new", {"labelwarp": json.dumps({"format_version": 99})})
+    save_file({"w": torch.zeros(1)}, tmp_path / "new", {"labelwarp": json.dumps({"format_version": 99})})
     stored = (tmp_path / "new").read_bytes()
     with pytest.raises(LabelwarpError, match="new has format version 99"):
         run(Regression(), tmp_path / "new")
