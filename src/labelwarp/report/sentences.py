@@ -57,6 +57,8 @@ def answers(findings: Findings) -> str:
     fallback = 'a wider group or "unknown"' if assessment.rule.groups else '"unknown"'
     sure = f"{threshold:.2%}" if 0.99 < threshold < 1 else f"{threshold:.0%}"
     text = f"It names a class when it is at least {sure} sure, and otherwise answers with {fallback}."
+    if not threshold:
+        text = "It names a class for every photo that resembles one."
     if assessment.max_error is not None:
         text = f"You allowed {assessment.max_error:g}% false answers. {text}"
     found, where = (
