@@ -60,6 +60,7 @@ backbone:
   width: 2
   stride: 1
   dropout: 0.0
+  bfloat16: false
   mean:
   - 127.5
   - 127.5
@@ -120,6 +121,7 @@ pretrain:
   drops: null
   weight_decay: 0.0005
   validate_every: 20
+  keep: best
 finetune:
   steps: 100
   optimiser: muon
@@ -127,6 +129,7 @@ finetune:
   drops: null
   weight_decay: 0.0005
   validate_every: 50
+  keep: best
 warp:
   enabled: true
   form: null

@@ -1,2 +1,2 @@
-settings: {dataset: cifar_fs, preset: cpu, head.name: proto}
+settings: {dataset: cifar_fs, preset: long, head.name: proto}
 seeds: [0, 1, 2]

@@ -1,1 +1,1 @@
-settings: {dataset: fc100, preset: cpu, head.name: proto}
+settings: {dataset: fc100, preset: long, head.name: proto}

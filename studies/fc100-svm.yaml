@@ -1,1 +1,1 @@
-settings: {dataset: fc100, preset: cpu, head.name: svm}
+settings: {dataset: fc100, preset: long, head.name: svm}

@@ -1,1 +1,1 @@
-settings: {dataset: mini_imagenet, preset: cpu}
+settings: {dataset: mini_imagenet, preset: long}

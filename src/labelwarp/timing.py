@@ -5,6 +5,7 @@ import platform
 import re
 import time
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,8 +43,18 @@ def alternate(
     return {name: summarise(calls) for name, calls in seconds.items()}
 
 
-def describe_processor() -> str:
+def _processor_info() -> str:
     info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return info.read_text() if info.exists() else ""
+
+
+@cache
+def has_bfloat16() -> bool:
+    """bfloat16 is up to twice as fast where the processor has it, and far slower where it has not."""
+    return bool(re.search(r"\b(avx512|amx)_bf16\b", _processor_info()))
+
+
+def describe_processor() -> str:
+    model = re.search(r"model name\s*: (.+)", _processor_info())
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{model[1] if model else platform.machine()}, {cores} cores"
+    return f"{model[1] if model else platform.machine()}, {cores} core{'s' * (cores != 1)}"

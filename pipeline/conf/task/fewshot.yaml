@@ -11,6 +11,15 @@ presets:
     pretrain: {steps: 2000, optimiser: muon, learning_rate: 0.15, validate_every: 2000}
     finetune: {steps: 200, optimiser: muon, learning_rate: 0.005, validate_every: 200}
     validation: {episodes: 1000}
+  long:  # the paper's protocol on a sixteenth of its images, with a full cycle of the rate in each phase
+    backbone: {last_relu: true, bfloat16: true}
+    head: {initial_scale: 1.0}
+    augment: {jitter: 0.4}
+    episodes: {ways: 5, shots: 5, queries: 5, per_step: 2, separate_batch_norm: true}
+    pretrain: {steps: 15000, learning_rate: 0.1, validate_every: 1500, keep: last}
+    finetune: {steps: 5000, learning_rate: 0.05, validate_every: 1000, keep: last}
+    validation: {episodes: 1000}
+    warp: {delta_grid: &papers_deltas [0.1, 0.5, 1, 5, 10, 20, 50]}
   paper:  # section 5.1 of Ma and Zhang, which follows Lee et al. 2019. An epoch is 1,000 steps
     backbone: {last_relu: true}
     head: {initial_scale: 1.0}
@@ -22,7 +31,7 @@ presets:
       drops: [[0.333333, 0.06], [0.666667, 0.012], [0.833333, 0.0024]]
     # The paper gives no rate for its 20 further epochs. These are the last two of pretraining.
     finetune: {steps: 20000, validate_every: 1000, learning_rate: 0.0012, drops: [[0.5, 0.2]]}
-    warp: {delta_grid: [0.1, 0.5, 1, 5, 10, 20, 50]}
+    warp: {delta_grid: *papers_deltas}
 
 recipes:
   benchmarks:  # fitted edges did better on CIFAR-FS's validation classes
@@ -36,8 +45,16 @@ recipes:
     pretrain: {steps: 300}
     finetune: {steps: 30}
   linear_heads_on_fc100:
-    when: {preset: [paper], dataset: [fc100], head: [ridge, svm]}
+    when: {preset: [long, paper], dataset: [fc100], head: [ridge, svm]}
     episodes: {shots: 10}
+  as_many_images_with_ten_shots:
+    when: {preset: [long], dataset: [fc100], head: [ridge, svm]}
+    pretrain: {steps: 10000, validate_every: 1000}
+    finetune: {steps: 3500, validate_every: 700}
+  long_with_large_images:
+    when: {preset: [long], dataset: [mini_imagenet]}
+    pretrain: {steps: 4000, validate_every: 500}
+    finetune: {steps: 1250, validate_every: 250}
   resnet12_on_mini_imagenet:
     when: {preset: [paper], dataset: [mini_imagenet], backbone: [resnet12]}
     episodes: {shots: 15}

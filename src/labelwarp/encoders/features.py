@@ -1,12 +1,10 @@
 """The features of images and texts: from the cache, or else from the encoders."""
 
 import hashlib
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,6 +18,7 @@ from labelwarp.images.digest import content_digest
 from labelwarp.readers.damaged import undecodable
 from labelwarp.readers.find import Pictures, find_sources
 from labelwarp.readers.options import Location
+from labelwarp.timing import has_bfloat16
 
 if TYPE_CHECKING:
     import torch
@@ -41,12 +40,9 @@ class Compute:
 
     @property
     def number_type(self) -> str:
-        """bfloat16 is twice as fast where the processor has it, and far slower where it has not."""
         if self.precision != "auto":
             return self.precision
-        info = Path("/proc/cpuinfo")
-        has_it = info.exists() and re.search(r"\b(avx512|amx)_bf16\b", info.read_text())
-        return "bfloat16" if has_it else "float32"
+        return "bfloat16" if has_bfloat16() else "float32"
 
     def for_torch(self) -> "tuple[torch.device, torch.dtype]":
         import torch

@@ -73,6 +73,7 @@ _RULES: dict[str, Rule] = {
     ),
     "backbone.depth": Rule(lambda value: value >= 10 and value % 6 == 4, "10, 16, 22, 28 or so on"),
     "pretrain.optimiser finetune.optimiser": _one_of("sgd", "adamw", "muon"),
+    "pretrain.keep finetune.keep": _one_of("best", "last"),
     "constraint.unit": _one_of("fractions", "percentages", "counts"),
     "constraint.target": _one_of("dataset", "marked", "batch_oracle"),
     "constraint.marks": _one_of("margin", "range"),

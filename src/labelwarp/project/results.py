@@ -21,9 +21,10 @@ def portable(path: str) -> str:
     return f"/path/to/{Path(path).name}" if outside else path
 
 
-def kept_step(curve: Curve) -> int:
-    """The step whose weights training kept: the last with the best validation score."""
-    return int(max(reversed(curve), key=lambda point: point["validation"])["step"]) if curve else 0
+def kept_step(curve: Curve, keep: str = "best") -> int:
+    """The step whose weights training kept: the last, or the last with the best validation score."""
+    candidates = curve if keep == "best" else curve[-1:]
+    return int(max(reversed(candidates), key=lambda point: point["validation"])["step"]) if curve else 0
 
 
 def read_curves() -> Curves:
@@ -35,6 +36,7 @@ def read_curves() -> Curves:
 def gather_run(settings: Settings, timings: Mapping[str, Any]) -> Result:
     """`timings` are those of the stages up to `evaluate`."""
     curves, comparison = read_curves(), cast(Comparison, read_json(COMPARISON))
+    schedules = {"baseline": settings.pretrain, "control": settings.finetune, "finetuned": settings.finetune}
     training = timings["pretrain-baseline"]
     shown = replaced(settings, with_paths(flat(settings), lambda _, path: portable(path)))
     return {
@@ -46,7 +48,8 @@ def gather_run(settings: Settings, timings: Mapping[str, Any]) -> Result:
         "versions": {name: version(name) for name in ("torch", "numpy", "onnx")},
         "minutes": round(sum(timing["seconds"] for timing in timings.values()) / 60, 1),
         "stage_seconds": {stage: timing["seconds"] for stage, timing in timings.items()},
-        "kept_steps": {name: kept_step(curves[name]) for name in ("baseline", "control", "finetuned")},
+        "kept_steps": {name: kept_step(curves[name], schedule.keep) for name, schedule in schedules.items()},
         "delta_sweep": curves["delta"],
+        "curves": {name: curves[name] for name in schedules},
         **comparison,
     }

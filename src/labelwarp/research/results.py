@@ -20,9 +20,16 @@ Differences = dict[str, dict[str, Difference]]
 """By pair of arms, as in `+W - baseline`, then by score."""
 
 
+class WarpEffect(TypedDict):
+    feature_change: float  # the mean of ‖r − h‖/‖h‖
+    s_moved: NotRequired[float]  # ‖S − S₀‖/‖S₀‖
+    tree_correlation: NotRequired[float | None]  # of the classes' distances in S and in the tree
+
+
 class ArmMetrics(TypedDict, total=False):
     accuracy: Required[Scores]  # `1shot` and `5shot`, say, or `top1`
     interval: Required[Scores]
+    warp: WarpEffect  # of the arm that trained one
     # Of episodes.
     strength: Scores
     all_way: dict[str, Any]
@@ -39,6 +46,8 @@ class SharedProtocol(TypedDict):
     delta: float | None
     solver_steps: int | None
     compiled: bool
+    bfloat16: NotRequired[bool]
+    backbone_moved: NotRequired[float]  # by the fine-tune, as a share of the weights' length
 
 
 class Protocol(SharedProtocol, total=False):
@@ -122,6 +131,7 @@ class Result(Comparison):
     stage_seconds: dict[str, float]
     kept_steps: dict[str, int]
     delta_sweep: Curve
+    curves: NotRequired[Curves]  # of pretraining and the two fine-tunes
     # Once published.
     command: NotRequired[str]
     commit: NotRequired[str]
@@ -130,5 +140,5 @@ class Result(Comparison):
     grid_point: NotRequired[dict[str, Any]]
     seeds: NotRequired[list[int]]
     seed_spread: NotRequired[Measured]  # standard deviations
-    members: NotRequired[list[Comparison]]
+    members: NotRequired[list["Result"]]  # with the keys that differ between seeds
     variants: NotRequired[dict[str, "Result"]]

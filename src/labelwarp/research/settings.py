@@ -83,6 +83,7 @@ class BackboneSettings:
     width: int = 2
     stride: int = 1
     dropout: float = 0.0
+    bfloat16: bool = False
     mean: list[float] = field(default_factory=lambda: [127.5] * 3)
     std: list[float] = field(default_factory=lambda: [64.0] * 3)
 
@@ -182,6 +183,7 @@ class Schedule:
     drops: list[list[float]] | None = None
     weight_decay: float = 5e-4
     validate_every: int = 500
+    keep: str = "best"
 
 
 @dataclass

@@ -20,6 +20,7 @@ from labelwarp.research.settings import Settings
 from labelwarp.research.training.devices import seeded
 from labelwarp.research.training.embedding import Embed, FeatureCache, embed
 from labelwarp.research.training.loop import History, train
+from labelwarp.research.training.model import backbone_moved
 from labelwarp.research.training.objective import WarpableObjective
 from labelwarp.research.training.weights import Weights
 from labelwarp.taxonomy import Taxonomy
@@ -91,7 +92,9 @@ class Task(ABC, Generic[Split, Objective]):
             sweep = [] if taxonomy is None else self.add_methods(objective, taxonomy)
         title = f"fine-tune {''.join(objective.additions)}" if objective.additions else "control"
         history = train(objective, schedule, seed=(seed, _FINETUNE), checkpoint=checkpoint, title=title)
-        return Trained(objective.finish(), history, sweep)
+        weights = objective.finish()
+        weights.description["backbone_moved"] = backbone_moved(baseline, weights)
+        return Trained(weights, history, sweep)
 
     def add_methods(self, objective: Objective, taxonomy: Taxonomy) -> Curve:
         """Add what is switched on. Returns the sweep that chose δ."""

@@ -12,4 +12,6 @@ def shared_protocol(tuned: Weights, taxonomy: Taxonomy) -> SharedProtocol:
         "delta": warp.get("delta"),
         "solver_steps": warp.get("steps"),
         "compiled": tuned.description["compiled"],
+        "bfloat16": tuned.description.get("bfloat16", False),
+        "backbone_moved": tuned.description.get("backbone_moved", 0.0),
     }

@@ -7,6 +7,7 @@ from tqdm import tqdm
 from labelwarp.research.evaluation import exhibits
 from labelwarp.research.evaluation.intervals import paired_differences
 from labelwarp.research.evaluation.protocol import shared_protocol
+from labelwarp.research.evaluation.warp_effect import warp_effect
 from labelwarp.research.fewshot.arms import Arm, Features, Scorer
 from labelwarp.research.fewshot.model import FewShotModel
 from labelwarp.research.results import (
@@ -49,6 +50,9 @@ def compare_arms(scorer: Scorer, control: Weights, tuned: Weights, settings: Eva
         "with_prior": arms[with_prior].metrics,
         "compiled": tuned.description["compiled"],
     }
+    if model.warping is not None:  # after `metrics`, whose keys do not depend on the warp
+        effect = warp_effect(model.warping, unwarped.scored, taxonomy, scorer.images.classes)
+        arms["+W"].metrics["warp"] = effect
     comparison = Comparison(
         arms={name: arm.metrics for name, arm in arms.items()},
         differences=_differences(arms),

@@ -19,7 +19,6 @@ from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.settings import USUAL_TRAINING, AugmentSettings, TrainingEpisodes
 from labelwarp.research.training.delta import Judge
 from labelwarp.research.training.objective import WarpableObjective
-from labelwarp.research.training.ranks import run_network
 
 
 def training_episodes(
@@ -91,4 +90,4 @@ class EpisodicObjective(WarpableObjective):
             return self.embed(rows)
         images = augment(self.store[rows], self.augmentation, rng)
         batches = images.split(sizes) if self.episodes.separate_batch_norm else [images]
-        return torch.cat([run_network(self.model.backbone, batch) for batch in batches])
+        return torch.cat([self.model.run(self.model.backbone, batch) for batch in batches])

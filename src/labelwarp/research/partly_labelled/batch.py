@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from labelwarp.research.data.augment import augment
@@ -17,7 +17,6 @@ from labelwarp.research.partly_labelled.model import PartlyLabelledModel
 from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.settings import AugmentSettings, DistortSettings, LearnerSettings
 from labelwarp.research.training.embedding import Embed
-from labelwarp.research.training.ranks import run_network
 
 
 class Source(Protocol):
@@ -35,7 +34,7 @@ class Source(Protocol):
 @dataclass(frozen=True)
 class Pixels:
     store: ImageStore
-    backbone: nn.Module
+    model: PartlyLabelledModel
     augmentation: AugmentSettings
     distortion: DistortSettings
 
@@ -49,7 +48,7 @@ class Pixels:
         return distort(self.weak(inputs, rng), self.distortion, rng)
 
     def features(self, inputs: Tensor) -> Tensor:
-        return run_network(self.backbone, inputs)
+        return self.model.run(self.model.backbone, inputs)
 
 
 @dataclass(frozen=True)

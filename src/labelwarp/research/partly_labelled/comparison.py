@@ -6,6 +6,7 @@ from torch import nn
 from labelwarp.research.evaluation import exhibits
 from labelwarp.research.evaluation.intervals import paired_differences
 from labelwarp.research.evaluation.protocol import shared_protocol
+from labelwarp.research.evaluation.warp_effect import warp_effect
 from labelwarp.research.partly_labelled import pictures
 from labelwarp.research.partly_labelled.arms import Arm, Scorer
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
@@ -36,14 +37,17 @@ def compare_arms(scorer: Scorer, control: Weights, tuned: Weights, settings: Eva
             arms["whitening"] = scorer.score(model, features, model.warping.frozen(whitening=True))
             pairs += [("whitening", "baseline"), (name, "whitening")]
 
+    compiled = tuned.description["compiled"]
+    metrics = {"format_version": METRICS_VERSION, **arms[name].metrics, "compiled": compiled}
+    if model.warping is not None:  # after `metrics`, whose keys do not depend on the warp
+        effect = warp_effect(model.warping, features.scored, scorer.taxonomy, model.classes)
+        arms[name].metrics["warp"] = effect
     shown = _exhibits(scorer, model, {key: arms[key] for key in ("baseline", name)})
     comparison = Comparison(
         arms={key: arm.metrics for key, arm in arms.items()},
         differences=paired_differences({key: arm.samples for key, arm in arms.items()}, pairs),
         protocol=_protocol(scorer, tuned, shown["class_vectors"]),
     )
-    compiled = tuned.description["compiled"]
-    metrics = {"format_version": METRICS_VERSION, **arms[name].metrics, "compiled": compiled}
     return Evaluation(metrics, comparison, shown)
 
 

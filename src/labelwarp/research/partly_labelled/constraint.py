@@ -13,7 +13,6 @@ from labelwarp.research.partly_labelled.batch import Batch
 from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.settings import ConstraintSettings
 from labelwarp.research.training.loop import History
-from labelwarp.research.training.ranks import run_network
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.frequencies import Frequencies, partition
 
@@ -91,5 +90,5 @@ def reconstruction(weight: float, batch: Batch) -> Tensor:
     """λ₂·ℓ_r: the Euclidean distance, not squared, from each clean image to the decoding of its embedding."""
     decoder = batch.model.autoencoder
     assert decoder is not None
-    errors = run_network(decoder, batch.unlabelled.features).sigmoid() - decoder.target(batch.clean)
+    errors = batch.model.run(decoder, batch.unlabelled.features).sigmoid() - decoder.target(batch.clean)
     return weight * errors.flatten(1).norm(dim=1).mean()

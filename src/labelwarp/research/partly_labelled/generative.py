@@ -10,7 +10,6 @@ from labelwarp.research.losses import variational
 from labelwarp.research.losses.variational import Posterior
 from labelwarp.research.networks.decoders import Generator
 from labelwarp.research.partly_labelled.batch import Batch, View
-from labelwarp.research.training.ranks import run_network
 
 # SHOT-VAE's settings for CIFAR-100. Its ramps of 150 and 280 epochs are shares of the first 400.
 _KL_WEIGHT = 1e-3
@@ -118,4 +117,4 @@ def _decode(batch: Batch, q: Posterior, classes: Tensor) -> Tensor:
     """Pixel logits (k, n, 32, 32, 3) for `classes` (k, n, classes)."""
     latents = q.sample(batch.tensor(batch.rng.standard_normal(q.mean.shape)))
     codes = batch.model.codes(latents.repeat(len(classes), 1), classes.flatten(0, 1))
-    return run_network(_generator(batch).decoder, codes).unflatten(0, classes.shape[:2])
+    return batch.model.run(_generator(batch).decoder, codes).unflatten(0, classes.shape[:2])

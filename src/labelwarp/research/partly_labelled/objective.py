@@ -47,7 +47,7 @@ class PartlyLabelledObjective(WarpableObjective):
         self._source: Source = (
             CachedFeatures(self.embed, self.distortion.feature_dropout)
             if self.model.backbone.frozen
-            else Pixels(self.store, self.model.backbone, self.augmentation, self.distortion)
+            else Pixels(self.store, self.model, self.augmentation, self.distortion)
         )
 
     @property

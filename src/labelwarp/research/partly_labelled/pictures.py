@@ -4,19 +4,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import stats
 from scipy.spatial import distance
 from torch import Tensor
 
+from labelwarp.research.evaluation import warp_effect
 from labelwarp.research.evaluation.exhibits import as_png
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
 from labelwarp.research.results import ClassVectors, Generated
 from labelwarp.rows import spread
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.taxonomy.metrics import class_distances
 
 _MAPPED_IMAGES = 500
-_MOST_MAPPED_NODES = 1000
 _COLUMNS, _SAMPLES = 10, 4
 
 
@@ -40,17 +38,14 @@ def class_vectors(model: PartlyLabelledModel, taxonomy: Taxonomy) -> ClassVector
     """Figure 7 of Ma and Zhang, with Spearman's correlation of class distances in S and in the tree."""
     nodes = taxonomy.match(model.classes)
     in_use = taxonomy.restricted_to(nodes)
-    if model.warping is None or len(in_use.nodes) > _MOST_MAPPED_NODES:
+    if model.warping is None or len(in_use.nodes) > warp_effect.MOST_COMPARED_NODES:
         return None
-    layer = model.warping.layer
-    vectors = layer.dim * layer.class_matrix().T.double().cpu().numpy()
-    apart = distance.pdist(vectors[[in_use.index(node) for node in nodes]])
-    in_tree = distance.squareform(class_distances(taxonomy, nodes))
-    varies = np.ptp(apart) > 0 and np.ptp(in_tree) > 0  # neither does at S = aI, or with flat classes
+    vectors = warp_effect.class_vectors(model.warping)
+    of_classes = vectors[[in_use.index(node) for node in nodes]]
     return {
         "nodes": list(in_use.nodes),
         "points": _map(vectors),
-        "correlation": round(float(stats.spearmanr(apart, in_tree).statistic), 3) if varies else None,
+        "correlation": warp_effect.tree_correlation(of_classes, taxonomy, nodes),
     }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from labelwarp.research.results import Measured, Result
 
-_OF_EACH_MEMBER = ("protocol", "kept_steps", "arms", "differences", "minutes")
+_OF_EACH_MEMBER = ("protocol", "kept_steps", "arms", "differences", "minutes", "curves")
 _IN_NO_TABLE = ("format_version", "versions", "stage_seconds", "delta_sweep")
 
 

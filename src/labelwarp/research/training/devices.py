@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.timing import has_bfloat16
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +53,17 @@ def describe_device(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 on GPUs that have it. The warp and the heads solve in float32 regardless."""
-    enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast("cuda" if enabled else "cpu", torch.bfloat16, enabled=enabled)
+def trains_in_bfloat16(device: torch.device, on_processor: bool) -> bool:
+    """Always on a GPU that has it, and on a processor that has it if asked."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return on_processor and device.type == "cpu" and has_bfloat16()
+
+
+def mixed_precision(device: torch.device, on_processor: bool) -> torch.autocast:
+    """The warp and the heads solve in float32 regardless."""
+    enabled = trains_in_bfloat16(device, on_processor)
+    return torch.autocast(device.type if enabled else "cpu", torch.bfloat16, enabled=enabled)
 
 
 def compile_or_warn(module: nn.Module, example: Tensor) -> Callable[[Tensor], Tensor] | None:

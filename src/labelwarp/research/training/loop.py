@@ -36,7 +36,7 @@ class Objective(Protocol):
         """The loss of one batch, drawn with `rng` alone."""
 
     def validate(self) -> float:
-        """Accuracy on validation data; the best state is the one that is kept."""
+        """Accuracy on validation data."""
 
 
 class History(NamedTuple):
@@ -94,7 +94,7 @@ def take_step(
 def train(
     objective: Objective, schedule: Schedule, *, seed: Sequence[int], checkpoint: Path, title: str
 ) -> History:
-    """Train, resuming from `checkpoint`, and leave the model in the state that validated best."""
+    """Train, resuming from `checkpoint`, and leave the model in the state that `schedule` keeps."""
     model = objective.model
     optimiser = make_optimiser(model, schedule)
     progress = resume(checkpoint, model, optimiser)
@@ -102,7 +102,7 @@ def train(
     resumed_seconds = progress.seconds
     started = saved = time.monotonic()
     if not progress.curve:
-        _validate(objective, progress)
+        _validate(objective, progress, schedule)
 
     unread: list[Tensor] = []
 
@@ -136,24 +136,26 @@ def train(
                 continue
             read_losses()
             if validating:
-                _validate(objective, progress)
+                _validate(objective, progress, schedule)
                 bar.set_postfix(
                     {key: progress.curve[-1][key] for key in ("loss", "validation")}, refresh=False
                 )
             on_first(save_if_due)
 
-    model.load_state_dict(progress.best)
+    if schedule.keep == "best":
+        model.load_state_dict(progress.best)
     return History(progress.curve, resumed_seconds)
 
 
-def _validate(objective: Objective, progress: Progress) -> None:
+def _validate(objective: Objective, progress: Progress, schedule: Schedule) -> None:
     objective.model.eval()
     with torch.no_grad():
         point = {"step": progress.step, "validation": round(on_first(objective.validate), 3)}
     follow_first(objective.model)
     if progress.losses:
         point["loss"] = round(statistics.fmean(progress.losses), 4)
-    if all(point["validation"] >= earlier["validation"] for earlier in progress.curve):
+    best_yet = all(point["validation"] >= earlier["validation"] for earlier in progress.curve)
+    if best_yet and schedule.keep == "best":
         progress.best = snapshot(objective.model.state_dict())
     progress.curve.append(point)
     progress.losses = []

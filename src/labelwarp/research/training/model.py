@@ -5,12 +5,14 @@ from dataclasses import asdict, replace
 from typing import Any, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.research.networks.backbone import Backbone
 from labelwarp.research.networks.warping import Warping
 from labelwarp.research.settings import BackboneSettings, WarpSettings
+from labelwarp.research.training.devices import trains_in_bfloat16
+from labelwarp.research.training.ranks import run_network
 from labelwarp.research.training.weights import Weights
 from labelwarp.taxonomy import Taxonomy
 
@@ -24,6 +26,7 @@ class WarpableModel(nn.Module):
         super().__init__()
         self.backbone = Backbone(backbone, image_size)
         self.warping: Warping | None = None
+        self._bfloat16 = backbone.bfloat16
         self._description: dict[str, Any] = {
             "backbone": asdict(backbone),
             "image_size": image_size,
@@ -37,11 +40,16 @@ class WarpableModel(nn.Module):
         self._description |= {"taxonomy": taxonomy.to_dict(), "anchor_count": anchor_count}
         return self.warping
 
+    def run(self, network: nn.Module, inputs: Tensor) -> Tensor:
+        """A training pass through the backbone or a decoder."""
+        return run_network(network, inputs, self._bfloat16)
+
     def frozen_warp(self) -> nn.Module:
         return nn.Identity() if self.warping is None else self.warping.frozen()
 
     def to_weights(self, **facts: Any) -> Weights:
         description = self._description | facts
+        description["bfloat16"] = trains_in_bfloat16(self.backbone.mean.device, self._bfloat16)
         if self.warping is not None:
             layer = self.warping.layer
             description["warp"] = asdict(replace(self.warping.settings, delta=layer.delta, steps=layer.steps))
@@ -68,6 +76,16 @@ class WarpableModel(nn.Module):
             tensors |= model.backbone.network.state_dict(prefix=_NETWORK)
         model.load_state_dict(tensors)
         return model.to(device).eval()
+
+
+def backbone_moved(before: Weights, after: Weights) -> float:
+    """The distance between two states' weight matrices and kernels, as a share of the first's length."""
+    names = [name for name, tensor in after.tensors.items() if name.startswith(_NETWORK) and tensor.ndim > 1]
+    if not names:  # it is frozen
+        return 0.0
+    start = [before.tensors[name].cpu() for name in names]
+    steps = [after.tensors[name].cpu() - tensor for name, tensor in zip(names, start, strict=True)]
+    return round(float(nn.utils.get_total_norm(steps) / nn.utils.get_total_norm(start)), 4)
 
 
 def _magnitude(backbone: Backbone) -> float:

@@ -32,10 +32,10 @@ def rank() -> int:
     return distributed.get_rank() if world_size() > 1 else 0
 
 
-def run_network(network: nn.Module, inputs: Tensor) -> Tensor:
+def run_network(network: nn.Module, inputs: Tensor, bfloat16: bool = False) -> Tensor:
     """Every training pass through a backbone or a decoder. (n, …) -> (n, …), the same on every rank."""
     ranks = world_size()
-    with mixed_precision(inputs.device):
+    with mixed_precision(inputs.device, bfloat16):
         if ranks == 1 or len(inputs) < _FEWEST_ROWS * ranks:
             return network(inputs)
         edges = [len(inputs) * index // ranks for index in range(ranks + 1)]

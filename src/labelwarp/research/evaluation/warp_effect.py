@@ -1,0 +1,43 @@
+"""Whether a trained warp is at work: what S learned, and what the layer does to features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+from scipy.spatial import distance
+from torch import Tensor
+
+from labelwarp.research.networks.warping import Warping
+from labelwarp.research.results import WarpEffect
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.metrics import class_distances
+
+MOST_COMPARED_NODES = 1000
+
+
+def class_vectors(warping: Warping) -> np.ndarray:
+    """S_y/a in row y, (nodes, nodes). It starts as the identity."""
+    layer = warping.layer
+    return layer.dim * layer.class_matrix().detach().T.double().cpu().numpy()
+
+
+def tree_correlation(vectors: np.ndarray, taxonomy: Taxonomy, nodes: Sequence[str]) -> float | None:
+    """Spearman's, between the distances of the `vectors` (len(nodes), any) and those in the tree."""
+    apart, in_tree = distance.pdist(vectors), distance.squareform(class_distances(taxonomy, nodes))
+    varies = np.ptp(apart) > 0 and np.ptp(in_tree) > 0  # neither does at S = aI, or with flat classes
+    return round(float(stats.spearmanr(apart, in_tree).statistic), 3) if varies else None
+
+
+def warp_effect(warping: Warping, features: Tensor, taxonomy: Taxonomy, classes: Sequence[str]) -> WarpEffect:
+    """`features` (n, dim) are the backbone's."""
+    before = warping.kernel(features)
+    changes = (warping.frozen()(features) - before).norm(dim=1) / before.norm(dim=1).clamp(min=1e-12)
+    effect: WarpEffect = {"feature_change": round(float(changes.mean()), 4)}
+    nodes = taxonomy.match(classes)
+    in_use = taxonomy.restricted_to(nodes)
+    if len(in_use.nodes) <= MOST_COMPARED_NODES:
+        vectors, start = class_vectors(warping), np.eye(len(in_use.nodes))
+        effect["s_moved"] = round(float(np.linalg.norm(vectors - start) / np.linalg.norm(start)), 4)
+        of_classes = vectors[[in_use.index(node) for node in nodes]]
+        effect["tree_correlation"] = tree_correlation(of_classes, taxonomy, nodes)
+    return effect
