@@ -78,12 +78,16 @@ learner:
   name: supervised
   weight: 1.0
   ramp: 1.0
+  finetune_ramp: 0.0
   labelled_batch: 64
   unlabelled_batch: 64
   distort_labelled: false
   confidence: 0.95
   temperature: 0.5
+  sharpening: 0.2
   latent: 128
+  conditional: false
+  decoder: convolutional
   decoder_width: 16
   pixel_deviation: 0.2
   exact_sum: false

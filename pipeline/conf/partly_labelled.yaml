@@ -9,6 +9,9 @@ recipes:
   m2:
     when: {learner: [m2]}
     learner: {weight: 0.0001}
+  kingmas_m2:  # z is inferred from the image and its class, and the bound sums over all classes
+    when: {dataset: [mnist, fashion_mnist], preset: [long], learner: [m2]}
+    learner: {conditional: true, exact_sum: true, weight: 0.02}
   shot_vae:
     when: {learner: [shot_vae]}
     learner: {weight: 0.001}
@@ -18,6 +21,10 @@ recipes:
   consistency:  # here Q scales the pseudo-labels instead
     when: {learner: [consistency]}
     constraint: {weight: 0, reconstruction_weight: 0}
+  agreement:
+    when: {learner: [agreement]}
+    learner: {weight: 2, distort_labelled: true}
+    constraint: {weight: 2, reconstruction_weight: 0}
   frozen:  # only the linear classifier and S train, on cached features, in less time than compiling would take
     when: {pretrained: [frozen]}
     backbone: {frozen: true}

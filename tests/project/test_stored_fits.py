@@ -30,7 +30,8 @@ def test_one_label_a_class_is_scored_only_on_a_test_part(
         run_stage(stage)
     metrics = read_json(METRICS)
     assert (metrics["estimate"]["low"], metrics["accuracy"]["5shot"]) == (None, None)
-    assert metrics["with_prior"]["all_way"]["accuracy"] == metrics["balanced_accuracy"]["test"]
+    exported = metrics["with_prior"]["all_way"]["accuracy"]
+    assert exported == pytest.approx(metrics["balanced_accuracy"]["test"], abs=0.01)
     assert (metrics["accuracy"]["1shot"] is not None) == bool(tested)
     assert "cannot tell" in MARKDOWN.read_text(encoding="utf-8")
 

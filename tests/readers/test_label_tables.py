@@ -9,6 +9,9 @@ import pytest
 from labelwarp import LabelwarpError
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.options import ReadOptions
+from labelwarp.readers.tables import split_rows
+from labelwarp.taxonomy.classes import choose_classes
+from labelwarp.taxonomy.labels import resolve_labels
 
 LABELS = {"a 1": "elm", "b": "red oak", "c": "elm", "d": "red oak"}
 ROWS = [(f"pics/{name}.jpg", name, label) for name, label in LABELS.items()]
@@ -196,3 +199,13 @@ def test_a_pool_that_names_an_impossible_file_says_so(tmp_path):
     (tmp_path / "pool.csv").write_text(f"path\n{'x' * 300}.png\n")
     with pytest.raises(LabelwarpError, match="does not exist"):
         read_dataset([np.zeros((4, 4), np.uint8)] * 2, ["elm", "oak"], unlabelled=tmp_path / "pool.csv")
+
+
+def test_cells_that_stray_quotes_hide_from_the_count_are_not_dropped():
+    with pytest.raises(LabelwarpError, match="Check its quotes"):
+        split_rows('a"b,"c\nd",e,"f\ng",h,"i\nj",k"l\nm,n')
+
+
+def test_a_label_of_endless_levels_is_refused_at_once():
+    with pytest.raises(LabelwarpError, match="levels"):
+        resolve_labels(["x/" * 5000 + "elm"], choose_classes(["elm", "oak"], None))

@@ -16,6 +16,10 @@ presets:
   cpu:  # a few minutes on two cores with the perceptron
     pretrain: {steps: 300, validate_every: 100}
     finetune: {steps: 1500, validate_every: 100}
+  long:
+    backbone: {bfloat16: true}
+    pretrain: {steps: 1000, validate_every: 250}
+    finetune: {steps: 8000, validate_every: 400}
   # Appendix C of Chen and Yin, with the constraint from the first step. The paper gives no duration; this is
   # that of Xu et al. 2018, whose network it takes.
   paper:
@@ -34,6 +38,20 @@ recipes:
     distort: {elastic: 0.09}
     learner: {distort_labelled: true, confidence: 0, temperature: 0.3}
     finetune: {learning_rate: 0.005}
+  our_recipe:  # from the first step, and no validation label chooses anything
+    when: {learner: [agreement]}
+    backbone: {name: small_cnn}
+    learner: {labelled_batch: 20, finetune_ramp: 0.3}
+    pretrain: {steps: 0}
+    finetune: {learning_rate: 0.005, weight_decay: 0.02, keep: last}
+  our_recipe_on_a_cpu:
+    when: {learner: [agreement], preset: [cpu]}
+    backbone: {bfloat16: true}
+    finetune: {steps: 2000}
+  our_recipe_on_mnist:
+    when: {dataset: [mnist], learner: [agreement]}
+    augment: {noise: 0, crop_padding: 0}
+    distort: {rotation: 17, shift: 0.1, elastic: 0.09}
   fashion_mnist:
     when: {dataset: [fashion_mnist]}
     labels: {imbalance: 1}

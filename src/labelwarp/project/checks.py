@@ -63,17 +63,18 @@ _RULES: dict[str, Rule] = {
     "learner.labelled_batch learner.unlabelled_batch": _at_least(2),
     "labels.unlabelled_images warp.unlabelled_anchors augment.noise learner.weight": _at_least(0),
     "constraint.noise constraint.weight constraint.reconstruction_weight": _at_least(0),
-    "constraint.switch_accuracy constraint.switch_step distort.rotation": _at_least(0),
+    "constraint.switch_accuracy constraint.switch_step distort.rotation learner.sharpening": _at_least(0),
     "learner.temperature learner.pixel_deviation": _POSITIVE,
     "backbone.dropout distort.stretch distort.shift distort.elastic distort.jitter": _FRACTION,
     "distort.cutout distort.feature_dropout": _FRACTION,
-    "labels.coarse_fraction learner.confidence constraint.tolerance": _SHARE,
+    "labels.coarse_fraction learner.finetune_ramp learner.confidence constraint.tolerance": _SHARE,
     "labels.fraction learner.ramp constraint.mark_chance": Rule(
         lambda value: 0 < value <= 1, "above 0 and at most 1"
     ),
     "backbone.depth": Rule(lambda value: value >= 10 and value % 6 == 4, "10, 16, 22, 28 or so on"),
     "pretrain.optimiser finetune.optimiser": _one_of("sgd", "adamw", "muon"),
     "pretrain.keep finetune.keep": _one_of("best", "last"),
+    "learner.decoder": _one_of("convolutional", "perceptron"),
     "constraint.unit": _one_of("fractions", "percentages", "counts"),
     "constraint.target": _one_of("dataset", "marked", "batch_oracle"),
     "constraint.marks": _one_of("margin", "range"),
@@ -156,5 +157,7 @@ def _check_research(settings: Settings) -> None:
         raise LabelwarpError(
             f"constraint.target {settings.constraint.target} does nothing at weight 0. Set constraint.weight."
         )
+    if settings.learner.conditional and settings.learner.name == "shot_vae":
+        raise LabelwarpError("SHOT-VAE mixes posteriors that know no class. Unset learner.conditional.")
     if settings.warp.anchors == "within_class" and settings.warp.anchors_per_class < 2:
         raise LabelwarpError("Within-class anchors need warp.anchors_per_class of 2 or more.")

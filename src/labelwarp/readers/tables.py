@@ -32,7 +32,6 @@ def split_rows(text: str) -> Rows:
             io.StringIO(text),
             sep=delimiter,
             names=range(width),
-            index_col=False,
             dtype=object,
             na_filter=False,
             skipinitialspace=True,
@@ -43,6 +42,8 @@ def split_rows(text: str) -> Rows:
             str(error).strip().rpartition("error: ")[2].replace("EOF inside string", "a quote is not closed")
         )
         raise LabelwarpError(f"The table cannot be read: {cause}. Check its quotes.") from None
+    if not isinstance(table.index, pandas.RangeIndex):  # where pandas puts the cells beyond `width`
+        raise LabelwarpError("The table's first row has more cells than it seems to. Check its quotes.")
     return tidy(table.to_numpy().tolist())
 
 

@@ -39,6 +39,7 @@ class ArmMetrics(TypedDict, total=False):
     hierarchy: Scores
     least_risk: Scores
     negative_elbo: Scores
+    samples: Scores  # the per cent that show the class `as_asked`, and the `judge_accuracy`
 
 
 class SharedProtocol(TypedDict):

@@ -125,12 +125,16 @@ class LearnerSettings:
     name: str = "supervised"
     weight: float = 1.0
     ramp: float = 1.0
+    finetune_ramp: float = 0.0
     labelled_batch: int = 64
     unlabelled_batch: int = 64
     distort_labelled: bool = False
     confidence: float = 0.95
     temperature: float = 0.5
+    sharpening: float = 0.2
     latent: int = 128
+    conditional: bool = False
+    decoder: str = "convolutional"
     decoder_width: int = 16
     pixel_deviation: float = 0.2
     exact_sum: bool = False

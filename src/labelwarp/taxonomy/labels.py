@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.graph import Taxonomy
+from labelwarp.taxonomy.limits import require_shallow
 from labelwarp.taxonomy.names import name_paths
 
 
@@ -82,6 +83,7 @@ def resolve_labels(labels: Iterable[str], classes: Classes) -> dict[str, str | N
 
     def resolve(label: str) -> str | None:
         path = path_of(label)
+        require_shallow(len(path))
         above = (same("/".join(path[:end])) for end in range(len(path) - 1, 0, -1))
         return same(label) or next((name for name in above if name in names), None)
 

@@ -55,7 +55,7 @@ def test_a_step_agrees_with_the_cpu_in_float32_and_repeats_in_mixed_precision(
     first, second = (step(device, dropout=True) for _ in range(2))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
-    monkeypatch.setattr(ranks, "mixed_precision", lambda _: nullcontext())
+    monkeypatch.setattr(ranks, "mixed_precision", lambda *_: nullcontext())
     (loss, gradient), (expected_loss, expected) = (step(where, dropout=False) for where in (device, CPU))
     assert loss == pytest.approx(expected_loss, rel=1e-3)
     assert (gradient - expected).norm() < 0.03 * expected.norm()  # rounding can switch a ReLU or a maximum

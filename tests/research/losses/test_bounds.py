@@ -43,9 +43,9 @@ def test_the_unlabelled_bound_is_the_sum_over_classes_with_the_entropy(q, logits
     prior = gaussian(torch.zeros(3).double(), torch.zeros(3).double())
     for label, weight in enumerate(logits.softmax(1).T):
         elbo = -costs[:, label] + math.log(1 / 4) - kl_divergence(gaussian(*q), prior)
-        assert_close(variational.labelled_bound(costs[:, label], q, 4), -elbo)
+        assert_close(variational.labelled_bound(costs[:, label] + variational.gaussian_kl(q), 4), -elbo)
         expected += weight * (elbo - weight.log())
-    assert_close(variational.unlabelled_bound(costs, q, logits), -expected)
+    assert_close(variational.unlabelled_bound(costs + variational.gaussian_kl(q)[:, None], logits), -expected)
 
 
 def test_the_pixel_cost_tightly_bounds_the_probability_of_the_level():
@@ -62,6 +62,14 @@ def test_the_semantic_loss_is_that_of_enumerating_the_outputs(logits):
         Bernoulli(logits=logits).log_prob(torch.tensor(state).double()).sum(1).exp() for state in one_hot
     )
     assert_close(labels.semantic_loss(logits), -chances.log().mean())
+
+
+def test_agreement_is_a_divergence_from_the_fixed_clean_view_plus_its_entropy(logits):
+    clean, distorted = logits.requires_grad_(), torch.randn_like(logits)
+    p = Categorical(logits=clean)
+    expected = kl_divergence(p, Categorical(logits=distorted)).mean() + 0.2 * p.entropy().mean()
+    assert_close(labels.agreement_loss(clean, distorted, 0.2), expected)
+    assert not torch.autograd.grad(labels.agreement_loss(clean, distorted, 0.0), clean)[0].any()
 
 
 def test_a_coarse_label_costs_the_summed_probability_of_its_classes():

@@ -68,6 +68,8 @@ def weights_after_steps(task, split):
     [
         *(({"learner.name": name}, False) for name in LEARNERS),
         ({"learner.name": "m2", "learner.exact_sum": True, "labels.coarse_fraction": 0.2}, False),
+        ({"learner.name": "m2", "learner.conditional": True, "learner.decoder": "perceptron"}, False),
+        (WITH_Q | {"learner.name": "agreement", "backbone.name": "small_cnn"}, False),
         ({"learner.name": "shot_vae", "learner.optimal_match": True, "warp.kernel": "gaussian"}, False),
         ({"learner.name": "consistency", "distort.elastic": 0.1, "constraint.enabled": True}, False),
         (

@@ -23,7 +23,7 @@ class _Encoder(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         unwarped = self.backbone(images)
-        return self.warp(unwarped), unwarped
+        return self.warp(unwarped.clone()), unwarped  # torch 2.9 merges two outputs that are one tensor
 
 
 def export_encoder(backbone: nn.Module, warp: nn.Module, examples: np.ndarray) -> onnx.ModelProto:

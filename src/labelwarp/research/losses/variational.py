@@ -10,7 +10,7 @@ _LEVELS = 255
 
 
 class Posterior(NamedTuple):
-    """q(z|x), equation 23. Both are (n, latent)."""
+    """q(z|x), equation 23. Both are (…, latent)."""
 
     mean: Tensor
     log_deviation: Tensor
@@ -20,8 +20,8 @@ class Posterior(NamedTuple):
 
 
 def gaussian_kl(q: Posterior) -> Tensor:
-    """KL(q‖N(0, I)), equation 19. -> (n,)"""
-    return 0.5 * (q.mean.square() + (2 * q.log_deviation).exp() - 1 - 2 * q.log_deviation).sum(dim=1)
+    """KL(q‖N(0, I)), equation 19. -> (…)"""
+    return 0.5 * (q.mean.square() + (2 * q.log_deviation).exp() - 1 - 2 * q.log_deviation).sum(dim=-1)
 
 
 def pairwise_kl(q: Posterior) -> Tensor:
@@ -50,19 +50,19 @@ def pixel_cost(means: Tensor, pixels: Tensor, deviation: float) -> Tensor:
     return (squared / (2 * deviation**2) + normaliser).sum(dim=(-3, -2, -1))
 
 
-def labelled_bound(cost: Tensor, q: Posterior, class_count: int) -> Tensor:
-    """−ELBO_L, from the pixel cost (n,) under the true class. -> (n,)"""
-    return cost + gaussian_kl(q) + math.log(class_count)
+def labelled_bound(cost: Tensor, class_count: int) -> Tensor:
+    """−ELBO_L, from an image's cost (n,) under its true class: that of its pixels and of z. -> (n,)"""
+    return cost + math.log(class_count)
 
 
-def unlabelled_bound(cost: Tensor, q: Posterior, logits: Tensor) -> Tensor:
+def unlabelled_bound(cost: Tensor, logits: Tensor) -> Tensor:
     """−ELBO_U = Σ_y q(y|x)·[−ELBO_L + log q(y|x)]. -> (n,)
 
     `cost` is (n, classes) for the exact sum, or (n,) under a class drawn from q(y|x). The entropy of q(y|x)
     raises the bound; the paper prints it with the other sign.
     """
     expected = cost if cost.ndim == 1 else (logits.softmax(dim=1) * cost).sum(dim=1)
-    return expected + gaussian_kl(q) + categorical_kl(logits)
+    return expected + categorical_kl(logits)
 
 
 def relaxed_class(logits: Tensor, gumbel: Tensor, temperature: float = 0.67) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from labelwarp.errors import choose
-from labelwarp.research.networks.cnn import cnn
+from labelwarp.research.networks.cnn import cnn, small_cnn
 from labelwarp.research.networks.conv4 import conv4
 from labelwarp.research.networks.mlp import mlp
 from labelwarp.research.networks.pretrained import load_pretrained
@@ -15,7 +15,7 @@ from labelwarp.research.networks.resnet12 import resnet12
 from labelwarp.research.networks.wrn import wrn
 from labelwarp.research.settings import BackboneSettings
 
-NETWORKS = {"conv4": conv4, "resnet12": resnet12, "wrn": wrn, "mlp": mlp, "cnn": cnn}
+NETWORKS = {"conv4": conv4, "resnet12": resnet12, "wrn": wrn, "mlp": mlp, "cnn": cnn, "small_cnn": small_cnn}
 
 
 class Backbone(nn.Module):

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from labelwarp.research.losses.variational import Posterior
 from labelwarp.research.networks.mlp import HIDDEN, perceptron
 
+KINGMAS_WIDTH = 500
 _SIZE = 32
 
 
@@ -50,25 +50,24 @@ class PerceptronDecoder(nn.Module):
         return self.layers(codes).unflatten(1, (self.size, self.size, 1)).float()
 
     def target(self, images: Tensor) -> Tensor:
-        return images.float().mean(dim=3, keepdim=True) / 255
+        return _grey(images)
 
 
-class Generator(nn.Module):
-    """The VAE beside the classifier: q(z|x) from the unwarped features, and g(y, z) of equation 18."""
+class BernoulliDecoder(nn.Module):
+    """That of Kingma et al. 2014: one hidden layer, and the chance of ink at each grey pixel."""
 
-    def __init__(self, dim: int, class_count: int, latent: int, width: int) -> None:
+    def __init__(self, dim: int, size: int) -> None:
         super().__init__()
-        self.latent = latent
-        self.moments = nn.Linear(dim, 2 * latent)
-        self.decoder = ConvolutionalDecoder(latent + class_count, width)
+        self.size = size
+        self.entry = nn.Linear(dim, KINGMAS_WIDTH)
+        self.exit = nn.Linear(KINGMAS_WIDTH, size**2)
 
-    def posterior(self, features: Tensor) -> Posterior:
-        return Posterior(*self.moments(features).chunk(2, dim=1))
+    def forward(self, codes: Tensor) -> Tensor:
+        return self.exit(self.entry(codes).relu()).unflatten(1, (self.size, self.size, 1)).float()
 
-    @torch.no_grad()
-    def take_class_vectors(self, columns: list[int], node_count: int) -> None:
-        """Read S_y in place of the one-hot label. Other nodes get zero weights, so no output changes yet."""
-        entry = self.decoder.entry
-        weight = entry.weight.new_zeros(entry.out_features, self.latent + node_count)
-        weight[:, [*range(self.latent), *(self.latent + column for column in columns)]] = entry.weight
-        entry.weight, entry.in_features = nn.Parameter(weight), weight.shape[1]
+    def target(self, images: Tensor) -> Tensor:
+        return _grey(images)
+
+
+def _grey(images: Tensor) -> Tensor:
+    return images.float().mean(dim=3, keepdim=True) / 255

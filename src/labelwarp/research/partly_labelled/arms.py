@@ -16,6 +16,7 @@ from labelwarp.research.losses import variational
 from labelwarp.research.networks.backbone import Backbone
 from labelwarp.research.partly_labelled.linear import logit_temperature
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
+from labelwarp.research.partly_labelled.samples import judge_samples
 from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.results import ArmMetrics
 from labelwarp.research.training.embedding import Embed
@@ -23,7 +24,6 @@ from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.metrics import class_distances, hierarchical_metrics
 
 _DECODED_AT_ONCE = 256
-_PIXEL_VALUES = 3 * 32 * 32
 
 
 class Features(NamedTuple):
@@ -88,8 +88,9 @@ class Scorer:
             nats = float(samples["negative_elbo"].mean())
             metrics["negative_elbo"] = {
                 "nats_per_image": round(nats, 1),
-                "bits_per_dimension": round(nats / _PIXEL_VALUES / math.log(2), 4),
+                "bits_per_dimension": round(nats / model.generator.pixel_count / math.log(2), 4),
             }
+            metrics["samples"] = judge_samples(model, self.store, self.split, self.rows, self.seed)
         return Arm(metrics, samples, warped, probabilities)
 
     def _hierarchy(self, scores: np.ndarray) -> dict[str, float]:
@@ -103,14 +104,13 @@ class Scorer:
         rng, bounds = np.random.default_rng(self.seed), []
         for start in range(0, len(self.rows), _DECODED_AT_ONCE):
             part = slice(start, start + _DECODED_AT_ONCE)
-            q = generator.posterior(features[part])
+            shape = (len(logits[part]), generator.latent)
             normal, gumbel = (
                 to_device(noise.astype(np.float32), logits.device)
-                for noise in (rng.standard_normal(q.mean.shape), rng.gumbel(size=logits[part].shape))
+                for noise in (rng.standard_normal(shape), rng.gumbel(size=logits[part].shape))
             )
             classes = functional.one_hot((logits[part] + gumbel).argmax(dim=1), logits.shape[1]).float()
-            means = generator.decoder(model.codes(q.sample(normal), classes)).sigmoid()
-            pixels = generator.decoder.target(self.store[self.rows[part]])
-            cost = variational.pixel_cost(means, pixels, self.pixel_deviation)
-            bounds.append(variational.unlabelled_bound(cost, q, logits[part]))
+            images = self.store[self.rows[part]]
+            (cost,) = model.image_costs(images, features[part], classes[None], normal, self.pixel_deviation)
+            bounds.append(variational.unlabelled_bound(cost, logits[part]))
         return torch.cat(bounds).double().cpu().numpy()

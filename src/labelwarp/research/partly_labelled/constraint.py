@@ -10,6 +10,7 @@ from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.losses import frequencies
 from labelwarp.research.losses.frequencies import FrequencyConstraint
 from labelwarp.research.partly_labelled.batch import Batch
+from labelwarp.research.partly_labelled.generative import ramp
 from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.settings import ConstraintSettings
 from labelwarp.research.training.loop import History
@@ -63,7 +64,8 @@ class BatchConstraint:
 
     def __call__(self, batch: Batch) -> Tensor:
         pooled = self.frequencies.batch_shares(batch.unlabelled.logits)
-        return self._settings.weight * frequencies.divergence(pooled, self._target(batch, pooled))
+        weight = self._settings.weight * ramp(batch.maturity)
+        return weight * frequencies.divergence(pooled, self._target(batch, pooled))
 
     def _target(self, batch: Batch, pooled: Tensor) -> Tensor:
         settings, shares = self._settings, self.frequencies.shares

@@ -7,8 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from labelwarp.research.losses import variational
-from labelwarp.research.losses.variational import Posterior
-from labelwarp.research.networks.decoders import Generator
+from labelwarp.research.networks.generator import Generator
 from labelwarp.research.partly_labelled.batch import Batch, View
 
 # SHOT-VAE's settings for CIFAR-100. Its ramps of 150 and 280 epochs are shares of the first 400.
@@ -24,25 +23,20 @@ def ramp(maturity: float, length: float = 1.0) -> float:
 
 def negative_bounds(batch: Batch) -> Tensor:
     """−λ·ELBO_L − λ·ELBO_U."""
-    learner, generator = batch.learner, _generator(batch)
-    count = len(batch.model.classes)
+    learner, count = batch.learner, len(batch.model.classes)
 
-    def cost(view: View, q: Posterior, classes: Tensor) -> Tensor:
-        """Under `classes` (k, n, classes), which share one draw of z. -> (k, n)"""
-        means = _decode(batch, q, classes).sigmoid()
-        return variational.pixel_cost(means, generator.decoder.target(view.inputs), learner.pixel_deviation)
+    def costs(view: View, classes: Tensor) -> Tensor:
+        normal = _standard_normal(batch, len(view.inputs))
+        return batch.model.image_costs(view.inputs, view.features, classes, normal, learner.pixel_deviation)
 
-    q = generator.posterior(batch.labelled.features)
-    labelled = variational.labelled_bound(cost(batch.labelled, q, _one_hot(batch)[None])[0], q, count)
-
+    labelled = variational.labelled_bound(costs(batch.labelled, _one_hot(batch)[None])[0], count)
     view = batch.unlabelled
-    q = generator.posterior(view.features)
     if learner.exact_sum:
         every_class = torch.eye(count, device=view.logits.device)[:, None].expand(-1, len(view.logits), -1)
-        costs = cost(view, q, every_class).T
+        cost = costs(view, every_class).T
     else:
-        costs = cost(view, q, _drawn_classes(batch)[None])[0]
-    unlabelled = variational.unlabelled_bound(costs, q, view.logits)
+        cost = costs(view, _drawn_classes(batch)[None])[0]
+    unlabelled = variational.unlabelled_bound(cost, view.logits)
     return learner.weight * ramp(batch.maturity) * (labelled.mean() + unlabelled.mean())
 
 
@@ -84,8 +78,11 @@ def _with_mixup(
         q_mixed.log_deviation.exp() - mix(q.log_deviation.exp())
     ).square()
 
+    latents = q.sample(_standard_normal(batch, len(partners)))
     pixels = functional.binary_cross_entropy_with_logits(
-        _decode(batch, q, decoded_as[None])[0], generator.decoder.target(view.inputs), reduction="sum"
+        batch.model.decode(latents[None], decoded_as[None])[0],
+        generator.decoder.target(view.inputs),
+        reduction="sum",
     ) / len(partners)
     early, late = ramp(batch.maturity, _KL_RAMP), ramp(batch.maturity)
     information = early * math.log(targets.shape[1])  # that the class should carry, in nats
@@ -113,8 +110,5 @@ def _drawn_classes(batch: Batch) -> Tensor:
     return variational.relaxed_class(logits, batch.tensor(batch.rng.gumbel(size=logits.shape)))
 
 
-def _decode(batch: Batch, q: Posterior, classes: Tensor) -> Tensor:
-    """Pixel logits (k, n, 32, 32, 3) for `classes` (k, n, classes)."""
-    latents = q.sample(batch.tensor(batch.rng.standard_normal(q.mean.shape)))
-    codes = batch.model.codes(latents.repeat(len(classes), 1), classes.flatten(0, 1))
-    return batch.model.run(_generator(batch).decoder, codes).unflatten(0, classes.shape[:2])
+def _standard_normal(batch: Batch, count: int) -> Tensor:
+    return batch.tensor(batch.rng.standard_normal((count, _generator(batch).latent)))

@@ -27,6 +27,13 @@ def consistency(batch: Batch) -> Tensor:
     return learner.weight * generative.ramp(batch.maturity) * loss
 
 
+def agreement(batch: Batch) -> Tensor:
+    """Ours: the strong view learns the weak view's whole prediction, which is pushed to be sure."""
+    distorted = batch.view(batch.source.strong(batch.clean, batch.rng)).logits
+    loss = labels.agreement_loss(batch.unlabelled.logits, distorted, batch.learner.sharpening)
+    return batch.learner.weight * generative.ramp(batch.maturity) * loss
+
+
 def exactly_one(batch: Batch) -> Tensor:
     """Xu et al. 2018: a sigmoid for each class, with the semantic loss on all images."""
     logits = batch.labelled.logits
@@ -47,4 +54,5 @@ LEARNERS = {
     "shot_vae": Learner([generative.smooth_labelled, generative.smooth_unlabelled], generative=True),
     "semantic": Learner([exactly_one]),
     "consistency": Learner([cross_entropy, consistency]),
+    "agreement": Learner([cross_entropy, agreement]),
 }

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from labelwarp.research.networks.decoders import ConvolutionalDecoder, Generator, PerceptronDecoder
+from labelwarp.research.losses.variational import gaussian_kl
+from labelwarp.research.networks.decoders import ConvolutionalDecoder, PerceptronDecoder
+from labelwarp.research.networks.generator import Generator
 from labelwarp.research.networks.warping import Warping
 from labelwarp.research.settings import BackboneSettings, WarpSettings
 from labelwarp.research.training.model import WarpableModel
@@ -26,20 +28,20 @@ class _Classifier(nn.Linear):
 
 
 class PartlyLabelledModel(WarpableModel):
-    """`generator` holds the `latent` and `width` of a VAE, or is None."""
+    """`generator` holds the options of a VAE, or is None."""
 
     def __init__(
         self,
         backbone: BackboneSettings,
         image_size: int,
         classes: list[str],
-        generator: dict[str, int] | None,
+        generator: dict[str, Any] | None,
     ) -> None:
         super().__init__(backbone, image_size, classes=classes, generator=generator)
         self.classes = classes
         self.classifier = _Classifier(self.backbone.dim, len(classes))
         self.generator = (
-            None if generator is None else Generator(self.backbone.dim, len(classes), **generator)
+            None if generator is None else Generator(self.backbone.dim, len(classes), image_size, **generator)
         )
         self.autoencoder: ConvolutionalDecoder | PerceptronDecoder | None = None
         self.trusts_itself = False  # whether the constraint has left its bootstrap phase
@@ -73,6 +75,25 @@ class PartlyLabelledModel(WarpableModel):
             layer = self.warping.layer
             classes = classes @ (layer.dim * layer.class_matrix())[:, self._columns].T
         return torch.cat([latents, classes], dim=1)
+
+    def decode(self, latents: Tensor, classes: Tensor) -> Tensor:
+        """z (k, n, latent) and class weights (k, n, classes) -> pixel logits (k, n, size, size, channels)."""
+        assert self.generator is not None
+        codes = self.codes(latents.flatten(0, 1), classes.flatten(0, 1))
+        return self.run(self.generator.decoder, codes).unflatten(0, classes.shape[:2])
+
+    def image_costs(
+        self, images: Tensor, features: Tensor, classes: Tensor, normal: Tensor, deviation: float
+    ) -> Tensor:
+        """−log p(x|y, z) + KL(q(z)‖p(z)) under `classes` (k, n, classes). -> (k, n)
+
+        The k classes share one standard normal draw (n, latent), so that chance does not favour any.
+        """
+        assert self.generator is not None
+        pixels = self.generator.decoder.target(images)
+        q = self.generator.posterior_given(classes, features, pixels)
+        logits = self.decode(q.sample(normal), classes)
+        return self.generator.pixel_cost(logits, pixels, deviation) + gaussian_kl(q)
 
     def to_weights(self, **facts: Any) -> Weights:
         """Without the autoencoder, which only training reads."""

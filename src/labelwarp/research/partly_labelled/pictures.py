@@ -61,15 +61,11 @@ def generated(
     originals = torch.tensor(images[rows[firsts[chosen]]], device=device)
     classes = torch.eye(len(model.classes), device=device)[labels[chosen]]
     draws = torch.randn(_SAMPLES, 1, generator.latent, generator=torch.Generator().manual_seed(0))
-    latents = [
-        generator.posterior(model.backbone(originals)).mean,
-        *draws.to(device).expand(-1, len(chosen), -1),
-    ]
-    lines = [
-        generator.decoder.target(originals),
-        *(generator.decoder(model.codes(z, classes)).sigmoid() for z in latents),
-    ]
-    sheet = torch.cat([torch.cat(list(line), dim=1) for line in lines])
+    pixels = generator.decoder.target(originals)
+    own = generator.posterior_given(classes[None], model.backbone(originals), pixels).mean
+    latents = torch.cat([own, draws.to(device).expand(-1, len(chosen), -1)])
+    lines = [pixels, *model.decode(latents, classes.expand(len(latents), -1, -1)).sigmoid()]
+    sheet = torch.cat([torch.cat(list(line), dim=1) for line in lines]).expand(-1, -1, 3)
     return {
         "classes": [model.classes[label] for label in labels[chosen]],
         "image": as_png((255 * sheet).round().byte().cpu().numpy()),

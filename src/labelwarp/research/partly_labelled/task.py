@@ -42,13 +42,19 @@ class PartlyLabelledTask(Task[LabelSplit, PartlyLabelledObjective]):
 
     def pretraining(self, split: LabelSplit) -> PartlyLabelledObjective:
         images, backbone, learner = self.images, self.settings.backbone, self.settings.learner
-        sizes = {"latent": learner.latent, "width": learner.decoder_width}
-        generator = sizes if LEARNERS[learner.name].generative else None
+        options = {
+            "latent": learner.latent,
+            "width": learner.decoder_width,
+            "perceptron": learner.decoder == "perceptron",
+            "conditional": learner.conditional,
+        }
+        generator = options if LEARNERS[learner.name].generative else None
         model = PartlyLabelledModel(backbone, images.images.shape[1], split.names(images), generator)
         return self._objective(split, model.to(self.device), learner.ramp * self.settings.pretrain.steps)
 
     def finetuning(self, split: LabelSplit, baseline: Weights) -> PartlyLabelledObjective:
-        return self._objective(split, PartlyLabelledModel.from_weights(baseline, self.device), ramp_steps=0)
+        ramp_steps = self.settings.learner.finetune_ramp * self.settings.finetune.steps
+        return self._objective(split, PartlyLabelledModel.from_weights(baseline, self.device), ramp_steps)
 
     def add_methods(self, objective: PartlyLabelledObjective, taxonomy: Taxonomy) -> Curve:
         sweep = super().add_methods(objective, taxonomy)

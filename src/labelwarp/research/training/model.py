@@ -41,8 +41,8 @@ class WarpableModel(nn.Module):
         return self.warping
 
     def run(self, network: nn.Module, inputs: Tensor) -> Tensor:
-        """A training pass through the backbone or a decoder."""
-        return run_network(network, inputs, self._bfloat16)
+        """A pass through the backbone or a decoder. Only training shares it, or lowers its precision."""
+        return run_network(network, inputs, self._bfloat16) if self.training else network(inputs)
 
     def frozen_warp(self) -> nn.Module:
         return nn.Identity() if self.warping is None else self.warping.frozen()
