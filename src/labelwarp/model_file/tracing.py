@@ -13,7 +13,9 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.model_file.nodes import OPSET
 
 
-def trace(module: nn.Module, example: Tensor, source: str, results: Sequence[str]) -> onnx.ModelProto:
+def trace(
+    module: nn.Module, example: Tensor, source: str, results: Sequence[str], opset: int = OPSET
+) -> onnx.ModelProto:
     """With standard operators, for any batch size. `example` has at least two rows."""
     with _quiet():
         program = torch.onnx.export(
@@ -22,7 +24,7 @@ def trace(module: nn.Module, example: Tensor, source: str, results: Sequence[str
             input_names=[source],
             output_names=list(results),
             dynamic_shapes=({0: "N"},),
-            opset_version=OPSET,
+            opset_version=opset,
             dynamo=True,
             verbose=False,
         )
