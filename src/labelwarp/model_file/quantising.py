@@ -12,7 +12,6 @@ from labelwarp.model_file.nodes import Part
 
 _PREFIX = "labelwarp.int8/"
 _FEWEST_WEIGHTS = 2**16
-# Both factors are unsigned: with signed weights, processors without VNNI overflow.
 _ZERO = 128
 # GELU never falls below −0.17, so nearly all levels can go to the positive side.
 _GELU_ZERO, _GELU_FLOOR = 16, 0.17
@@ -46,9 +45,15 @@ def quantise(model: onnx.ModelProto) -> bool:
 
 
 def column_levels(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Levels (k, m) and steps (m,) with matrix ≈ (levels − 128) · steps."""
-    steps = np.abs(matrix).max(axis=0).clip(1e-20) / 127
-    return (np.rint(matrix / steps) + _ZERO).astype(np.uint8), steps
+    """int8 levels (k, m) and steps (m,) with matrix ≈ levels · steps.
+
+    Processors without VNNI add the products of two neighbouring rows in 16 bits. Those cannot overflow if
+    two levels of one sign sum to at most 128, which costs little: a large weight's neighbour is seldom large.
+    """
+    pairs = np.pad(matrix, ((0, len(matrix) % 2), (0, 0))).reshape(-1, 2, matrix.shape[1])
+    largest = np.maximum(pairs.clip(0).sum(axis=1), (-pairs).clip(0).sum(axis=1)).max(axis=0)
+    steps = largest.clip(1e-20) / 127
+    return np.rint(matrix / steps).astype(np.int8), steps
 
 
 class _Products(Part):
@@ -62,15 +67,10 @@ class _Products(Part):
             self._levels[rows] = self._row_levels(rows, after_gelu)
         levels, zero, row_steps = self._levels[rows]
         weights, steps = column_levels(matrix)
-        product = self.apply(
-            "MatMulInteger",
-            levels,
-            self.constant(f"{output}/weights", weights, np.uint8),
-            zero,
-            self.constant(f"{output}/zero", _ZERO, np.uint8),
-        )
-        # ONNX Runtime fuses exactly this pattern, with its needless factor of one, into the product.
-        columns = self.apply("Mul", self._one, self.constant(f"{output}/steps", steps))
+        product = self.apply("MatMulInteger", levels, self.constant(f"{output}/weights", weights, np.int8), zero)
+        # ONNX Runtime fuses the columns' steps into the product only if their factor is no constant.
+        one = self.apply("Sign", self.apply("ReduceMax", row_steps, keepdims=0))
+        columns = self.apply("Mul", one, self.constant(f"{output}/steps", steps))
         scaled = self.apply("Mul", self.apply("Cast", product, to=TensorProto.FLOAT), columns)
         self.apply("Mul", scaled, row_steps, output=output)
 
