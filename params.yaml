@@ -18,7 +18,8 @@ taxonomy:
 classify:
   encoders: null          # names or folders; SigLIP and DINOv2 by default
   use_names: null         # false does not read the class names as text
-  precision: null         # of the embedding: float32 or bfloat16
+  precision: null         # int8, bfloat16 or float32
+  small: null             # true ships only the smallest encoder
   max_error: null         # back off, so that about this per cent of answers are false
 
 warp:                     # +W, the warping layer

@@ -8,7 +8,7 @@ import pytest
 ORDER = [
     *("__init__", "__main__", "cli", "project", "research", "main_job", "fit_options", "report", "encoders"),
     *("model_file", "fitting", "readers", "warp", "taxonomy", "images"),
-    *("downloads", "timing", "locks", "files", "rows", "errors"),
+    *("downloads", "timing", "threads", "locks", "files", "rows", "errors"),
 ]
 MAIN_JOB = set(ORDER[ORDER.index("main_job") :])
 # `Taxonomy.load` was released as a method, and imports its reader when it is called.

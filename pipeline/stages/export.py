@@ -22,7 +22,8 @@ def run(workspace: Workspace) -> None:
     if workspace.settings.classifies:
         embedded, fitted, assessment = classify.fitted_again(workspace.settings)
         export_classifier(embedded, fitted, assessment).save(CLASSIFIER)
-        write_bytes(ENCODER, sealed(encoder_graph(embedded.encoders, embedded.preprocessing)))
+        encoders = encoder_graph(embedded.shipped, embedded.preprocessing, embedded.file_precision)
+        write_bytes(ENCODER, sealed(encoders))
         return
     weights = workspace.weights("finetuned")
     backbone, warp, examples, model = workspace.task.deployable(

@@ -9,7 +9,7 @@ from labelwarp.research.training.launch import leads_machine
 
 def run(workspace: Workspace) -> None:
     if (settings := workspace.settings).classifies:
-        classify.save_fit("finetuned", classify.fit(settings, classify.embedded_again(settings)))
+        classify.fit_and_save(settings)
         write_json(CURVES / "delta.json", [])
         workspace.record_time()
         return

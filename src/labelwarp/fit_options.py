@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from labelwarp.encoders.catalogue import Encoder, find_encoders, require_exportable
-from labelwarp.encoders.features import Compute
+from labelwarp.encoders.compute import Compute
 from labelwarp.errors import LabelwarpError
 from labelwarp.fitting.assessment import require_error_rate
 from labelwarp.fitting.choice import require_warp
@@ -23,6 +23,7 @@ class FitOptions:
     seed: int = 0
     device: str = "auto"
     precision: str = "auto"
+    small: bool = False
 
     def __post_init__(self) -> None:
         require_warp(self.warp)

@@ -1,10 +1,12 @@
 """The main job: from photos and what is known of their labels to one ONNX file and the truth about it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from labelwarp.encoders.dataset import embed_dataset
 from labelwarp.encoders.export import export_classifier
+from labelwarp.encoders.precision import checked_fit
 from labelwarp.fit_options import FitOptions
 from labelwarp.fitting.assessment import assess
 from labelwarp.fitting.choice import fit_head
@@ -32,10 +34,17 @@ def run(
     """Read, embed, fit, assess, export."""
     dataset = read_dataset(images, labels, **known, options=reading)
     encoders, compute = options.for_embedding(dataset)
-    embedded = embed_dataset(
-        dataset, encoders, compute, use_names=options.use_names, skip_damaged=reading.skip_damaged
+    embed = partial(
+        embed_dataset,
+        dataset,
+        encoders,
+        use_names=options.use_names,
+        skip_damaged=reading.skip_damaged,
+        small=options.small,
     )
-    fitted = fit_head(embedded.evidence, options.forced_warp, seed=options.seed)
+    embedded, fitted = checked_fit(
+        embed, partial(fit_head, warp=options.forced_warp, seed=options.seed), compute
+    )
     assessment = assess(fitted, embedded.test_labels, options.max_error)
     findings = Findings(embedded, fitted, assessment)
     classifier = export_classifier(embedded, fitted, assessment, render_page(findings), options.device)
@@ -59,6 +68,7 @@ def fit(
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
+    small: bool = False,
     **reading: Any,
 ) -> Classifier:
     """Fit on a folder, a label table, a DataFrame, or images and their `labels`. All else is optional.
@@ -73,5 +83,5 @@ def fit(
         "classes": classes,
         "all_leaves": all_leaves,
     }
-    options = FitOptions(encoders, warp, max_error, use_names, seed, device, precision)
+    options = FitOptions(encoders, warp, max_error, use_names, seed, device, precision, small)
     return run(images, labels, known, read_options(reading), options).classifier

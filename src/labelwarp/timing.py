@@ -1,6 +1,5 @@
 """Timing contenders fairly, and naming the machine that did it."""
 
-import os
 import platform
 import re
 import time
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
+from labelwarp.threads import usable_cores
 
 
 class Times(NamedTuple):
@@ -56,5 +57,5 @@ def has_bfloat16() -> bool:
 
 def describe_processor() -> str:
     model = re.search(r"model name\s*: (.+)", _processor_info())
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = usable_cores()
     return f"{model[1] if model else platform.machine()}, {cores} core{'s' * (cores != 1)}"

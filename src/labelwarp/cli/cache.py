@@ -23,7 +23,7 @@ Encoders = Annotated[
 ]
 Device = Annotated[str, typer.Option(help="Where to embed: auto, cpu, cuda or mps.")]
 Precision = Annotated[
-    str, typer.Option(help="Of the embedding: float32, bfloat16, or auto by the processor.")
+    str, typer.Option(help="int8, bfloat16 or float32. With auto, int8 on a CPU and bfloat16 on a GPU.")
 ]
 
 
@@ -41,22 +41,30 @@ def embed(
     device: Device = "auto",
     precision: Precision = "auto",
 ) -> None:
-    """Put images' features into the cache, so that a later fit need not wait for them."""
+    """Put images' features into the cache, so that a later fit need not wait for them.
+
+    Under torchrun, each process takes a share of them.
+    """
     import numpy as np
 
     from labelwarp.encoders.catalogue import find_encoders
-    from labelwarp.encoders.features import Compute, embed_images
+    from labelwarp.encoders.compute import Compute
+    from labelwarp.encoders.features import embed_images
+    from labelwarp.encoders.ranks import embed_share
     from labelwarp.files import atomic_path
     from labelwarp.readers.find import find_images
 
     if output is not None:
         _require_place(output)
     compute, files = Compute(device, precision), find_images(images)
-    encoded = embed_images(files, find_encoders(encoders), compute)
-    if output is not None:
+    found = find_encoders(encoders)
+    share = embed_share(files, found, compute, wait=output is not None)
+    if output is not None and share.leads:
         with atomic_path(output) as partial:
-            np.savez(partial, paths=np.array(files, str), features=np.hstack(encoded.features))
-    print(f"Embedded {counted(encoded.new, 'new image')} of {len(files):,}.")
+            np.savez(
+                partial, paths=np.array(files, str), features=embed_images(files, found, compute).features
+            )
+    print(f"Embedded {counted(share.new, 'new image')} of {share.images:,}.")
 
 
 def _require_place(output: Path) -> None:
@@ -92,12 +100,9 @@ def show() -> None:
     found = sorted(holdings(), key=lambda holding: (holding.recipe["holds"], holding.recipe["encoder"]))
     print_line(f"{cache_folder()}: {sum(holding.size for holding in found) / 1e6:,.1f} MB")
     for recipe, entries, size in found:
-        what = (
-            "ONNX graph"
-            if recipe["holds"] == "graph"
-            else f"{entries:,} {recipe['holds']} in {recipe['precision']}"
-        )
-        print_line(f"{size / 1e6:>9,.1f} MB  {what}: {recipe['encoder']}")
+        holds = "ONNX graph" if recipe["holds"] == "graph" else f"{entries:,} {recipe['holds']}"
+        source = f" in {recipe['precision']}: {recipe['encoder']}" if "precision" in recipe else " of files"
+        print_line(f"{size / 1e6:>9,.1f} MB  {holds}{source}")
 
 
 @app.command()

@@ -39,6 +39,12 @@ def fit(
     seed: Annotated[int, typer.Option(help="Of the choice of held-out labels.")] = 0,
     device: Device = "auto",
     precision: Precision = "auto",
+    small: Annotated[
+        bool,
+        typer.Option(
+            "--small", help="Ship only the smallest encoder, taught by all on the unlabelled photos."
+        ),
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Fit a classifier on photos and all that is known of their labels, and say how good it is."""
@@ -48,7 +54,7 @@ def fit(
     from labelwarp.report.summary import summary, summary_lines
 
     require_place(output, with_report=True)
-    choices = FitOptions(encoders, warp, max_error, not ignore_names, seed, device, precision)
+    choices = FitOptions(encoders, warp, max_error, not ignore_names, seed, device, precision, small)
     classifier, findings = run(images, None, knowledge, options, choices)
     classifier.save(output)
     if as_json:

@@ -27,7 +27,8 @@ def init(
     warp: Annotated[str | None, Option(help="As in `fit`: none, symmetric or hinged.")] = None,
     ignore_names: Annotated[bool, Option("--ignore-names", help="As in `fit`.")] = False,
     seed: Annotated[int | None, Option(help="As in `fit`.")] = None,
-    precision: Annotated[str | None, Option(help="As in `fit`: float32 or bfloat16.")] = None,
+    precision: Annotated[str | None, Option(help="As in `fit`: int8, bfloat16 or float32.")] = None,
+    small: Annotated[bool, Option("--small", help="As in `fit`.")] = False,
 ) -> None:
     """Make a project that fits a classifier through DVC, and keeps its history in Git."""
     from labelwarp.project.arguments import key_of
@@ -51,6 +52,7 @@ def init(
         "classify.max_error": max_error,
         "classify.use_names": False if ignore_names else None,
         "classify.precision": precision,
+        "classify.small": small or None,
         "warp.form": warp,
         "seed": seed,
     }

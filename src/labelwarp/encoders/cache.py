@@ -56,7 +56,7 @@ class Shelf:
 
     def add(self, features: Mapping[bytes, np.ndarray]) -> None:
         digests = np.frombuffer(b"".join(features), np.uint8).reshape(len(features), -1)
-        rows = np.stack(list(features.values())).astype(np.float32)
+        rows = np.stack(list(features.values()))
         content = save({"digests": digests, "features": rows}, {"crc": _checksum(digests, rows)})
         write_bytes(self.prepared() / f"{uuid.uuid4().hex}.safetensors", content)
 

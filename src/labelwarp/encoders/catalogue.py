@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from labelwarp.errors import LabelwarpError, printable, require_at_most
@@ -93,10 +94,22 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
 
 
+def require_finite(features: np.ndarray, encoder: Encoder, way_round: str = "") -> np.ndarray:
+    if not np.isfinite(features).all():
+        raise LabelwarpError(
+            f"The encoder {encoder.name} gave NaN. Use the precision float32, or fetch or save it again. "
+            f"{way_round}".strip()
+        )
+    return features
+
+
 def require_exportable(encoders: Sequence[Encoder]) -> None:
-    files = [file for encoder in encoders for file in encoder.folder.glob("model*.safetensors")]
-    weights = sum(map(_image_weights, files))
-    require_at_most(weights, _MOST_WEIGHTS, "weights for one ONNX file", "Use fewer or smaller encoders.")
+    remedy = "Use fewer or smaller encoders. `embed` takes any in the precision bfloat16 or float32."
+    require_at_most(sum(map(image_weights, encoders)), _MOST_WEIGHTS, "weights for one ONNX file", remedy)
+
+
+def image_weights(encoder: Encoder) -> int:
+    return sum(map(_image_weights, encoder.folder.glob("model*.safetensors")))
 
 
 def _image_weights(file: Path) -> int:

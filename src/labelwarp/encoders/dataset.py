@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.encoders.catalogue import Encoder
-from labelwarp.encoders.features import Compute, ImageFeatures, embed_texts, preprocessing_for
+from labelwarp.encoders.catalogue import Encoder, image_weights
+from labelwarp.encoders.compute import Compute
+from labelwarp.encoders.features import ImageFeatures, embed_texts, preprocessing_for
 from labelwarp.encoders.texts import wordings
 from labelwarp.fitting.duplicates import with_groups
 from labelwarp.fitting.evidence import Evidence
@@ -17,6 +19,16 @@ from labelwarp.readers.notes import log_notes
 _BESIDE_A_TEXT_ENCODER = 0.6  # the scale of an encoder that reads no text
 
 
+class Rounding(NamedTuple):
+    """A fast precision against float32, on a sample of the images."""
+
+    precision: str
+    images: int
+    points: float  # of accuracy, that it is expected to lose
+    noise: float  # the squared error of the features, in per cent of their variance
+    accepted: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Embedded:
     dataset: Dataset
@@ -24,6 +36,7 @@ class Embedded:
     encoders: tuple[Encoder, ...]
     preprocessing: Preprocessing
     precision: str
+    file_precision: str
     evidence: Evidence
     """Its features are the encoders' side by side, times `scales`. It ignores the test part."""
     scales: np.ndarray  # (d,)
@@ -31,6 +44,9 @@ class Embedded:
     digests: list[bytes]
     new: int
     """How many images were not in the cache."""
+    shipped: tuple[Encoder, ...]
+    """The encoders that go into the file."""
+    checks: tuple[Rounding, ...] = ()
 
 
 def embed_dataset(
@@ -40,6 +56,7 @@ def embed_dataset(
     *,
     use_names: bool = True,
     skip_damaged: bool = False,
+    small: bool = False,
 ) -> Embedded:
     """Damaged images and a broken text tower are found before the first image is encoded."""
     preprocessing = preprocessing_for(encoders, dataset.white)
@@ -50,13 +67,12 @@ def embed_dataset(
     worded = wordings(dataset.classes, dataset.descriptions, use_names=use_names)
     lines = [line for each in worded.values() for line in each]
     read = [embed_texts(lines, each, compute) if lines and each.reads_text else None for each in encoders]
-    blocks, digests, new = cached.complete()
+    features, widths, digests, new = cached.complete()
 
-    widths, reads_text = [block.shape[1] for block in blocks], [encoder.reads_text for encoder in encoders]
+    reads_text = [encoder.reads_text for encoder in encoders]
     scales = np.repeat(
         [1 if reads or not any(reads_text) else _BESIDE_A_TEXT_ENCODER for reads in reads_text], widths
     )
-    features = np.hstack(blocks)
     features *= scales.astype(np.float32)
     texts = _text_features(list(worded), read, widths)
 
@@ -66,8 +82,14 @@ def embed_dataset(
     tested = np.array([part == "test" for part in dataset.parts])
     evidence = with_groups(everything.ignoring(tested), _numbered(dataset.groups))
     test_labels = np.where(tested & everything.labelled, everything.labels, -1)
+    shipped = encoders
+    if small and len(encoders) > 1:
+        number = int(np.argmin([image_weights(encoder) for encoder in encoders]))
+        start, shipped = sum(widths[:number]), (encoders[number],)
+        evidence = replace(evidence, student=slice(start, start + widths[number]))
+    precisions = compute.of_images, compute.of_file
     return Embedded(
-        dataset, encoders, preprocessing, compute.number_type, evidence, scales, test_labels, digests, new
+        dataset, encoders, preprocessing, *precisions, evidence, scales, test_labels, digests, new, shipped
     )
 
 

@@ -1,12 +1,10 @@
 """The last step of the main job: the encoders and the fitted head as one ONNX file, checked."""
 
 import numpy as np
-import onnxruntime
 
 from labelwarp.encoders.dataset import Embedded
-from labelwarp.encoders.graph import encoder_graph, graph_shelf
+from labelwarp.encoders.graph import encoder_graph
 from labelwarp.errors import LabelwarpError
-from labelwarp.files import write_bytes
 from labelwarp.fitting.assessment import Assessment
 from labelwarp.fitting.choice import Fitted
 from labelwarp.fitting.vectors import row_dots, unit
@@ -18,8 +16,8 @@ from labelwarp.model_file.metadata import properties_of
 from labelwarp.model_file.parity import check_head
 from labelwarp.rows import spread
 
-_HEAD_ROWS, _WHOLE_ROWS = 256, 4
-_LEAST_COSINE = 0.99  # between the file's features and the cached ones, which may be from bfloat16
+_HEAD_ROWS, _WHOLE_ROWS = 256, 2
+_LEAST_COSINE = 0.97  # between the file's features and the cached ones, whose precision may differ
 
 
 def export_classifier(
@@ -37,6 +35,7 @@ def export_classifier(
         "gains": {name: gain and gain.points for name, gain in assessment.gains.items()},
         "max_error": assessment.max_error,
         "precision": embedded.precision,
+        "precision_checks": [check._asdict() for check in embedded.checks],
         "fitted_on": " ".join(
             sorted(fingerprint(embedded.digests[row]) for row in np.flatnonzero(evidence.labelled))
         ),
@@ -46,31 +45,25 @@ def export_classifier(
         assessment.rule,
         evidence.classes.taxonomy,
         evidence.classes.nodes,
-        embedded.scales,
+        evidence.shipped(embedded.scales),
         about,
     )
     everything = np.arange(len(evidence.features))
-    check_head(
-        model, (evidence.features[spread(everything, _HEAD_ROWS)] / embedded.scales).astype(np.float32)
-    )
-    graph = attach(encoder_graph(embedded.encoders, embedded.preprocessing), model)
+    unscaled = evidence.features[spread(everything, _HEAD_ROWS)] / embedded.scales
+    check_head(model, evidence.shipped(unscaled).astype(np.float32))
+    graph = attach(encoder_graph(embedded.shipped, embedded.preprocessing, embedded.file_precision), model)
     device = "cpu" if device == "cpu" else "auto"
     classifier = Classifier(sealed(graph), "The fitted model", device, report, properties_of(graph))
-    # Opening the whole file takes seconds, and what it would show does not change from fit to fit.
-    checked = (
-        graph_shelf(embedded.encoders).folder / f"checked-{embedded.precision}-{onnxruntime.__version__}"
-    )
-    if not checked.exists():
-        _check_encoders(classifier, embedded)
-        write_bytes(checked, b"")
+    _check_encoders(classifier, embedded)
     return classifier
 
 
 def _check_encoders(classifier: Classifier, embedded: Embedded) -> None:
     evidence = embedded.evidence
     rows = spread(np.arange(len(evidence.features)), _WHOLE_ROWS)
-    found = classifier.features([embedded.dataset.images[row] for row in rows]) * embedded.scales
-    if not (cosine := row_dots(unit(found), unit(evidence.features[rows])).min()) >= _LEAST_COSINE:
+    found = classifier.features([embedded.dataset.images[row] for row in rows])
+    expected = evidence.shipped(evidence.features[rows] / embedded.scales)
+    if not (cosine := row_dots(unit(found), unit(expected)).min()) >= _LEAST_COSINE:
         raise LabelwarpError(
             f"ONNX Runtime's features differ from those that were fitted on (their cosine is {cosine:.3f}). "
             "No model was written. Use the precision float32, or run `labelwarp cache clear`."

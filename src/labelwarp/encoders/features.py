@@ -1,61 +1,35 @@
 """The features of images and texts: from the cache, or else from the encoders."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from tqdm import tqdm
 
 from labelwarp.encoders.cache import Shelf
 from labelwarp.encoders.catalogue import Encoder, find_encoders
-from labelwarp.errors import LabelwarpError, choose
+from labelwarp.encoders.compute import Compute
+from labelwarp.encoders.digests import content_digests
+from labelwarp.encoders.running import open_tower, pace_of
+from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import Preprocessing, Source, decode_each, find_white, refuse_damaged
-from labelwarp.images.digest import content_digest
 from labelwarp.readers.damaged import undecodable
 from labelwarp.readers.find import Pictures, find_sources
 from labelwarp.readers.options import Location
-from labelwarp.timing import has_bfloat16
+from labelwarp.threads import side_by_side
 
-if TYPE_CHECKING:
-    import torch
+T = TypeVar("T")
 
-_BATCH = 8
-_GPU_BATCH = 128
-
-
-@dataclass(frozen=True)
-class Compute:
-    """Where and how finely to encode. The precision is part of the cache's key, and the device is not."""
-
-    device: str = "auto"
-    precision: str = "auto"
-
-    def __post_init__(self) -> None:
-        choose(dict.fromkeys(("auto", "cpu", "cuda", "mps")), self.device, "device")
-        choose(dict.fromkeys(("auto", "float32", "bfloat16")), self.precision, "precision")
-
-    @property
-    def number_type(self) -> str:
-        if self.precision != "auto":
-            return self.precision
-        return "bfloat16" if has_bfloat16() else "float32"
-
-    def for_torch(self) -> "tuple[torch.device, torch.dtype]":
-        import torch
-
-        present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-        device = self.device if self.device != "auto" else "cuda" if present["cuda"] else "cpu"
-        if not present[device]:
-            raise LabelwarpError(f"PyTorch finds no {device} device on this machine. Use the device 'cpu'.")
-        return torch.device(device), getattr(torch, self.number_type)
+_STORED_TOGETHER, _TEXT_BATCH = 8, 32
+_FILES_BETWEEN_MERGES = 256
 
 
 class Encoded(NamedTuple):
-    features: tuple[np.ndarray, ...]  # (n, d) for each encoder, with rows of length one
+    features: np.ndarray  # (n, d): the encoders side by side, each with rows of length one
+    widths: list[int]  # of each encoder's block
     digests: list[bytes]  # equal for copies of one image
     new: int  # how many images were not in the cache
 
@@ -72,10 +46,10 @@ class ImageFeatures:
     ) -> None:
         self._images, self._encoders = images, encoders
         self._preprocessing, self._compute = preprocessing, compute
-        with ThreadPoolExecutor(4) as pool:
-            self._digests = list(pool.map(content_digest, images))
+        self._digests = content_digests(images)
         self._shelves = [
-            _shelf("images", encoder, compute, preprocessing=asdict(preprocessing)) for encoder in encoders
+            _shelf("images", encoder, compute.of_images, preprocessing=asdict(preprocessing))
+            for encoder in encoders
         ]
         self._known = [shelf.find(self._digests) for shelf in self._shelves]
 
@@ -87,34 +61,49 @@ class ImageFeatures:
             if any(digest not in known for known in self._known)
         ]
 
-    def complete(self) -> Encoded:
+    def complete(self, title: str = "Embedding") -> Encoded:
         fresh = {self._digests[row]: self._images[row] for row in self.missing()}
         if fresh:
-            self._encode(fresh)
-        features = tuple(np.stack([known[digest] for digest in self._digests]) for known in self._known)
-        return Encoded(features, self._digests, len(fresh))
+            self._store(self._encode(fresh), len(fresh), title)
+        widths = [len(known[self._digests[0]]) for known in self._known]
+        features = np.empty((len(self._digests), sum(widths)), np.float32)
+        for known, block in zip(self._known, np.hsplit(features, np.cumsum(widths[:-1])), strict=True):
+            np.stack([known[digest] for digest in self._digests], out=block)
+        return Encoded(features, widths, self._digests, len(fresh))
 
-    def _encode(self, images: dict[bytes, Source]) -> None:
-        from labelwarp.encoders.towers import image_tower
-
-        device, dtype = self._compute.for_torch()
+    def _encode(self, images: dict[bytes, Source]) -> Iterator[tuple[bytes, dict[int, np.ndarray]]]:
+        """Each digest, with its features by the number of each encoder that lacks them."""
         towers = {
-            number: image_tower(encoder, device, dtype)
+            number: open_tower(encoder, self._preprocessing.size, self._compute)
             for number, encoder in enumerate(self._encoders)
             if not images.keys() <= self._known[number].keys()
         }
+
+        def encode(batch: list[tuple[bytes, Any]]) -> dict[bytes, dict[int, np.ndarray]]:
+            refuse_damaged(image for _, image in batch)
+            found: dict[bytes, dict[int, np.ndarray]] = {digest: {} for digest, _ in batch}
+            for number, tower in towers.items():
+                if unseen := {digest: image for digest, image in batch if digest not in self._known[number]}:
+                    for digest, row in zip(unseen, tower(list(unseen.values())), strict=True):
+                        found[digest][number] = row
+            return found
+
         decoded = zip(images, decode_each(list(images.values()), self._preprocessing), strict=True)
-        with tqdm(desc="Embedding", total=len(images), unit=" images", mininterval=1, smoothing=0.05) as bar:
-            while batch := dict(islice(decoded, _BATCH if device.type == "cpu" else _GPU_BATCH)):
-                refuse_damaged(batch.values())
-                for number, tower in towers.items():
-                    if unseen := {
-                        key: image for key, image in batch.items() if key not in self._known[number]
-                    }:
-                        _store(tower, unseen, self._shelves[number], self._known[number])
+        size, threads = pace_of(self._compute)
+        encoded = side_by_side(encode, _batches(decoded, size), threads)
+        return (image for batch in encoded for image in batch.items())
+
+    def _store(self, encoded: Iterable[tuple[bytes, dict[int, np.ndarray]]], count: int, title: str) -> None:
+        together = max(_STORED_TOGETHER, pace_of(self._compute).batch)
+        with tqdm(desc=title, total=count, unit=" images", mininterval=1, smoothing=0.05) as bar:
+            for files, batch in enumerate(_batches(encoded, together), start=1):
                 bar.update(len(batch))
-        for shelf in self._shelves:
-            shelf.merge_small_files()
+                for number, shelf in enumerate(self._shelves):
+                    if rows := {digest: found[number] for digest, found in batch if number in found}:
+                        self._known[number].update(rows)
+                        shelf.add(rows)
+                    if files % _FILES_BETWEEN_MERGES == 0 or files * together >= count:
+                        shelf.merge_small_files()
 
 
 def preprocessing_for(encoders: Sequence[Encoder], white: int | None) -> Preprocessing:
@@ -122,11 +111,13 @@ def preprocessing_for(encoders: Sequence[Encoder], white: int | None) -> Preproc
     return Preprocessing(max(encoder.size for encoder in encoders), white=white)
 
 
-def embed_images(images: Sequence[Source], encoders: Sequence[Encoder], compute: Compute) -> Encoded:
-    """Damaged images are found before the first is encoded."""
+def embed_images(
+    images: Sequence[Source], encoders: Sequence[Encoder], compute: Compute, share: slice = slice(None)
+) -> Encoded:
+    """Damaged images are found before the first is encoded. All the images set the white of a `share`."""
     if not images:
         raise LabelwarpError("There is no image to embed. Give files, folders, PIL images or arrays.")
-    preprocessing = preprocessing_for(encoders, find_white(images))
+    preprocessing, images = preprocessing_for(encoders, find_white(images)), images[share]
     cached = ImageFeatures(images, encoders, preprocessing, compute)
     refuse_damaged(undecodable(images, cached.missing(), preprocessing.white).values())
     return cached.complete()
@@ -141,34 +132,35 @@ def embed(
 ) -> np.ndarray:
     """(n, d): the features of files, folders, PIL images or arrays, with the encoders side by side."""
     compute, sources = Compute(device, precision), find_sources(images)
-    return np.hstack(embed_images(sources, find_encoders(encoders), compute).features)
+    return embed_images(sources, find_encoders(encoders), compute).features
 
 
 def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.ndarray:
     """(n, d), with rows of length one."""
     texts = [text.encode(errors="replace").decode() for text in texts]  # a folder's name may not be UTF-8
     digests = [hashlib.sha256(text.encode()).digest() for text in texts]
-    shelf = _shelf("texts", encoder, compute)
+    shelf = _shelf("texts", encoder, compute.of_texts)
     known = shelf.find(digests)
     if fresh := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}:
         from labelwarp.encoders.towers import text_tower
 
-        tower, pending = text_tower(encoder, *compute.for_torch()), iter(fresh.items())
+        tower = text_tower(encoder, compute.torch_device(), compute.of_texts)
         with tqdm(desc="Reading the names", total=len(fresh), unit=" texts", delay=2, mininterval=1) as bar:
-            while batch := dict(islice(pending, 4 * _BATCH)):
-                _store(tower, batch, shelf, known)
+            for batch in _batches(fresh, _TEXT_BATCH):
+                known.update(
+                    rows := dict(zip(batch, tower([fresh[digest] for digest in batch]), strict=True))
+                )
+                shelf.add(rows)
                 bar.update(len(batch))
         shelf.merge_small_files()
     return np.stack([known[digest] for digest in digests])
 
 
-def _shelf(holds: str, encoder: Encoder, compute: Compute, **recipe: Any) -> Shelf:
-    identity = {"encoder": encoder.origin, "revision": encoder.revision, "precision": compute.number_type}
+def _shelf(holds: str, encoder: Encoder, precision: str, **recipe: Any) -> Shelf:
+    identity = {"encoder": encoder.origin, "revision": encoder.revision, "precision": precision}
     return Shelf({"holds": holds, **identity, **recipe}, encoder.name)
 
 
-def _store(
-    tower: Callable[[list[Any]], np.ndarray], batch: dict[bytes, Any], shelf: Shelf, known: dict[bytes, Any]
-) -> None:
-    known.update(rows := dict(zip(batch, tower(list(batch.values())), strict=True)))
-    shelf.add(rows)
+def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    pending = iter(items)
+    return iter(lambda: list(islice(pending, size)), [])

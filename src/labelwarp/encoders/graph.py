@@ -1,4 +1,4 @@
-"""The encoders as one ONNX graph. Tracing them is slow, so the cache keeps the result."""
+"""The encoders as ONNX graphs. Tracing one is slow, so the cache keeps the result."""
 
 import logging
 import zlib
@@ -6,46 +6,70 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 import onnx
+import onnx.compose
+from onnx import TensorProto, helper
 
 from labelwarp.encoders.cache import Shelf
-from labelwarp.encoders.catalogue import Encoder
+from labelwarp.encoders.catalogue import Encoder, require_exportable
 from labelwarp.files import write_bytes
 from labelwarp.images.decode import Preprocessing
+from labelwarp.locks import exclusive
 from labelwarp.model_file.metadata import describe_encoder
+from labelwarp.model_file.quantising import quantise
 
 log = logging.getLogger(__name__)
 
 
-def encoder_graph(encoders: Sequence[Encoder], preprocessing: Preprocessing) -> onnx.ModelProto:
+def encoder_graph(
+    encoders: Sequence[Encoder], preprocessing: Preprocessing, precision: str
+) -> onnx.ModelProto:
     """uint8 `images` (N, size, size, 3) -> float32 `features` (N, d), the encoders side by side."""
-    model = onnx.load_model_from_string(_cached(graph_shelf(encoders), encoders, preprocessing.size))
+    model = onnx.ModelProto()
+    for encoder in encoders:
+        model.MergeFromString(tower_graph(encoder, preprocessing.size, precision))
+    graph = model.graph
+    blocks = [output.name for output in graph.output]
+    width = sum(output.type.tensor_type.shape.dim[1].dim_value for output in graph.output)
+    del graph.input[1:], graph.output[:], model.opset_import[1:]
+    graph.node.append(helper.make_node("Concat", blocks, ["features"], "side_by_side", axis=1))
+    graph.output.append(helper.make_tensor_value_info("features", TensorProto.FLOAT, ["N", width]))
     identities = [{"name": encoder.name, "revision": encoder.revision} for encoder in encoders]
-    describe_encoder(model, preprocessing, encoders=identities)
+    describe_encoder(model, preprocessing, encoders=identities, precision=precision)
     return model
 
 
-def graph_shelf(encoders: Sequence[Encoder]) -> Shelf:
-    recipe = {
-        "holds": "graph",
-        "encoder": " + ".join(encoder.origin for encoder in encoders),
-        "revisions": [{"name": encoder.origin, "revision": encoder.revision} for encoder in encoders],
-        "labelwarp": version("labelwarp"),
-    }
-    return Shelf(recipe, " + ".join(encoder.name for encoder in encoders))
+def tower_graph(encoder: Encoder, size: int, precision: str) -> bytes:
+    """From `images` to one output. No other name in it occurs in another encoder's graph."""
+    identity = {"encoder": encoder.origin, "revision": encoder.revision, "precision": precision}
+    shelf = Shelf(
+        {"holds": "graph", **identity, "size": size, "labelwarp": version("labelwarp")}, encoder.name
+    )
+    if content := _stored(shelf):
+        return content
+    require_exportable([encoder])
+    with exclusive(shelf.prepared() / ".lock", f"converting {encoder.name} to ONNX"):
+        if not (content := _stored(shelf)):
+            log.info("Converting %s to ONNX, once.", encoder.name)
+            content = _converted(encoder, size, precision, f"{shelf.folder.name[:8]}/").SerializeToString()
+            write_bytes(shelf.folder / f"{zlib.crc32(content):08x}.onnx", content)
+    return content
 
 
-def _cached(shelf: Shelf, encoders: Sequence[Encoder], size: int) -> bytes:
+def _stored(shelf: Shelf) -> bytes | None:
     """A file is named by its checksum, so a damaged one is passed over and written again."""
     for file in shelf.folder.glob("[!.]*.onnx"):
         if f"{zlib.crc32(content := file.read_bytes()):08x}" == file.stem:
             return content
-    import torch
+    return None
 
-    from labelwarp.encoders.towers import SideBySide
-    from labelwarp.model_file.tracing import trace
 
-    log.info("Converting the encoders to ONNX, once.")
-    example = torch.zeros(2, size, size, 3, dtype=torch.uint8)
-    content = trace(SideBySide(encoders), example, "images", ["features"]).SerializeToString()
-    write_bytes(shelf.prepared() / f"{zlib.crc32(content):08x}.onnx", content)
-    return content
+def _converted(encoder: Encoder, size: int, precision: str, prefix: str) -> onnx.ModelProto:
+    from labelwarp.encoders.towers import traced_tower
+
+    model = traced_tower(encoder, size)
+    if precision == "int8":
+        quantise(model)
+    graph = onnx.compose.add_prefix(model, prefix, inplace=True).graph
+    graph.node.insert(0, helper.make_node("Identity", ["images"], [graph.input[0].name], f"{prefix}input"))
+    graph.input[0].name = "images"
+    return model

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
-from labelwarp.encoders.catalogue import Encoder, first_line
+from labelwarp.encoders.catalogue import Encoder, first_line, require_finite
 from labelwarp.errors import LabelwarpError
+from labelwarp.model_file.tracing import trace
 
 _LONGEST_TEXT = 77  # tokens, where the tokenizer states no limit
 _WITHOUT_TEXT = "Or fit without descriptions and with --ignore-names."
@@ -21,11 +23,13 @@ class ImageTower(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, attention: str | None = None) -> None:
         super().__init__()
         self.size = encoder.size
         with _loading(encoder):
-            self.network = _timm_network(encoder) if encoder.library == "timm" else _Pooled(encoder)
+            self.network = (
+                _timm_network(encoder) if encoder.library == "timm" else _Pooled(encoder, attention)
+            )
         self.register_buffer("mean", 255 * torch.tensor(encoder.mean).view(-1, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(encoder.std).view(-1, 1, 1))
         self.eval().requires_grad_(False)
@@ -39,30 +43,27 @@ class ImageTower(nn.Module):
         return nn.functional.normalize(features.float().flatten(1), dim=1)
 
 
-class SideBySide(nn.Module):
-    def __init__(self, encoders: Sequence[Encoder]) -> None:
-        super().__init__()
-        self.towers = nn.ModuleList(map(ImageTower, encoders))
-
-    def forward(self, images: Tensor) -> Tensor:
-        return torch.cat([tower(images) for tower in self.towers], dim=1)
-
-
 def image_tower(
-    encoder: Encoder, device: torch.device, dtype: torch.dtype
+    encoder: Encoder, device: torch.device, precision: str
 ) -> Callable[[Sequence[np.ndarray]], np.ndarray]:
     tower = ImageTower(encoder).to(device)
-    tower.network.to(dtype)
+    tower.network.to(getattr(torch, precision))
 
     @torch.inference_mode()
     def encode(images: Sequence[np.ndarray]) -> np.ndarray:
-        return _finite(tower(torch.from_numpy(np.stack(images)).to(device)), encoder)
+        return require_finite(tower(torch.from_numpy(np.stack(images)).to(device)).cpu().numpy(), encoder)
 
     return encode
 
 
+def traced_tower(encoder: Encoder, size: int) -> onnx.ModelProto:
+    # Fused attention is traced with guards against NaN, which take longer than its softmax.
+    tower, example = ImageTower(encoder, "eager"), torch.zeros(2, size, size, 3, dtype=torch.uint8)
+    return trace(tower, example, "images", ["features"])
+
+
 def text_tower(
-    encoder: Encoder, device: torch.device, dtype: torch.dtype
+    encoder: Encoder, device: torch.device, precision: str
 ) -> Callable[[Sequence[str]], np.ndarray]:
     """Texts -> float32 (n, d), of length one, in the space of the image tower."""
     from transformers import AutoTokenizer
@@ -79,31 +80,24 @@ def text_tower(
         if len(tokenizer) > config.vocab_size or torch.equal(*tokenize(["cat", "dog"])["input_ids"]):
             raise ValueError("its tokenizer does not fit its text tower")
         del model.vision_model
-    model.to(device, dtype)
+    model.to(device, getattr(torch, precision))
 
     @torch.inference_mode()
     def encode(texts: Sequence[str]) -> np.ndarray:
         features = _pooled(model.get_text_features(**tokenize(texts).to(device)))
-        return _finite(nn.functional.normalize(features.float(), dim=1), encoder, _WITHOUT_TEXT)
+        return require_finite(
+            nn.functional.normalize(features.float(), dim=1).cpu().numpy(), encoder, _WITHOUT_TEXT
+        )
 
     return encode
-
-
-def _finite(features: Tensor, encoder: Encoder, way_round: str = "") -> np.ndarray:
-    if not features.isfinite().all():
-        raise LabelwarpError(
-            f"The encoder {encoder.name} gave NaN. Use the precision float32, or fetch or save it again. "
-            f"{way_round}".strip()
-        )
-    return features.cpu().numpy()
 
 
 class _Pooled(nn.Module):
     """One vector an image from any vision model of transformers."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, attention: str | None) -> None:
         super().__init__()
-        self.model, self._has_pooler = _transformers_model(encoder)
+        self.model, self._has_pooler = _transformers_model(encoder, attention)
         if hasattr(self.model, "text_model"):
             del self.model.text_model
         if self.model.config.model_type == "dinov2":
@@ -137,11 +131,13 @@ def _timm_network(encoder: Encoder) -> nn.Module:
     return timm.create_model(f"local-dir:{encoder.folder}", pretrained=True, num_classes=0)
 
 
-def _transformers_model(encoder: Encoder) -> tuple[Any, bool]:
+def _transformers_model(encoder: Encoder, attention: str | None = None) -> tuple[Any, bool]:
     """The model, and whether its pooler was trained: transformers fills missing weights at random."""
     from transformers import AutoModel
 
-    model, report = AutoModel.from_pretrained(encoder.folder, output_loading_info=True)
+    model, report = AutoModel.from_pretrained(
+        encoder.folder, output_loading_info=True, attn_implementation=attention
+    )
     if any("pooler" not in key for key in report["missing_keys"]):
         raise LabelwarpError(f"The encoder {encoder.name} lacks some of its weights. Fetch or save it again.")
     return model.float().eval(), not report["missing_keys"]

@@ -23,6 +23,8 @@ class Evidence:
     """Each wording of the classes, (classes, d), such that ⟨features, text⟩ is a cosine."""
     frequencies: Frequencies | None = None
     groups: np.ndarray | None = None  # (n,), from 0: images with one number are held out together
+    student: slice | None = None
+    """The columns on which alone the shipped model works, once all of them have sorted the pool."""
 
     @classmethod
     def of(cls, features: np.ndarray, labels: Sequence[str | None], classes: Classes) -> Self:
@@ -46,6 +48,10 @@ class Evidence:
     def shots(self) -> np.ndarray:
         """(classes,): how many labels each has."""
         return np.bincount(self.labels[self.labelled], minlength=len(self.classes))
+
+    def shipped(self, features: np.ndarray) -> np.ndarray:
+        """(…, d) -> the columns that the shipped model sees."""
+        return features[..., self.student or slice(None)]
 
     def ignoring(self, rows: np.ndarray) -> Self:
         """`rows` is a mask. They stay in place, so nothing is copied and every row keeps its number."""

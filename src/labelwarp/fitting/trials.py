@@ -1,11 +1,9 @@
 """One way of fitting, tried on held-out labels, and the paired comparison of two such trials."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
@@ -16,8 +14,7 @@ from labelwarp.fitting.folds import Folds
 from labelwarp.fitting.head import Head
 from labelwarp.fitting.prior import class_prior
 from labelwarp.fitting.training import Settings, Training, Warp, rarity
-
-T = TypeVar("T")
+from labelwarp.threads import side_by_side
 
 _CLEAR_DEVIATIONS, _CLEAR_POINTS = 2.0, 0.5
 
@@ -44,7 +41,7 @@ class Difference(NamedTuple):
 def train_folds(evidence: Evidence, folds: Folds, warp: Warp) -> list[Training]:
     """The prior's two trusts come from all labels: so few numbers cannot remember one."""
     prior = class_prior(evidence)
-    return _side_by_side(lambda hidden: Training(evidence.ignoring(hidden), prior, warp), folds.hidden)
+    return list(side_by_side(lambda hidden: Training(evidence.ignoring(hidden), prior, warp), folds.hidden))
 
 
 def hold_out(evidence: Evidence, folds: Folds, trainings: Sequence[Training], settings: Settings) -> Trial:
@@ -61,7 +58,7 @@ def hold_out(evidence: Evidence, folds: Folds, trainings: Sequence[Training], se
         return head
 
     # PyTorch, which solves the hinged warp, has threads of its own.
-    head, *_ = (map if settings.warp == "hinged" else _side_by_side)(score, range(len(trainings)))
+    head, *_ = (map if settings.warp == "hinged" else side_by_side)(score, range(len(trainings)))
     calibrated = calibrate(terms, folds, settings)
     logits = calibrated.sharpness * terms.scores(calibrated)
     loss = -log_softmax(logits + fold_shift(folds), axis=1)[np.arange(len(logits)), folds.truth]
@@ -89,8 +86,3 @@ def clearly_better(trial: Trial, other: Trial, folds: Folds) -> bool:
         saved.mean > _CLEAR_DEVIATIONS * saved.error
         and points_gained(trial, other, folds).mean >= _CLEAR_POINTS
     )
-
-
-def _side_by_side(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(work, items))

@@ -1,9 +1,7 @@
 """From an image to a square of RGB bytes, by one recipe for training and prediction."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 from labelwarp.errors import LabelwarpError
 from labelwarp.images import depth
 from labelwarp.images.opening import load, opened
+from labelwarp.threads import side_by_side, usable_cores
 
 T = TypeVar("T")
 
@@ -162,15 +161,8 @@ def _each(work: Callable[[Source], T], sources: Sequence[Source]) -> Iterator[T 
         return [outcome(position) for position in range(start, min(start + _IMAGES_PER_JOB, len(sources)))]
 
     # Threads suffice: Pillow releases the interpreter lock while it decodes and resizes.
-    workers = min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[list[T | Damaged]]] = deque()
-        for start in range(0, len(sources), _IMAGES_PER_JOB):
-            pending.append(pool.submit(job, start))
-            if len(pending) > 2 * workers:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
+    for outcomes in side_by_side(job, range(0, len(sources), _IMAGES_PER_JOB), min(usable_cores(), 16)):
+        yield from outcomes
 
 
 def _whole_frame(source: Source, size: int, white: int | None) -> NDArray[np.uint8]:

@@ -11,25 +11,29 @@ from labelwarp.images.opening import load
 
 
 def content_digest(image: Source) -> bytes:
-    """What cannot be read has a digest that no cache holds, and is reported when it is decoded."""
     if isinstance(image, Path):
         try:
             with image.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").digest()
         except OSError:
-            return hashlib.sha256(b"unreadable " + bytes(image)).digest()
+            return unreadable_digest(image)
     if isinstance(image, np.ndarray):
         return hashlib.sha256(f"{image.dtype} {image.shape}".encode() + image.tobytes()).digest()
     try:
         load(image, shared=True)
         pixels = image.tobytes()
     except Exception:  # Pillow's decoders raise many types on damaged data.
-        return hashlib.sha256(b"unreadable").digest()
+        return unreadable_digest(image)
     exif = {}
     with suppress(Exception):  # Unreadable metadata does not spoil the pixels.
         exif = dict(image.getexif())
     looks = (image.mode, image.size, image.getpalette(), image.info.get("transparency"), exif)
     return hashlib.sha256(repr(looks).encode() + pixels).digest()
+
+
+def unreadable_digest(image: Source) -> bytes:
+    """No cache holds it, so the image is reported when it is decoded."""
+    return hashlib.sha256(b"unreadable " + (bytes(image) if isinstance(image, Path) else b"")).digest()
 
 
 def fingerprint(image: Source | bytes) -> str:

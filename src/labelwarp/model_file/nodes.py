@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 from labelwarp.errors import LabelwarpError
 
-OPSET, IR_VERSION = 18, 10
+OPSET, IR_VERSION = 20, 10
 
 
 class Part:

@@ -17,31 +17,27 @@ _ZERO = 128
 _GELU_ZERO, _GELU_FLOOR = 16, 0.17
 
 
-def quantise(model: onnx.ModelProto) -> bool:
-    """In place. False if no product is large enough to gain by it."""
+def quantise(model: onnx.ModelProto) -> None:
+    """In place. The weights of convolutions are stored in eight bits too, and widened when they are loaded."""
     graph = model.graph
-    weights = {
-        tensor.name: tensor
-        for tensor in graph.initializer
-        if len(tensor.dims) == 2 and np.prod(tensor.dims) >= _FEWEST_WEIGHTS
-    }
+    weights = {tensor.name: tensor for tensor in graph.initializer if np.prod(tensor.dims) >= _FEWEST_WEIGHTS}
     after_gelu = {node.output[0] for node in graph.node if node.op_type == "Gelu"}
     rewritten = onnx.GraphProto()
     products = _Products(rewritten)
     for node in graph.node:
-        if node.op_type == "MatMul" and node.input[1] in weights:
-            rows, matrix = node.input[0], numpy_helper.to_array(weights[node.input[1]])
-            products.multiply(rows, matrix, rows in after_gelu, node.output[0])
-        else:
-            rewritten.node.append(node)
-    if len(rewritten.node) == len(graph.node):
-        return False
+        stored = weights.get(node.input[1]) if node.op_type in ("MatMul", "Gemm", "Conv") else None
+        if stored is not None and node.op_type == "MatMul" and len(stored.dims) == 2:
+            rows = node.input[0]
+            products.multiply(rows, numpy_helper.to_array(stored), rows in after_gelu, node.output[0])
+            continue
+        if stored is not None:
+            node.input[1] = products.widened(numpy_helper.to_array(stored), node.output[0])
+        rewritten.node.append(node)
     used = {name for node in rewritten.node for name in node.input}
     rewritten.initializer.extend(tensor for tensor in graph.initializer if tensor.name in used)
     for field in ("node", "initializer", "value_info"):
         graph.ClearField(field)
     graph.MergeFrom(rewritten)
-    return True
 
 
 def column_levels(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,12 +63,21 @@ class _Products(Part):
             self._levels[rows] = self._row_levels(rows, after_gelu)
         levels, zero, row_steps = self._levels[rows]
         weights, steps = column_levels(matrix)
-        product = self.apply("MatMulInteger", levels, self.constant(f"{output}/weights", weights, np.int8), zero)
+        product = self.apply(
+            "MatMulInteger", levels, self.constant(f"{output}/weights", weights, np.int8), zero
+        )
         # ONNX Runtime fuses the columns' steps into the product only if their factor is no constant.
         one = self.apply("Sign", self.apply("ReduceMax", row_steps, keepdims=0))
         columns = self.apply("Mul", one, self.constant(f"{output}/steps", steps))
         scaled = self.apply("Mul", self.apply("Cast", product, to=TensorProto.FLOAT), columns)
         self.apply("Mul", scaled, row_steps, output=output)
+
+    def widened(self, weights: np.ndarray, name: str) -> str:
+        """With a step for each index of the first axis."""
+        steps = np.abs(weights).max(axis=tuple(range(1, weights.ndim)), keepdims=True).clip(1e-20) / 127
+        levels = self.constant(f"{name}/weights", np.rint(weights / steps), np.int8)
+        floats = self.apply("Cast", levels, to=TensorProto.FLOAT)
+        return self.apply("Mul", floats, self.constant(f"{name}/steps", steps))
 
     def _row_levels(self, rows: str, after_gelu: bool) -> tuple[str, str, str]:
         """The names of the levels, of their zero, and of each row's step."""

@@ -10,7 +10,7 @@ import onnxruntime
 
 from labelwarp.errors import LabelwarpError, choose
 
-__all__ = ["UnreadableModelError", "open_session", "provider_of"]
+__all__ = ["UnreadableModelError", "has_nvidia_driver", "open_session", "provider_of"]
 
 log = logging.getLogger(__name__)
 
@@ -24,26 +24,32 @@ class UnreadableModelError(LabelwarpError):
 
 
 def open_session(
-    model: Path | bytes, device: str = "auto", *, spin: bool = True
+    model: Path | bytes, device: str = "auto", *, spin: bool = True, threads: int = 0
 ) -> onnxruntime.InferenceSession:
     """Open a model on `cpu`, on `cuda`, or with `auto` on CUDA where that works.
 
     Sessions that take turns should not `spin`: one's idle threads would hold the cores that the other needs.
+    With no number of `threads`, each call uses every core.
     """
-    if not (choose(_MAY_USE_CUDA, device, "device") and _has_cuda()):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = _ERRORS_ONLY, threads
+    options.add_session_config_entry("session.force_spinning_stop", "0" if spin else "1")
+    # The GPU build of ONNX Runtime lists CUDA on machines without a GPU too.
+    may_use_cuda = choose(_MAY_USE_CUDA, device, "device") and _CUDA in onnxruntime.get_available_providers()
+    if not (may_use_cuda and has_nvidia_driver()):
         if device == "cuda":
             raise LabelwarpError(
                 "CUDA was asked for, but this machine has no NVIDIA GPU that ONNX Runtime can use. "
                 "Use the device 'cpu', or install the driver and onnxruntime-gpu."
             )
-        return _load(model, [_CPU], spin)
+        return _load(model, [_CPU], options)
 
     with redirect_stdout(sys.stderr):  # It prints its complaints, and stdout is for predictions.
         onnxruntime.preload_dlls()
     try:
-        session, cause = _load(model, [_CUDA, _CPU], spin), "are its CUDA and cuDNN versions installed?"
+        session, cause = _load(model, [_CUDA, _CPU], options), "are its CUDA and cuDNN versions installed?"
     except UnreadableModelError as error:
-        session, cause = _load(model, [_CPU], spin), str(error.__cause__)
+        session, cause = _load(model, [_CPU], options), str(error.__cause__)
     # When CUDA's libraries are missing, ONNX Runtime carries on with the CPU by itself.
     if provider_of(session) != _CUDA:
         if device == "cuda":
@@ -59,10 +65,9 @@ def provider_of(session: onnxruntime.InferenceSession) -> str:
     return str(session.get_providers()[0])
 
 
-def _load(model: Path | bytes, providers: list[str], spin: bool) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = _ERRORS_ONLY
-    options.add_session_config_entry("session.force_spinning_stop", "0" if spin else "1")
+def _load(
+    model: Path | bytes, providers: list[str], options: onnxruntime.SessionOptions
+) -> onnxruntime.InferenceSession:
     # TensorFloat-32 rounds products to ten bits, so a GPU would disagree with the CPU.
     settings = [{"use_tf32": "0"} if provider == _CUDA else {} for provider in providers]
     try:
@@ -72,10 +77,7 @@ def _load(model: Path | bytes, providers: list[str], spin: bool) -> onnxruntime.
         raise UnreadableModelError(f"ONNX Runtime cannot load {name}: {error}") from error
 
 
-def _has_cuda() -> bool:
-    """Ask the driver: the GPU build of ONNX Runtime lists CUDA on machines without a GPU too."""
-    if _CUDA not in onnxruntime.get_available_providers():
-        return False
+def has_nvidia_driver() -> bool:
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:

@@ -7,15 +7,16 @@ from contextlib import contextmanager
 
 import onnx
 import torch
+from onnxscript.optimizer import optimize
 from torch import Tensor, nn
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.model_file.nodes import OPSET
 
+_LARGEST_FOLDED = 2**24
 
-def trace(
-    module: nn.Module, example: Tensor, source: str, results: Sequence[str], opset: int = OPSET
-) -> onnx.ModelProto:
+
+def trace(module: nn.Module, example: Tensor, source: str, results: Sequence[str]) -> onnx.ModelProto:
     """With standard operators, for any batch size. `example` has at least two rows."""
     with _quiet():
         program = torch.onnx.export(
@@ -24,11 +25,13 @@ def trace(
             input_names=[source],
             output_names=list(results),
             dynamic_shapes=({0: "N"},),
-            opset_version=opset,
+            opset_version=OPSET,
             dynamo=True,
             verbose=False,
         )
-    assert program is not None
+        assert program is not None
+        # The exporter leaves large weights unfolded where they are split or transposed before their use.
+        optimize(program.model, input_size_limit=_LARGEST_FOLDED, output_size_limit=_LARGEST_FOLDED)
     model: onnx.ModelProto = program.model_proto
     graph = model.graph
     if foreign := {node.domain for node in graph.node} - {""}:

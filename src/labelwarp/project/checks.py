@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import reduce
 from typing import Any, NamedTuple
 
+from labelwarp.encoders.compute import PRECISIONS
 from labelwarp.errors import LabelwarpError
 from labelwarp.research.settings import BackboneSettings, Settings, dotted
 
@@ -82,7 +83,7 @@ _RULES: dict[str, Rule] = {
         lambda value: isinstance(value, str | dict), "known, uniform, a CSV file, or `class: share` lines"
     ),
     "warp.form": _one_of("auto", "none", "symmetric", "hinged"),
-    "classify.precision": _one_of("auto", "float32", "bfloat16"),
+    "classify.precision": _one_of(*PRECISIONS),
     "classify.max_error": Rule(lambda value: 0 < value < 100, "a percentage above 0 and below 100"),
     "device": _one_of("auto", "cpu", "cuda", "mps"),
     "warp.anchors": _one_of("class_centres", "batch", "within_class"),

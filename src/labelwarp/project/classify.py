@@ -7,6 +7,7 @@ only a record of its fit, and a later one fits again and checks that it got the 
 import hashlib
 import json
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,17 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from labelwarp.encoders.dataset import Embedded, embed_dataset
+from labelwarp.encoders.compute import Compute
+from labelwarp.encoders.dataset import Embedded, Rounding, embed_dataset
+from labelwarp.encoders.digests import content_digests
+from labelwarp.encoders.precision import checked_fit
 from labelwarp.errors import LabelwarpError, require_known_version
 from labelwarp.files import write_bytes, write_json
 from labelwarp.fit_options import FitOptions
 from labelwarp.fitting.assessment import Assessment, assess
 from labelwarp.fitting.choice import Fitted, fit_head
+from labelwarp.fitting.evidence import Evidence
 from labelwarp.fitting.training import Settings as FitSettings
-from labelwarp.images.digest import content_digest
 from labelwarp.project.arguments import choices_of, knowledge_of, reading_of
 from labelwarp.project.inputs import is_empty
 from labelwarp.project.layout import CURVES, MODELS, SPLIT
@@ -46,8 +50,7 @@ def manifest_of(dataset: Dataset) -> dict[str, Any]:
     columns = (dataset.labels, dataset.parts, dataset.groups, dataset.white)
     known = (dataset.classes.taxonomy.to_dict(), dataset.descriptions, dataset.frequencies)
     hashed = hashlib.sha256(json.dumps([columns, known], default=np.ndarray.tolist).encode())
-    for image in dataset.images:
-        hashed.update(content_digest(image))
+    hashed.update(b"".join(content_digests(dataset.images)))
     return {
         "fingerprint": hashed.hexdigest(),
         "images": len(dataset.images),
@@ -67,13 +70,15 @@ def save_split(dataset: Dataset) -> None:
 def embed(settings: Settings, dataset: Dataset, precision: str | None = None) -> Embedded:
     options = FitOptions(**choices_of(settings))
     encoders, compute = options.for_embedding(replace(dataset, notes=()))  # `download` showed the notes
-    return embed_dataset(
+    embedded = embed_dataset(
         dataset,
         encoders,
         replace(compute, precision=precision or compute.precision),
         use_names=options.use_names,
         skip_damaged=settings.data.skip_damaged,
+        small=options.small,
     )
+    return replace(embedded, file_precision=compute.of_file)
 
 
 def save_baseline(embedded: Embedded) -> None:
@@ -90,20 +95,24 @@ def embedded_again(settings: Settings) -> Embedded:
     return embed(settings, read(settings), _load(_BASELINE)[1]["precision"])
 
 
-def fit(settings: Settings, embedded: Embedded) -> Fitted:
-    options = FitOptions(**choices_of(settings))
-    return fit_head(embedded.evidence, options.forced_warp, seed=options.seed)
+def fit_and_save(settings: Settings) -> None:
+    dataset, compute = read(settings), Compute(settings.device, _load(_BASELINE)[1]["precision"])
+    embedded, fitted = checked_fit(
+        lambda chosen: embed(settings, dataset, chosen.precision), partial(_fit, settings), compute
+    )
+    precisions = {"features": embedded.precision, "file": embedded.file_precision, "checks": embedded.checks}
+    save_fit("finetuned", fitted, precisions=precisions)
 
 
 def fit_control(settings: Settings, embedded: Embedded) -> Fitted:
     return fit_head(embedded.evidence, "none", seed=settings.seed, compare=False)
 
 
-def save_fit(name: str, fitted: Fitted) -> None:
+def save_fit(name: str, fitted: Fitted, **more: Any) -> None:
     tensors = {
         part: getattr(fitted.head, part) for part in ("centre", "means", "linear", "bias", "log_prior")
     }
-    description = {"settings": asdict(fitted.settings), "dropped": fitted.dropped}
+    description = {"settings": asdict(fitted.settings), "dropped": fitted.dropped, **more}
     _save(MODELS / f"{name}.safetensors", tensors, description)
     trial, folds = fitted.trial, fitted.folds
     scores = [100 * float(folds.weights @ trial.right)] if trial and folds and folds.informative else []
@@ -115,8 +124,14 @@ def control_settings() -> FitSettings:
 
 
 def fitted_again(settings: Settings) -> tuple[Embedded, Fitted, Assessment]:
-    embedded = embedded_again(settings)
-    fitted, (tensors, stored) = fit(settings, embedded), _load(MODELS / "finetuned.safetensors")
+    tensors, stored = _load(MODELS / "finetuned.safetensors")
+    precisions = stored["precisions"]
+    embedded = replace(
+        embed(settings, read(settings), precisions["features"]),
+        file_precision=precisions["file"],
+        checks=tuple(Rounding(*check) for check in precisions["checks"]),
+    )
+    fitted = _fit(settings, embedded.evidence)
     means = fitted.head.means
     # Another processor rounds differently, but ends near the same means.
     if not (
@@ -128,6 +143,11 @@ def fitted_again(settings: Settings) -> tuple[Embedded, Fitted, Assessment]:
             "The images no longer give the fit in models/finetuned.safetensors. Run `dvc repro --force`."
         )
     return embedded, fitted, assess(fitted, embedded.test_labels, settings.classify.max_error)
+
+
+def _fit(settings: Settings, evidence: Evidence) -> Fitted:
+    options = FitOptions(**choices_of(settings))
+    return fit_head(evidence, options.forced_warp, seed=options.seed)
 
 
 def _save(path: Path, tensors: dict[str, np.ndarray], description: dict[str, Any]) -> None:

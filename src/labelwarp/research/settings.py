@@ -39,6 +39,7 @@ class ClassifySettings:
     encoders: list[str] | None = None
     use_names: bool | None = None
     precision: str | None = None
+    small: bool | None = None
     max_error: float | None = None
 
 
