@@ -8,9 +8,11 @@ stages:
     cmd: '"pipeline/run" locate'
     deps: [
       pipeline/conf,
-      pipeline/stages/locate.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
-      src/labelwarp/taxonomy, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/settings.py]
+      pipeline/stages/locate.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
+      src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - params.yaml:
     outs:
@@ -22,9 +24,11 @@ stages:
       pipeline/conf, pipeline/located.txt, '${data.path}', '${taxonomy.path}', '${watched[0]}',
       '${watched[1]}', '${watched[2]}', '${watched[3]}', '${watched[4]}', '${watched[5]}', '${watched[6]}',
       '${watched[7]}', '${watched[8]}', '${watched[9]}', '${watched[10]}', '${watched[11]}',
-      pipeline/stages/configure.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
-      src/labelwarp/taxonomy, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/settings.py]
+      pipeline/stages/configure.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
+      src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - params.yaml:
     outs:
@@ -37,11 +41,11 @@ stages:
       pipeline/stages/download.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
       src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, dataset, data, taxonomy, constraint.frequencies, constraint.unit, digests.data]
@@ -54,9 +58,10 @@ stages:
     deps: [
       '${taxonomy.path}', data/manifest.json,
       pipeline/stages/taxonomy.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy, src/labelwarp/errors.py,
-      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/settings.py]
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - pipeline/resolved.yaml: [task, taxonomy, digests.data]
     outs:
@@ -70,11 +75,11 @@ stages:
       pipeline/stages/split.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
       src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, backbone, split, labels, head, learner, episodes, validation, constraint,
@@ -91,11 +96,11 @@ stages:
       pipeline/stages/pretrain_baseline.py, src/labelwarp/encoders, src/labelwarp/fitting,
       src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale,
@@ -113,15 +118,15 @@ stages:
       pipeline/stages/finetune_control.py, src/labelwarp/encoders, src/labelwarp/fitting,
       src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
-          split, finetune, classify.use_names]
+          split, finetune, classify.use_names, classify.small]
     outs:
       - models/control.safetensors
       - reports/curves/control.json
@@ -136,14 +141,15 @@ stages:
       src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/downloads.py, src/labelwarp/errors.py,
       src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
-      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
-      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
-          split, finetune, warp, constraint, classify.use_names]
+          split, finetune, warp, constraint, classify.use_names, classify.small, classify.precision]
     outs:
       - models/finetuned.safetensors
       - reports/curves/finetuned.json
@@ -158,11 +164,11 @@ stages:
       pipeline/stages/evaluate.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
       src/labelwarp/warp, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, head, learner, split, validation, prior, evaluate, classify]
@@ -180,10 +186,11 @@ stages:
       reports/timings/download.json, reports/timings/split.json, reports/timings/pretrain-baseline.json,
       reports/timings/finetune-control.json, reports/timings/insert-warp-and-finetune.json,
       reports/timings/evaluate.json,
-      pipeline/stages/gather.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
-      src/labelwarp/taxonomy, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/results.py,
-      src/labelwarp/research/settings.py]
+      pipeline/stages/gather.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
+      src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     outs:
       - reports/run.json: {cache: false}
 
@@ -195,9 +202,9 @@ stages:
       pipeline/stages/report.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/report,
       src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/report, src/labelwarp/research/training,
-      src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/report,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     outs:
       - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
@@ -212,11 +219,12 @@ stages:
       pipeline/stages/export.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
       src/labelwarp/warp, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/export,
-      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
-      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
-      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [task, seed, device, split, classify]
     outs:
@@ -227,11 +235,11 @@ stages:
     cmd: '"pipeline/run" benchmark'
     deps: [
       models/encoder.onnx, models/classifier.onnx,
-      pipeline/stages/benchmark.py, src/labelwarp/fitting, src/labelwarp/images, src/labelwarp/model_file,
-      src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy, src/labelwarp/warp,
-      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/export, src/labelwarp/research/training,
-      src/labelwarp/research/settings.py]
+      pipeline/stages/benchmark.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
+      src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/export, src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - pipeline/resolved.yaml: [task, device]
     outs:

@@ -28,6 +28,7 @@ classify:
   encoders: null
   use_names: null
   precision: null
+  small: null
   max_error: null
 split:
   seed: 0

@@ -38,8 +38,14 @@ def tiny_encoder(tmp_path_factory):
     )
     folder = tmp_path_factory.mktemp("encoders") / "tiny-siglip"
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        SiglipModel(config).save_pretrained(folder)
+        model = SiglipModel(config)
+    for name, weights in model.named_parameters():  # each release of transformers draws them in another way
+        drawn = np.random.default_rng(list(name.encode())).normal(size=weights.shape)
+        if weights.ndim > 1:
+            weights.data = torch.tensor(drawn / weights[0].numel() ** 0.5, dtype=torch.float32)
+        else:
+            weights.data.fill_("norm" in name and name.endswith("weight"))
+    model.save_pretrained(folder)
     tokenizer = Tokenizer(models.BPE(letters, [], unk_token="?"))
     PreTrainedTokenizerFast(
         tokenizer_object=tokenizer, pad_token="_", model_input_names=["input_ids"]

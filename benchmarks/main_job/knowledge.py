@@ -11,8 +11,8 @@ from benchmarks.main_job.accuracy import SHOTS
 from benchmarks.main_job.measured import DRAWS, Measured
 from benchmarks.main_job.photos import Photos, cifar, grocery
 from labelwarp import Taxonomy
-from labelwarp.encoders.dataset import embed_dataset
 from labelwarp.encoders.compute import Compute
+from labelwarp.encoders.dataset import embed_dataset
 from labelwarp.fitting.choice import fit_head
 from labelwarp.fitting.evidence import KNOWLEDGE, Evidence
 from labelwarp.readers.dataset import read_dataset

@@ -9,8 +9,8 @@ import numpy as np
 
 from labelwarp import LabelwarpError, Taxonomy
 from labelwarp.encoders.catalogue import find_encoders
-from labelwarp.encoders.dataset import Embedded, embed_dataset
 from labelwarp.encoders.compute import Compute
+from labelwarp.encoders.dataset import Embedded, embed_dataset
 from labelwarp.fitting.duplicates import with_groups
 from labelwarp.fitting.evidence import UNLABELLED, Evidence
 from labelwarp.fitting.head import Head

@@ -20,5 +20,5 @@ def joined(groups: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def spread(rows: np.ndarray, count: int) -> np.ndarray:
-    """`count` evenly spaced rows. Rows are sorted by class, so they cover the classes."""
-    return rows[np.linspace(0, len(rows) - 1, count, dtype=int)]
+    """At most `count` evenly spaced rows. Rows are sorted by class, so they cover the classes."""
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows)), dtype=int)]

@@ -1,8 +1,11 @@
 import hashlib
+import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -11,7 +14,10 @@ from typer.testing import CliRunner
 
 from labelwarp import LabelwarpError, embed
 from labelwarp.cli import app
-from labelwarp.encoders.cache import Shelf
+from labelwarp.encoders import digests
+from labelwarp.encoders.cache import Shelf, cache_folder
+from labelwarp.files import read_json
+from labelwarp.images.digest import content_digest
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -120,3 +126,33 @@ def test_a_damaged_open_image_is_named(tiny_encoder, write_photos, tmp_path):
     half.write_bytes(half.read_bytes()[:80])
     with Image.open(half) as image, pytest.raises(LabelwarpError, match="<image 1>"):
         embed([whole, image], encoders=tiny_encoder)
+
+
+def test_only_a_changed_file_is_hashed_again(write_photos, tmp_path, monkeypatch):
+    files, read = write_photos(tmp_path, {"a": 3}), []
+    monkeypatch.setattr(digests, "content_digest", lambda file: read.append(file) or content_digest(file))
+    digests.content_digests(files)  # they are too new for their times to be trusted
+    monkeypatch.setattr(digests, "_COARSEST_CLOCK", 0)
+    digests.content_digests(files)
+    assert read == 2 * files
+
+    time.sleep(0.05)
+    before = files[1].stat()
+    files[1].write_bytes(files[1].read_bytes()[::-1])
+    os.utime(files[1], ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert digests.content_digests(files) == [hashlib.sha256(file.read_bytes()).digest() for file in files]
+    assert read[6:] == [files[1]]
+
+
+def test_two_processes_fill_one_cache_with_what_one_would(tiny_encoder, write_photos, tmp_path):
+    files = write_photos(tmp_path / "photos", {"a": 11, "b": 10})
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"]
+    command = ["-m", "labelwarp", "embed", "photos", "--encoder", str(tiny_encoder), "-o", "all.npz"]
+    printed = subprocess.run([*torchrun, *command], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert sorted(re.findall(r"Embedded (\d+) new", printed.stdout)) == ["10", "11"]
+    assert run("embed", *files, "--encoder", tiny_encoder) == "Embedded 0 new images of 21.\n"
+    for note in cache_folder().glob("*/recipe.json"):
+        if read_json(note)["holds"] == "images":
+            shutil.rmtree(note.parent)
+    with np.load(tmp_path / "all.npz") as stored:
+        np.testing.assert_array_equal(stored["features"], embed(files, encoders=tiny_encoder))

@@ -9,10 +9,11 @@ from labelwarp import WarpLayer
 from labelwarp.fitting import metric
 from labelwarp.fitting.estimate import wilson
 from labelwarp.fitting.hinged import Hinged
+from labelwarp.fitting.kernel import ancestor_lineage
 from labelwarp.fitting.pool import Candidates, sinkhorn_shift
-from labelwarp.fitting.prior import NOISE, ancestor_kernel, class_prior, posterior_means
-from labelwarp.fitting.training import Settings, Training
-from labelwarp.fitting.vectors import row_dots
+from labelwarp.fitting.prior import NOISE, class_prior, posterior_means
+from labelwarp.fitting.training import Settings, train
+from labelwarp.fitting.vectors import row_dots, unit
 from labelwarp.taxonomy.frequencies import Frequencies, partition
 
 
@@ -38,21 +39,26 @@ def test_the_metric_is_the_warping_layer(world, count, symmetric):
 def test_the_means_are_a_gaussian_process_over_the_images(world):
     evidence = world.evidence(np.resize([0, 1, 5], world.count), named=True)
     prior, members = class_prior(evidence), np.eye(world.count)[evidence.labels]
-    between_images = members @ prior.kernel @ members.T + NOISE * np.eye(len(members))
+    lineage, texts = ancestor_lineage(world.classes).toarray(), unit(prior.text)
+    kernel = np.eye(world.count) + 2 * prior.taxonomy_trust * lineage @ lineage.T
+    kernel += 4 * prior.text_trust * texts @ texts.T
+    kernel /= kernel.diagonal().mean()
+    between_images = members @ kernel @ members.T + NOISE * np.eye(len(members))
     surprise = evidence.features - members @ prior.mean
-    expected = prior.mean + prior.kernel @ members.T @ np.linalg.solve(between_images, surprise)
+    expected = prior.mean + kernel @ members.T @ np.linalg.solve(between_images, surprise)
     found = posterior_means(prior, members.T @ evidence.features, members.sum(axis=0))
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_the_kernel_counts_shared_ancestors(world):
-    np.testing.assert_allclose(ancestor_kernel(world.classes), np.kron(np.eye(6), np.ones((4, 4))))
+    lineage = ancestor_lineage(world.classes).toarray()
+    np.testing.assert_allclose(lineage @ lineage.T, np.kron(np.eye(6), np.ones((4, 4))))
 
 
 @pytest.mark.parametrize("shots", [2, 12])
 def test_the_cosine_is_that_under_the_shrunk_covariance(world, shots):
     evidence = world.evidence(shots)
-    head = Training(evidence, class_prior(evidence), "symmetric").head(Settings.usual(evidence))
+    head = train(evidence, class_prior(evidence), "symmetric").head(Settings.usual(evidence))
     anchors = (evidence.features - head.centre - head.means[evidence.labels]).astype(float)
     scale = 3.0 * min(anchors.shape) / np.square(anchors).sum()
     values, axes = np.linalg.eigh(np.eye(world.width) + scale * anchors.T @ anchors)

@@ -10,9 +10,6 @@ from PIL import Image
 
 import labelwarp
 from labelwarp import Classifier, LabelwarpError, Taxonomy
-from labelwarp.encoders.catalogue import find_encoders
-from labelwarp.encoders.features import Compute
-from labelwarp.encoders.graph import graph_shelf
 
 NAMES = ("cat/lion", "cat/lynx", "dog/fox", "dog/wolf", "bird/owl", "bird/wren")
 CLASSES = [name.split("/")[1] for name in NAMES]
@@ -179,11 +176,7 @@ def test_damaged_images_are_refused_or_skipped_aloud(fit, write_photos, tmp_path
     assert "Skipped 1 damaged image" in caplog.text
 
 
-def test_encoders_that_disagree_with_their_graph_are_refused(fit, sample, tiny_encoder, monkeypatch):
-    fit(*sample(2))
-    (mark,) = graph_shelf(find_encoders(tiny_encoder)).folder.glob(f"checked-{Compute().number_type}-*")
-    mark.unlink()
+def test_encoders_that_disagree_with_their_graph_are_refused(fit, sample, monkeypatch):
     monkeypatch.setattr(Classifier, "features", lambda _, images: np.ones((len(images), 64)))
-    for _ in range(2):
-        with pytest.raises(LabelwarpError, match="differ from those that were fitted on"):
-            fit(*sample(2))
+    with pytest.raises(LabelwarpError, match="differ from those that were fitted on"):
+        fit(*sample(2))

@@ -4,7 +4,7 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.model_file import runtime
 from labelwarp.model_file.runtime import open_session, provider_of
 
-without_gpu = pytest.mark.skipif(runtime._has_cuda(), reason="this machine has a GPU")
+without_gpu = pytest.mark.skipif(runtime.has_nvidia_driver(), reason="this machine has a GPU")
 
 
 def test_a_cpu_session_can_be_told_not_to_spin(encoder_file):
@@ -27,7 +27,7 @@ def test_cuda_without_a_gpu_is_an_error(encoder_file):
 
 def test_a_silent_fall_back_to_the_cpu_is_caught(encoder_file, monkeypatch, caplog):
     on_cpu = open_session(encoder_file, "cpu")
-    monkeypatch.setattr(runtime, "_has_cuda", lambda: True)
+    monkeypatch.setattr(runtime, "has_nvidia_driver", lambda: True)
     monkeypatch.setattr(runtime.onnxruntime, "preload_dlls", lambda: print("a library is missing"))
     monkeypatch.setattr(runtime.onnxruntime, "InferenceSession", lambda *arguments, **options: on_cpu)
     with pytest.raises(LabelwarpError, match="could not start CUDA"):

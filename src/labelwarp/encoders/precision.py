@@ -39,9 +39,9 @@ def checked_fit(
 
 
 def expected_loss(log_probabilities: np.ndarray, changes: np.ndarray) -> float:
-    """The points that calibrated answers (m, k) lose if their logits move as those of other images (s, k) did.
+    """The points that calibrated answers (m, k) lose if their logits move as other images' (s, k) did.
 
-    In both, the classes are ordered from the likeliest. A changed answer costs the probability that it gives up.
+    Both have the likeliest class first. A changed answer costs the probability that it gives up.
     """
     chosen = (log_probabilities[:, None] + changes).argmax(axis=2)
     probabilities = np.exp(log_probabilities)

@@ -118,7 +118,7 @@ def assess(
             outcomes=Outcomes(*(column[folds.left > 0] for column in held_out)),
         )
     if test_labels is not None and len(test_rows):
-        truth, features = test_labels[test_rows], evidence.features[test_rows]
+        truth, features = test_labels[test_rows], evidence.shipped(evidence.features[test_rows])
         answered = {warp: answer(fitted.with_warp(warp), rule, features) for warp in WARPS}
         tests = {warp: evaluate(rule, *answered[warp], truth) for warp in WARPS}
         found = replace(

@@ -11,7 +11,7 @@ from labelwarp.fitting.folds import Folds, make_folds
 from labelwarp.fitting.head import Head
 from labelwarp.fitting.pool import class_shares
 from labelwarp.fitting.prior import Prior, class_prior
-from labelwarp.fitting.training import Settings, Training, Warp
+from labelwarp.fitting.training import Settings, Training, Warp, train
 from labelwarp.fitting.trials import Difference, Trial, clearly_better, hold_out, points_gained, train_folds
 from labelwarp.taxonomy.classes import Classes
 
@@ -43,7 +43,7 @@ class Fitted:
         if warp == self.settings.warp:
             return self.head
         settings = self.trials[warp].settings if warp in self.trials else replace(self.settings, warp=warp)
-        return Training(self.evidence, self.prior, settings.warp).head(settings)
+        return train(self.evidence, self.prior, settings.warp).head(settings)
 
 
 def require_warp(warp: str) -> Warp | None:
@@ -76,7 +76,7 @@ def _fit_head(evidence: Evidence, warp: Warp | None, seed: int, compare: bool) -
         evidence = KNOWLEDGE[harmful].remove(evidence)
         dropped.append(harmful)
     prior = class_prior(evidence)
-    head = Training(evidence, prior, settings.warp).head(settings)
+    head = train(evidence, prior, settings.warp).head(settings)
     return Fitted(head, settings, classes, evidence, prior, folds, trials, gains, tuple(dropped))
 
 

@@ -14,10 +14,12 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from labelwarp.errors import LabelwarpError
+from labelwarp.errors import LabelwarpError, require_at_most
 from labelwarp.fitting.choice import fit_head, require_warp
 from labelwarp.fitting.estimate import estimate_accuracy
 from labelwarp.fitting.evidence import Evidence
+from labelwarp.fitting.vectors import chunks
+from labelwarp.readers import limits
 from labelwarp.readers.frequencies import class_frequencies
 from labelwarp.readers.in_memory import as_text
 from labelwarp.readers.options import INFERRED
@@ -57,6 +59,8 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
             raise LabelwarpError("WarpClassifier requires y to be passed, but the target y is None.")
         features, labels = validate_data(self, X, dtype=np.float32), column_or_1d(y, warn=True)
         check_consistent_length(features, labels, groups)
+        require_at_most(len(features), limits.IMAGES, "rows", "Give a sample of them.")
+        require_at_most(features.shape[1], limits.FEATURE_WIDTH, "features a row", "Reduce them, as by PCA.")
         known = ~pd.isna(labels)
         # A column with gaps holds objects, which scikit-learn cannot tell the kind of.
         given = (
@@ -69,6 +73,7 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
             check_classification_targets(given)
 
         values = {as_text(value): value for value in np.unique(given)}
+        require_at_most(len(values), limits.CLASSES, "classes", "Check that the labels are not ids.")
         taxonomy = (
             Taxonomy.load(self.taxonomy) if isinstance(self.taxonomy, str | os.PathLike) else self.taxonomy
         )
@@ -95,14 +100,20 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
         # In float64, so that a row's result does not depend on the rows beside it.
-        features = validate_data(self, X, dtype=np.float64, reset=False)
+        features = self._rows(X).astype(np.float64, copy=False)
         return self._head.probabilities(features)[:, self._order]
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        features = self._rows(X)
+        parts = (features[rows].astype(np.float64) for rows in chunks(len(features), len(self.classes_)))
+        return self.classes_[
+            np.concatenate([self._head.logits(part)[:, self._order].argmax(axis=1) for part in parts])
+        ]
+
+    def _rows(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
 
 
 def _numbered(groups: np.ndarray) -> np.ndarray:

@@ -35,9 +35,13 @@ class Head:
     added: np.ndarray  # (classes,) bool: added after the fit, and so without a linear score
 
     @cached_property
+    def warped_means(self) -> np.ndarray:
+        return self.metric(self.means)
+
+    @cached_property
     def mean_lengths(self) -> np.ndarray:
         """(classes,). Dividing by them lets classes of 0 and of 100 images compete."""
-        warped = self.metric(self.means)
+        warped = self.warped_means
         lengths = self._lengths(warped, self.means)
         if self.added.all() or not self.added.any():
             return lengths

@@ -24,7 +24,7 @@ class Candidates(NamedTuple):
     @classmethod
     def among(cls, logits: np.ndarray) -> "Candidates":
         count = min(CANDIDATES, logits.shape[1])
-        best = np.argpartition(-logits, count - 1, axis=1)[:, :count]
+        best = np.argpartition(logits, -count, axis=1)[:, -count:].copy()  # a view would keep all the columns
         return cls(best, np.take_along_axis(logits, best, axis=1))
 
     def probabilities(self, shift: np.ndarray) -> np.ndarray:

@@ -7,13 +7,13 @@ counts shared ancestors and compares the texts. The labels decide how far either
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from labelwarp.fitting.evidence import Evidence
-from labelwarp.fitting.vectors import SHORTEST, class_means, unit
-from labelwarp.taxonomy.classes import Classes
+from labelwarp.fitting.kernel import Kernel, ancestor_lineage
+from labelwarp.fitting.vectors import SHORTEST, chunks, class_means, unit
 
 NOISE = 0.6
 """The variance of one image about its class's mean, relative to that of the means."""
@@ -29,10 +29,12 @@ _TRUSTED_SHARE, _PRIOR_LABELS = 0.15, 2  # of the labels' entropy, that the text
 _TRUSTED_CORRELATION = 0.2
 _PRIOR_PAIRS = 30
 _MOST_TESTED = 1000
+_FAINTEST = 1e-3  # of a count: below it, a class has no image
+_COPIES = 8  # that solving makes of its columns, counted in float32
 
 
 class Prior(NamedTuple):
-    kernel: np.ndarray  # (classes, classes), with a mean diagonal of one
+    kernel: Kernel
     text: np.ndarray  # (classes, d): centred over the classes, and scaled by its trust
     text_trust: float  # from 0 to 1
     taxonomy_trust: float
@@ -44,42 +46,31 @@ class Prior(NamedTuple):
 
 def class_prior(evidence: Evidence) -> Prior:
     text, text_trust = trusted_text(evidence)
-    relatives = ancestor_kernel(evidence.classes)
-    taxonomy_trust = kernel_trust(relatives, evidence)
-    directions = unit(text)
-    kernel = np.eye(len(text), dtype=np.float32) + _TAXONOMY_WEIGHT * taxonomy_trust * relatives
-    kernel += _TEXT_WEIGHT * text_trust * (directions @ directions.T)
-    return Prior(kernel / kernel.diagonal().mean(), text_trust * text, text_trust, taxonomy_trust)
+    lineage = ancestor_lineage(evidence.classes)
+    taxonomy_trust = lineage_trust(lineage, evidence)
+    kernel = Kernel.of(
+        lineage * (_TAXONOMY_WEIGHT * taxonomy_trust) ** 0.5, unit(text) * (_TEXT_WEIGHT * text_trust) ** 0.5
+    )
+    return Prior(kernel, text_trust * text, text_trust, taxonomy_trust)
 
 
 def posterior_means(prior: Prior, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """M = M₀ + K (NK + σI)⁻¹ (WᵀX − N M₀), for centred `sums` WᵀX (classes, d) and `counts` N (classes,)."""
-    seen = np.flatnonzero(counts > 1e-3)
-    system = prior.kernel[np.ix_(seen, seen)] + np.diag(NOISE / counts[seen])
-    surprise = sums[seen] / counts[seen, None] - prior.mean[seen]
-    return prior.mean + prior.kernel[:, seen] @ linalg.cho_solve(linalg.cho_factor(system), surprise)
+    solve, mean = prior.kernel.solver((counts > _FAINTEST) * counts / NOISE), prior.mean
+    surprise = sums / counts.clip(_FAINTEST)[:, None] - mean
+    for columns in chunks(surprise.shape[1], _COPIES * len(surprise)):
+        mean[:, columns] += prior.kernel.times(solve(surprise[:, columns]))
+    return mean
 
 
-def ancestor_kernel(classes: Classes) -> np.ndarray:
-    """(classes, classes): the number of shared ancestors, scaled to a mean diagonal of one."""
-    groups = [rows for rows in classes.below.values() if 1 < len(rows) < len(classes)]
-    if not groups:
-        return np.zeros((len(classes),) * 2, np.float32)
-    members = np.concatenate(groups)
-    above = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
-    lineage = sparse.csr_array(
-        (np.ones(len(members), np.float32), (members, above)), (len(classes), len(groups))
-    )
-    return (lineage @ lineage.T).toarray() * np.float32(len(classes) / len(members))
-
-
-def kernel_trust(kernel: np.ndarray, evidence: Evidence) -> float:
-    """From 0 to 1: whether classes that the kernel calls related look alike. Few classes cannot refute it."""
+def lineage_trust(lineage: sparse.csr_array, evidence: Evidence) -> float:
+    """From 0 to 1: whether classes with shared ancestors look alike. Few classes cannot refute it."""
     rows = np.flatnonzero(evidence.labelled)
     seen, labels = np.unique(evidence.labels[rows], return_inverse=True)
     pairs = np.triu_indices(min(len(seen), _MOST_TESTED), 1)
-    related = kernel[np.ix_(seen[:_MOST_TESTED], seen[:_MOST_TESTED])][pairs]
-    if len(related) < 2 or not related.std():
+    tested = lineage[seen[:_MOST_TESTED]]
+    related = (tested @ tested.T).toarray()[pairs]
+    if len(related) < 2 or related.std() < 1e-9:
         return 1.0
     means = class_means(evidence.features[rows], labels, len(seen))[0][:_MOST_TESTED]
     means = unit(means - means.mean(axis=0))

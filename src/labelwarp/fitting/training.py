@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from labelwarp.fitting import metric as metrics
 from labelwarp.fitting.evidence import UNLABELLED, Evidence
@@ -14,6 +16,8 @@ from labelwarp.fitting.metric import Metric
 from labelwarp.fitting.pool import Candidates, class_shares, guessed_frequencies, sinkhorn_shift
 from labelwarp.fitting.prior import NOISE, Prior, posterior_means
 from labelwarp.fitting.vectors import SHORTEST, chunks, row_dots
+from labelwarp.rows import spread
+from labelwarp.threads import side_by_side
 
 Warp = Literal["none", "symmetric", "hinged"]
 
@@ -28,7 +32,7 @@ _FEW_DIMENSIONS = 16
 _FLATNESS = 2.0  # s, in squared lengths of the class means
 _FEW_IMAGES_BONUS = 0.07  # of a text score: a mean that is mostly text lies far from every photo
 _MOST_HINGED_ANCHORS = 1000
-_LENGTH_SAMPLE = 64
+_LENGTH_SAMPLE, _MEAN_SAMPLE = 64, 10_000
 
 
 @dataclass(frozen=True)
@@ -56,25 +60,57 @@ class _Moments(NamedTuple):
     sums: np.ndarray  # WᵀX, (classes, d)
 
 
+class _Sorted(NamedTuple):
+    """The pool's images: each one's likeliest classes and their probabilities, both (n, k)."""
+
+    classes: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def likeliest(self) -> np.ndarray:
+        return self.classes[np.arange(len(self.classes)), self.weights.argmax(axis=1)]
+
+
+def train(evidence: Evidence, prior: Prior, warp: Warp) -> "Training":
+    """A student gets its teacher's sorting of the pool, and of the texts only which classes they liken."""
+    teacher = Training(evidence, prior)
+    usual = Settings.usual(evidence, "none" if warp == "none" else "symmetric")
+    sorted_pool = teacher.sort_pool(replace(usual, strength=_POOL_STRENGTH, sharpness=_POOL_SHARPNESS))
+    if evidence.student is None:
+        return teacher
+    seen = replace(evidence, features=evidence.shipped(evidence.features), texts={}, student=None)
+    student = Training(seen, prior._replace(text=0 * evidence.shipped(prior.text), text_trust=0.0))
+    if sorted_pool:
+        student.accept(sorted_pool)
+    return student
+
+
 class Training:
     """The means and the anchors after the last round. Any settings of the score can then be tried."""
 
-    def __init__(self, evidence: Evidence, prior: Prior, warp: Warp) -> None:
+    def __init__(self, evidence: Evidence, prior: Prior) -> None:
         self._evidence, self._prior = evidence, prior
-        labelled = np.flatnonzero(evidence.labelled)
-        pool = np.flatnonzero((evidence.labels == UNLABELLED) | (evidence.labels >= len(evidence.classes)))
-        self._origin = _mean(evidence.features[np.r_[labelled, pool][:: 1 + len(evidence.labels) // 1000]])
-        # Moved near zero, so that the scatter loses no digits in float32.
-        self._known, self._pool = (evidence.features[rows] - self._origin for rows in (labelled, pool))
-        self._truth, self._allowed = evidence.labels[labelled], evidence.labels[pool]
-        self._labels = self._moments(self._known, self._truth[:, None], np.ones((len(labelled), 1)))
+        self._known = np.flatnonzero(evidence.labelled)
+        self._pool = np.flatnonzero(
+            (evidence.labels == UNLABELLED) | (evidence.labels >= len(evidence.classes))
+        )
+        self._origin = _mean(
+            evidence.features[np.r_[self._known, self._pool][:: 1 + len(evidence.labels) // 1000]]
+        )
+        self._truth, self._allowed = evidence.labels[self._known], evidence.labels[self._pool]
+        self._labels = self._moments(self._known, self._truth[:, None], np.ones((len(self._known), 1)))
         self._guesses: tuple[_Moments, np.ndarray] | None = None
-        self._gram: np.ndarray | None = None
         self._update_means()
-        usual = Settings.usual(evidence, "none" if warp == "none" else "symmetric")
-        for _ in range(ROUNDS if len(pool) else 0):
-            self._guesses = self._guess(replace(usual, strength=_POOL_STRENGTH, sharpness=_POOL_SHARPNESS))
-            self._update_means()
+
+    def sort_pool(self, settings: Settings) -> _Sorted | None:
+        found = None
+        for _ in range(ROUNDS if len(self._pool) else 0):
+            self.accept(found := self._guess(settings))
+        return found
+
+    def accept(self, found: _Sorted) -> None:
+        self._guesses = self._moments(self._pool, found.classes, POOL_WEIGHT * found.weights), found.likeliest
+        self._update_means()
 
     def head(self, settings: Settings) -> Head:
         evidence, centre = self._evidence, self._origin + self._centre
@@ -140,76 +176,96 @@ class Training:
         total = (1 / (counts + 1)) @ sums - say @ self._prior.mean
         # Until the pool is sorted, its mean speaks for the classes without a label.
         unheard = min(len(self._pool), np.sum(counts == 0)) / 2 if not self._guesses else 0
-        return ((total + unheard * _mean(self._pool)) / max(say.sum() + unheard, SHORTEST)).astype(np.float32)
+        if unheard:
+            total = total + unheard * _mean(self._rows(self._pool[:: 1 + len(self._pool) // _MEAN_SAMPLE]))
+        return (total / max(say.sum() + unheard, SHORTEST)).astype(np.float32)
 
-    def _guess(self, settings: Settings) -> tuple[_Moments, np.ndarray]:
-        """The pool's moments, and each image's likeliest class."""
-        head = self.head(settings)
-        candidates, classes = self._candidates(head), len(head.means)
+    def _guess(self, settings: Settings) -> _Sorted:
+        candidates = self._candidates(self.head(settings))
         free = self._allowed == UNLABELLED
-        shift = np.zeros(classes)
+        shift = np.zeros(len(self._means))
         if free.any():
             unlabelled = Candidates(candidates.classes[free], candidates.logits[free])
             frequencies = self._evidence.frequencies or guessed_frequencies(unlabelled.shares(shift))
             shift = sinkhorn_shift(unlabelled, frequencies)
-        weights = np.where(
-            free[:, None], candidates.probabilities(shift), candidates.probabilities(0 * shift)
-        )
-        likeliest = candidates.classes[np.arange(len(weights)), weights.argmax(axis=1)]
-        return self._moments(self._pool, candidates.classes, POOL_WEIGHT * weights), likeliest
+        shifts = free[:, None] * shift[candidates.classes]
+        return _Sorted(candidates.classes, softmax(candidates.logits + shifts, axis=1))
 
     def _candidates(self, head: Head) -> Candidates:
         """`head.logits`, without warping the pool: that would cost more than all else in a round.
 
         The symmetric warp moves to the side of the means, and shortens all images about alike.
         """
-        sample = self._pool[:: 1 + len(self._pool) // _LENGTH_SAMPLE] - self._centre
+        features = self._evidence.features
+        sample = features[self._pool[:: 1 + len(self._pool) // _LENGTH_SAMPLE]] - head.centre
         shortening = row_dots(head.metric(sample), sample).sum() / max(np.square(sample).sum(), SHORTEST)
-        warped = head.metric(head.means)
-        bias = head.bias + head.log_prior + head.linear @ head.centre
-        parts = []
-        for rows in chunks(len(self._pool), max(head.means.shape)):
-            centred = self._pool[rows] - self._centre
+        slopes = (head.sharpness / head.mean_lengths).astype(np.float32)
+        directions, read = head.warped_means * slopes[:, None], head.linear.any(axis=0)
+        texts, bias = head.linear[:, read], head.bias + head.log_prior + head.linear @ head.centre
+
+        def likeliest(rows: slice) -> Candidates:
+            centred = features[self._pool[rows]] - head.centre
             lengths = np.sqrt((shortening * row_dots(centred, centred) + head.flatness).clip(SHORTEST))
-            cosines = (centred @ warped.T + head.flatness) / np.outer(lengths, head.mean_lengths)
-            logits = head.sharpness * cosines + centred @ head.linear.T + bias
+            logits = (centred / lengths[:, None]) @ directions.T
+            logits += bias
+            if head.flatness:
+                logits += np.outer(head.flatness / lengths, slopes)
+            if texts.size:
+                logits += centred.compress(read, axis=1) @ texts.T
             coarse = self._allowed[rows] - len(bias)
             logits[coarse >= 0] -= 1e4 * ~self._evidence.coarse[coarse[coarse >= 0]]
-            parts.append(Candidates.among(logits))
+            return Candidates.among(logits)
+
+        parts = side_by_side(likeliest, chunks(len(self._pool), max(head.means.shape)))
         return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _moments(self, features: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> _Moments:
-        """`classes` and `weights` are (n, k)."""
-        rows, columns = np.nonzero(weights > 1e-4)
-        entries = (weights[rows, columns].astype(np.float32), (classes[rows, columns], rows))
+    def _moments(self, rows: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> _Moments:
+        """`classes` and `weights` are (rows, k)."""
+        features, (places, columns) = self._evidence.features, np.nonzero(weights > 1e-4)
+        entries = (weights[places, columns].astype(np.float32), (classes[places, columns], rows[places]))
         matrix = sparse.csr_array(entries, (len(self._evidence.classes), len(features)))
-        return _Moments(matrix.sum(axis=1), matrix @ features)
+        counts = matrix.sum(axis=1)
+        return _Moments(counts, matrix @ features - np.outer(counts, self._origin))
 
     def _anchors(self, most: int) -> np.ndarray:
         """Features minus the mean of their class. A sample mean would leave zeros at one label a class."""
         means = self._means + self._centre
-        rows = _evenly(len(self._known), most)
-        anchors = self._known[rows] - means[self._truth[rows]]
+        chosen = spread(np.arange(len(self._known)), most)
+        anchors = self._rows(self._known[chosen]) - means[self._truth[chosen]]
         if not self._guesses:
             return anchors
-        rows = _evenly(len(self._pool), most - len(anchors))
-        guessed = self._pool[rows] - means[self._guesses[1][rows]]
+        chosen = spread(np.arange(len(self._pool)), most - len(anchors))
+        guessed = self._rows(self._pool[chosen]) - means[self._guesses[1][chosen]]
         return np.vstack([anchors, np.float32(POOL_WEIGHT**0.5) * guessed])
 
     def _scatter(self) -> np.ndarray:
         """Σ W (x − μ)(x − μ)ᵀ, (d, d). Only its small terms change from round to round."""
-        counts, sums = self._labels
-        if not self._guesses:
-            gram = self._known.T @ self._known
-        else:
-            if self._gram is None:
-                self._gram = self._known.T @ self._known + np.float32(POOL_WEIGHT) * (
-                    self._pool.T @ self._pool
-                )
-            gram, counts, sums = self._gram, counts + self._guesses[0].counts, sums + self._guesses[0].sums
+        gram, (counts, sums) = self._known_gram, self._labels
+        if self._guesses:
+            guessed = self._guesses[0]
+            gram, counts, sums = self._whole_gram, counts + guessed.counts, sums + guessed.sums
         means = self._means + self._centre
-        rest = sums - counts[:, None] * means / 2
-        return gram - np.vstack([means, rest]).T @ np.vstack([rest, means])
+        half = means.T @ (sums - counts[:, None] * means / 2)
+        return gram - half - half.T
+
+    @cached_property
+    def _known_gram(self) -> np.ndarray:
+        return self._gram(self._known)
+
+    @cached_property
+    def _whole_gram(self) -> np.ndarray:
+        return self._known_gram + np.float32(POOL_WEIGHT) * self._gram(self._pool)
+
+    def _gram(self, rows: np.ndarray) -> np.ndarray:
+        gram = np.zeros((len(self._origin),) * 2, np.float32)
+        for part in chunks(len(rows), len(gram)):
+            moved = self._rows(rows[part])
+            gram += moved.T @ moved
+        return gram
+
+    def _rows(self, rows: np.ndarray) -> np.ndarray:
+        """Moved near zero, so that the scatter loses no digits in float32."""
+        return self._evidence.features[rows] - self._origin
 
 
 def rarity(counts: np.ndarray) -> np.ndarray:
@@ -219,7 +275,3 @@ def rarity(counts: np.ndarray) -> np.ndarray:
 
 def _mean(rows: np.ndarray) -> np.ndarray:
     return rows.sum(axis=0) / np.float32(max(len(rows), 1))
-
-
-def _evenly(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).astype(np.int64)

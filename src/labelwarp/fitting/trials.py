@@ -13,7 +13,7 @@ from labelwarp.fitting.evidence import Evidence
 from labelwarp.fitting.folds import Folds
 from labelwarp.fitting.head import Head
 from labelwarp.fitting.prior import class_prior
-from labelwarp.fitting.training import Settings, Training, Warp, rarity
+from labelwarp.fitting.training import Settings, Training, Warp, rarity, train
 from labelwarp.threads import side_by_side
 
 _CLEAR_DEVIATIONS, _CLEAR_POINTS = 2.0, 0.5
@@ -41,7 +41,7 @@ class Difference(NamedTuple):
 def train_folds(evidence: Evidence, folds: Folds, warp: Warp) -> list[Training]:
     """The prior's two trusts come from all labels: so few numbers cannot remember one."""
     prior = class_prior(evidence)
-    return list(side_by_side(lambda hidden: Training(evidence.ignoring(hidden), prior, warp), folds.hidden))
+    return list(side_by_side(lambda hidden: train(evidence.ignoring(hidden), prior, warp), folds.hidden))
 
 
 def hold_out(evidence: Evidence, folds: Folds, trainings: Sequence[Training], settings: Settings) -> Trial:
@@ -51,7 +51,7 @@ def hold_out(evidence: Evidence, folds: Folds, trainings: Sequence[Training], se
 
     def score(fold: int) -> Head:
         head, held = trainings[fold].head(replace(settings, sharpness=1, text_weight=1)), folds.fold == fold
-        features = evidence.features[folds.rows[held]]
+        features = evidence.shipped(evidence.features[folds.rows[held]])
         terms.cosines[held], terms.texts[held] = head.cosines(features), features @ head.linear.T + head.bias
         terms.rarities[held] = rarity(head.counts)
         familiarity[held] = head.familiarity(features)

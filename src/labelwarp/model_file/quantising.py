@@ -18,7 +18,7 @@ _GELU_ZERO, _GELU_FLOOR = 16, 0.17
 
 
 def quantise(model: onnx.ModelProto) -> None:
-    """In place. The weights of convolutions are stored in eight bits too, and widened when they are loaded."""
+    """In place. Convolutions' weights are stored in eight bits too, and widened when they are loaded."""
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer if np.prod(tensor.dims) >= _FEWEST_WEIGHTS}
     after_gelu = {node.output[0] for node in graph.node if node.op_type == "Gelu"}

@@ -7,3 +7,4 @@ TABLE_COLUMNS = 25_000  # room for a column a class
 DOCUMENT_VALUES = 2_000_000  # of a YAML file, with its aliases expanded
 IMAGES = 1_000_000
 CLASSES = 20_000
+FEATURE_WIDTH = 16_384  # the warp holds a few matrices of width × width

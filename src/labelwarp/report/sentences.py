@@ -1,7 +1,10 @@
 """The findings in plain words. The page and the terminal say the same."""
 
+import numpy as np
+
 from labelwarp.errors import counted, listed
 from labelwarp.fitting.assessment import Gain
+from labelwarp.fitting.prior import NOISE
 from labelwarp.report.findings import Findings
 
 KNOWLEDGE_TITLES = {
@@ -74,6 +77,18 @@ def answers(findings: Findings) -> str:
     )
 
 
+def precision(findings: Findings) -> str:
+    embedded = findings.embedded
+    text = f"The photos were embedded in {embedded.precision}, and the file is in {embedded.file_precision}."
+    for check in embedded.checks:
+        text += (
+            f" Against float32 on {check.images} of your photos, {check.precision} adds {check.noise:.1f}% "
+            f"to the variance of the features and costs an estimated {check.points:.1f} points of accuracy"
+            + ("." if check.accepted else ", so it was not used.")
+        )
+    return text
+
+
 def gain_verdict(gain: Gain | None) -> str:
     if gain is None:
         return "cannot tell"
@@ -105,6 +120,11 @@ def cautions(findings: Findings) -> list[str]:
     if fitted.prior.taxonomy_trust < _LOW_TRUST:
         found.append(
             "Classes that the taxonomy puts together do not look alike, so it was given little weight."
+        )
+    if fitted.evidence.student and (unseen := int(np.sum(fitted.head.counts < 0.5 + NOISE))):
+        found.append(
+            f"The small model reads no names, and has seen no photo of {unseen:,} of the classes. "
+            "Add photos, with or without labels."
         )
     found += [
         f"Left out, since held-out labels did better without: {KNOWLEDGE_TITLES[name].lower()}."

@@ -29,6 +29,11 @@ def summary(findings: Findings) -> dict[str, Any]:
         },
         "counts": findings.counts._asdict(),
         "embedded": embedded.new,
+        "precision": {
+            "features": embedded.precision,
+            "file": embedded.file_precision,
+            "checks": [check._asdict() for check in embedded.checks],
+        },
         "notes": [*embedded.dataset.notes, *sentences.cautions(findings)],
     }
 

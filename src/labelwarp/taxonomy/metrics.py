@@ -40,8 +40,15 @@ def hierarchical_metrics(
     if truth.shape != (len(values),) or not np.isin(truth, np.arange(len(nodes))).all():
         raise LabelwarpError(f"labels must be {len(values)} column numbers from 0 to {len(nodes) - 1}.")
     truth = truth.astype(np.int64)
-    best = np.argsort(-values, axis=1, kind="stable")[:, :5]
-    distances = class_distances(taxonomy, nodes)[truth[:, None], best]
+    parts = np.array_split(values, 1 + values.size // _VALUES_AT_ONCE)
+    best = np.vstack([np.argsort(-part, axis=1, kind="stable")[:, :5].copy() for part in parts])
+    above = [{name, *taxonomy.ancestors(name)} for name in nodes]
+    apart = max(map(taxonomy.height, taxonomy.roots)) + 1
+
+    def distance(a: int, b: int) -> int:
+        return 0 if a == b else min(map(taxonomy.height, above[a] & above[b]), default=apart)
+
+    distances = np.array([[distance(a, b) for b in row] for a, row in zip(truth, best, strict=True)])
     predicted = best[:, 0]
     wrong = predicted != truth
 

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from labelwarp.fitting.assessment import Assessment
 from labelwarp.fitting.choice import Fitted
 from labelwarp.fitting.evidence import KNOWLEDGE, Evidence
 from labelwarp.fitting.head import Head
+from labelwarp.fitting.kernel import Kernel
 from labelwarp.fitting.prior import NOISE, class_prior
-from labelwarp.fitting.training import Settings, Training
-from labelwarp.fitting.vectors import SHORTEST, class_means
+from labelwarp.fitting.training import Settings, train
+from labelwarp.fitting.vectors import SHORTEST, chunks, class_means
 from labelwarp.research.evaluation.intervals import half_width, paired_differences
 from labelwarp.research.evaluation.nearest_mean import Labelled, nearest_class_mean
 from labelwarp.research.fewshot.all_way import probe_violations
@@ -115,14 +115,15 @@ def _arm(given: Evidence, settings: Settings, holdouts: list[Holdout], seed: int
         known = np.flatnonzero(visible.labelled)
         rounds.append(
             Round(
-                Training(visible, prior, settings.warp).head(settings),
-                Labelled(evidence.features[known], evidence.labels[known]),
-                Labelled(evidence.features[holdout.rows], holdout.truth),
+                train(visible, prior, settings.warp).head(settings),
+                Labelled(evidence.shipped(evidence.features[known]), evidence.labels[known]),
+                Labelled(evidence.shipped(evidence.features[holdout.rows]), holdout.truth),
             )
         )
     found: dict[str, list[np.ndarray]] = {f"{shots}shot": [] for shots in (0, *USUAL_SHOTS)[not with_prior :]}
+    mean = evidence.shipped(prior.mean) * (evidence.student is None)
     for each in rounds:
-        belief = _belief(prior.kernel, prior.mean, each) if with_prior else None
+        belief = _belief(prior.kernel, mean, each) if with_prior else None
         for name, scores in _episodes(each, belief, _EPISODES // len(rounds), seed):
             found[name].append(scores)
     episodes = {name: np.concatenate(scores) for name, scores in found.items() if scores}
@@ -136,15 +137,16 @@ def _arm(given: Evidence, settings: Settings, holdouts: list[Holdout], seed: int
     return Arm(metrics | {"violations": _violations(rounds, given.classes)}, episodes)
 
 
-def _belief(kernel: np.ndarray, mean: np.ndarray, fold: Round) -> tuple[np.ndarray, np.ndarray]:
+def _belief(kernel: Kernel, mean: np.ndarray, fold: Round) -> tuple[np.ndarray, np.ndarray]:
     """Each labelled class's centred mean (classes, d) and its variance, from the other classes alone."""
-    means, shots = class_means(fold.known.features - fold.head.centre, fold.known.labels, len(kernel))
-    seen = np.flatnonzero(shots)
-    precision = linalg.inv(kernel[np.ix_(seen, seen)] + np.diag(NOISE / shots[seen]))
-    variance = np.ones(len(kernel))
+    means, shots = class_means(fold.known.features - fold.head.centre, fold.known.labels, len(mean))
+    seen, solve = np.flatnonzero(shots), kernel.solver(shots / NOISE)
+    variance, diagonal = np.ones(len(mean)), np.empty(len(seen))
+    for part in chunks(len(seen), len(mean)):
+        diagonal[part] = solve(np.arange(len(mean))[:, None] == seen[part])[seen[part]].diagonal()
     # The leave-one-out formulas of a Gaussian process: Rasmussen and Williams 2006, section 5.4.2.
-    means[seen] -= precision @ (means[seen] - mean[seen]) / precision.diagonal()[:, None]
-    variance[seen] = 1 / precision.diagonal() - NOISE / shots[seen]
+    means[seen] -= solve(means - mean)[seen] / diagonal[:, None]
+    variance[seen] = 1 / diagonal - NOISE / shots[seen]
     return means, variance
 
 

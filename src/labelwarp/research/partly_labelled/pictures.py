@@ -28,7 +28,7 @@ def counts(classes: list[str], truth: np.ndarray, probabilities: dict[str, np.nd
 
 def embedding(truth: np.ndarray, features: dict[str, Tensor]) -> dict[str, Any]:
     """Figure 1b of Chen and Yin: a map of each arm's features."""
-    chosen = spread(np.arange(len(truth)), min(len(truth), _MAPPED_IMAGES))
+    chosen = spread(np.arange(len(truth)), _MAPPED_IMAGES)
     return {"labels": truth[chosen].tolist()} | {
         arm: _map(found.cpu().numpy()[chosen]) for arm, found in features.items()
     }
@@ -57,7 +57,7 @@ def generated(
     if generator is None:
         return None
     labels, firsts = np.unique(truth, return_index=True)
-    chosen = spread(np.arange(len(labels)), min(len(labels), _COLUMNS))
+    chosen = spread(np.arange(len(labels)), _COLUMNS)
     originals = torch.tensor(images[rows[firsts[chosen]]], device=device)
     classes = torch.eye(len(model.classes), device=device)[labels[chosen]]
     draws = torch.randn(_SAMPLES, 1, generator.latent, generator=torch.Generator().manual_seed(0))

@@ -30,7 +30,7 @@ def judge_samples(
         return pictures.flatten(1).cpu().numpy()
 
     def real(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = spread(rows, min(len(rows), most))
+        rows = spread(rows, most)
         return flat(generator.decoder.target(store[rows])), split.truth(images, rows)
 
     training = np.union1d(split.labelled, split.unlabelled)
