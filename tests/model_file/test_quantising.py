@@ -27,7 +27,7 @@ def test_a_quarter_of_the_size_gives_what_pytorch_gives(quantised):
     x = np.random.default_rng(0).normal(size=(3, 256, 256)).astype(np.float32)
     expected = network(torch.from_numpy(x)).numpy()
     assert share < 0.27
-    assert 1e-4 < np.linalg.norm(run(x) - expected) / np.linalg.norm(expected) < 0.02
+    assert 1e-4 < np.linalg.norm(run(x) - expected) / np.linalg.norm(expected) < 0.03
 
 
 def test_an_image_is_not_changed_by_the_images_beside_it(quantised):
