@@ -6,11 +6,11 @@ import pytest
 
 # Each may import only those after it.
 ORDER = [
-    *("__init__", "__main__", "cli", "project", "research", "main_job", "fit_options", "report", "encoders"),
-    *("model_file", "fitting", "readers", "warp", "taxonomy", "images"),
-    *("downloads", "timing", "threads", "locks", "files", "rows", "errors"),
+    *("__init__", "__main__", "cli", "project", "research", "labelling", "advice", "main_job"),
+    *("fit_options", "report", "encoders", "model_file", "fitting", "readers", "warp", "taxonomy", "images"),
+    *("downloads", "timing", "threads", "locks", "files", "cells", "rows", "errors"),
 ]
-MAIN_JOB = set(ORDER[ORDER.index("main_job") :])
+MAIN_JOB = set(ORDER[ORDER.index("labelling") :])
 # `Taxonomy.load` was released as a method, and imports its reader when it is called.
 RELEASED = [
     ("labelwarp.taxonomy.graph", f"labelwarp.readers.{name}") for name in ("taxonomy", "options", "notes")

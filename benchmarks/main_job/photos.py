@@ -54,7 +54,7 @@ class Photos:
         rows = labelled if pool is None else np.r_[labelled, pool]
         labels = np.where(np.arange(len(rows)) < len(labelled), self.truth[rows], UNLABELLED)
         return with_groups(
-            replace(self.embedded.evidence, features=self.features[rows], labels=labels),
+            replace(self.embedded.evidence, features=self.features[rows], labels=labels, picked=None),
             np.full(len(rows), -1),
         )
 

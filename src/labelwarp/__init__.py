@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from labelwarp.advice.api import Doubt, Suggestion, doubts, suggest
     from labelwarp.encoders.features import embed
     from labelwarp.errors import LabelwarpError
     from labelwarp.fitting.estimator import WarpClassifier
@@ -22,34 +23,42 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 __all__ = [
     "Classifier",
     "Damaged",
+    "Doubt",
     "Evaluation",
     "FrequencyConstraint",
     "Guess",
     "LabelwarpError",
     "Prediction",
+    "Suggestion",
     "Taxonomy",
     "TaxonomyPrior",
     "WarpClassifier",
     "WarpLayer",
+    "doubts",
     "embed",
     "fit",
+    "suggest",
 ]
 
 # Imported on first use, so that prediction never loads torch.
 _HOMES = {
     "Classifier": "model_file",
     "Damaged": "images.decode",
+    "Doubt": "advice.api",
     "Evaluation": "fitting.scores",
     "FrequencyConstraint": "research.losses",
     "Guess": "model_file",
     "Prediction": "model_file",
     "LabelwarpError": "errors",
+    "Suggestion": "advice.api",
     "Taxonomy": "taxonomy",
     "TaxonomyPrior": "taxonomy",
     "WarpClassifier": "fitting.estimator",
     "WarpLayer": "warp",
+    "doubts": "advice.api",
     "embed": "encoders.features",
     "fit": "main_job",
+    "suggest": "advice.api",
 }
 
 

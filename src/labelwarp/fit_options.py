@@ -35,6 +35,10 @@ class FitOptions:
     def forced_warp(self) -> Warp | None:
         return require_warp(self.warp)
 
+    @property
+    def compute(self) -> Compute:
+        return Compute(self.device, self.precision)
+
     def for_embedding(self, dataset: Dataset) -> tuple[tuple[Encoder, ...], Compute]:
         """Show what was understood, and refuse what these images cannot give."""
         log_notes(list(dataset.notes))
@@ -53,4 +57,4 @@ class FitOptions:
                 "No image outside the test split has a label, so only the class names could tell the classes "
                 "apart, and they are not read. Label some images, or use an encoder with a text tower."
             )
-        return encoders, Compute(self.device, self.precision)
+        return encoders, self.compute

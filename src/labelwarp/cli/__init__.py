@@ -5,7 +5,7 @@ import gc
 
 import typer
 
-from labelwarp.cli import cache, example, fit, inspect, predict, project, taxonomy
+from labelwarp.cli import advice, cache, example, fit, inspect, predict, project, taxonomy
 from labelwarp.errors import exit_on_bad_input
 
 app = typer.Typer(
@@ -19,6 +19,9 @@ for command in (
     fit.fit,
     predict.predict,
     predict.evaluate,
+    advice.suggest,
+    advice.doubts,
+    advice.label,
     cache.embed,
     example.example,
     project.init,

@@ -10,6 +10,14 @@ from labelwarp.cli.cache import Device, Encoders, Precision
 from labelwarp.cli.reading import ImagesArgument, Knowledge, print_line, reads_images
 from labelwarp.readers.options import ReadOptions
 
+MaxError = Annotated[
+    float | None,
+    typer.Option(
+        metavar="PERCENT", help="Back off to ancestors or to unknown, so that about this many answers are false."
+    ),
+]
+IgnoreNames = Annotated[bool, typer.Option("--ignore-names", help="Do not read the class names as text.")]
+
 
 @reads_images
 def fit(
@@ -22,20 +30,12 @@ def fit(
     ],
     knowledge: Knowledge,
     options: ReadOptions,
-    max_error: Annotated[
-        float | None,
-        typer.Option(
-            metavar="PERCENT",
-            help="Back off to ancestors or to unknown, so that about this many answers are false.",
-        ),
-    ] = None,
+    max_error: MaxError = None,
     encoders: Encoders = None,
     warp: Annotated[
         str, typer.Option(help="none, symmetric or hinged. With auto, held-out labels choose.")
     ] = "auto",
-    ignore_names: Annotated[
-        bool, typer.Option("--ignore-names", help="Do not read the class names as text.")
-    ] = False,
+    ignore_names: IgnoreNames = False,
     seed: Annotated[int, typer.Option(help="Of the choice of held-out labels.")] = 0,
     device: Device = "auto",
     precision: Precision = "auto",

@@ -8,12 +8,13 @@ import numpy as np
 
 from labelwarp.encoders.catalogue import Encoder, image_weights
 from labelwarp.encoders.compute import Compute
-from labelwarp.encoders.features import ImageFeatures, embed_texts, preprocessing_for
+from labelwarp.encoders.features import ImageFeatures, Progress, embed_texts, preprocessing_for
 from labelwarp.encoders.texts import wordings
 from labelwarp.fitting.duplicates import with_groups
 from labelwarp.fitting.evidence import Evidence
 from labelwarp.images.decode import Preprocessing
 from labelwarp.readers.dataset import Dataset, without_damaged
+from labelwarp.readers.marks import BY_MODEL
 from labelwarp.readers.notes import log_notes
 
 _BESIDE_A_TEXT_ENCODER = 0.6  # the scale of an encoder that reads no text
@@ -57,6 +58,7 @@ def embed_dataset(
     use_names: bool = True,
     skip_damaged: bool = False,
     small: bool = False,
+    progress: Progress | None = None,
 ) -> Embedded:
     """Damaged images and a broken text tower are found before the first image is encoded."""
     preprocessing = preprocessing_for(encoders, dataset.white)
@@ -67,7 +69,7 @@ def embed_dataset(
     worded = wordings(dataset.classes, dataset.descriptions, use_names=use_names)
     lines = [line for each in worded.values() for line in each]
     read = [embed_texts(lines, each, compute) if lines and each.reads_text else None for each in encoders]
-    features, widths, digests, new = cached.complete()
+    features, widths, digests, new = cached.complete(progress=progress)
 
     reads_text = [encoder.reads_text for encoder in encoders]
     scales = np.repeat(
@@ -77,7 +79,10 @@ def embed_dataset(
     texts = _text_features(list(worded), read, widths)
 
     everything = replace(
-        Evidence.of(features, dataset.labels, dataset.classes), texts=texts, frequencies=dataset.frequencies
+        Evidence.of(features, dataset.labels, dataset.classes),
+        texts=texts,
+        frequencies=dataset.frequencies,
+        picked=np.array([picked == BY_MODEL for picked in dataset.picked]),
     )
     tested = np.array([part == "test" for part in dataset.parts])
     evidence = with_groups(everything.ignoring(tested), _numbered(dataset.groups))

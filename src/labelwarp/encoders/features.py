@@ -1,7 +1,7 @@
 """The features of images and texts: from the cache, or else from the encoders."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -25,6 +25,10 @@ T = TypeVar("T")
 
 _STORED_TOGETHER, _TEXT_BATCH = 8, 32
 _FILES_BETWEEN_MERGES = 256
+
+
+Progress = Callable[[int, int], None]
+"""Is told how many of how many images are done."""
 
 
 class Encoded(NamedTuple):
@@ -61,10 +65,10 @@ class ImageFeatures:
             if any(digest not in known for known in self._known)
         ]
 
-    def complete(self, title: str = "Embedding") -> Encoded:
+    def complete(self, title: str = "Embedding", progress: Progress | None = None) -> Encoded:
         fresh = {self._digests[row]: self._images[row] for row in self.missing()}
         if fresh:
-            self._store(self._encode(fresh), len(fresh), title)
+            self._store(self._encode(fresh), len(fresh), title, progress)
         widths = [len(known[self._digests[0]]) for known in self._known]
         features = np.empty((len(self._digests), sum(widths)), np.float32)
         for known, block in zip(self._known, np.hsplit(features, np.cumsum(widths[:-1])), strict=True):
@@ -93,11 +97,13 @@ class ImageFeatures:
         encoded = side_by_side(encode, _batches(decoded, size), threads)
         return (image for batch in encoded for image in batch.items())
 
-    def _store(self, encoded: Iterable[tuple[bytes, dict[int, np.ndarray]]], count: int, title: str) -> None:
+    def _store(self, encoded: Iterable[tuple[bytes, dict[int, np.ndarray]]], count: int, title: str, progress: Progress | None) -> None:
         together = max(_STORED_TOGETHER, pace_of(self._compute).batch)
         with tqdm(desc=title, total=count, unit=" images", mininterval=1, smoothing=0.05) as bar:
             for files, batch in enumerate(_batches(encoded, together), start=1):
                 bar.update(len(batch))
+                if progress:
+                    progress(min(files * together, count), count)
                 for number, shelf in enumerate(self._shelves):
                     if rows := {digest: found[number] for digest, found in batch if number in found}:
                         self._known[number].update(rows)

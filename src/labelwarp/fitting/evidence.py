@@ -25,6 +25,8 @@ class Evidence:
     groups: np.ndarray | None = None  # (n,), from 0: images with one number are held out together
     student: slice | None = None
     """The columns on which alone the shipped model works, once all of them have sorted the pool."""
+    picked: np.ndarray | None = None
+    """(n,) bool: the images that a model chose for labelling. They are no fair test, so none is held out."""
 
     @classmethod
     def of(cls, features: np.ndarray, labels: Sequence[str | None], classes: Classes) -> Self:
@@ -43,6 +45,11 @@ class Evidence:
     def labelled(self) -> np.ndarray:
         """(n,) bool: the images with one class."""
         return (self.labels >= 0) & (self.labels < len(self.classes))
+
+    @property
+    def fair(self) -> np.ndarray:
+        """(n,) bool: the labelled images that can test a model."""
+        return self.labelled if self.picked is None else self.labelled & ~self.picked
 
     @property
     def shots(self) -> np.ndarray:

@@ -72,31 +72,42 @@ class Folds:
 
 
 def make_folds(evidence: Evidence, seed: int) -> Folds | None:
-    """None if the labels form fewer than two groups."""
-    generator, labels = np.random.default_rng(seed), evidence.labels
-    groups = np.arange(len(labels)) if evidence.groups is None else evidence.groups
+    """None if the labels that may be held out form fewer than two groups."""
+    generator, labels, classes = np.random.default_rng(seed), evidence.labels, len(evidence.classes)
+    cells = groups = np.arange(len(labels)) if evidence.groups is None else evidence.groups
     spare = _spare_rows(evidence, generator)
-    rows = np.flatnonzero(evidence.labelled & ~spare)
-    cells, groups = groups, _with_stand_ins(groups, labels, rows, len(evidence.classes), generator)
-    members = rows_by_class(groups, rows)
-    if len(members) < 2:
+    rows = np.flatnonzero(evidence.fair & ~spare)
+    if evidence.fair.sum() == evidence.labelled.sum():
+        groups = _with_stand_ins(groups, labels, rows, classes, generator)
+    if len(np.unique(groups[rows])) < 2:
         return None
-    fold_of_group = np.full(groups.max() + 1, -1)
-    taken = np.zeros((min(FOLDS, len(members)), len(evidence.classes)), np.int64)
-    for group in sorted(generator.permutation(list(members)), key=lambda group: -len(members[group])):
-        classes = labels[members[group]]
-        fold_of_group[group] = fold = np.lexsort((taken.sum(axis=1), taken[:, classes].sum(axis=1)))[0]
-        np.add.at(taken[fold], classes, 1)
-    rows = np.sort(generator.permutation(rows)[: _MOST_SCORES // len(evidence.classes)])
+    fold = deal_groups(groups, labels, rows, FOLDS, generator)[groups]
+    hidden = (fold == np.arange(fold.max() + 1)[:, None]) | spare
+    rows = np.sort(generator.permutation(rows)[: _MOST_SCORES // classes])
     return Folds(
         rows=rows,
         truth=labels[rows],
-        fold=fold_of_group[groups[rows]],
-        cell=np.unique(cells[rows] * len(evidence.classes) + labels[rows], return_inverse=True)[1],
-        hidden=(fold_of_group[groups] == np.arange(len(taken))[:, None]) | spare,
-        shots_left=taken.sum(axis=0) - taken,
+        fold=fold[rows],
+        cell=np.unique(cells[rows] * classes + labels[rows], return_inverse=True)[1],
+        hidden=hidden,
+        shots_left=np.stack([evidence.ignoring(each).shots for each in hidden]),
         shots=evidence.shots,
     )
+
+
+def deal_groups(
+    groups: np.ndarray, labels: np.ndarray, rows: np.ndarray, folds: int, generator: np.random.Generator
+) -> np.ndarray:
+    """The fold of each group that has one of `rows`, and −1 for the others. Each class is spread evenly."""
+    members, fold_of_group = rows_by_class(groups, rows), np.full(groups.max() + 1, -1)
+    taken = np.zeros((folds, labels[rows].max(initial=0) + 1), np.int64)
+    sizes = np.zeros(folds, np.int64)
+    for group in sorted(generator.permutation(list(members)), key=lambda group: -len(members[group])):
+        classes = labels[members[group]]
+        fold_of_group[group] = fold = np.lexsort((sizes, taken[:, classes].sum(axis=1)))[0]
+        np.add.at(taken[fold], classes, 1)
+        sizes[fold] += len(classes)
+    return fold_of_group
 
 
 def _with_stand_ins(
@@ -125,6 +136,9 @@ def _spare_rows(evidence: Evidence, generator: np.random.Generator) -> np.ndarra
     pool = np.flatnonzero(~evidence.labelled & (evidence.labels != IGNORED))
     spare[generator.permutation(pool)[max(_MOST_POOL, 3 * classes) :]] = True
     if evidence.labelled.sum() > _MOST_LABELS:
+        fair = evidence.fair
         for rows in rows_by_class(evidence.labels, np.flatnonzero(evidence.labelled)).values():
-            spare[generator.permutation(rows)[max(_MOST_LABELS // classes, 2 * FOLDS) :]] = True
+            rows = generator.permutation(rows)
+            fair_first = rows[np.argsort(~fair[rows], kind="stable")]
+            spare[fair_first[max(_MOST_LABELS // classes, 2 * FOLDS) :]] = True
     return spare

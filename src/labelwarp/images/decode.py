@@ -188,6 +188,13 @@ def _cropped(image: Image.Image, size: int) -> NDArray[np.uint8]:
     return np.asarray(image if fits else ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC))
 
 
+def preview(source: Source, white: int | None, side: int) -> Image.Image:
+    """The whole image as the encoders' input is made from it, at most `side` pixels long."""
+    picture = _picture(source, white, side).copy()
+    picture.thumbnail((side, side))
+    return picture
+
+
 def _picture(source: Source, white: int | None, least_side: int | None = None) -> Image.Image:
     """Upright, in RGB bytes. A JPEG may be decoded at a fraction of its size, down to `least_side`."""
     if isinstance(source, np.ndarray):

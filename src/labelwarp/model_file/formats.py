@@ -9,12 +9,12 @@ from typing import TextIO
 
 from rich.cells import cell_len
 
+from labelwarp.cells import guarded
 from labelwarp.errors import printable
 from labelwarp.model_file.predictions import Guess, Prediction
 
 __all__ = ["write_csv", "write_json_lines", "write_table"]
 
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _UNLIKE = "unlike any class"
 _DIGITS = 6
 
@@ -94,7 +94,7 @@ def write_table(
 
 
 def _spreadsheet_text(text: str) -> str:
-    return ("'" if _FORMULA.match(text) else "") + printable(text)
+    return guarded(printable(text))
 
 
 def _shown(guess: Guess) -> str:

@@ -20,6 +20,7 @@ from labelwarp.readers.damaged import missing_files, sound_rows, undecodable
 from labelwarp.readers.descriptions import read_descriptions
 from labelwarp.readers.frequencies import class_frequencies
 from labelwarp.readers.listing import Images, list_images, require_few_images
+from labelwarp.readers.marks import with_new_classes, without_outsiders
 from labelwarp.readers.notes import Doubt, Notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.pool import with_pool
@@ -35,7 +36,7 @@ _HOW_TO_LABEL = "File names are not read: put each class in a folder of its own,
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The first four fields have one entry an image."""
+    """The first four fields and the last two have one entry an image."""
 
     images: Sequence[Source]
     labels: Sequence[str | None]
@@ -52,6 +53,10 @@ class Dataset:
     """The value of white in the images that have more than eight bits."""
     notes: Sequence[str]
     """What was inferred, a line each."""
+    picked: Sequence[str | None]
+    """"model" or "random", where the labelling loop chose the image."""
+    states: Sequence[str | None]
+    """What else it recorded."""
 
 
 def read_dataset(
@@ -76,24 +81,27 @@ def read_dataset(
         count, entries = len(entries), with_pool(entries, unlabelled, options, notes)
         require_few_images(len(entries))
         entries[count:] = _existing(entries[count:], options, notes)
+    entries = without_outsiders(entries, notes)
+    if all_leaves is None and any(entry.picked for entry in entries):  # the loop offered every leaf
+        all_leaves = True
     if not entries or not (tree or names or any(entry.label for entry in entries)):
         raise LabelwarpError(
             f"No image has a label. {_HOW_TO_LABEL} Or name the classes with --classes or --taxonomy."
         )
     if {entry.part for entry in entries if entry.label or entry.part} in ({"train"}, {"val"}):  # no division
         entries = [entry._replace(part=None) for entry in entries]
+    tree, names = with_new_classes(entries, tree, names, notes)
     if tree is None and options.layout is None and _is_folder(images):
         refuse_repeated_branches(_parts_by_label(entries))
     spelling = one_spelling_each(_parts_by_label(entries), tree, Roles(options.treat), notes)
     entries = [entry._replace(label=spelling.get(entry.label or "", entry.label)) for entry in entries]
     chosen = find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
     _note_groups_across_parts(entries, notes)
-    sources, labels, parts, groups = map(list, zip(*entries, strict=True))
+    sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     texts = {} if descriptions is None else read_descriptions(descriptions, chosen, options, notes)
     shares = None if frequencies is None else class_frequencies(frequencies, chosen, options, notes)
-    return Dataset(
-        sources, labels, parts, groups, chosen, texts, shares, _white(sources, options, notes), notes
-    )
+    white = _white(sources, options, notes)
+    return Dataset(sources, labels, parts, groups, chosen, texts, shares, white, notes, picked, states)
 
 
 def read_labelled(
@@ -104,7 +112,8 @@ def read_labelled(
     A label that the model does not know keeps its spelling, and has no `classes.members`.
     """
     notes: Notes = []
-    entries = _existing(list_images(images, labels, options, notes), options, notes)
+    entries = without_outsiders(list_images(images, labels, options, notes), notes)
+    entries = _existing(entries, options, notes)
     found = resolve_labels((entry.label for entry in entries if entry.label), classes)
     if not found:
         raise LabelwarpError(f"No image has a label. {_HOW_TO_LABEL}")
@@ -112,9 +121,10 @@ def read_labelled(
         notes.append(f"Labels under the model's names: {listed(moved, 5)}.")
     if unknown := sorted(label for label, name in found.items() if name is None):
         notes.append(Doubt(f"Labels that the model does not know ({len(unknown):,}): {listed(unknown, 5)}."))
-    sources, labels, parts, groups = map(list, zip(*entries, strict=True))
+    sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     spelt = [found.get(label) or label for label in labels]
-    return Dataset(sources, spelt, parts, groups, classes, {}, None, _white(sources, options, notes), notes)
+    white = _white(sources, options, notes)
+    return Dataset(sources, spelt, parts, groups, classes, {}, None, white, notes, picked, states)
 
 
 def without_damaged(dataset: Dataset, suspects: Iterable[int] | None = None, skip: bool = False) -> Dataset:
@@ -124,9 +134,9 @@ def without_damaged(dataset: Dataset, suspects: Iterable[int] | None = None, ski
     if not damaged:
         return dataset
     rows = sound_rows(count, damaged, skip, notes)
-    fields = (dataset.images, dataset.labels, dataset.parts, dataset.groups)
-    images, labels, parts, groups = map(list[Any], ((values[row] for row in rows) for values in fields))
-    return replace(dataset, images=images, labels=labels, parts=parts, groups=groups, notes=notes)
+    fields = ("images", "labels", "parts", "groups", "picked", "states")
+    kept: dict[str, Any] = {name: [getattr(dataset, name)[row] for row in rows] for name in fields}
+    return replace(dataset, **kept, notes=notes)
 
 
 def _consistent_taxonomy(given: Location | Taxonomy, options: ReadOptions, notes: Notes) -> Taxonomy:

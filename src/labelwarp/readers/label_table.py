@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
+from labelwarp.cells import unguarded
 from labelwarp.errors import LabelwarpError, about, counted, listed
 from labelwarp.readers.file import File
 from labelwarp.readers.label_columns import FLAGS, NO, YES, Columns, LabelTable
 from labelwarp.readers.label_formats import read_label_rows
 from labelwarp.readers.locating import Locator, file_name
+from labelwarp.readers.marks import PICKED, STATE, marks_in
 from labelwarp.readers.notes import Doubt, Notes
 from labelwarp.readers.options import ReadOptions
 from labelwarp.readers.roles import IGNORE, PARTS, UNLABELLED, Entries, Entry, Roles, part_in
@@ -83,15 +85,19 @@ def _described(header: list[str], columns: Columns) -> str:
         if found
     ]
     unused = [
-        repr(name) for c, name in enumerate(header) if name and not any(c in found for found in used.values())
+        repr(name)
+        for column, name in enumerate(header)
+        if name and not any(column in found for found in used.values())
     ]
+    if PICKED in header and STATE in header:  # the labelling loop's table, whose other columns are its own
+        unused = []
     rest = f" Not used: {listed(unused)}." if unused else ""
     return f"It gives {'; '.join(parts)}.{rest} --label-column and its like override that."
 
 
 def _entries(row: list[str], header: list[str], columns: Columns, roles: Roles) -> list[Entry[str]]:
     """One for each of the row's labels."""
-    if not (name := file_name(row[columns.path])):
+    if not (name := file_name(unguarded(row[columns.path]))):
         raise LabelwarpError(f"The row {row!r:.200} names no image in column {columns.path + 1}. Delete it.")
     if any(header) and row[-1] and not header[-1] and len(row) - 1 not in (*columns.labels, columns.path):
         raise LabelwarpError(
@@ -106,8 +112,9 @@ def _entries(row: list[str], header: list[str], columns: Columns, roles: Roles) 
         return []
     if part == UNLABELLED:
         part, labels = None, []
-    group = None if columns.group is None else row[columns.group] or None
-    return [Entry(name, clean(label) or None, part, group) for label in labels or [""]]
+    group = None if columns.group is None else unguarded(row[columns.group]) or None
+    marks = marks_in(row, header)
+    return [Entry(name, unguarded(clean(label)) or None, part, group, *marks) for label in labels or [""]]
 
 
 def _part(cell: str, heading: str, roles: Roles) -> str | None:

@@ -14,6 +14,7 @@ from labelwarp.readers.find import EXTENSIONS
 from labelwarp.readers.folders import read_folders
 from labelwarp.readers.in_memory import frame_rows, is_frame, read_sequences
 from labelwarp.readers.label_table import read_label_file, read_label_table
+from labelwarp.readers.marks import without_outsiders
 from labelwarp.readers.notes import Doubt, Notes, log_notes
 from labelwarp.readers.options import INFERRED, ReadOptions
 from labelwarp.readers.roles import Entries, Entry, Roles
@@ -40,7 +41,7 @@ class Listing:
 def list_labelled(path: Path, options: ReadOptions = INFERRED) -> Listing:
     """List a folder of class folders or a label table, without opening the images. The notes are logged."""
     notes: Notes = []
-    entries = _list_path(Path(path), options, notes)
+    entries = without_outsiders(_list_path(Path(path), options, notes), notes)
     _note_gaps(entries, options, notes)
     _note_spellings(entries, notes)
     log_notes(notes)

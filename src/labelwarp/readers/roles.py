@@ -31,6 +31,8 @@ class Entry(NamedTuple, Generic[Image]):
     label: str | None = None
     part: str | None = None
     group: str | None = None
+    picked: str | None = None
+    state: str | None = None
 
 
 Entries = list[Entry[Path]]

@@ -29,6 +29,11 @@ def headline(findings: Findings) -> str:
 
 def why_no_estimate(findings: Findings) -> str:
     folds, wanted = findings.fitted.folds, max(findings.assessment.labels_wanted, 1)
+    if _picked_by_model(findings):
+        return (
+            "Photos that the model picked are no fair test of it, and too few were picked at random. "
+            "Go on labelling: random photos are mixed in."
+        )
     if folds is not None and folds.informative:
         reason = "Too few labels can be held out for a useful range."
     elif findings.embedded.evidence.shots.max() > 1:
@@ -111,6 +116,11 @@ def cautions(findings: Findings) -> list[str]:
             f"Pairs of nearly identical photos with different labels: {count:,}. One label of each may be "
             "wrong."
         )
+    if picked := _picked_by_model(findings):
+        found.append(
+            f"The model picked {picked:,} of the labelled photos. They teach it, but only the other "
+            f"{int(fitted.evidence.fair.sum()):,} test it."
+        )
     if empty := [each.name for each in findings.class_results() if not each.labels]:
         found.append(f"Classes without a labelled photo ({len(empty):,}): {listed(empty, 5)}.")
     if fitted.evidence.texts and fitted.prior.text_trust < _LOW_TRUST:
@@ -131,6 +141,11 @@ def cautions(findings: Findings) -> list[str]:
         for name in fitted.dropped
     ]
     return found
+
+
+def _picked_by_model(findings: Findings) -> int:
+    evidence = findings.embedded.evidence
+    return int(evidence.labelled.sum() - evidence.fair.sum())
 
 
 def next_steps(findings: Findings) -> list[str]:

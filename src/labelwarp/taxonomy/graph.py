@@ -198,6 +198,12 @@ class Taxonomy:
         aliases = {alias: node for alias, node in self._aliases.items() if self._index[node] in kept}
         return self._with(self._names(sorted(kept)), links, aliases)
 
+    def with_leaves(self, parents: Mapping[str, str | None]) -> Taxonomy:
+        """With further nodes, each under its parent or else a root."""
+        links = {kind: [self._names(link) for link in self._links[kind]] for kind in _LINKS}
+        links["implications"] += [[leaf, parent] for leaf, parent in parents.items() if parent]
+        return self._with([*self._nodes, *parents], links, self._aliases)
+
     def shuffled(self, nodes: Iterable[str], seed: int) -> Taxonomy:
         """The same graph with those names permuted among their positions. `nodes` keeps its order."""
         positions = sorted({self.index(name) for name in nodes})

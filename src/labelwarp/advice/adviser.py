@@ -1,0 +1,125 @@
+"""A model's advice on one data set, with the reason for each piece in plain words."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from labelwarp.encoders.dataset import Embedded
+from labelwarp.errors import counted
+from labelwarp.fitting.doubts import judge_labels
+from labelwarp.fitting.evidence import UNLABELLED
+from labelwarp.fitting.head import Head
+from labelwarp.fitting.picks import Pick, mixed, model_picks, quick_head, random_picks
+from labelwarp.fitting.training import Settings
+from labelwarp.images.decode import Source
+from labelwarp.model_file import Guess
+from labelwarp.readers.marks import AT_RANDOM, BY_MODEL
+
+_GUESSES = 5
+_TORN = 0.25  # a runner-up with this share of the best guess's probability is worth naming
+_WORTH_A_LOOK = 0.1  # as `_TORN`, of the label's probability
+_AT_RANDOM = "Picked at random, to test the model fairly."
+
+
+class Suggestion(NamedTuple):
+    """A photo to label. `row` is its position among the images that were read."""
+
+    image: Source
+    row: int
+    picked: str
+    """"model" or "random"."""
+    guesses: tuple[Guess, ...]
+    """The likeliest classes first. There are none while neither names nor labels tell classes apart."""
+    why: str
+
+
+class Doubt(NamedTuple):
+    """A label that looks wrong. The probabilities come from a model that was fitted without it."""
+
+    image: Source
+    row: int
+    label: Guess
+    guess: Guess
+    why: str
+
+
+@dataclass(frozen=True, eq=False)
+class Adviser:
+    embedded: Embedded
+    seed: int = 0
+    settings: Settings | None = None
+
+    @cached_property
+    def head(self) -> Head:
+        return quick_head(self.embedded.evidence, self.settings)
+
+    @cached_property
+    def lots(self) -> np.ndarray:
+        """(n,), uniform in [0, 1). A photo's lot follows from its content, and so lasts from run to run."""
+        salt = str(self.seed).encode()
+        drawn = (hashlib.blake2b(digest + salt, digest_size=4).digest() for digest in self.embedded.digests)
+        return np.frombuffer(b"".join(drawn), "<u4") / 2**32
+
+    @cached_property
+    def known_classes(self) -> np.ndarray:
+        """Those of which a label or a name says anything."""
+        evidence = self.embedded.evidence
+        return np.flatnonzero((evidence.shots > 0) | bool(evidence.texts))
+
+    def picks(self, count: int, is_open: np.ndarray) -> tuple[list[Pick], list[Pick]]:
+        """Up to `count` by the model and as many at random. Of copies of one file, one is offered."""
+        evidence, digests = self.embedded.evidence, self.embedded.digests
+        first = {digest: row for row, digest in reversed(list(enumerate(digests)))}
+        first |= {digests[row]: int(row) for row in np.flatnonzero(evidence.labels >= 0)}
+        is_open = is_open & (evidence.labels == UNLABELLED)
+        if (distinct := is_open & np.isin(np.arange(len(digests)), list(first.values()))).any():
+            is_open = distinct
+        return model_picks(evidence, self.head, self.lots, is_open, count), random_picks(self.lots, is_open, count)
+
+    def suggestions(self, count: int, is_open: np.ndarray) -> list[Suggestion]:
+        evidence = self.embedded.evidence
+        order = mixed(*self.picks(count, is_open), int(np.sum(evidence.labels >= 0)), len(evidence.classes))
+        return [self.explained(pick) for pick in list(order)[:count]]
+
+    def explained(self, pick: Pick) -> Suggestion:
+        image, guesses = self.embedded.dataset.images[pick.row], self.guesses(pick.row)
+        if pick.stands_for is None:
+            return Suggestion(image, pick.row, AT_RANDOM, guesses, _AT_RANDOM)
+        why = "No labelled photo is much like it."
+        if (others := pick.stands_for - 1) > 0:
+            why = f"It is closer than any labelled photo to {counted(others, 'other photo')}."
+        if len(guesses) > 1 and guesses[1].probability > _TORN * guesses[0].probability:
+            why += f" The model is torn between {guesses[0].label} and {guesses[1].label}."
+        elif guesses and not self.embedded.evidence.shots[self._number(guesses[0].label)]:
+            why += f" It may be the first {guesses[0].label}."
+        return Suggestion(image, pick.row, BY_MODEL, guesses, why)
+
+    def guesses(self, row: int) -> tuple[Guess, ...]:
+        evidence, known = self.embedded.evidence, self.known_classes
+        probabilities = self.head.probabilities(evidence.features[[row]])[0]
+        best = known[np.argsort(-probabilities[known], kind="stable")[:_GUESSES]]
+        return tuple(Guess(evidence.classes.names[each], float(probabilities[each])) for each in best)
+
+    def doubts(self, count: int | None = None) -> list[Doubt]:
+        """Worst first. Without `count`, the labels that have a serious rival."""
+        dataset, verdicts = self.embedded.dataset, judge_labels(self.embedded.evidence, self.seed)
+        if count is None:
+            count = int(np.sum(verdicts.of_rival - verdicts.of_label > np.log(_WORTH_A_LOOK)))
+        found, labels = [], Counter(dataset.labels)
+        for row, rival, *scores in zip(*(column[:count].tolist() for column in verdicts), strict=True):
+            label, guess = map(Guess, (dataset.labels[row], dataset.classes.names[rival]), np.exp(scores).tolist())
+            why = (
+                f"A model that was not told this label gives {label.label} {label.probability:.0%} "
+                f"and {guess.label} {guess.probability:.0%}."
+            )
+            if labels[label.label] == 1:
+                why += " No other photo has this label, so that is weak evidence."
+            found.append(Doubt(dataset.images[row], row, label, guess, why))
+        return found
+
+    def _number(self, name: str) -> int:
+        return self.embedded.dataset.classes.members(name)[0]

@@ -1,0 +1,103 @@
+"""Advice as JSON lines, as label tables that `fit` reads, and as tasks for Label Studio."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from labelwarp.advice.adviser import Doubt, Suggestion
+from labelwarp.cells import guarded
+from labelwarp.errors import LabelwarpError
+from labelwarp.readers.dataset import Dataset
+from labelwarp.readers.marks import PICKED, STATE
+
+Row = dict[str, str]
+Piece = Suggestion | Doubt
+
+
+def label_rows(dataset: Dataset, folder: Path) -> list[Row]:
+    """Everything that was read of each photo, for a table in `folder`."""
+    columns = {
+        "path": [relative_path(str(image), folder) for image in dataset.images],
+        "label": dataset.labels,
+        **({"split": dataset.parts} if any(dataset.parts) else {}),
+        **({"group": dataset.groups} if any(dataset.groups) else {}),
+        PICKED: dataset.picked,
+        STATE: dataset.states,
+    }
+    return [
+        {heading: cell or "" for heading, cell in zip(columns, cells, strict=True)}
+        for cells in zip(*columns.values(), strict=True)
+    ]
+
+
+def advice_rows(dataset: Dataset, pieces: Sequence[Piece], folder: Path, *, whole: bool) -> list[Row]:
+    """If `whole`, all other photos follow, so that the table can take the place of the input."""
+    rows, advised = label_rows(dataset, folder), {piece.row: piece for piece in pieces}
+    for row in rows:
+        row |= {PICKED: row[PICKED] if row["label"] else "", "guess": "", "probability": "", "why": ""}
+    for number, piece in advised.items():
+        rows[number]["why"] = piece.why
+        if isinstance(piece, Suggestion):
+            rows[number][PICKED] = piece.picked
+        for guess in piece.guesses[:1] if isinstance(piece, Suggestion) else [piece.guess]:
+            rows[number] |= {"guess": guess.label, "probability": f"{guess.probability:.3f}"}
+    others = [row for number, row in enumerate(rows) if whole and number not in advised]
+    return [rows[number] for number in advised] + others
+
+
+def csv_bytes(rows: Sequence[Mapping[str, str]], header: Iterable[str] = ("path", "label")) -> bytes:
+    """Excel takes UTF-8 for UTF-8 only behind a byte order mark, which ASCII is spared."""
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    headings = list(rows[0] if rows else header)
+    writer.writerow(map(guarded, headings))
+    writer.writerows([guarded(row[heading]) for heading in headings] for row in rows)
+    text = output.getvalue()
+    try:
+        return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+    except UnicodeEncodeError as error:
+        line = text[text.rfind("\n", 0, error.start) + 1 : error.end]
+        raise LabelwarpError(f"A file's name is not UTF-8, so no table can hold it: {line!a}. Rename it.") from None
+
+
+def as_json(piece: Piece) -> dict[str, Any]:
+    if isinstance(piece, Doubt):
+        guess = {"guess": piece.guess.label, "guess_probability": round(piece.guess.probability, 4)}
+        said = {"label": piece.label.label, "probability": round(piece.label.probability, 4), **guess}
+    else:
+        guesses = [{"label": label, "probability": round(share, 4)} for label, share in piece.guesses]
+        said = {"picked": piece.picked, "guesses": guesses}
+    return {"image": str(piece.image), **said, "why": piece.why}
+
+
+def label_studio_tasks(suggestions: Iterable[Suggestion], folder: Path) -> list[dict[str, Any]]:
+    """For its template "Image Classification", with `folder` as the root of its local files."""
+    return [
+        {
+            "data": {
+                "image": "/data/local-files/?d=" + quote(os.fsencode(relative_path(str(each.image), folder))),
+                PICKED: each.picked,
+                "why": each.why,
+            },
+            "predictions": [_prediction(*guess) for guess in each.guesses[:1]],
+        }
+        for each in suggestions
+    ]
+
+
+def relative_path(image: str, folder: Path) -> str:
+    """With forward slashes. `./` protects a leading space from being stripped."""
+    try:
+        path = os.path.relpath(image, folder).replace(os.sep, "/")
+    except ValueError:  # on another drive
+        path = Path(image).absolute().as_posix()
+    return "./" + path if path[0].isspace() else path
+
+
+def _prediction(label: str, probability: float) -> dict[str, Any]:
+    choice = {"from_name": "choice", "to_name": "image", "type": "choices", "value": {"choices": [label]}}
+    return {"model_version": "labelwarp", "score": round(probability, 4), "result": [choice]}

@@ -1,0 +1,51 @@
+"""What the labelling loop records in a label table beside each label, and what it means for a fit."""
+
+from collections.abc import Iterable, Sequence
+
+from labelwarp.errors import counted, listed
+from labelwarp.readers.notes import Notes
+from labelwarp.readers.roles import Entry, Image
+from labelwarp.taxonomy import Taxonomy
+
+PICKED, STATE = "picked", "state"
+"""The columns' headings."""
+BY_MODEL, AT_RANDOM = "model", "random"
+NEW_CLASS, SKIPPED, CHECKED = "new class", "skipped", "checked"
+NONE_OF_THESE = "(none of these)"
+"""The label of a photo that belongs to no class."""
+
+_MEANINGS = {PICKED: (BY_MODEL, AT_RANDOM), STATE: (NEW_CLASS, SKIPPED, CHECKED)}
+
+
+def marks_in(row: Sequence[str], header: Sequence[str]) -> list[str | None]:
+    """`picked` and `state`. Columns of those names may be the user's own, whose values mean nothing here."""
+    return [
+        cell if heading in header and (cell := row[header.index(heading)].lower()) in values else None
+        for heading, values in _MEANINGS.items()
+    ]
+
+
+def without_outsiders(entries: Sequence[Entry[Image]], notes: Notes) -> list[Entry[Image]]:
+    kept = [entry for entry in entries if entry.label != NONE_OF_THESE]
+    if count := len(entries) - len(kept):
+        notes.append(f"Left out: {counted(count, 'image')} labelled {NONE_OF_THESE}.")
+    return kept
+
+
+def with_new_classes(
+    entries: Iterable[Entry[Image]], taxonomy: Taxonomy | None, names: Sequence[str] | None, notes: Notes
+) -> tuple[Taxonomy | None, Sequence[str] | None]:
+    """A label marked as a new class joins both. `Apple/Jazz` goes under the node `Apple`."""
+    labels = sorted({entry.label for entry in entries if entry.label and entry.state == NEW_CLASS})
+    if names is not None:
+        names = [*names, *(label for label in labels if label not in names)]
+    if taxonomy is None or not (labels := [label for label in labels if not _has(taxonomy, label)]):
+        return taxonomy, names
+    notes.append(f"New classes, which the taxonomy's file lacks: {listed(labels, 5)}.")
+    return taxonomy.with_leaves({label: taxonomy.find(label.rpartition("/")[0]) for label in labels}), names
+
+
+def _has(taxonomy: Taxonomy, label: str) -> bool:
+    """`Apple/Jazz` must not pass for its parent, nor for a namesake elsewhere."""
+    node, (above, _, _) = taxonomy.find(label), label.rpartition("/")
+    return node is not None and (not above or taxonomy.find(above) in taxonomy.ancestors(node))
