@@ -2,22 +2,23 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from labelwarp.encoders.dataset import Embedded
 from labelwarp.errors import counted
-from labelwarp.fitting.doubts import judge_labels
+from labelwarp.fitting.doubts import Verdicts, judge_labels
 from labelwarp.fitting.evidence import UNLABELLED
 from labelwarp.fitting.head import Head
 from labelwarp.fitting.picks import Pick, mixed, model_picks, quick_head, random_picks
-from labelwarp.fitting.training import Settings
 from labelwarp.images.decode import Source
 from labelwarp.model_file import Guess
-from labelwarp.readers.marks import AT_RANDOM, BY_MODEL
+from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, CHECKED, SKIPPED
 
 _GUESSES = 5
 _TORN = 0.25  # a runner-up with this share of the best guess's probability is worth naming
@@ -51,11 +52,10 @@ class Doubt(NamedTuple):
 class Adviser:
     embedded: Embedded
     seed: int = 0
-    settings: Settings | None = None
 
     @cached_property
     def head(self) -> Head:
-        return quick_head(self.embedded.evidence, self.settings)
+        return quick_head(self.embedded.evidence)
 
     @cached_property
     def lots(self) -> np.ndarray:
@@ -70,20 +70,21 @@ class Adviser:
         evidence = self.embedded.evidence
         return np.flatnonzero((evidence.shots > 0) | bool(evidence.texts))
 
-    def picks(self, count: int, is_open: np.ndarray) -> tuple[list[Pick], list[Pick]]:
-        """Up to `count` by the model and as many at random. Of copies of one file, one is offered."""
+    def picks(self, count: int, asked: Sequence[int] = ()) -> tuple[list[Pick], list[Pick]]:
+        """Up to `count` by the model, and the random ones. Copies of a file wait until nothing else is left."""
         evidence, digests = self.embedded.evidence, self.embedded.digests
         first = {digest: row for row, digest in reversed(list(enumerate(digests)))}
         first |= {digests[row]: int(row) for row in np.flatnonzero(evidence.labels >= 0)}
-        is_open = is_open & (evidence.labels == UNLABELLED)
+        is_open = (evidence.labels == UNLABELLED) & ~self._in_state(SKIPPED)
         if (distinct := is_open & np.isin(np.arange(len(digests)), list(first.values()))).any():
             is_open = distinct
-        return model_picks(evidence, self.head, self.lots, is_open, count), random_picks(self.lots, is_open, count)
+        by_model = model_picks(evidence, self.head, self.lots, is_open, count, asked)
+        return by_model, random_picks(self.lots, is_open, count)
 
-    def suggestions(self, count: int, is_open: np.ndarray) -> list[Suggestion]:
+    def suggestions(self, count: int) -> list[Suggestion]:
         evidence = self.embedded.evidence
-        order = mixed(*self.picks(count, is_open), int(np.sum(evidence.labels >= 0)), len(evidence.classes))
-        return [self.explained(pick) for pick in list(order)[:count]]
+        order = mixed(*self.picks(count), int(np.sum(evidence.labels >= 0)), len(evidence.classes))
+        return [self.explained(pick) for pick in islice(order, count)]
 
     def explained(self, pick: Pick) -> Suggestion:
         image, guesses = self.embedded.dataset.images[pick.row], self.guesses(pick.row)
@@ -107,11 +108,15 @@ class Adviser:
     def doubts(self, count: int | None = None) -> list[Doubt]:
         """Worst first. Without `count`, the labels that have a serious rival."""
         dataset, verdicts = self.embedded.dataset, judge_labels(self.embedded.evidence, self.seed)
+        unchecked = ~self._in_state(CHECKED)[verdicts.rows]
+        verdicts = Verdicts(*(column[unchecked] for column in verdicts))
         if count is None:
             count = int(np.sum(verdicts.of_rival - verdicts.of_label > np.log(_WORTH_A_LOOK)))
         found, labels = [], Counter(dataset.labels)
         for row, rival, *scores in zip(*(column[:count].tolist() for column in verdicts), strict=True):
-            label, guess = map(Guess, (dataset.labels[row], dataset.classes.names[rival]), np.exp(scores).tolist())
+            label, guess = map(
+                Guess, (dataset.labels[row], dataset.classes.names[rival]), np.exp(scores).tolist()
+            )
             why = (
                 f"A model that was not told this label gives {label.label} {label.probability:.0%} "
                 f"and {guess.label} {guess.probability:.0%}."
@@ -120,6 +125,9 @@ class Adviser:
                 why += " No other photo has this label, so that is weak evidence."
             found.append(Doubt(dataset.images[row], row, label, guess, why))
         return found
+
+    def _in_state(self, state: str) -> np.ndarray:
+        return np.array([state in (each or "") for each in self.embedded.dataset.states])
 
     def _number(self, name: str) -> int:
         return self.embedded.dataset.classes.members(name)[0]

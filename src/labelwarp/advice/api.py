@@ -35,7 +35,12 @@ def doubts(images: Images, labels: Labels = None, *, count: int | None = None, *
 
 
 def suggested(
-    images: Images, labels: Labels, known: Mapping[str, Any], reading: ReadOptions, options: FitOptions, count: int
+    images: Images,
+    labels: Labels,
+    known: Mapping[str, Any],
+    reading: ReadOptions,
+    options: FitOptions,
+    count: int,
 ) -> tuple[Dataset, list[Suggestion]]:
     _require_count(count, MOST_PICKS)
     dataset = read_dataset(images, labels, **with_every_leaf(known), options=reading)
@@ -43,8 +48,7 @@ def suggested(
     if all(label or part == "test" for label, part in zip(dataset.labels, dataset.parts, strict=True)):
         raise LabelwarpError("Every photo has a label. Give photos without one, with --unlabelled FOLDER.")
     embedded = embed_for_advice(dataset, reading, options)
-    everything = np.ones(len(embedded.digests), bool)
-    return embedded.dataset, Adviser(embedded, options.seed).suggestions(count, everything)
+    return embedded.dataset, Adviser(embedded, options.seed).suggestions(count)
 
 
 def doubted(

@@ -1,16 +1,13 @@
 """Advice as JSON lines, as label tables that `fit` reads, and as tasks for Label Studio."""
 
-import csv
-import io
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from labelwarp.advice.adviser import Doubt, Suggestion
-from labelwarp.cells import guarded
-from labelwarp.errors import LabelwarpError
+from labelwarp.cells import csv_bytes, guarded
 from labelwarp.readers.dataset import Dataset
 from labelwarp.readers.marks import PICKED, STATE
 
@@ -49,19 +46,9 @@ def advice_rows(dataset: Dataset, pieces: Sequence[Piece], folder: Path, *, whol
     return [rows[number] for number in advised] + others
 
 
-def csv_bytes(rows: Sequence[Mapping[str, str]], header: Iterable[str] = ("path", "label")) -> bytes:
-    """Excel takes UTF-8 for UTF-8 only behind a byte order mark, which ASCII is spared."""
-    output = io.StringIO()
-    writer = csv.writer(output, lineterminator="\n")
-    headings = list(rows[0] if rows else header)
-    writer.writerow(map(guarded, headings))
-    writer.writerows([guarded(row[heading]) for heading in headings] for row in rows)
-    text = output.getvalue()
-    try:
-        return text.encode("utf-8" if text.isascii() else "utf-8-sig")
-    except UnicodeEncodeError as error:
-        line = text[text.rfind("\n", 0, error.start) + 1 : error.end]
-        raise LabelwarpError(f"A file's name is not UTF-8, so no table can hold it: {line!a}. Rename it.") from None
+def table_bytes(rows: Sequence[Row]) -> bytes:
+    header = list(rows[0]) if rows else ["path", "label"]
+    return csv_bytes([header, *(map(guarded, row.values()) for row in rows)])
 
 
 def as_json(piece: Piece) -> dict[str, Any]:
@@ -92,10 +79,12 @@ def label_studio_tasks(suggestions: Iterable[Suggestion], folder: Path) -> list[
 def relative_path(image: str, folder: Path) -> str:
     """With forward slashes. `./` protects a leading space from being stripped."""
     try:
-        path = os.path.relpath(image, folder).replace(os.sep, "/")
+        path = os.path.relpath(image, folder)
+        if path.startswith(os.pardir):  # a link's parent is not the folder that holds the link
+            path = os.path.relpath(Path(image).parent.resolve() / Path(image).name, folder.resolve())
     except ValueError:  # on another drive
-        path = Path(image).absolute().as_posix()
-    return "./" + path if path[0].isspace() else path
+        path = str(Path(image).absolute())
+    return "./" * path[0].isspace() + path.replace(os.sep, "/")
 
 
 def _prediction(label: str, probability: float) -> dict[str, Any]:

@@ -32,7 +32,9 @@ def suggest(
     count: Annotated[int, typer.Option(help="How many photos.")] = 20,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE.csv", help=f"{_WHOLE_TABLE} FILE.json: Label Studio tasks."),
+        typer.Option(
+            "--output", "-o", metavar="FILE.csv", help=f"{_WHOLE_TABLE} FILE.json: Label Studio tasks."
+        ),
     ] = None,
     encoders: Encoders = None,
     ignore_names: IgnoreNames = False,
@@ -63,8 +65,12 @@ def doubts(
     images: ImagesArgument,
     knowledge: Knowledge,
     options: ReadOptions,
-    count: Annotated[int | None, typer.Option(help="How many labels. By default, all with a serious rival.")] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE.csv", help=_WHOLE_TABLE)] = None,
+    count: Annotated[
+        int | None, typer.Option(help="How many labels. By default, all with a serious rival.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.csv", help=_WHOLE_TABLE)
+    ] = None,
     encoders: Encoders = None,
     ignore_names: IgnoreNames = False,
     seed: Seed = 0,
@@ -92,7 +98,9 @@ def label(
     options: ReadOptions,
     labels: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.csv", help="Where the answers go. By default, labels.csv among the photos."),
+        typer.Option(
+            metavar="FILE.csv", help="Where the answers go. By default, labels.csv among the photos."
+        ),
     ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL.onnx", help="What the page's button writes.")
@@ -124,15 +132,17 @@ def _require_one_form(output: Path | None, suffixes: Sequence[str], as_json: boo
         raise LabelwarpError(f"{output} exists, and may hold labels. Give another name, or delete it.")
 
 
-def _show(dataset: "Dataset", found: Sequence["Piece"], output: Path | None, as_json: bool, as_csv: bool) -> None:
+def _show(
+    dataset: "Dataset", found: Sequence["Piece"], output: Path | None, as_json: bool, as_csv: bool
+) -> None:
     from labelwarp.advice import tables
     from labelwarp.files import write_bytes
 
     if output:
-        write_bytes(output, tables.csv_bytes(tables.advice_rows(dataset, found, output.parent, whole=True)))
+        write_bytes(output, tables.table_bytes(tables.advice_rows(dataset, found, output.parent, whole=True)))
         print_line(f"Wrote {output}. Edit the column label in its first {counted(len(found), 'row')}.")
     elif as_csv:
-        sys.stdout.buffer.write(tables.csv_bytes(tables.advice_rows(dataset, found, Path(), whole=False)))
+        sys.stdout.buffer.write(tables.table_bytes(tables.advice_rows(dataset, found, Path(), whole=False)))
     else:
         for piece in found:
             print_line(json.dumps(tables.as_json(piece)) if as_json else f"{piece.image}  {piece.why}")

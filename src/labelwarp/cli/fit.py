@@ -13,7 +13,8 @@ from labelwarp.readers.options import ReadOptions
 MaxError = Annotated[
     float | None,
     typer.Option(
-        metavar="PERCENT", help="Back off to ancestors or to unknown, so that about this many answers are false."
+        metavar="PERCENT",
+        help="Back off to ancestors or to unknown, so that about this many answers are false.",
     ),
 ]
 IgnoreNames = Annotated[bool, typer.Option("--ignore-names", help="Do not read the class names as text.")]

@@ -128,7 +128,7 @@ def print_notes(notes: Iterable[str]) -> None:
 def print_line(line: str, stream: TextIO | None = None) -> None:
     """Names come from files: escape what the terminal would act on, or cannot encode."""
     encoding = (stream or sys.stdout).encoding or "utf-8"
-    print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def _flag(name: str, kind: Any, metavar: str | None, help: str, panel: str) -> inspect.Parameter:

@@ -97,7 +97,13 @@ class ImageFeatures:
         encoded = side_by_side(encode, _batches(decoded, size), threads)
         return (image for batch in encoded for image in batch.items())
 
-    def _store(self, encoded: Iterable[tuple[bytes, dict[int, np.ndarray]]], count: int, title: str, progress: Progress | None) -> None:
+    def _store(
+        self,
+        encoded: Iterable[tuple[bytes, dict[int, np.ndarray]]],
+        count: int,
+        title: str,
+        progress: Progress | None,
+    ) -> None:
         together = max(_STORED_TOGETHER, pace_of(self._compute).batch)
         with tqdm(desc=title, total=count, unit=" images", mininterval=1, smoothing=0.05) as bar:
             for files, batch in enumerate(_batches(encoded, together), start=1):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.fitting.evidence import IGNORED, UNLABELLED, Evidence
+from labelwarp.fitting.evidence import UNLABELLED, Evidence
 from labelwarp.fitting.head import Head
 from labelwarp.fitting.herding import coverage, herd
 from labelwarp.fitting.prior import class_prior
@@ -24,9 +24,9 @@ class Pick(NamedTuple):
     """About how many unlabelled photos are more like it than like any label. None for a random pick."""
 
 
-def quick_head(evidence: Evidence, settings: Settings | None = None) -> Head:
+def quick_head(evidence: Evidence) -> Head:
     """One fit, without holding any label out."""
-    return train(evidence, class_prior(evidence), "symmetric").head(settings or Settings.usual(evidence))
+    return train(evidence, class_prior(evidence), "symmetric").head(Settings.usual(evidence))
 
 
 def is_reserved(lots: np.ndarray) -> np.ndarray:
@@ -39,15 +39,25 @@ def random_picks(lots: np.ndarray, is_open: np.ndarray, count: int) -> list[Pick
     return [Pick(int(row), None) for row in rows[np.argsort(lots[rows], kind="stable")[:count]]]
 
 
-def model_picks(evidence: Evidence, head: Head, lots: np.ndarray, is_open: np.ndarray, count: int) -> list[Pick]:
-    """Herding, in which a photo weighs as much as the model doubts it. `is_open` (n,) may be picked."""
+def model_picks(
+    evidence: Evidence,
+    head: Head,
+    lots: np.ndarray,
+    is_open: np.ndarray,
+    count: int,
+    asked: Sequence[int] = (),
+) -> list[Pick]:
+    """Herding, in which a photo weighs as much as the model doubts it.
+
+    `is_open` (n,) may be picked. The rows `asked` are about to get a label.
+    """
     unlabelled = np.flatnonzero(evidence.labels == UNLABELLED)
     # Highest lots first: a random sample, without the reserved photos if there are enough others.
     pool = unlabelled[np.argsort(-lots[unlabelled], kind="stable")][: max(_POOL, _POOL_A_PICK * count)]
     allowed = np.flatnonzero(is_open[pool] & ~is_reserved(lots[pool]))
     if not len(allowed):
         return []
-    answered = np.flatnonzero((evidence.labels != UNLABELLED) & (evidence.labels != IGNORED))
+    answered = np.r_[np.flatnonzero(evidence.labels >= 0), np.array(asked, np.int64)]
     directions, known = (unit(evidence.features[rows] - head.centre) for rows in (pool, answered))
     best = np.partition(head.probabilities(evidence.features[pool]), -2, axis=1)[:, -2:]
     weights = 1 - (best[:, 1] - best[:, 0])

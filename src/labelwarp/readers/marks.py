@@ -11,10 +11,11 @@ PICKED, STATE = "picked", "state"
 """The columns' headings."""
 BY_MODEL, AT_RANDOM = "model", "random"
 NEW_CLASS, SKIPPED, CHECKED = "new class", "skipped", "checked"
+NEW_AND_CHECKED = f"{NEW_CLASS}, {CHECKED}"
 NONE_OF_THESE = "(none of these)"
 """The label of a photo that belongs to no class."""
 
-_MEANINGS = {PICKED: (BY_MODEL, AT_RANDOM), STATE: (NEW_CLASS, SKIPPED, CHECKED)}
+_MEANINGS = {PICKED: (BY_MODEL, AT_RANDOM), STATE: (NEW_CLASS, SKIPPED, CHECKED, NEW_AND_CHECKED)}
 
 
 def marks_in(row: Sequence[str], header: Sequence[str]) -> list[str | None]:
@@ -36,7 +37,7 @@ def with_new_classes(
     entries: Iterable[Entry[Image]], taxonomy: Taxonomy | None, names: Sequence[str] | None, notes: Notes
 ) -> tuple[Taxonomy | None, Sequence[str] | None]:
     """A label marked as a new class joins both. `Apple/Jazz` goes under the node `Apple`."""
-    labels = sorted({entry.label for entry in entries if entry.label and entry.state == NEW_CLASS})
+    labels = sorted({entry.label for entry in entries if entry.label and NEW_CLASS in (entry.state or "")})
     if names is not None:
         names = [*names, *(label for label in labels if label not in names)]
     if taxonomy is None or not (labels := [label for label in labels if not _has(taxonomy, label)]):

@@ -1,0 +1,1 @@
+"""The labelling page: its table of answers, the model that learns from them, and the server."""

@@ -1,0 +1,57 @@
+"""The answers that the page offers: every class, and every group of them."""
+
+import re
+from typing import NamedTuple
+
+from labelwarp.errors import LabelwarpError
+from labelwarp.readers.marks import NONE_OF_THESE
+from labelwarp.readers.roles import UNLABELLED, Roles
+from labelwarp.readers.words import clean
+from labelwarp.taxonomy.classes import Classes
+from labelwarp.taxonomy.labels import spelling
+
+_LONGEST_NAME = 200
+
+
+class Choice(NamedTuple):
+    label: str
+    """As the table spells it."""
+    title: str
+    trail: tuple[str, ...]
+    """The nodes above it, top first."""
+    classes: int
+    """More than 1 for a coarse answer."""
+
+
+def choices_of(classes: Classes, *, nested_labels: bool) -> dict[str, Choice]:
+    """By label, in the order of the tree. Where the labels' nesting is the taxonomy, a group is a path."""
+    taxonomy, name_at = classes.taxonomy, dict(zip(classes.nodes, classes.names, strict=True))
+    found: dict[str, Choice] = {}
+    waiting: list[tuple[str, tuple[str, ...]]] = [(root, ()) for root in sorted(taxonomy.roots, reverse=True)]
+    while waiting:
+        node, trail = waiting.pop()
+        if node in found or not (members := classes.below.get(node)):
+            continue
+        title = node.rpartition("/")[2] if trail else node
+        label = name_at.get(node, "/".join((*trail, title)) if nested_labels else node)
+        found[node] = Choice(label, title, trail, 1 if node in name_at else max(len(members), 2))
+        waiting += [(child, (*trail, title)) for child in sorted(taxonomy.children(node), reverse=True)]
+    for node, name in name_at.items():  # reached only as another's equivalent
+        found.setdefault(node, Choice(name, node, (), 1))
+    return {choice.label: choice for choice in found.values()}
+
+
+def new_label(name: str, group: str, choices: dict[str, Choice]) -> str:
+    """The label of a class that the user adds, under the choice `group` or at the top."""
+    name = clean(name)
+    if not name or len(name) > _LONGEST_NAME or re.search(r"[/\\;|\x00-\x1f]|^\[", name):
+        raise LabelwarpError(
+            f"A class's name needs 1 to {_LONGEST_NAME} characters, none of them / \\ ; or |, and no [ in front."
+        )
+    if name == NONE_OF_THESE or Roles(None).of(name) == UNLABELLED:
+        raise LabelwarpError(f"{name} would be read as no class at all. Give another name.")
+    if same := [each.title for each in choices.values() if spelling(each.title) == spelling(name)]:
+        raise LabelwarpError(f"{same[0]} exists already. Search for it, or give another name.")
+    if group and (group not in choices or choices[group].classes == 1):
+        raise LabelwarpError(f"{group} is no group of classes. Choose another, or none.")
+    return f"{group}/{name}" if group else name

@@ -1,0 +1,89 @@
+"""The slow work behind the page: embedding, refitting, assessing and exporting."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+from labelwarp.advice.adviser import Adviser
+from labelwarp.advice.api import embed_for_advice
+from labelwarp.errors import LabelwarpError
+from labelwarp.labelling.job import Job
+from labelwarp.labelling.standing import Standing, standing_of
+from labelwarp.labelling.view import Json, View
+from labelwarp.model_file.saving import report_path
+from labelwarp.report.summary import summary_lines
+
+log = logging.getLogger(__name__)
+
+
+class Learner:
+    """Each result replaces the last one whole, so a request never waits for a lock here."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.view: View | None = None
+        self.version = -1
+        """Of the sheet, when `view` was fitted."""
+        self.standing: Standing | None = None
+        self.assessed_version = -1
+        self.embedding = 0, 0
+        self.export: Json = {"state": "idle", "lines": []}
+        self.troubles: dict[str, str] = {}
+
+    def refit(self, version: int, asked: Collection[str]) -> None:
+        """A failure ends the command at first. Later the page shows it, and the last model stays."""
+        if self.view is None:
+            self._fit(asked)
+        else:
+            with self._shown_if_failing("The model cannot be refitted"):
+                self._fit(asked)
+        self.version = version
+
+    def assess(self) -> None:
+        version, view, start = self.version, self.view, time.monotonic()
+        if view is None or version == self.assessed_version:
+            return
+        with self._shown_if_failing("The model cannot be assessed"):
+            self.standing = standing_of(view)
+        self.assessed_version = version
+        time.sleep(time.monotonic() - start)  # leaves the processor to the refits half of the time
+
+    def start_export(self) -> None:
+        if self.export["state"] != "running":
+            self.export = {"state": "running", "lines": []}
+            in_background(self._export)
+
+    def _fit(self, asked: Collection[str]) -> None:
+        job = self.job
+        embedded = embed_for_advice(job.read(), job.reading, job.options, self._note_progress)
+        self.view = View(
+            Adviser(embedded, job.options.seed), asked, nested_labels=not job.known.get("taxonomy")
+        )
+
+    def _note_progress(self, done: int, count: int) -> None:
+        self.embedding = done, count
+
+    def _export(self) -> None:
+        outcome: Json = {"state": "idle", "lines": []}
+        with self._shown_if_failing("The model was not written"):
+            findings, model = self.job.export(), self.job.model.absolute()
+            lines = [f"Wrote {model} and its report, {report_path(model)}.", *summary_lines(findings)]
+            outcome = {"state": "done", "lines": lines}
+        self.export = outcome
+
+    @contextmanager
+    def _shown_if_failing(self, failure: str) -> Iterator[None]:
+        try:
+            yield
+            self.troubles.pop(failure, None)
+        except (LabelwarpError, OSError) as error:
+            self.troubles[failure] = f"{failure}. {error}"
+        except Exception as error:  # a fault of ours must not end the labelling
+            log.exception(failure)
+            self.troubles[failure] = f"{failure}: {error!r}. The terminal has the details."
+
+
+def in_background(work: Callable[[], object]) -> None:
+    threading.Thread(target=work, daemon=True).start()

@@ -1,0 +1,58 @@
+"""How good the model is so far, and which labels it doubts. This takes longer than picking photos."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelwarp.fitting.estimate import estimate_accuracy
+from labelwarp.fitting.evidence import UNLABELLED
+from labelwarp.fitting.folds import make_folds
+from labelwarp.fitting.training import Settings
+from labelwarp.fitting.trials import hold_out, train_folds
+from labelwarp.labelling.journal import Point
+from labelwarp.labelling.view import Json, View
+
+_WEAKEST, _MOST_DOUBTS = 10, 200
+_CONFIDENCE_IN_LABELS = 2  # the model's own confidence counts as this many tested labels
+
+
+class Standing(NamedTuple):
+    point: Point | None
+    fair: int
+    """How many labels can test the model."""
+    weakest: list[Json]
+    doubts: list[Json]
+
+
+def standing_of(view: View) -> Standing:
+    evidence, point = view.evidence, None
+    tested, right = np.zeros((2, len(evidence.classes)))
+    if (folds := make_folds(evidence, view.adviser.seed)) is not None and folds.informative:
+        trial = hold_out(evidence, folds, train_folds(evidence, folds, "symmetric"), Settings.usual(evidence))
+        tested, right = (np.bincount(folds.truth, each, len(tested)) for each in (None, trial.right))
+        if estimate := estimate_accuracy(trial.right, folds):
+            point = Point(int(np.sum(evidence.labels >= 0)), estimate.low, estimate.high)
+    doubts = [view.review(doubt) for doubt in view.adviser.doubts()[:_MOST_DOUBTS]]
+    return Standing(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts)
+
+
+def _weakest(view: View, tested: np.ndarray, right: np.ndarray) -> list[Json]:
+    """Few classes have a fair label, so the model's confidence on the photos that it takes for one helps."""
+    evidence, shots = view.evidence, view.evidence.shots
+    pool = evidence.labels == UNLABELLED
+    taken, sure = (
+        np.bincount(view.likeliest[pool], each, len(shots)) for each in (None, view.confidence[pool])
+    )
+    confidence = np.where(taken > 0, sure / taken.clip(1), shots > 0)
+    strength = (right + _CONFIDENCE_IN_LABELS * confidence) / (tested + _CONFIDENCE_IN_LABELS)
+    return [
+        {
+            "label": (label := evidence.classes.names[number]),
+            "title": view.title(label),
+            "labels": int(shots[number]),
+            "tested": int(tested[number]),
+            "right": int(right[number]),
+            "confidence": float(confidence[number]) if taken[number] else None,
+        }
+        for number in np.argsort(strength, kind="stable")[:_WEAKEST]
+    ]

@@ -1,0 +1,101 @@
+"""One fit's advice, worked out in advance so that the page only looks things up."""
+
+import hashlib
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labelwarp.advice.adviser import Adviser, Doubt
+from labelwarp.fitting.evidence import UNLABELLED
+from labelwarp.fitting.picks import Pick, is_reserved
+from labelwarp.fitting.vectors import chunks
+from labelwarp.labelling.choices import choices_of
+from labelwarp.readers.marks import AT_RANDOM, BY_MODEL
+from labelwarp.rows import rows_by_class
+
+Json = dict[str, Any]
+
+_PICKS = 100  # outlast the answers that come during a slow refit
+_EXAMPLES = 3
+
+
+class View:
+    """The page knows a photo only by an id, which stays the same from fit to fit."""
+
+    def __init__(self, adviser: Adviser, asked: Collection[str], *, nested_labels: bool) -> None:
+        self.adviser, self.dataset, self.evidence = (
+            adviser,
+            adviser.embedded.dataset,
+            adviser.embedded.evidence,
+        )
+        self.keys = [os.path.normpath(str(image)) for image in self.dataset.images]
+        self.ids = [hashlib.blake2b(os.fsencode(key), digest_size=8).hexdigest() for key in self.keys]
+        self.rows = {photo: row for row, photo in enumerate(self.ids)}
+        self.choices = choices_of(self.dataset.classes, nested_labels=nested_labels)
+        self.choices_digest = hashlib.blake2b(ascii(self.choices).encode(), digest_size=8).hexdigest()
+        self.by_model, self.at_random = adviser.picks(
+            _PICKS, [self.rows[each] for each in asked if each in self.rows]
+        )
+        self.likeliest, self.confidence = self._answers()
+        surest = np.argsort(-self.confidence, kind="stable")
+        labels = self.evidence.labels
+        is_typical = self.likeliest == labels
+        ranked = surest[np.argsort(~is_typical[surest], kind="stable")]
+        self._labelled = rows_by_class(labels, ranked[self.evidence.labelled[ranked]])
+        is_guessed = (labels == UNLABELLED) & np.isin(self.likeliest, adviser.known_classes)
+        # A reserved photo must come up by its lot alone, or it would be no fair test.
+        self._guessed = rows_by_class(
+            self.likeliest, surest[(is_guessed & ~is_reserved(adviser.lots))[surest]]
+        )
+
+    def picked(self, row: int) -> str:
+        return AT_RANDOM if is_reserved(self.adviser.lots[row]) else BY_MODEL
+
+    def card(self, pick: Pick) -> Json:
+        found = self.adviser.explained(pick)
+        guesses = [self._shown(*guess, pick.row, 1) for guess in found.guesses]
+        return {**self.photo(pick.row), "picked": found.picked, "why": found.why, "guesses": guesses}
+
+    def review(self, doubt: Doubt) -> Json:
+        label, guess = (self._shown(*each, doubt.row, _EXAMPLES) for each in (doubt.label, doubt.guess))
+        return {**self.photo(doubt.row), "given": label, "guess": guess, "why": doubt.why}
+
+    def photo(self, row: int) -> Json:
+        return {"id": self.ids[row], "name": Path(self.keys[row]).name}
+
+    def guessed(self, label: str) -> list[int]:
+        """The unlabelled rows that the model takes for this class, the surest first."""
+        return [
+            row for number in self.dataset.classes.members(label) for row in self._guessed.get(number, ())
+        ]
+
+    def examples(self, label: str, count: int, but: int = -1) -> list[Json]:
+        """Labelled photos, or else the model's surest guess."""
+        members = self.dataset.classes.members(label)
+        labelled = [row for number in members for row in self._labelled.get(number, ())[: count + 1]]
+        if rows := [row for row in labelled if row != but][:count]:
+            return [{"id": self.ids[row], "labelled": True} for row in rows]
+        return [{"id": self.ids[row], "labelled": False} for row in self.guessed(label)[:2] if row != but][:1]
+
+    def title(self, label: str) -> str:
+        return self.choices[label].title if label in self.choices else label
+
+    def _shown(self, label: str, probability: float, row: int, examples: int) -> Json:
+        return {
+            "label": label,
+            "title": self.title(label),
+            "trail": self.choices[label].trail if label in self.choices else (),
+            "probability": probability,
+            "examples": self.examples(label, examples, row),
+        }
+
+    def _answers(self) -> tuple[np.ndarray, np.ndarray]:
+        features, head = self.evidence.features, self.adviser.head
+        likeliest, confidence = np.empty(len(features), np.int64), np.empty(len(features))
+        for rows in chunks(len(features), max(head.means.shape)):
+            probabilities = head.probabilities(features[rows])
+            likeliest[rows], confidence[rows] = probabilities.argmax(axis=1), probabilities.max(axis=1)
+        return likeliest, confidence
