@@ -1,0 +1,107 @@
+// The two dialogs that yield a class: a search over the tree, and a form for a new one.
+
+import { byId, counted, element } from "./dom.js";
+import { request } from "./server.js";
+
+const MOST_SHOWN = 200;
+const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[\s_-]+/g, " ").toLowerCase().trim();
+
+let choices = [];
+let shown = [];
+let selected = 0;
+let onChosen;
+let onlyClasses = false;
+
+export async function loadChoices() {
+  choices = (await request("choices")).map((choice) => ({
+    ...choice,
+    own: folded(choice.title),
+    all: folded([...choice.trail, choice.title].join(" ")),
+  }));
+}
+
+export function findClass(chosen, existingClassesOnly = false) {
+  [onChosen, onlyClasses] = [chosen, existingClassesOnly];
+  byId("query").value = "";
+  byId("finder").showModal();
+  search();
+}
+
+export function addClass(chosen, name = "") {
+  onChosen = chosen;
+  const groups = choices.filter((choice) => choice.classes > 1);
+  const options = groups.map(({ title, trail, label }) => new Option([title, ...trail.toReversed()].join(" ‹ "), label));
+  byId("new-group").replaceChildren(new Option("(none)", ""), ...options);
+  byId("new-group-row").hidden = !groups.length;
+  byId("new-name").value = name;
+  byId("new-trouble").textContent = "";
+  byId("adder").showModal();
+}
+
+function matches(query) {
+  const words = query.split(" ");
+  const rank = ({ own }) => [own === query, own.startsWith(query), words.every((word) => own.includes(word)), true].indexOf(true);
+  return choices
+    .filter(({ all, classes }) => words.every((word) => all.includes(word)) && !(onlyClasses && classes > 1))
+    .sort((first, second) => (query ? rank(first) - rank(second) : 0));
+}
+
+function search() {
+  const typed = byId("query").value.trim();
+  const found = matches(folded(typed));
+  shown = found.slice(0, MOST_SHOWN).map((choice) => option(choice, !typed && !onlyClasses));
+  if (typed && !onlyClasses && found[0]?.own !== folded(typed)) {
+    shown.push(element("li", { onclick: () => close(() => addClass(onChosen, typed)) }, `New class “${typed}”`));
+  }
+  shown.forEach((item, place) => Object.assign(item, { role: "option", id: `found-${place}` }));
+  const more = found.length - MOST_SHOWN;
+  const rest = more > 0 ? [element("li", { className: "faint" }, `Type to reach ${more.toLocaleString("en")} more.`)] : [];
+  byId("found").replaceChildren(...shown, ...rest);
+  select(0);
+}
+
+function option(choice, asTree) {
+  const notes = [choice.classes > 1 && "any kind", !asTree && choice.trail.join(" › ")].filter(Boolean);
+  const title = element(choice.classes > 1 ? "b" : "span", {}, choice.title);
+  const item = element("li", { onclick: () => close(() => onChosen(choice)) }, title, " ", element("small", {}, notes.join(" · ")));
+  item.title = choice.classes > 1 ? `A coarse answer: one of ${counted(choice.classes, "class", "classes")}` : "";
+  item.style.setProperty("--depth", asTree ? choice.trail.length : 0);
+  return item;
+}
+
+function select(place) {
+  selected = Math.max(0, Math.min(place, shown.length - 1));
+  shown.forEach((item, each) => (item.ariaSelected = each === selected));
+  shown[selected]?.scrollIntoView({ block: "nearest" });
+  byId("query").setAttribute("aria-activedescendant", `found-${selected}`);
+}
+
+function close(then = () => {}) {
+  document.querySelector("dialog[open]").close();
+  document.activeElement.blur();
+  then();
+}
+
+byId("query").oninput = search;
+byId("query").onkeydown = (event) => {
+  const act = {
+    ArrowDown: () => select(selected + 1),
+    ArrowUp: () => select(selected - 1),
+    Enter: () => shown[selected]?.click(),
+  }[event.key];
+  if (!act || event.isComposing) return;
+  event.preventDefault();
+  event.stopPropagation();
+  act();
+};
+byId("adder").onsubmit = async (event) => {
+  event.preventDefault();
+  try {
+    const choice = await request("class", { name: byId("new-name").value, group: byId("new-group").value });
+    await loadChoices();
+    close(() => onChosen(choice));
+  } catch (error) {
+    byId("new-trouble").textContent = error.message;
+  }
+};
+for (const button of document.querySelectorAll("[data-close]")) button.onclick = () => close();
