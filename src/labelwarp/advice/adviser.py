@@ -71,7 +71,7 @@ class Adviser:
         return np.flatnonzero((evidence.shots > 0) | bool(evidence.texts))
 
     def picks(self, count: int, asked: Sequence[int] = ()) -> tuple[list[Pick], list[Pick]]:
-        """Up to `count` by the model, and the random ones. Copies of a file wait until nothing else is left."""
+        """Up to `count` by the model, and the random ones. A file's copies come last."""
         evidence, digests = self.embedded.evidence, self.embedded.digests
         first = {digest: row for row, digest in reversed(list(enumerate(digests)))}
         first |= {digests[row]: int(row) for row in np.flatnonzero(evidence.labels >= 0)}

@@ -24,7 +24,7 @@ class Kernel:
         """I + LLᵀ + DDᵀ, scaled to a mean diagonal of one."""
         texts = texts[:, texts.any(axis=0)].astype(np.float64)
         if len(texts) < texts.shape[1]:
-            texts = np.linalg.qr(texts.T, mode="r").T
+            texts = np.transpose(np.linalg.qr(texts.T, mode="r"))
         own = 1 / float(1 + (np.square(lineage.data).sum() + np.square(texts).sum()) / len(texts))
         return cls(own, lineage.astype(np.float64) * own**0.5, texts * own**0.5)
 

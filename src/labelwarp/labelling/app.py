@@ -23,7 +23,7 @@ Ids = Annotated[list[str], Body(embed=True)]
 _HOSTS = ("127.0.0.1", "localhost")
 _SIDES = {"large": 1024, "small": 256}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -88,7 +88,7 @@ def _routes(desk: Desk, learner: Learner) -> APIRouter:
 
     @routes.get("/photo/{size}/{photo}")
     def photo(size: str, photo: str) -> Response:
-        """Always decoded and encoded again: browsers show neither TIFF nor HEIC, and a file may be no image."""
+        """Encoded anew: browsers show neither TIFF nor HEIC, and a file may be no image."""
         if (view := learner.view) is None or photo not in view.rows or size not in _SIDES:
             raise HTTPException(404)
         content = io.BytesIO()

@@ -46,7 +46,7 @@ def new_label(name: str, group: str, choices: dict[str, Choice]) -> str:
     name = clean(name)
     if not name or len(name) > _LONGEST_NAME or re.search(r"[/\\;|\x00-\x1f]|^\[", name):
         raise LabelwarpError(
-            f"A class's name needs 1 to {_LONGEST_NAME} characters, none of them / \\ ; or |, and no [ in front."
+            f"A name has 1 to {_LONGEST_NAME} characters, without / \\ ; or |, and no [ in front."
         )
     if name == NONE_OF_THESE or Roles(None).of(name) == UNLABELLED:
         raise LabelwarpError(f"{name} would be read as no class at all. Give another name.")

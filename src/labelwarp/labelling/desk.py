@@ -145,8 +145,8 @@ class Desk:
                     raise LabelwarpError("That photo is no longer in the table.")
                 if not (self._same(view, now.label, seen) or self._same(view, now.label, label)):
                     raise LabelwarpError(
-                        f"{view.photo(row)['name']} was given {now.label or 'no label'} elsewhere in the meantime, "
-                        "which was kept. Your answer was not saved."
+                        f"{view.photo(row)['name']} was given {now.label or 'no label'} in another tab or "
+                        "in the table, and keeps it."
                     )
                 answers[view.keys[row]] = Cells(label, now.picked if now.label else view.picked(row), state)
             return self._sheet.answer(answers)

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from labelwarp.advice.api import with_every_leaf
 from labelwarp.advice.tables import label_rows
-from labelwarp.errors import LabelwarpError, counted, listed
+from labelwarp.errors import LabelwarpError, listed
 from labelwarp.fit_options import FitOptions
 from labelwarp.labelling.sheet import Sheet
 from labelwarp.main_job import run
@@ -81,7 +81,7 @@ class Job:
         return findings
 
     def _opened(self) -> Sheet:
-        is_new, sheet = not self.table.exists(), Sheet(self.table)
+        is_new, sheet = not self.table.exists(), Sheet(self.table, self.reading.encoding)
         source = read_dataset(self.images, **self.known, options=self.reading)
         rows = label_rows(source, self.table.parent)
         sheet.add_photos(rows)
@@ -90,11 +90,7 @@ class Job:
         notes = [*(source.notes if is_new else self.read().notes), *sheet.notices]
         held = ((row, sheet.table.get(sheet.table.photo_key(row["path"]), "label")) for row in rows)
         if changed := [row["path"] for row, label in held if row["label"] not in ("", label)]:
-            notes.append(
-                Doubt(
-                    f"{self.table} has its own label for {counted(len(changed), 'photo')}: {listed(changed, 3)}."
-                )
-            )
+            notes.append(Doubt(f"{self.table} has its own labels for {listed(changed, 3)}."))
         log_notes(notes)
         return sheet
 

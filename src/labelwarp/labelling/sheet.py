@@ -15,10 +15,12 @@ _SETTLING = 0.2  # seconds for which a file must stay the same, to count as comp
 class Sheet:
     """The file is the truth. The journal adds only the answers that are newer than all of the file's."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self._encoding = path, encoding
         self.journal = Journal(path.with_name(f".{path.name}.journal"))
-        self.table = Table.read(path) if path.exists() else Table(path.parent, ["path"], {"path": 0})
+        self.table = (
+            Table.read(path, encoding) if path.exists() else Table(path.parent, ["path"], {"path": 0})
+        )
         self.version = 0
         """Grows with every change, whoever made it."""
         self.notices: list[str] = []
@@ -82,7 +84,7 @@ class Sheet:
         while signature != (signature := self._signature()):
             time.sleep(_SETTLING)
         if signature is not None:
-            self.table = Table.read(self.path)
+            self.table = Table.read(self.path, self._encoding)
         self._seen, self._is_saved = signature, signature is not None
         self._latest = max(self._latest, self.table.latest_answer)
         self.version += 1

@@ -29,7 +29,8 @@ def standing_of(view: View) -> Standing:
     tested, right = np.zeros((2, len(evidence.classes)))
     if (folds := make_folds(evidence, view.adviser.seed)) is not None and folds.informative:
         trial = hold_out(evidence, folds, train_folds(evidence, folds, "symmetric"), Settings.usual(evidence))
-        tested, right = (np.bincount(folds.truth, each, len(tested)) for each in (None, trial.right))
+        np.add.at(tested, folds.truth, 1)
+        np.add.at(right, folds.truth, trial.right)
         if estimate := estimate_accuracy(trial.right, folds):
             point = Point(int(np.sum(evidence.labels >= 0)), estimate.low, estimate.high)
     doubts = [view.review(doubt) for doubt in view.adviser.doubts()[:_MOST_DOUBTS]]

@@ -29,9 +29,9 @@ class Table:
         self._by_photo: dict[str, list[list[str]]] = {}
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, encoding: str | None) -> Self:
         with about(path):
-            rows = File(path).rows
+            rows = File(path, encoding).rows
             table = LabelTable(rows, INFERRED, Locator(path.parent, fixed=True))
             found = table.columns(with_labels=True)
         header = list(table.header)

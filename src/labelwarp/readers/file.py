@@ -1,5 +1,6 @@
 """A user's file as text, as a table or as a document. It is decoded and parsed at most once."""
 
+import codecs
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -99,9 +100,9 @@ class File:
         import chardet
 
         content, era = self.content, chardet.EncodingEra.MODERN_WEB
-        encoding = (
-            self.encoding or chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)["encoding"]
-        )
+        # --encoding is given for all files at once, and ours have the mark.
+        given = None if content.startswith(codecs.BOM_UTF8) else self.encoding
+        encoding = given or chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)["encoding"]
         if encoding is None:
             raise LabelwarpError(f"{self.path} is not a text file. {_SAVE_AGAIN}")
         try:

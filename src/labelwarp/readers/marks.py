@@ -34,8 +34,8 @@ def without_outsiders(entries: Sequence[Entry[Image]], notes: Notes) -> list[Ent
 
 
 def with_new_classes(
-    entries: Iterable[Entry[Image]], taxonomy: Taxonomy | None, names: Sequence[str] | None, notes: Notes
-) -> tuple[Taxonomy | None, Sequence[str] | None]:
+    entries: Iterable[Entry[Image]], taxonomy: Taxonomy | None, names: list[str] | None, notes: Notes
+) -> tuple[Taxonomy | None, list[str] | None]:
     """A label marked as a new class joins both. `Apple/Jazz` goes under the node `Apple`."""
     labels = sorted({entry.label for entry in entries if entry.label and NEW_CLASS in (entry.state or "")})
     if names is not None:
