@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from benchmarks.main_job import accuracy, knowledge, refit, truth
+from benchmarks.main_job import accuracy, advice, knowledge, page, refit, truth
 from labelwarp.errors import LabelwarpError, choose, exit_on_bad_input
 from labelwarp.files import read_json
 from labelwarp.project.publishing import publish, result_path
@@ -25,6 +25,9 @@ OF_FIT = {
     "fit-truth": truth.promises,
     "fit-agreement": refit.agreement,
     "fit-again": refit.second_fit,
+    "label-curves": advice.curves,
+    "label-doubts": advice.wrong_labels,
+    "label-page": page.next_photo,
 }
 OF_SPEED = ("layer", "training", "peer_training", "inference", "svm", "scaling")
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import labelwarp
 
 MARKUP = '=1+1 <img src=x onerror="alert(1)">'
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -62,7 +62,9 @@ def test_by_keyboard_alone_with_an_undo_a_new_class_and_a_kill(page, shoot, star
             keys.press(str(place + 1) if place else "Enter")
         elif truth == "puma" and not has_puma:
             keys.press("n")
-            keys.type("puma\tcat")
+            keys.type("puma")
+            keys.press("Tab")
+            keys.type("cat")
             keys.press("Tab")
             keys.press("Enter")
             has_puma = True
