@@ -1,14 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: repro test test-floors test-gpu bench
+.PHONY: repro test test-floors test-gpu bench chromium
 
 # A kill can leave DVC's lock file empty, and DVC then refuses to start.
 repro: .venv/installed
 	@test -s .dvc/tmp/rwlock || rm -f .dvc/tmp/rwlock
 	$(BIN)/dvc repro
 
-test: .venv/installed-dev
+test: .venv/installed-dev chromium
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -28,6 +28,11 @@ test-gpu: .venv/installed-dev
 bench: .venv/installed-bench
 	$(BIN)/pip install --quiet --no-deps qpth==0.0.18
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# The labelling page's tests skip without it, except where CI is set.
+chromium:
+	@command -v chromium >/dev/null || [ "$$(id -u)" != 0 ] || ! command -v apt-get >/dev/null || \
+		(apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium >/dev/null)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -32,7 +32,10 @@ def curves(data: Path) -> Measured:
         for title, start in (("no names", KNOWLEDGE["names"].remove(pool)), ("names", pool)):
             for arm, loop in (("random", at_random), ("suggested", as_suggested)):
                 runs = [
-                    [photos.score(fit_head(each).head) for each in loop(start, photos.truth[photos.train], seed)]
+                    [
+                        photos.score(fit_head(each).head)
+                        for each in loop(start, photos.truth[photos.train], seed)
+                    ]
                     for seed in DRAWS
                 ]
                 table.add(f"{photos.title}, {title}, {arm}", *zip(*runs, strict=True))

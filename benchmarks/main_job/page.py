@@ -63,7 +63,9 @@ def _served(photos: Photos, labels: int) -> Iterator[str]:
     classes = [(names[number % len(names)], number // len(names)) for number in range(_CLASSES)]
     rows = generator.permutation(len(photos.truth))[:_PHOTOS]
     files = (Path(str(photos.embedded.dataset.images[row])).resolve() for row in rows)
-    given = [f"{names[photos.truth[row]]} {generator.integers(_CLASSES // len(names))}" for row in rows[:labels]]
+    given = [
+        f"{names[photos.truth[row]]} {generator.integers(_CLASSES // len(names))}" for row in rows[:labels]
+    ]
     with TemporaryDirectory() as folder:
         Path(folder, "tree.txt").write_text(
             "\n".join(f"{name}/{name} {kind}" for name, kind in classes), encoding="utf-8"
@@ -72,7 +74,9 @@ def _served(photos: Photos, labels: int) -> Iterator[str]:
             cells = zip(files, given + [""] * (_PHOTOS - labels), strict=True)
             csv.writer(file).writerows([("path", "label"), *cells])
         command = [sys.executable, "-m", "labelwarp", "label", "photos.csv", "--taxonomy", "tree.txt"]
-        with subprocess.Popen([*command, "--no-browser"], cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+        with subprocess.Popen(
+            [*command, "--no-browser"], cwd=folder, stdout=subprocess.PIPE, text=True
+        ) as server:
             try:
                 yield re.findall(r"http://\S+", server.stdout.readline())[0]
             finally:

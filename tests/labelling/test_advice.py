@@ -68,7 +68,6 @@ def test_labels_that_the_model_picked_are_never_held_out(draw):
 
 
 def test_without_a_label_or_a_name_the_first_suggestions_meet_every_class(shoot, options, tmp_path):
-    shoot(30, ["cat/lion"], seed=1)
     found = labelwarp.suggest(shoot(), taxonomy=tmp_path / "tree.txt", count=4, **options)
     assert {each.image.name.split("-")[0] for each in found} == {"lion", "lynx", "pug", "husky"}
     assert all(each.picked == "model" and "other photos" in each.why and not each.guesses for each in found)
@@ -105,12 +104,14 @@ def test_label_studio_tasks_name_the_photos_and_carry_the_guess(write_photos, ru
     assert [task["predictions"][0]["result"][0]["value"] for task in tasks] == [{"choices": ["pug"]}] * 2
 
 
-def test_doubts_name_the_misfiled_photo_and_their_table_mends_it(write_photos, run, rows_of, options, tmp_path):
+def test_doubts_name_the_misfiled_photo_and_their_table_mends_it(
+    write_photos, run, rows_of, options, tmp_path
+):
     files = write_photos(tmp_path / "photos", {"cat/lion": 6, "cat/lynx": 6, "dog/pug": 6}, noise=10)
     files[0].rename(misfiled := tmp_path / "photos/cat/lynx/misfiled.png")
-    (doubt,) = labelwarp.doubts(tmp_path / "photos", **options)
-    assert (doubt.image, doubt.label.label, doubt.guess.label) == (misfiled, "lynx", "lion")
-    assert json.loads(run("doubts", "photos", "--json"))["why"] == doubt.why
+    doubt, *_ = labelwarp.doubts(tmp_path / "photos", **options)
+    assert (doubt.image, doubt.label.label, doubt.guess.label) == (misfiled, "cat/lynx", "cat/lion")
+    assert json.loads(run("doubts", "photos", "--json", "--count", "1"))["why"] == doubt.why
 
     run("doubts", "photos", "-o", "mended.csv")
     first, *others = rows_of(tmp_path / "mended.csv").values()

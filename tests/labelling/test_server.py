@@ -82,6 +82,15 @@ def test_two_tabs_get_different_photos_and_neither_overwrites_the_other(desk, jo
     assert rows_of(job.table)[first[0]["name"]]["label"] == "lion"
 
 
+def test_none_of_these_can_be_undone_after_a_refit(desk):
+    card = desk.cards("tab", [])[0]
+    numbers = answer(desk, card, "(none of these)").json()
+    desk.learn()
+    assert card["id"] not in [each["id"] for each in desk.cards("tab", [card["id"]])]
+    desk.undo(numbers)
+    assert desk.cards("tab", [card["id"]])[0]["id"] == card["id"]
+
+
 def test_a_second_command_on_one_table_is_refused(desk, job):
     with pytest.raises(LabelwarpError, match="Another labelwarp label"), job.sheet():
         pass
@@ -106,6 +115,8 @@ def test_a_new_class_must_be_read_back_as_itself(desk, name):
 
 def test_labels_that_the_photos_came_with_are_taken_over(tmp_path, write_photos, tiny_encoder, rows_of):
     write_photos(tmp_path / "photos", {"lion": 2, "pug": 1, "unlabelled": 2})
-    job = Job.of(tmp_path / "photos", None, tmp_path / "m.onnx", {}, ReadOptions(), FitOptions([tiny_encoder]))
+    job = Job.of(
+        tmp_path / "photos", None, tmp_path / "m.onnx", {}, ReadOptions(), FitOptions([tiny_encoder])
+    )
     with job.sheet():
         assert sorted(row["label"] for row in rows_of(job.table).values()) == ["", "", "lion", "lion", "pug"]

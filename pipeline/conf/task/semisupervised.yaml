@@ -36,6 +36,7 @@ recipes:
   digits_and_clothes:  # 100 labels, as in Kingma et al. 2014, whose decoder this is
     when: {dataset: [mnist, fashion_mnist], preset: [long]}
     labels: {per_class: 10, imbalance: 1}
+    augment: {crop_padding: 0, flip: false}
     backbone: {name: mlp}
     learner: {labelled_batch: 50, unlabelled_batch: 100, latent: 50, decoder: perceptron}
     pretrain: {steps: 15000, optimiser: adamw, learning_rate: 0.002, weight_decay: 0.01, validate_every: 1000}

@@ -18,7 +18,7 @@ from labelwarp.fitting.head import Head
 from labelwarp.fitting.picks import Pick, mixed, model_picks, quick_head, random_picks
 from labelwarp.images.decode import Source
 from labelwarp.model_file import Guess
-from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, CHECKED, SKIPPED
+from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, CHECKED, OUTSIDE, SKIPPED
 
 _GUESSES = 5
 _TORN = 0.25  # a runner-up with this share of the best guess's probability is worth naming
@@ -78,7 +78,8 @@ class Adviser:
         is_open = (evidence.labels == UNLABELLED) & ~self._in_state(SKIPPED)
         if (distinct := is_open & np.isin(np.arange(len(digests)), list(first.values()))).any():
             is_open = distinct
-        by_model = model_picks(evidence, self.head, self.lots, is_open, count, asked)
+        seen = [*asked, *np.flatnonzero(self._in_state(OUTSIDE))]
+        by_model = model_picks(evidence, self.head, self.lots, is_open, count, seen)
         return by_model, random_picks(self.lots, is_open, count)
 
     def suggestions(self, count: int) -> list[Suggestion]:

@@ -14,7 +14,7 @@ from labelwarp.fitting.duplicates import with_groups
 from labelwarp.fitting.evidence import Evidence
 from labelwarp.images.decode import Preprocessing
 from labelwarp.readers.dataset import Dataset, without_damaged
-from labelwarp.readers.marks import BY_MODEL
+from labelwarp.readers.marks import BY_MODEL, OUTSIDE
 from labelwarp.readers.notes import log_notes
 
 _BESIDE_A_TEXT_ENCODER = 0.6  # the scale of an encoder that reads no text
@@ -85,7 +85,8 @@ def embed_dataset(
         picked=np.array([picked == BY_MODEL for picked in dataset.picked]),
     )
     tested = np.array([part == "test" for part in dataset.parts])
-    evidence = with_groups(everything.ignoring(tested), _numbered(dataset.groups))
+    outside = np.array([state == OUTSIDE for state in dataset.states])
+    evidence = with_groups(everything.ignoring(tested | outside), _numbered(dataset.groups))
     test_labels = np.where(tested & everything.labelled, everything.labels, -1)
     shipped = encoders
     if small and len(encoders) > 1:

@@ -69,7 +69,10 @@ class Job:
             yield self._opened()
 
     def read(self) -> Dataset:
-        return read_dataset(self.table, **self._known_of_table, options=self._reading_of_table)
+        """A photo of no class keeps its row, since that answer may be undone."""
+        return read_dataset(
+            self.table, **self._known_of_table, options=self._reading_of_table, keep_outsiders=True
+        )
 
     def export(self) -> Findings:
         """Exactly as `labelwarp fit` on the table."""

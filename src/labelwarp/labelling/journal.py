@@ -43,7 +43,7 @@ class Journal:
         self.changes: dict[int, Change] = {}
         self.points: list[Point] = []
         for line in path.read_bytes().splitlines() if path.exists() else ():
-            with suppress(ValueError):
+            with suppress(json.JSONDecodeError, UnicodeDecodeError):
                 self._take(json.loads(line))
 
     def add_changes(self, changes: Iterable[Change]) -> None:

@@ -20,7 +20,7 @@ from labelwarp.readers.damaged import missing_files, sound_rows, undecodable
 from labelwarp.readers.descriptions import read_descriptions
 from labelwarp.readers.frequencies import class_frequencies
 from labelwarp.readers.listing import Images, list_images, require_few_images
-from labelwarp.readers.marks import with_new_classes, without_outsiders
+from labelwarp.readers.marks import with_new_classes, with_outsiders_marked, without_outsiders
 from labelwarp.readers.notes import Doubt, Notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.pool import with_pool
@@ -70,6 +70,7 @@ def read_dataset(
     classes: Location | Iterable[Any] | None = None,
     all_leaves: bool | None = None,
     options: ReadOptions = INFERRED,
+    keep_outsiders: bool = False,
 ) -> Dataset:
     """Missing files are found here, and damaged ones by `without_damaged`."""
     notes: Notes = []
@@ -81,7 +82,7 @@ def read_dataset(
         count, entries = len(entries), with_pool(entries, unlabelled, options, notes)
         require_few_images(len(entries))
         entries[count:] = _existing(entries[count:], options, notes)
-    entries = without_outsiders(entries, notes)
+    entries = with_outsiders_marked(entries) if keep_outsiders else without_outsiders(entries, notes)
     if all_leaves is None and any(entry.picked for entry in entries):  # the loop offered every leaf
         all_leaves = True
     if not entries or not (tree or names or any(entry.label for entry in entries)):

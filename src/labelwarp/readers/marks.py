@@ -14,6 +14,8 @@ NEW_CLASS, SKIPPED, CHECKED = "new class", "skipped", "checked"
 NEW_AND_CHECKED = f"{NEW_CLASS}, {CHECKED}"
 NONE_OF_THESE = "(none of these)"
 """The label of a photo that belongs to no class."""
+OUTSIDE = "outside"
+"""The state of such a photo, where it is kept. No file has it."""
 
 _MEANINGS = {PICKED: (BY_MODEL, AT_RANDOM), STATE: (NEW_CLASS, SKIPPED, CHECKED, NEW_AND_CHECKED)}
 
@@ -31,6 +33,13 @@ def without_outsiders(entries: Sequence[Entry[Image]], notes: Notes) -> list[Ent
     if count := len(entries) - len(kept):
         notes.append(f"Left out: {counted(count, 'image')} labelled {NONE_OF_THESE}.")
     return kept
+
+
+def with_outsiders_marked(entries: Sequence[Entry[Image]]) -> list[Entry[Image]]:
+    return [
+        entry._replace(label=None, state=OUTSIDE) if entry.label == NONE_OF_THESE else entry
+        for entry in entries
+    ]
 
 
 def with_new_classes(

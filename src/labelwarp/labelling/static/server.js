@@ -6,6 +6,8 @@ export const NONE_OF_THESE = "(none of these)";
 const UNREACHABLE = "The server does not answer. Start labelwarp label again, and open the address that it prints.";
 const MOST_UNDONE = 200;
 
+class Refusal extends Error {}
+
 export const events = new EventTarget();
 const announce = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
 
@@ -16,9 +18,9 @@ const history = JSON.parse(sessionStorage.history ?? "[]");
 export async function request(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(path, body && post).catch(() => null);
-  if (!response || response.status === 403) throw new Error(UNREACHABLE);
+  if (!response || response.status === 403) throw new Refusal(UNREACHABLE);
   const content = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(content.error ?? `The server failed with status ${response.status}.`);
+  if (!response.ok) throw new Refusal(content.error ?? `The server failed with status ${response.status}.`);
   return content;
 }
 
@@ -63,4 +65,9 @@ function remember(status) {
 }
 
 byId("undo").disabled = !history.length;
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof Refusal)) return;
+  event.preventDefault();
+  if (event.reason.message !== UNREACHABLE) announce("refused", event.reason.message); // the poll says that one
+});
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
