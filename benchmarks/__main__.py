@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from benchmarks.main_job import accuracy, advice, knowledge, page, refit, truth
+from benchmarks.main_job import accuracy, advice, embedding, knowledge, page, refit, scale, shipped, truth
 from labelwarp.errors import LabelwarpError, choose, exit_on_bad_input
 from labelwarp.files import read_json
 from labelwarp.project.publishing import publish, result_path
@@ -25,6 +25,10 @@ OF_FIT = {
     "fit-truth": truth.promises,
     "fit-agreement": refit.agreement,
     "fit-again": refit.second_fit,
+    "fit-embedding": embedding.throughput,
+    "fit-scale": scale.growth,
+    "file-accuracy": shipped.forms,
+    "file-costs": shipped.costs,
     "label-curves": advice.curves,
     "label-doubts": advice.wrong_labels,
     "label-page": page.next_photo,

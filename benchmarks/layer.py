@@ -13,6 +13,7 @@ from benchmarks.layer_references import ANCHORS, NODES, ROWS, TOLERANCE, trainin
 from labelwarp.warp import WarpLayer
 
 SPEEDUP_OVER_AUTOGRAD = {256: 2, 1600: 10}
+EAGER_WIDTHS = 320, 1536
 
 
 def run(device: torch.device) -> list[Comparison]:
@@ -23,7 +24,23 @@ def run(device: torch.device) -> list[Comparison]:
         comparisons += [case.forward(), case.forward_and_backward()]
         if find_spec("cvxpy"):
             comparisons.append(case.per_row())
-    return comparisons
+    return comparisons + [eager_training(rows[:ROWS, :dim], anchors[:ANCHORS, :dim]) for dim in EAGER_WIDTHS]
+
+
+def eager_training(rows: Tensor, anchors: Tensor) -> Comparison:
+    """Ten steps each way. The implicit gradient has as many products as the solve."""
+    layer, h = references.layer_on(anchors.contiguous(), references.tree(NODES)), rows.contiguous()
+    one_way = references.bare_products(layer, h, folded=True)
+    calls = {"eager": training_call(layer, layer, h), "bare products": lambda: (one_way(), one_way())}
+    timings = compare(calls, device=h.device, repeats=25)
+    ratio = timings["eager"].median_ms / timings["bare products"].median_ms
+    return Comparison(
+        f"Layer forward and backward, d = {layer.dim}, {layer.steps} steps",
+        [Row(name, timing) for name, timing in timings.items()],
+        ratio,
+        "eager ≤ 1.4× its bare products",
+        ratio <= 1.4,
+    )
 
 
 class Case:

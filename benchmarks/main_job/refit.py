@@ -10,9 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks.main_job.measured import Measured
 from benchmarks.main_job.photos import Photos, grocery
+from benchmarks.main_job.plain import plain_features
 from labelwarp.fit_options import FitOptions
 from labelwarp.fitting.assessment import answer
 from labelwarp.main_job import run
@@ -28,8 +30,13 @@ def second_fit(data: Path) -> Measured:
         f"The whole command `labelwarp fit` on {_PHOTOS:,} Grocery photos, after {_RELABELLED} were "
         "relabelled and "
         f"{_NEW} added, {_REPEATS} times.",
-        ["", "Embedded", "Seconds"],
+        ["", "Embedded", "Seconds", "Share"],
     )
+    start = time.perf_counter()
+    features = plain_features([Path(str(image)) for image in photos.embedded.dataset.images[:_PHOTOS]])
+    LogisticRegression().fit(features, photos.truth[:_PHOTOS])
+    plain = time.perf_counter() - start
+    table.add("The plain loop and logistic regression, once", f"{_PHOTOS:,}", [plain], "1")
     for title, labelled in (
         ("4 labels a class, and a pool", photos.draw(4, 0)[0]),
         ("All labelled", np.arange(_PHOTOS)),
@@ -39,7 +46,8 @@ def second_fit(data: Path) -> Measured:
                 _timed_fit(photos, labelled, Path(folder), changed=repeat > 0)
                 for repeat in range(1 + _REPEATS)
             ][1:]
-        table.add(title, ", ".join(str(embedded) for embedded, _ in runs), [seconds for _, seconds in runs])
+        embedded, seconds = zip(*runs, strict=True)
+        table.add(title, ", ".join(map(str, embedded)), seconds, f"1/{plain / np.mean(seconds):.0f}")
     return table
 
 

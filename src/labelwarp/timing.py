@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labelwarp.errors import counted
 from labelwarp.threads import usable_cores
 
 
@@ -57,5 +58,8 @@ def has_bfloat16() -> bool:
 
 def describe_processor() -> str:
     model = re.search(r"model name\s*: (.+)", _processor_info())
-    cores = usable_cores()
-    return f"{model[1] if model else platform.machine()}, {cores} core{'s' * (cores != 1)}"
+    features = sorted(
+        set(re.findall(r"\b(?:avx2|avx512f|(?:avx|avx512|amx)_(?:vnni|bf16))\b", _processor_info()))
+    )
+    name = (model[1] if model else platform.machine()) + f" ({', '.join(features)})" * bool(features)
+    return f"{name}, {counted(usable_cores(), 'core')}"

@@ -11,12 +11,16 @@ from labelwarp.model_file.runtime import open_session
 _TOLERANCE = 2e-3  # of a probability: a low temperature magnifies rounding
 
 
+def head_graph(model: Model) -> bytes:
+    """From an encoder's `features` on."""
+    graph = rows_model("features", "features", len(model.head.centre))
+    describe_encoder(graph)
+    return attach(graph, model).SerializeToString()
+
+
 def check_head(model: Model, features: np.ndarray) -> None:
     """Run the head's graph alone on an encoder's `features` (n, d), which is quick enough for hundreds."""
-    graph = rows_model("features", "features", features.shape[1])
-    describe_encoder(graph)
-    session = open_session(attach(graph, model).SerializeToString(), "cpu")
-    found, familiarity, decisions = session.run(
+    found, familiarity, decisions = open_session(head_graph(model), "cpu").run(
         ["probabilities", "familiarity", "decision"], {"features": features}
     )
     scaled = (features * model.scales).astype(np.float32)
