@@ -10,8 +10,8 @@ stages:
       pipeline/conf,
       pipeline/stages/locate.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - params.yaml:
@@ -26,8 +26,8 @@ stages:
       '${watched[7]}', '${watched[8]}', '${watched[9]}', '${watched[10]}', '${watched[11]}',
       pipeline/stages/configure.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - params.yaml:
@@ -40,7 +40,7 @@ stages:
       '${data.path}', '${taxonomy.path}',
       pipeline/stages/download.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
       src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
       src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
@@ -59,9 +59,9 @@ stages:
       '${taxonomy.path}', data/manifest.json,
       pipeline/stages/taxonomy.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/training, src/labelwarp/research/settings.py]
+      src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
+      src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - pipeline/resolved.yaml: [task, taxonomy, digests.data]
     outs:
@@ -74,7 +74,7 @@ stages:
       data/manifest.json, data/taxonomy.json,
       pipeline/stages/split.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
       src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
       src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
@@ -95,12 +95,13 @@ stages:
       data/manifest.json, data/split.safetensors,
       pipeline/stages/pretrain_baseline.py, src/labelwarp/encoders, src/labelwarp/fitting,
       src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
-      src/labelwarp/taxonomy, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
-      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
-      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
+      src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
+      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale,
@@ -117,12 +118,13 @@ stages:
       data/manifest.json, data/split.safetensors, models/baseline.safetensors,
       pipeline/stages/finetune_control.py, src/labelwarp/encoders, src/labelwarp/fitting,
       src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
-      src/labelwarp/taxonomy, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
-      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
-      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
+      src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
+      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
@@ -139,9 +141,9 @@ stages:
       models/control.safetensors, reports/curves/control.json,
       pipeline/stages/insert_warp_and_finetune.py, src/labelwarp/encoders, src/labelwarp/fitting,
       src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
-      src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/downloads.py, src/labelwarp/errors.py,
-      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/downloads.py,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/evaluation, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
       src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
@@ -163,12 +165,13 @@ stages:
       models/control.safetensors, models/finetuned.safetensors,
       pipeline/stages/evaluate.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
-      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
-      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
+      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
+      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, head, learner, split, validation, prior, evaluate, classify]
@@ -188,8 +191,8 @@ stages:
       reports/timings/evaluate.json,
       pipeline/stages/gather.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     outs:
       - reports/run.json: {cache: false}
@@ -201,10 +204,11 @@ stages:
       reports/exhibits.json, reports/curves,
       pipeline/stages/report.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/report,
-      src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/report,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
+      src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py,
+      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/report, src/labelwarp/research/training, src/labelwarp/research/results.py,
+      src/labelwarp/research/settings.py]
     outs:
       - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
@@ -218,11 +222,11 @@ stages:
       models/finetuned.safetensors,
       pipeline/stages/export.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
+      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -237,8 +241,8 @@ stages:
       models/encoder.onnx, models/classifier.onnx,
       pipeline/stages/benchmark.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/export, src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - pipeline/resolved.yaml: [task, device]

@@ -10,6 +10,8 @@ import torch
 
 from labelwarp import Classifier, Taxonomy
 from labelwarp.files import write_json, write_text
+from labelwarp.labelling.journal import Cells, Change, Point
+from labelwarp.labelling.sheet import Sheet
 from labelwarp.model_file.checksum import sealed
 from labelwarp.model_file.graph import attach
 from labelwarp.research.export.encoder import export_encoder
@@ -62,6 +64,11 @@ def test_record(tasks, pixels, regression, fitted, outputs_of, interface, root, 
     expected["curve"] = train(
         regression(), regression.schedule, seed=(0,), checkpoint=tmp_path / "cut", title=""
     ).curve
+    sheet = Sheet(draft / "labels.csv")  # its journal is one answer ahead of it
+    sheet.add_photos({"path": name, "label": ""} for name in ("a.png", "b.png", "c.png"))
+    sheet.answer({sheet.table.photo_key("a.png"): Cells("pair0/new", "model", "new class")})
+    sheet.journal.add_changes([Change(2, "b.png", Cells(), Cells("class02", "random"))])
+    sheet.journal.add_point(Point(2, 10.0, 50.0))
     write_json(draft / "taxonomy.json", TAXONOMY.to_dict())
     shutil.copy(root / "reports/results/cifar_fs-proto.json", draft / "result.json")
     write_json(draft / "expected.json", expected)

@@ -1,6 +1,7 @@
 """Every release's files still open and mean the same, and its interface is still there."""
 
 import re
+import shutil
 
 import numpy as np
 import onnx
@@ -10,10 +11,12 @@ from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
 from labelwarp.files import read_json
+from labelwarp.labelling.sheet import Sheet
 from labelwarp.model_file.graph import attach
 from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.project.layout import RESULTS
 from labelwarp.project.publishing import read_results
+from labelwarp.readers.dataset import read_dataset
 from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.report.generated import fill_tables
@@ -85,6 +88,18 @@ def test_taxonomies(release):
     taxonomy = Taxonomy.load(release / "taxonomy.json")
     assert {("class01", "pair0"), ("class01", "pet")} <= set(taxonomy.implications)
     assert {"pet", "pair1"} in map(set, taxonomy.exclusions)
+
+
+def test_label_tables_and_their_journals(release, tmp_path):
+    if not (release / "labels.csv").exists():
+        pytest.skip("this release had no `label`")
+    for name in ("labels.csv", ".labels.csv.journal"):
+        shutil.copy(release / name, tmp_path)
+    for name in "abc":
+        Image.new("RGB", (8, 8)).save(tmp_path / f"{name}.png")
+    assert Sheet(tmp_path / "labels.csv").journal.points == [(2, 10.0, 50.0)]
+    dataset = read_dataset(tmp_path / "labels.csv", taxonomy=release / "taxonomy.json")
+    assert (dataset.labels, dataset.picked) == (["pair0/new", "class02", None], ["model", "random", None])
 
 
 def test_results(release):

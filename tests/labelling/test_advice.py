@@ -70,7 +70,7 @@ def test_labels_that_the_model_picked_are_never_held_out(draw):
 def test_without_a_label_or_a_name_the_first_suggestions_meet_every_class(shoot, options, tmp_path):
     found = labelwarp.suggest(shoot(), taxonomy=tmp_path / "tree.txt", count=4, **options)
     assert {each.image.name.split("-")[0] for each in found} == {"lion", "lynx", "pug", "husky"}
-    assert all(each.picked == "model" and "other photos" in each.why and not each.guesses for each in found)
+    assert all(each.picked == "model" and "covers" in each.why and not each.guesses for each in found)
 
 
 def test_suggestions_go_round_through_a_spreadsheet_into_fit(shoot, run, rows_of, tmp_path):

@@ -22,7 +22,7 @@ from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, CHECKED, OUTSIDE, SKIPP
 
 _GUESSES = 5
 _TORN = 0.25  # a runner-up with this share of the best guess's probability is worth naming
-_WORTH_A_LOOK = 0.1  # as `_TORN`, of the label's probability
+_WORTH_A_LOOK = 4.0  # times the label's probability. The model's own picks are hard, and often lose narrowly
 _AT_RANDOM = "Picked at random, to test the model fairly."
 
 
@@ -92,7 +92,9 @@ class Adviser:
         if pick.stands_for is None:
             return Suggestion(image, pick.row, AT_RANDOM, guesses, _AT_RANDOM)
         why = "No labelled photo is much like it."
-        if (others := pick.stands_for - 1) > 0:
+        if not self.embedded.evidence.shots.any():
+            why = "With the other picks, it covers the photos best."
+        elif (others := pick.stands_for - 1) > 0:
             why = f"It is closer than any labelled photo to {counted(others, 'other photo')}."
         if len(guesses) > 1 and guesses[1].probability > _TORN * guesses[0].probability:
             why += f" The model is torn between {guesses[0].label} and {guesses[1].label}."

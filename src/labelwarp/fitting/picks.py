@@ -14,6 +14,7 @@ from labelwarp.fitting.vectors import unit
 
 ONE_RANDOM_IN = 4
 _MOST_BEFORE_RANDOM = 100
+_WEIGHT_IF_SURE = 0.15  # a class that the model is sure of, perhaps wrongly, still gets a label in time
 _POOL, _POOL_A_PICK, _MOST_POOL = 5000, 4, 16_000
 MOST_PICKS = _MOST_POOL // _POOL_A_PICK
 
@@ -47,7 +48,7 @@ def model_picks(
     count: int,
     asked: Sequence[int] = (),
 ) -> list[Pick]:
-    """Herding, in which a photo weighs as much as the model doubts it.
+    """Herding, in which a photo weighs more as the model doubts it.
 
     `is_open` (n,) may be picked. The rows `asked` are about to get a label.
     """
@@ -60,7 +61,7 @@ def model_picks(
     answered = np.r_[np.flatnonzero(evidence.labels >= 0), np.array(asked, np.int64)]
     directions, known = (unit(evidence.features[rows] - head.centre) for rows in (pool, answered))
     best = np.partition(head.probabilities(evidence.features[pool]), -2, axis=1)[:, -2:]
-    weights = 1 - (best[:, 1] - best[:, 0])
+    weights = _WEIGHT_IF_SURE + 1 - (best[:, 1] - best[:, 0])
     found = herd(directions, coverage(directions, known), weights, allowed, count)
     scale = len(unlabelled) / len(pool)
     return [Pick(int(pool[row]), round(scale * near)) for row, near in zip(*found, strict=True)]

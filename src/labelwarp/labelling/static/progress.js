@@ -30,7 +30,7 @@ export function describeExport({ state, lines }) {
   }[state];
   byId("export").disabled = state === "running";
   if (byId("export-lines").textContent === text.join("")) return; // keeps a selection alive
-  byId("export-lines").replaceChildren(...text.map((line) => element("p", {}, line)));
+  byId("export-lines").replaceChildren(...text.map((line) => element("p", { className: line.startsWith(" ") ? "aligned" : "" }, line)));
 }
 
 function weakRow(weak) {
