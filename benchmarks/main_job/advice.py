@@ -52,7 +52,7 @@ def as_suggested(start: Evidence, truth: np.ndarray, seed: int) -> Iterator[Evid
     lots = np.random.default_rng(seed).random(len(truth))
     evidence, by_model = start, np.zeros(len(truth), bool)
     for count in _counts(start):
-        while (given := np.count_nonzero(evidence.labels >= 0)) < count:
+        while (given := int((evidence.labels >= 0).sum())) < count:
             is_open, wanted = evidence.labels == UNLABELLED, min(_ROUND, count - given)
             own = model_picks(evidence, quick_head(evidence), lots, is_open, wanted)
             order = mixed(own, random_picks(lots, is_open, wanted), given, len(start.classes))

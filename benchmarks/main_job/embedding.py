@@ -35,8 +35,8 @@ def throughput(data: Path) -> Measured:
             for row, file in zip(spread(np.arange(len(found)), count), files, strict=True):
                 write(found[row], file)
             cosine = np.median(row_dots(unit(plain_features(files[:16])), unit(labelwarp.embed(files[:16]))))
-            contenders = {"plain": partial(plain_features, files), "ours": partial(_embed_anew, files)}
-            times = alternate(contenders, repeats=_REPEATS, warmup=1)
+            plain_loop, our_way = partial(plain_features, files), partial(_embed_anew, files)
+            times = alternate({"plain": plain_loop, "ours": our_way}, repeats=_REPEATS, warmup=1)
         plain, ours = (1000 * count / each.median_ms for each in times.values())
         table.add(title, [plain], [ours], f"{ours / plain:.2f}×", f"{cosine:.3f}")
     return table

@@ -78,6 +78,7 @@ def _served(photos: Photos, labels: int) -> Iterator[str]:
             [*command, "--no-browser"], cwd=folder, stdout=subprocess.PIPE, text=True
         ) as server:
             try:
+                assert server.stdout is not None
                 yield re.findall(r"http://\S+", server.stdout.readline())[0]
             finally:
                 server.terminate()

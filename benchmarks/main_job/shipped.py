@@ -13,7 +13,7 @@ from labelwarp.encoders.dataset import embed_dataset
 from labelwarp.encoders.graph import encoder_graph
 from labelwarp.fitting.assessment import decision_rule
 from labelwarp.fitting.choice import WARPS, Fitted, fit_head
-from labelwarp.images.decode import decode_each
+from labelwarp.images.decode import decode_each, refuse_damaged
 from labelwarp.model_file.graph import Model, attach
 from labelwarp.model_file.parity import head_graph
 from labelwarp.model_file.runtime import open_session
@@ -55,7 +55,7 @@ def costs(data: Path) -> Measured:
         model = Model(fitted.head, decision_rule(fitted, None), classes.taxonomy, classes.nodes, scales)
         encoders = encoder_graph(embedded.shipped, embedded.preprocessing, embedded.file_precision)
         content = attach(encoders, model).SerializeToString()
-        (image,) = decode_each(embedded.dataset.images[:1], embedded.preprocessing)
+        (image,) = refuse_damaged(decode_each(embedded.dataset.images[:1], embedded.preprocessing))
         calls[title] = partial(open_session(content, "cpu").run, None, {"images": image[None]})
         sizes[title], added[title] = len(content) / 1e6, _added_by_warps(model, fitted)
     times = {title: each.median_ms for title, each in alternate(calls, repeats=30, warmup=3).items()}
@@ -73,7 +73,7 @@ def _in_form(photos: Photos, encoder: str | None, precision: str, small: bool) -
 def _added_by_warps(model: Model, fitted: Fitted) -> list[float]:
     """Milliseconds, for the symmetric warp and the hinged one."""
     row = {"features": fitted.evidence.shipped(fitted.evidence.features[:1])}
-    graphs = {warp: head_graph(replace(model, head=fitted.with_warp(warp))) for warp in WARPS}
+    graphs = {str(warp): head_graph(replace(model, head=fitted.with_warp(warp))) for warp in WARPS}
     calls = {warp: partial(open_session(graph, "cpu").run, None, row) for warp, graph in graphs.items()}
     none, *others = (each.median_ms for each in alternate(calls, repeats=200, warmup=5).values())
     return [each - none for each in others]
