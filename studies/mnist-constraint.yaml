@@ -1,5 +1,4 @@
 # Table 1 of Chen and Yin at 5 labels a class. Under the learner supervised, the baseline is labels only.
-# The published result predates the fixed switch of appendix C.4's arm, which therefore never used its marks.
 settings: {task: constraint, dataset: mnist, preset: cpu}
 arms:
   data-set-wise: null
