@@ -43,9 +43,10 @@ stages:
       src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
       src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
-      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
-      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, dataset, data, taxonomy, constraint.frequencies, constraint.unit, digests.data]
@@ -77,9 +78,10 @@ stages:
       src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
       src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
-      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
-      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py]
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, backbone, split, labels, head, learner, episodes, validation, constraint,
@@ -98,8 +100,8 @@ stages:
       src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
       src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
       src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -121,8 +123,8 @@ stages:
       src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
       src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
       src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -144,8 +146,8 @@ stages:
       src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/downloads.py,
       src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
       src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -168,8 +170,8 @@ stages:
       src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
       src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
       src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:

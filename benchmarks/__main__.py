@@ -3,19 +3,18 @@
 import argparse
 import time
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from benchmarks.main_job import accuracy, advice, embedding, knowledge, page, refit, scale, shipped, truth
+from benchmarks.section import measure
 from labelwarp.errors import LabelwarpError, choose, exit_on_bad_input
 from labelwarp.files import read_json
 from labelwarp.project.publishing import publish, result_path
 from labelwarp.project.results import FORMAT_VERSION
 from labelwarp.project.tools import current_commit
-from labelwarp.project.workspace import Workspace
 from labelwarp.research.report.speed import section_tables
-from labelwarp.research.training.devices import dedicate_process, describe_device, select_device
+from labelwarp.research.training.devices import select_device
 from labelwarp.timing import describe_processor
 
 OF_FIT = {
@@ -77,8 +76,7 @@ def publish_fit(name: str, data: Path, commit: str) -> None:
 
 
 def publish_speed(name: str, device_name: str, commit: str) -> None:
-    device, settings = select_device(device_name), Workspace("bench").settings
-    dedicate_process(device)
+    device = select_device(device_name)
     path = result_path("speed" if device.type == "cpu" else f"speed-{device.type}")
     speed: dict[str, Any] = (
         read_json(path) if path.exists() else {"format_version": FORMAT_VERSION, "sections": {}}
@@ -86,9 +84,7 @@ def publish_speed(name: str, device_name: str, commit: str) -> None:
     speed["sections"][name] = {
         "command": f"make bench ARGS={name}",
         "commit": commit,
-        "hardware": describe_processor() if device.type == "cpu" else describe_device(device),
-        "inputs": f"dataset={settings.dataset} preset={settings.preset}",
-        "comparisons": [asdict(each) for each in import_module(f"benchmarks.{name}").run(device)],
+        **measure(name, device),
     }
     print(section_tables(speed, name), flush=True)
     publish(path, speed)

@@ -1,64 +1,123 @@
-"""Everything that needs a GPU: the tests marked `gpu`, the default pipeline, and the benchmarks on it.
+"""Everything that needs a GPU, in eight minutes: `make test-gpu`, or `PYTHONPATH=src python -m checks.gpu`.
 
-    make test-gpu
-
-The pipeline runs in a temporary project, so this one's settings, models and results stay as they are.
-The tests' logic has run only with the CPU in the GPU's place, so their tolerances are estimates. They need no
-installation: `PYTHONPATH=src pytest tests/research/devices/test_layer.py` takes torch, NumPy and SciPy.
+It runs the tests marked `gpu`, a short run of the `paper` preset on `glyphs`, and benchmarks on that run.
+It needs no network, Git, DVC or installed labelwarp, and ONNX Runtime may lack CUDA. The run has a
+temporary project, so this one's settings and results stay as they are.
 """
 
+import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import torch
 import yaml
 
-from labelwarp.errors import LabelwarpError, exit_on_bad_input
-from labelwarp.files import write_text
-from labelwarp.project.layout import PARAMS
-from labelwarp.project.scaffold import create_project
-from labelwarp.project.tools import DVC
+from labelwarp.errors import LabelwarpError, exit_on_bad_input, listed
+from labelwarp.files import read_json, write_json, write_text
+from labelwarp.model_file.runtime import starts_cuda
+from labelwarp.project.layout import INFERENCE_SPEED, PARAMS, RUN, WATCHED
+from labelwarp.project.results import FORMAT_VERSION
 
 _ROOT = Path(__file__).resolve().parents[1]
-_PARAMS = {"device": "cuda", "data": {"path": "data/local"}, "taxonomy": {"path": "taxonomies"}}
-# The other sections compare with libraries that only `make bench` installs, or take minutes.
-_BENCHMARKS = ("layer", "training", "inference")
+_SHORT_PAPER_RUN = {
+    "preset": "paper",
+    "data": {"path": "data/local"},
+    "taxonomy": {"path": "taxonomies"},
+    "pretrain": {"steps": 200, "validate_every": 100},
+    "finetune": {"steps": 100, "validate_every": 50},
+}
+_SHOWN_LINES = 30
+_SHARE_OF_A_STEP = 0.6  # of the time that is left, so that a slow step leaves some to the others
 
 
-def run(title: str, *command: str, folder: Path) -> None:
-    started, environment = time.monotonic(), os.environ | {"PYTHONPATH": str(_ROOT)}
-    if subprocess.run(command, cwd=folder, env=environment, check=False).returncode:
-        raise LabelwarpError(f"{title} failed on {torch.cuda.get_device_name()}. The output above says why.")
-    print(f"{title} took {time.monotonic() - started:.0f} seconds.", flush=True)
+@dataclass
+class Steps:
+    """Runs commands until a deadline, and writes the results after each, so that a kill loses one."""
+
+    file: Path
+    results: dict[str, Any]
+    deadline: float
+    failed: list[str] = field(default_factory=list)
+
+    def run(self, title: str, *arguments: str, folder: Path, **outputs: Path) -> bool:
+        started, step = time.monotonic(), self.results["steps"].setdefault(title, {"passed": False})
+        paths = os.pathsep.join([str(_ROOT), str(_ROOT / "src"), os.environ.get("PYTHONPATH", "")])
+        try:
+            finished = subprocess.run(
+                [sys.executable, "-m", *arguments],
+                cwd=folder,
+                env=os.environ | {"PYTHONPATH": paths},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                timeout=_SHARE_OF_A_STEP * (self.deadline - started),
+                check=False,
+            )
+            step["passed"], lines = not finished.returncode, finished.stdout.splitlines()
+        except subprocess.TimeoutExpired:
+            lines = ["The time ran out."]
+        step["seconds"] = round(time.monotonic() - started, 1)
+        if step["passed"]:
+            step |= {name: read_json(folder / file) for name, file in outputs.items()}
+        else:
+            step["output"] = lines[-_SHOWN_LINES:]
+            self.failed.append(title)
+        write_json(self.file, self.results)
+        print(f"{title}: {'passed' if step['passed'] else 'FAILED'} in {step['seconds']:g} s", flush=True)
+        return bool(step["passed"])
 
 
-def main() -> None:
-    if not torch.cuda.is_available():
+def train_and_time(steps: Steps, project: Path, device: str) -> None:
+    shutil.copytree(_ROOT / "taxonomies", project / "taxonomies")
+    write_text(project / "data/local/.gitkeep", "")
+    write_text(project / PARAMS, yaml.safe_dump(_SHORT_PAPER_RUN | {"device": device}))
+    for file in (Path("dvc.yaml"), WATCHED):
+        write_text(project / file, (_ROOT / file).read_text(encoding="utf-8"))
+    outputs = {"gather": {"run": RUN}, "benchmark": {"speed": INFERENCE_SPEED}}
+    for stage in yaml.safe_load((_ROOT / "dvc.yaml").read_bytes())["stages"]:
+        if not steps.run(stage, "labelwarp.project.stage", stage, folder=project, **outputs.get(stage, {})):
+            return
+    # The other benchmarks compare with libraries that only `make bench` installs, or take minutes.
+    for name in ("layer", "training", *(["inference"] if device == "cpu" or starts_cuda() else [])):
+        arguments, file = ("benchmarks.section", name, device), Path(f"{name}.json")
+        steps.run(f"benchmark {name}", *arguments, str(file), folder=project, section=file)
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m checks.gpu", description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("reports/gpu.json"), help="the results file")
+    parser.add_argument("--minutes", type=float, default=8, help="what has not run by then has failed")
+    parser.add_argument(
+        "--device", default="cuda", choices=["cuda", "cpu"], help="cpu tries the check itself"
+    )
+    given = parser.parse_args(arguments)
+    if given.device == "cuda" and not torch.cuda.is_available():
         raise LabelwarpError(
             "PyTorch finds no CUDA device, so nothing was tested. Without one, use `make test`."
         )
-    os.environ["LABELWARP_TEST_DEVICE"] = "cuda"
-    run("The tests", sys.executable, "-m", "pytest", "-m", "gpu", "tests/research/devices", folder=_ROOT)
-    with tempfile.TemporaryDirectory() as scratch:
-        project = Path(scratch)
-        create_project(project, {})
-        write_text(project / PARAMS, yaml.safe_dump(_PARAMS))
-        run("The pipeline", *DVC, "repro", folder=project)
-        run(
-            "The benchmarks",
-            sys.executable,
-            "-m",
-            "benchmarks",
-            "--device=cuda",
-            *_BENCHMARKS,
-            folder=project,
-        )
+    about = {
+        "format_version": FORMAT_VERSION,
+        "device": torch.cuda.get_device_name() if given.device == "cuda" else "cpu",
+        "torch": version("torch"),
+        "onnxruntime_starts_cuda": starts_cuda(),
+    }
+    steps = Steps(given.out, about | {"steps": {}}, time.monotonic() + 60 * given.minutes)
+    os.environ["LABELWARP_TEST_DEVICE"] = given.device
+    steps.run("tests", "pytest", "-q", "--tb=short", "-m", "gpu", "tests/research/devices", folder=_ROOT)
+    with tempfile.TemporaryDirectory() as project:
+        train_and_time(steps, Path(project), given.device)
+    if steps.failed:
+        raise LabelwarpError(f"These failed: {listed(steps.failed)}. {given.out} has their last lines.")
 
 
 if __name__ == "__main__":
     with exit_on_bad_input():
-        main()
+        main(sys.argv[1:])

@@ -147,13 +147,6 @@ warp:
   - 10.0
   - 20.0
   - 50.0
-  - 100.0
-  - 200.0
-  - 500.0
-  - 1000.0
-  - 2000.0
-  - 5000.0
-  - 20000.0
   steps: 10
   anchors: class_centres
   anchors_per_class: 5

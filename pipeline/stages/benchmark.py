@@ -9,7 +9,9 @@ from labelwarp.research.export.speed import time_encoder, time_models
 
 
 def run(workspace: Workspace) -> None:
-    device = workspace.settings.device.replace("mps", "cpu")
+    device = (
+        "auto" if workspace.settings.device in ("auto", "cuda") else "cpu"
+    )  # the result names the provider
     if workspace.settings.classifies:  # whose warp is part of the head
         write_json(INFERENCE_SPEED, time_models(CLASSIFIER, ENCODER, device))
     else:

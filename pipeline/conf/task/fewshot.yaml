@@ -40,6 +40,7 @@ recipes:
   short_glyphs:  # longer training gets nearly every episode right, which leaves the arms nothing to differ by
     when: {preset: [quick], dataset: [glyphs]}
     pretrain: {steps: 60, validate_every: 20}
+    warp: {delta_grid: *papers_deltas}
   large_images:  # an 84-pixel image costs seven times as much as a 32-pixel one
     when: {preset: [cpu], dataset: [mini_imagenet]}
     pretrain: {steps: 300}

@@ -14,6 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from labelwarp.errors import LabelwarpError, printable, require_at_most
 from labelwarp.files import read_json
+from labelwarp.readers import limits
 from labelwarp.readers.options import Location
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,6 @@ _REVISIONS = {
 }
 # Pickled weights can run code, so they are never fetched.
 _FILES = ["*.json", "model.safetensors", "model-*.safetensors", "*.model", "merges.txt", "vocab.txt"]
-_MOST_WEIGHTS = 480_000_000  # in float32, under the 2 GB of a protobuf message
 # The mean and deviation of pixels, for a model that was saved without its processor.
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PIXELS = dict.fromkeys(("siglip", "vit", "beit"), ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))) | {
@@ -105,7 +105,9 @@ def require_finite(features: np.ndarray, encoder: Encoder, way_round: str = "") 
 
 def require_exportable(encoders: Sequence[Encoder]) -> None:
     remedy = "Use fewer or smaller encoders. `embed` takes any in the precision bfloat16 or float32."
-    require_at_most(sum(map(image_weights, encoders)), _MOST_WEIGHTS, "weights for one ONNX file", remedy)
+    require_at_most(
+        sum(map(image_weights, encoders)), limits.ONNX_WEIGHTS, "weights for one ONNX file", remedy
+    )
 
 
 def image_weights(encoder: Encoder) -> int:

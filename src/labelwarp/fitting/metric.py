@@ -39,6 +39,11 @@ class LowRankWhitening:
         return h - h @ self.basis.T @ self.basis
 
 
+def is_low_rank(anchors: int, width: int) -> bool:
+    """Whether the anchors are few enough to serve better than their scatter."""
+    return anchors < 0.6 * width
+
+
 def coefficient(strength: float, anchors: float, width: int, trace: float) -> float:
     """c̄, such that c̄KᵀK has the mean eigenvalue strength · min(1, anchors / width)."""
     return strength * min(anchors, width) / trace if trace > SHORTEST else 0.0

@@ -154,7 +154,7 @@ class Training:
             anchors = self._anchors(_MOST_HINGED_ANCHORS)
             return Hinged(anchors, classes.taxonomy.restricted_to(classes.nodes), strength)
         count, width = len(self._known) + (len(self._pool) if self._guesses else 0), len(self._origin)
-        if count < width * 0.6:
+        if metrics.is_low_rank(count, width):
             return metrics.from_anchors(self._anchors(count), strength)
         return metrics.from_scatter(self._scatter(), count, strength)
 

@@ -10,7 +10,7 @@ import onnxruntime
 
 from labelwarp.errors import LabelwarpError, choose
 
-__all__ = ["UnreadableModelError", "has_nvidia_driver", "open_session", "provider_of"]
+__all__ = ["UnreadableModelError", "has_nvidia_driver", "open_session", "provider_of", "starts_cuda"]
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +58,16 @@ def open_session(
             )
         log.warning("ONNX Runtime could not start CUDA (%s); running on the CPU.", cause)
     return session
+
+
+def starts_cuda() -> bool:
+    """Whether ONNX Runtime can use this machine's GPU. It says why not, if it has a build for one."""
+    from onnx import TensorProto, helper
+
+    rows, same = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "probe", [rows], [same])
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 18)])
+    return provider_of(open_session(model.SerializeToString())) == _CUDA
 
 
 def provider_of(session: onnxruntime.InferenceSession) -> str:

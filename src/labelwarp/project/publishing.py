@@ -4,18 +4,20 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
 from labelwarp.errors import LabelwarpError, require_known_version
-from labelwarp.files import read_json, write_json, write_text
+from labelwarp.files import read_json, write_bytes, write_json, write_text
 from labelwarp.project.compose import read_mapping, with_paths
 from labelwarp.project.layout import PARAMS, RESULTS, RUN
 from labelwarp.project.results import FORMAT_VERSION, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
 from labelwarp.research.report.generated import fill_tables, results_page
+from labelwarp.research.results import Result
 from labelwarp.research.settings import dotted
+from labelwarp.research.studies.curves import draw_curves
 
 
 def result_path(name: str) -> Path:
@@ -48,6 +50,8 @@ def publish_run(name: str) -> Path:
 
 def publish(path: Path, result: Mapping[str, Any]) -> Path:
     write_json(path, result)
+    if result.get("curves"):
+        write_bytes(path.with_name(f"{path.stem}-curves.png"), draw_curves(cast(Result, result)))
     for page, text in refreshed_pages(Path()).items():
         write_text(page, text)
     return path

@@ -8,3 +8,4 @@ DOCUMENT_VALUES = 2_000_000  # of a YAML file, with its aliases expanded
 IMAGES = 1_000_000
 CLASSES = 20_000
 FEATURE_WIDTH = 16_384  # the warp holds a few matrices of width × width
+ONNX_WEIGHTS = 480_000_000  # in float32, under the 2 GB of a protobuf message

@@ -14,6 +14,7 @@ from labelwarp.model_file.graph import Model
 from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.data.store import ImageStore
 from labelwarp.research.data.stored_rows import StoredRows
+from labelwarp.research.export.foresight import require_one_file, warn_of_a_runtime_without_cuda
 from labelwarp.research.networks.backbone import Backbone
 from labelwarp.research.results import Curve, Evaluation
 from labelwarp.research.settings import Settings
@@ -26,6 +27,7 @@ from labelwarp.research.training.weights import Weights
 from labelwarp.taxonomy import Taxonomy
 
 EXAMPLES = 64
+_ROWS_OF_A_CLASS = 4  # its mean, warped and not, its linear score, and its direction for familiarity
 _PRETRAIN, _FINETUNE = 0, 1  # the second word of each phase's seed
 
 Split = TypeVar("Split", bound=StoredRows)
@@ -75,10 +77,17 @@ class Task(ABC, Generic[Split, Objective]):
     @abstractmethod
     def deployable(self, split: Split, model: Weights, taxonomy: Taxonomy) -> Deployable: ...
 
+    def classifier_rows(self, split: Split, width: int) -> int:
+        """How many rows, as wide as the features, the exported classifier holds at most."""
+        return _ROWS_OF_A_CLASS * len(self.images.classes)
+
     def pretrain(self, split: Split, checkpoint: Path) -> Trained:
         seed, schedule = self.settings.seed, self.settings.pretrain
         with seeded(seed, self.device):
             objective = self.pretraining(split)
+        backbone = objective.model.backbone
+        require_one_file(backbone, self.classifier_rows(split, backbone.dim))
+        warn_of_a_runtime_without_cuda(self.device)
         history = train(objective, schedule, seed=(seed, _PRETRAIN), checkpoint=checkpoint, title="pretrain")
         return Trained(objective.finish(), history)
 

@@ -1,5 +1,6 @@
 """What can be known about CUDA on a CPU."""
 
+import time
 from unittest.mock import Mock, call
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from labelwarp import LabelwarpError
+from labelwarp.files import read_json
 from labelwarp.research.data import store
 from labelwarp.research.export import speed
 from labelwarp.research.training.anchors import Anchors
@@ -115,4 +117,20 @@ def test_the_gpu_check_fails_without_one(root, monkeypatch):
     from checks import gpu
 
     with pytest.raises(LabelwarpError, match="no CUDA device, so nothing was tested"):
-        gpu.main()
+        gpu.main([])
+
+
+def test_the_gpu_check_records_a_step_that_fails_or_runs_out_of_time(root, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(root)
+    from checks import gpu
+
+    (tmp_path / "given.json").write_text("[1]")
+    steps = gpu.Steps(tmp_path / "gpu.json", {"steps": {}}, time.monotonic() + 100)
+    assert steps.run("sound", "json.tool", "given.json", "made.json", folder=tmp_path, made="made.json")
+    assert not steps.run("broken", "json.tool", "missing.json", folder=tmp_path)
+    steps.deadline = time.monotonic()
+    assert not steps.run("late", "json.tool", "given.json", folder=tmp_path)
+    sound, broken, late = read_json(steps.file)["steps"].values()
+    assert sound["made"] == [1]
+    assert "missing.json" in "".join(broken["output"])
+    assert (late["output"], steps.failed) == (["The time ran out."], ["broken", "late"])

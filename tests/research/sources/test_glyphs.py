@@ -27,7 +27,7 @@ def classes_of(glyphs, part):
 def test_shape_and_class_split(glyphs):
     assert glyphs.images.shape == (6400, 32, 32, 3)
     assert np.bincount(glyphs.labels).tolist() == [64] * 100
-    assert [len(classes_of(glyphs, part)) for part in (TRAIN, VALIDATION, TEST)] == [64, 16, 20]
+    assert [len(classes_of(glyphs, part)) for part in (TRAIN, VALIDATION, TEST)] == [68, 16, 16]
 
 
 def test_drawing_again_gives_the_same_images(glyphs, tmp_path):
@@ -38,6 +38,12 @@ def test_every_held_out_letter_has_a_training_relative(glyphs):
     training = classes_of(glyphs, TRAIN)
     assert sorted(name for family in FAMILIES for name in family) == list(glyphs.classes)
     assert all(training.intersection(family) for family in FAMILIES)
+
+
+@pytest.mark.parametrize("part", [VALIDATION, TEST])
+def test_every_held_out_letter_has_three_siblings_beside_it(glyphs, part):
+    held_out = classes_of(glyphs, part)
+    assert {len(held_out.intersection(family)) for family in FAMILIES} == {0, 4}
 
 
 def test_names_stay_distinct_without_case_or_underscores(glyphs):

@@ -5,6 +5,7 @@ from functools import partial
 import torch
 
 from labelwarp.errors import choose
+from labelwarp.fitting.metric import is_low_rank
 from labelwarp.research.evaluation.nearest_mean import Labelled
 from labelwarp.research.fewshot.accuracy import EpisodeSet
 from labelwarp.research.fewshot.all_way import fit_classifier
@@ -77,6 +78,10 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
             images.images[spread(split.train, EXAMPLES)],
             classifier,
         )
+
+    def classifier_rows(self, split: FewShotSplit, width: int) -> int:
+        whitening = len(split.gallery) if is_low_rank(len(split.gallery), width) else width
+        return super().classifier_rows(split, width) + whitening
 
     def validation_episodes(self, split: FewShotSplit) -> EpisodeSet:
         wanted, seed = self.settings.validation, self.settings.split.seed

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from labelwarp.research.report import drawing, figures
+from labelwarp.research.report.diagnostics import diagnostic_sections
 from labelwarp.research.report.exhibits import exhibit_sections
 from labelwarp.research.report.facts import describe_cost, describe_kept_steps
 from labelwarp.research.report.kinds import kind_of, verdicts
@@ -25,6 +26,7 @@ def report_sections(result: Result, curves: Curves, exhibits: Exhibits, taxonomy
             Section("Accuracy", [Gallery(figures.forest_plot(result)), *kind.accuracy_blocks(result)]),
             *([beside_the_paper(result, published)] if published else []),
             *kind.further_sections(result),
+            *diagnostic_sections({"": result}),
             Section("Training", [describe_kept_steps(result), Gallery(training)]),
             *exhibit_sections(result, exhibits, taxonomy),
             Section("Speed", _speed(result)),

@@ -40,7 +40,19 @@ def describe_cost(result: Result) -> str:
     return f"{result['minutes']:g} minutes on {result['hardware']}"
 
 
+def keeps_last(result: Result, phase: str) -> bool:
+    """Whether validation had no say in which state of `pretrain` or `finetune` was kept."""
+    schedule = result["settings"][phase]
+    return schedule.get("keep") == "last" or not schedule["steps"]
+
+
+def chooses_checkpoints(result: Result) -> bool:
+    return not (keeps_last(result, "pretrain") and keeps_last(result, "finetune"))
+
+
 def describe_kept_steps(result: Result) -> str:
+    if not chooses_checkpoints(result):
+        return "Each phase kept its last state."
     kept, tuned = result["kept_steps"], tuned_arm(result)
     other = f" and step {kept['finetuned']:,} for {arm_title(result, tuned)}" if tuned else ""
     return (

@@ -16,6 +16,7 @@ from labelwarp.research.report.drawing import (
     log_axis,
     new_panel,
 )
+from labelwarp.research.report.facts import keeps_last
 from labelwarp.research.report.text import Picture, score_title
 from labelwarp.research.report.verdicts import paired
 from labelwarp.research.results import Curves, Result
@@ -50,20 +51,24 @@ def learning_curves(result: Result, curves: Curves) -> list[Picture]:
     accuracy.set(ylabel="validation accuracy, %")
     loss.set(ylabel="training loss")
     note = " With +Q it has more terms than the baseline's." if "+Q" in (tuned_arm(result) or "") else ""
-    pictures = [
-        Picture(
-            "curves",
-            "Validation accuracy. Fine-tuning starts from the best pretraining step.",
-            as_png(accuracy),
-        )
-    ]
+    start = "last" if keeps_last(result, "pretrain") else "best"
+    caption = f"Validation accuracy. Fine-tuning starts from the {start} pretraining step."
+    pictures = [Picture("curves", caption, as_png(accuracy))]
     if any("loss" in point for curve in curves.values() for point in curve):
         pictures.append(Picture("loss", f"Training loss.{note}", as_png(loss)))
     return pictures
 
 
 def _curve(result: Result, curves: Curves, key: str) -> Axes:
-    start, panel = result["kept_steps"]["baseline"], new_panel()
+    panel = new_panel()
+    plot_phases(panel, result, curves, key)
+    legend_below(panel)
+    return panel
+
+
+def plot_phases(panel: Axes, result: Result, curves: Curves, key: str, thickness: float = 1) -> None:
+    """Pretraining, and the two fine-tunes from the step that it kept."""
+    start = result["kept_steps"]["baseline"]
     lines = [("baseline", "pretraining", GREY, 0)] if len(curves["baseline"]) > 1 else []
     lines.append(("control", "baseline", BLUE, start))
     if tuned := tuned_arm(result):
@@ -71,7 +76,7 @@ def _curve(result: Result, curves: Curves, key: str) -> Axes:
     for name, label, colour, offset in lines:
         points = [point for point in curves[name] if key in point]
         steps, values = [offset + point["step"] for point in points], [point[key] for point in points]
-        width = 1 if name == "finetuned" else 2  # thinner than the baseline's line, which it often covers
+        width = thickness * (1 if name == "finetuned" else 2)  # it often covers the baseline's line
         panel.plot(
             steps, values, marker="o", markersize=2 * width, linewidth=width, label=label, color=colour
         )
@@ -80,8 +85,6 @@ def _curve(result: Result, curves: Curves, key: str) -> Axes:
         panel.axvline(start + switch, color=ORANGE, linestyle=":", label="phase switch")
     panel.set(xlabel="step")
     panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    legend_below(panel)
-    return panel
 
 
 def delta_sweep(result: Result, curves: Curves, judge: str | None) -> list[Picture]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, choose
-from labelwarp.research.report import episodes, held_out, speed
+from labelwarp.research.report import diagnostics, episodes, held_out, speed
 from labelwarp.research.report.facts import describe_kept_steps
 from labelwarp.research.report.kinds import EPISODES, FITTED, kind_of, overview_table, summary_table, verdicts
 from labelwarp.research.report.papers import beside_the_paper
@@ -33,14 +33,17 @@ def _paper(result: Result) -> str:
     return "\n\n".join(map(str, beside_the_paper(result, published).blocks))
 
 
-def _brief(results: dict[str, Result]) -> Table:
-    """A row for each variant of each result, with its accuracies alone."""
-    runs = {
+def _variants(results: dict[str, Result]) -> dict[str, Result]:
+    return {
         ", ".join(filter(None, [name, title] if len(results) > 1 else [title or name])): variant
         for name, result in results.items()
         for title, variant in result.get("variants", {"": result}).items()
     }
-    header, rows = overview_table(runs)
+
+
+def _brief(results: dict[str, Result]) -> Table:
+    """A row for each variant of each result, with its accuracies alone."""
+    header, rows = overview_table(_variants(results))
     kept = [place for place, column in enumerate(header) if _BRIEF_COLUMNS.match(column)]
     cells = [[str(row[place]).replace(" / ", "/") for place in kept] for row in rows]
     return Table([header[place] for place in kept], cells)
@@ -50,6 +53,12 @@ def _measured(result: Mapping[str, Any], rows: int | None = None) -> Table:
     return Table(result["measured"]["header"], result["measured"]["rows"][:rows])
 
 
+_OF_SEVERAL_RESULTS: dict[str, Callable[[dict[str, Result]], Block]] = {
+    "overview": overview_table,
+    "brief": _brief,
+    "warp": lambda results: diagnostics.warp_table(_variants(results)),
+    "samples": lambda results: diagnostics.samples_table(_variants(results)),
+}
 _OF_ONE_RESULT: dict[str, Callable[[Any], Block]] = {
     "method": _method,
     "verdicts": lambda result: Bullets(verdicts(result)),
@@ -69,10 +78,8 @@ _OF_ONE_RESULT: dict[str, Callable[[Any], Block]] = {
 def fill_tables(page: str, results: Mapping[str, Any]) -> str:
     def filled(block: re.Match[str]) -> str:
         kind, *names = block[2].split()
-        if kind == "overview":
-            content: Block = overview_table({name: choose(results, name, "result") for name in names})
-        elif kind == "brief":
-            content = _brief({name: choose(results, name, "result") for name in names})
+        if kind in _OF_SEVERAL_RESULTS:
+            content = _OF_SEVERAL_RESULTS[kind]({name: choose(results, name, "result") for name in names})
         elif kind == "speed":
             content = speed.section_tables(choose(results, names[0], "result"), names[1])
         else:
@@ -106,9 +113,14 @@ def _run_blocks(name: str, result: Result) -> Iterator[Block]:
     yield _method(result)
     if "variants" in result:
         yield summary_table(result)
-        yield "The description above and the tables below are of the first row."
     if result.get("grid_point"):
         yield f"![Accuracy along the grid]({name}.png)"
+    if result.get("curves"):
+        yield f"![Learning curves, with a line for each seed]({name}-curves.png)"
+    for section in diagnostics.diagnostic_sections(result.get("variants", {"": result})):
+        yield from section.blocks
+    if "variants" in result:
+        yield "The description above and the tables below are of the first row."
     if kind is not FITTED:
         yield describe_kept_steps(result)
     yield kind.accuracy_table(result)

@@ -2,6 +2,7 @@
 
 from labelwarp.research.report.arms import HIERARCHY_MEASURES, arm_title, arms_of, scales_guesses, tuned_arm
 from labelwarp.research.report.facts import (
+    chooses_checkpoints,
     describe_backbone,
     describe_cost,
     describe_data,
@@ -25,6 +26,7 @@ _TARGETS = {
     "batch_oracle": "each batch's target is an oracle, the true frequencies of its hidden labels",
 }
 _IN_NEITHER_PAPER = "in neither paper"
+_OUR_LEARNERS = ("consistency", "agreement")
 
 
 def describe_run(result: Result) -> str:
@@ -38,7 +40,7 @@ def describe_run(result: Result) -> str:
         f"{f' ({_IN_NEITHER_PAPER})' if images['coarse'] else ''} "
         f"and {images['unlabelled']:,} unlabelled images",
         f"{images['validation']:,} more labels for validation, which choose {_chosen_by_validation(result)}",
-        f"`{learner}` learner" + (f" ({_IN_NEITHER_PAPER})" if learner == "consistency" else ""),
+        f"`{learner}` learner" + (f" ({_IN_NEITHER_PAPER})" if learner in _OUR_LEARNERS else ""),
         describe_backbone(result),
         *describe_training(result),
         f"scored on {images[part]:,} {part} images",
@@ -51,11 +53,12 @@ def _chosen_by_validation(result: Result) -> str:
     settings, tuned = result["settings"], tuned_arm(result) or ""
     constraint = settings["constraint"]
     switches = "+Q" in tuned and constraint["target"] == "marked" and constraint["switch_step"] is None
-    *others, last = [
-        "checkpoints",
+    chosen = [
+        *(["checkpoints"] if chooses_checkpoints(result) else []),
         *(["δ"] if "+W" in tuned and settings["warp"]["delta"] is None else []),
         *(["the phase switch"] if switches else []),
     ]
+    *others, last = chosen or ["nothing"]
     return f"{', '.join(others)} and {last}" if others else last
 
 

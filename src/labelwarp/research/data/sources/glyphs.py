@@ -19,8 +19,9 @@ from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION, ImageSet
 from labelwarp.research.data.sources.request import Request
 
 SIZE = 32
-# Each in both cases. Every held-out letter shares its base letter with a training one.
-_LETTERS = {TRAIN: "aàâcçeëęgĝiíkķnñoôörŕsśuûüwẅyÿzź", VALIDATION: "åčéïńõùž", TEST: "äêğîóřšůŵý"}
+# Each in both cases. Held-out letters share their base letter with a training one, so the taxonomy helps,
+# and with three other held-out ones, so it cannot tell them apart.
+_LETTERS = {TRAIN: "acçčegĝğiíîïkķnñńorŕřsśšuwẅŵyÿýzźž", VALIDATION: "éêëęùûüů", TEST: "àâäåóôöõ"}
 _PARTS = {letter: part for part, small in _LETTERS.items() for letter in small + small.upper()}
 _FONTS = [
     *(f"DejaVuSans{style}" for style in ("", "-Bold", "-Oblique", "-BoldOblique")),
@@ -38,7 +39,7 @@ def load(request: Request) -> ImageSet:
             f"The data set 'glyphs' is generated, so it cannot be read from {request.local}. "
             "Unset that path, or choose the data set 'folder' for your own images."
         )
-    stamp = " ".join(map(version, ("matplotlib", "numpy", "pillow")))
+    stamp = " ".join([*map(version, ("matplotlib", "numpy", "pillow")), *_LETTERS.values()])
     return cached(Recipe("glyphs", None, SIZE, stamp, _examples), request.cache)
 
 

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+from labelwarp.project.publishing import publish
+from labelwarp.research.studies.curves import curve_panels
+from labelwarp.research.studies.summary import gather_study
+
+
+def with_curves(result, accuracy):
+    curve = [{"step": 0, "validation": 10.0}, {"step": 5, "validation": accuracy, "loss": 1.0}]
+    result["kept_steps"]["baseline"] = 5
+    return result | {"curves": dict.fromkeys(("baseline", "control", "finetuned"), curve)}
+
+
+def test_each_seed_has_its_line_which_starts_where_pretraining_ended(run_with):
+    runs = [with_curves(run_with({"seed": seed}), 50.0 + seed) for seed in range(2)]
+    panels = curve_panels(gather_study({"M2": runs, "SL": runs[:1]}))
+    assert [panel.get_title() for panel in panels] == ["M2", "M2", "SL", "SL"]
+    tuned = [line.get_xydata().tolist() for line in panels[0].lines if line.get_label() == "+W+Q"]
+    assert tuned == [[[5, 10], [10, 50]], [[5, 10], [10, 51]]]
+
+
+def test_publishing_draws_the_curves_and_links_them(run_with, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = with_curves(run_with(), 50.0) | {"command": "dvc exp run", "commit": "0" * 40}
+    publish(Path("reports/results/run.json"), result)
+    assert Path("reports/results/run-curves.png").read_bytes().startswith(b"\x89PNG")
+    assert "(run-curves.png)" in Path("reports/results/README.md").read_text(encoding="utf-8")
