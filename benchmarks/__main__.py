@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from benchmarks import relations
 from benchmarks.main_job import accuracy, advice, embedding, knowledge, page, refit, scale, shipped, truth
 from benchmarks.section import measure
 from labelwarp.errors import LabelwarpError, choose, exit_on_bad_input
@@ -31,6 +32,7 @@ OF_FIT = {
     "label-curves": advice.curves,
     "label-doubts": advice.wrong_labels,
     "label-page": page.next_photo,
+    "warp-relations": relations.joint_forms,
 }
 OF_SPEED = ("layer", "training", "peer_training", "inference", "svm", "scaling")
 

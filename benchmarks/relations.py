@@ -1,0 +1,127 @@
+"""Each form of the warp as a classifier of frozen features: does it then obey the taxonomy?
+
+The score of image x and node y is ⟨W, V(x, y)⟩, where W is a ridge regression that knows no relation.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from benchmarks.main_job.measured import DRAWS, Measured
+from benchmarks.main_job.photos import Photos, cifar
+from labelwarp import Taxonomy
+from labelwarp.rows import rows_by_class
+from labelwarp.taxonomy.metrics import violation_rates
+from labelwarp.warp import WarpLayer
+from labelwarp.warp.joint import full_warp, rank_one_warp
+
+# Small, because the full warp solves a cone program for each image and node.
+_FAMILIES, _SIBLINGS, _SHOTS, _TESTED = 3, 3, 2, 10
+_DELTAS = (50, 5, 0.1)
+_RIDGE = 0.01  # as a share of a warp's mean squared length
+
+
+class Problem(NamedTuple):
+    taxonomy: Taxonomy
+    h: Tensor  # (images, d), the labelled ones first
+    truth: np.ndarray  # (images,): indices of nodes
+    labelled: int
+
+    @property
+    def anchors(self) -> Tensor:
+        return self.h[: self.labelled]
+
+
+def _outer(features: Tensor, class_matrix: Tensor) -> Tensor:
+    """V(x, y) = r S_yᵀ, (images, nodes, d, nodes)."""
+    return torch.einsum("xd,my->xydm", features, class_matrix.to(features))
+
+
+def no_warp(problem: Problem, _: float) -> Tensor:
+    return _outer(problem.h, torch.eye(len(problem.taxonomy.nodes)))
+
+
+def layer(problem: Problem, delta: float) -> Tensor:
+    warp = WarpLayer(problem.taxonomy, problem.h.shape[1], delta, steps=100).double()
+    warp.set_anchors(problem.anchors)
+    return _outer(warp(problem.h), warp.class_matrix())
+
+
+def rank_one(problem: Problem, delta: float) -> Tensor:
+    """S comes from the labelled images alone."""
+    anchors = problem.anchors
+    warp = WarpLayer(problem.taxonomy, problem.h.shape[1], delta, steps=100).double()
+    warp.set_anchors(anchors)
+    warp.set_class_matrix(rank_one_warp(anchors, anchors, problem.taxonomy, delta).class_matrix)
+    return _outer(warp(problem.h), warp.class_matrix())
+
+
+def full(problem: Problem, delta: float) -> Tensor:
+    tree = problem.taxonomy
+    warps = [full_warp(h, node, problem.anchors, tree, delta) for h in problem.h for node in tree.nodes]
+    return torch.stack(warps).unflatten(0, (len(problem.h), -1))
+
+
+_FORMS: dict[str, Callable[[Problem, float], Tensor]] = {
+    "Layer at S = aI (equation 12)": layer,
+    "Rank one (10–11)": rank_one,
+    "Full (6–8)": full,
+}
+
+
+@torch.no_grad()
+def joint_forms(data: Path) -> Measured:
+    table = Measured(
+        f"Frozen features of CIFAR-100, {_FAMILIES} superclasses of {_SIBLINGS} classes, with {_SHOTS} labelled "
+        f"and {_TESTED} test images a class. A ridge regression on the warps scores every node. "
+        f"Per cent, mean ± SD over {len(DRAWS)} draws of classes and images.",
+        ["Warp", "Accuracy", "Violated implications", "Violated exclusions"],
+    )
+    problems = [draw_problem(cifar(data), seed) for seed in DRAWS]
+    rows = [(f"{name}, δ = {delta:g}", form, delta) for name, form in _FORMS.items() for delta in _DELTAS]
+    for title, form, delta in [("None", no_warp, 0), *rows]:
+        table.add(title, *zip(*(scored(problem, form(problem, delta)) for problem in problems), strict=True))
+    return table
+
+
+def draw_problem(photos: Photos, seed: int) -> Problem:
+    generator, classes = np.random.default_rng(seed), photos.embedded.evidence.classes
+    families: dict[str, list[int]] = {}
+    for label, node in enumerate(classes.nodes):
+        families.setdefault(classes.taxonomy.parents(node)[0], []).append(label)
+    parents = {
+        int(label): str(family)
+        for family in generator.choice(sorted(families), _FAMILIES, replace=False)
+        for label in generator.choice(families[family], _SIBLINGS, replace=False)
+    }
+    tree = Taxonomy([(classes.nodes[label], family) for label, family in parents.items()])
+    rows = [
+        row
+        for part, count in ((photos.train, _SHOTS), (photos.test, _TESTED))
+        for label in parents
+        for row in generator.choice(rows_by_class(photos.truth, part)[label], count, replace=False)
+    ]
+    features = torch.from_numpy(photos.features[rows]).double()
+    truth = np.array([tree.index(classes.nodes[label]) for label in photos.truth[rows]])
+    return Problem(tree, functional.layer_norm(features, features.shape[1:]), truth, _SHOTS * len(parents))
+
+
+def scored(problem: Problem, warps: Tensor) -> tuple[float, float, float]:
+    """The accuracy over the leaves, and the violation rates, on the test images."""
+    tree, count = problem.taxonomy, problem.labelled
+    applies = np.array(
+        [[other in (node, *tree.ancestors(node)) for other in tree.nodes] for node in tree.nodes]
+    )
+    targets = 2.0 * applies[problem.truth[:count]].ravel() - 1
+    known, tested = (part.flatten(0, 1).flatten(1).numpy() for part in (warps[:count], warps[count:]))
+    gram = known @ known.T
+    weights = known.T @ np.linalg.solve(gram + _RIDGE * gram.diagonal().mean() * np.eye(len(gram)), targets)
+    scores, leaves = (tested @ weights).reshape(-1, len(tree.nodes)), np.unique(problem.truth)
+    accuracy = 100 * np.mean(leaves[scores[:, leaves].argmax(axis=1)] == problem.truth[count:])
+    rates = violation_rates(tree, scores)
+    return float(accuracy), rates["implications"], rates["exclusions"]
