@@ -77,8 +77,8 @@ _FORMS: dict[str, Callable[[Problem, float], Tensor]] = {
 @torch.no_grad()
 def joint_forms(data: Path) -> Measured:
     table = Measured(
-        f"Frozen features of CIFAR-100, {_FAMILIES} superclasses of {_SIBLINGS} classes, with {_SHOTS} labelled "
-        f"and {_TESTED} test images a class. A ridge regression on the warps scores every node. "
+        f"Frozen features of CIFAR-100, {_FAMILIES} superclasses of {_SIBLINGS} classes, with {_SHOTS} "
+        f"labelled and {_TESTED} test images a class. A ridge regression on the warps scores every node. "
         f"Per cent, mean ± SD over {len(DRAWS)} draws of classes and images.",
         ["Warp", "Accuracy", "Violated implications", "Violated exclusions"],
     )
