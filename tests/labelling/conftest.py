@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -61,7 +62,12 @@ def start(tmp_path, tiny_encoder, until):
     def run(*arguments):
         command = [sys.executable, "-m", "labelwarp", "label", "photos", "--encoder", str(tiny_encoder)]
         process = subprocess.Popen(
-            [*command, "--no-browser", *arguments], cwd=tmp_path, stdout=subprocess.PIPE, text=True
+            [*command, "--no-browser", *arguments],
+            cwd=tmp_path,
+            stdout=subprocess.PIPE,
+            text=True,
+            # A shell makes its background jobs ignore Ctrl-C, and their children inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         processes.append(process)
         address = re.search(r"http://\S+", process.stdout.readline())[0]
