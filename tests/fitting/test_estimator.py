@@ -7,6 +7,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from labelwarp import LabelwarpError, WarpClassifier
+from labelwarp.readers import limits
 
 
 @parametrize_with_checks([WarpClassifier()])
@@ -66,3 +67,12 @@ def test_frequencies_are_the_prior():
 def test_bad_input_is_named(labels, warp, message):
     with pytest.raises(LabelwarpError, match=message):
         WarpClassifier(warp=warp).fit(np.eye(3), list(labels))
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"), [("IMAGES", "rows"), ("FEATURE_WIDTH", "features a row"), ("CLASSES", "classes")]
+)
+def test_input_past_a_limit_is_refused(monkeypatch, limit, message):
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(LabelwarpError, match=message):
+        WarpClassifier().fit(*load_iris(return_X_y=True))
