@@ -56,9 +56,10 @@ def sinkhorn_shift(candidates: Candidates, frequencies: Frequencies) -> np.ndarr
     by_cell = sparse.csr_array(
         (entries, (rows, cells[candidates.classes].ravel())), (rows[-1] + 1, len(shift))
     )
+    by_image = by_cell.T  # SciPy would build this anew for each product from the left
     for _ in range(_SINKHORN_ROUNDS):
         scales = np.exp(shift)
-        found = scales * ((1 / (by_cell @ scales)) @ by_cell) / by_cell.shape[0]
+        found = scales * (by_image @ (1 / (by_cell @ scales))) / by_cell.shape[0]
         shift = (shift + np.log(frequencies.shares / found.clip(1e-30)).clip(-3, 3)).clip(
             -_LARGEST_SHIFT, _LARGEST_SHIFT
         )

@@ -200,18 +200,20 @@ class Training:
         sample = features[self._pool[:: 1 + len(self._pool) // _LENGTH_SAMPLE]] - head.centre
         shortening = row_dots(head.metric(sample), sample).sum() / max(np.square(sample).sum(), SHORTEST)
         slopes = (head.sharpness / head.mean_lengths).astype(np.float32)
-        directions, read = head.warped_means * slopes[:, None], head.linear.any(axis=0)
+        directions, read = head.warped_means * slopes[:, None], _used_columns(head.linear)
         texts, bias = head.linear[:, read], head.bias + head.log_prior + head.linear @ head.centre
 
         def likeliest(rows: slice) -> Candidates:
-            centred = features[self._pool[rows]] - head.centre
+            centred = features[self._pool[rows]]
+            centred -= head.centre
             lengths = np.sqrt((shortening * row_dots(centred, centred) + head.flatness).clip(SHORTEST))
-            logits = (centred / lengths[:, None]) @ directions.T
+            logits = centred @ directions.T
+            logits /= lengths[:, None]
             logits += bias
             if head.flatness:
                 logits += np.outer(head.flatness / lengths, slopes)
             if texts.size:
-                logits += centred.compress(read, axis=1) @ texts.T
+                logits += centred[:, read] @ texts.T
             coarse = self._allowed[rows] - len(bias)
             logits[coarse >= 0] -= 1e4 * ~self._evidence.coarse[coarse[coarse >= 0]]
             return Candidates.among(logits)
@@ -271,6 +273,12 @@ class Training:
 def rarity(counts: np.ndarray) -> np.ndarray:
     """A class with no image has no noise, and counts as one with a single image."""
     return counts.clip(1 + NOISE) ** -0.5
+
+
+def _used_columns(matrix: np.ndarray) -> slice:
+    """From the first to the last that is not zero. A slice of the features copies nothing."""
+    used = np.flatnonzero(matrix.any(axis=0))
+    return slice(used[0], used[-1] + 1) if len(used) else slice(0)
 
 
 def _mean(rows: np.ndarray) -> np.ndarray:
