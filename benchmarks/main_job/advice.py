@@ -1,13 +1,14 @@
 """Whether suggestions are worth more than random picks, and whether doubts find wrong labels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.main_job.measured import DRAWS, Measured
+from benchmarks.main_job.measured import DRAWS, Measured, resumed
 from benchmarks.main_job.photos import Photos, cifar, grocery
 from labelwarp.fitting.choice import fit_head
 from labelwarp.fitting.doubts import judge_labels
@@ -15,6 +16,7 @@ from labelwarp.fitting.evidence import KNOWLEDGE, UNLABELLED, Evidence
 from labelwarp.fitting.picks import mixed, model_picks, quick_head, random_picks
 from labelwarp.taxonomy.classes import Classes
 
+Loop = Callable[[Evidence, np.ndarray, int], Iterator[Evidence]]
 BUDGETS = (0.5, 1, 2, 3, 4, 6)
 _ROUND = 20
 _SHOTS, _WRONG_SHARE = 4, 0.1
@@ -28,18 +30,23 @@ def curves(data: Path) -> Measured:
         ["", *map(str, BUDGETS)],
     )
     for photos in (grocery(data), cifar(data)):
-        pool = photos.evidence(photos.train[:0], photos.train)
-        for title, start in (("no names", KNOWLEDGE["names"].remove(pool)), ("names", pool)):
-            for arm, loop in (("random", at_random), ("suggested", as_suggested)):
-                runs = [
-                    [
-                        photos.score(fit_head(each).head)
-                        for each in loop(start, photos.truth[photos.train], seed)
-                    ]
-                    for seed in DRAWS
-                ]
-                table.add(f"{photos.title}, {title}, {arm}", *zip(*runs, strict=True))
+        for title, runs in curves_of(photos):
+            table.add(title, *zip(*runs, strict=True))
     return table
+
+
+def curves_of(photos: Photos) -> Iterator[tuple[str, list[list[float]]]]:
+    """Each arm's accuracies (seeds, budgets)."""
+    pool = photos.evidence(photos.train[:0], photos.train)
+    for known, start in (("no names", KNOWLEDGE["names"].remove(pool)), ("names", pool)):
+        for arm, loop in (("random", at_random), ("suggested", as_suggested)):
+            title = f"{photos.title}, {known}, {arm}"
+            run = partial(_curve, photos, start, loop)
+            yield title, [resumed(f"{title}, {seed}", partial(run, seed)) for seed in DRAWS]
+
+
+def _curve(photos: Photos, start: Evidence, loop: Loop, seed: int) -> list[float]:
+    return [photos.score(fit_head(each).head) for each in loop(start, photos.truth[photos.train], seed)]
 
 
 def at_random(start: Evidence, truth: np.ndarray, seed: int) -> Iterator[Evidence]:
