@@ -16,7 +16,7 @@ from labelwarp.labelling.sheet import Sheet
 from labelwarp.labelling.view import Json, View
 from labelwarp.readers.marks import BY_MODEL, CHECKED, NEW_CLASS, NONE_OF_THESE, SKIPPED
 
-_CARDS = 3  # the photo on show, and those that the browser loads ahead
+_CARDS = 5  # the photo on show, and those that the browser loads ahead
 _GRID = 24
 _LEASE = 120.0  # seconds for which one tab's photos are not given to another
 

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import socket
+import sys
 import time
 import webbrowser
 from collections.abc import Callable
@@ -19,10 +20,12 @@ from labelwarp.labelling.job import Job
 from labelwarp.labelling.learner import Learner, in_background
 
 _PAUSE = 0.05
+_TURN = 0.0005  # seconds for which a refit may keep the interpreter; a request asks for it many times
 
 
 def serve(job: Job, port: int, open_browser: bool, say: Callable[[str], None]) -> None:
     """Until Ctrl-C."""
+    sys.setswitchinterval(_TURN)
     with _listener(port) as listener, job.sheet() as sheet, threadpool_limits(1, "blas"):
         learner, token = Learner(job), secrets.token_urlsafe(16)
         desk = Desk(sheet, learner)

@@ -39,6 +39,7 @@ class View:
         self.by_model, self.at_random = adviser.picks(
             _PICKS, [self.rows[each] for each in asked if each in self.rows]
         )
+        self._cards: dict[Pick, Json] = {}
         self.likeliest, self.confidence = self._answers()
         surest = np.argsort(-self.confidence, kind="stable")
         labels = self.evidence.labels
@@ -55,9 +56,12 @@ class View:
         return AT_RANDOM if is_reserved(self.adviser.lots[row]) else BY_MODEL
 
     def card(self, pick: Pick) -> Json:
-        found = self.adviser.explained(pick)
-        guesses = [self._shown(*guess, pick.row, 1) for guess in found.guesses]
-        return {**self.photo(pick.row), "picked": found.picked, "why": found.why, "guesses": guesses}
+        if pick not in self._cards:  # the page asks again after each answer
+            found = self.adviser.explained(pick)
+            guesses = [self._shown(*guess, pick.row, 1) for guess in found.guesses]
+            advice = {"picked": found.picked, "why": found.why, "guesses": guesses}
+            self._cards[pick] = self.photo(pick.row) | advice
+        return self._cards[pick]
 
     def review(self, doubt: Doubt) -> Json:
         label, guess = (self._shown(*each, doubt.row, _EXAMPLES) for each in (doubt.label, doubt.guess))

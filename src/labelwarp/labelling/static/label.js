@@ -9,9 +9,12 @@ const tab = (sessionStorage.tab ??= crypto.randomUUID());
 const unsaved = new Set();
 let cards = [];
 let onShow;
+let queued; // a refresh that has not begun, and so serves later calls too
 
 export function refresh(first = []) {
-  return inTurn(async () => {
+  if (queued && !first.length) return queued;
+  queued = inTurn(async () => {
+    queued = undefined;
     const held = [...new Set([...first, ...cards.map(({ id }) => id)])];
     const fresh = (await request("cards", { tab, held })).filter(({ id }) => !unsaved.has(id));
     // What is on show stays as it is: a key must never pick a guess that has just moved under it.
@@ -19,6 +22,7 @@ export function refresh(first = []) {
     cards = fresh.map((card) => (stays(card) ? onShow : prepared(card)));
     show();
   });
+  return queued;
 }
 
 export function describeEnd({ counts: { left = 0, skipped = 0 } }) {
