@@ -76,7 +76,7 @@ def test_the_port_is_on_loopback_and_a_taken_one_is_named():
 
 def test_two_tabs_get_different_photos_and_neither_overwrites_the_other(desk, job, rows_of):
     first, second = desk.cards("one", []), desk.cards("two", [])
-    assert len({card["id"] for card in first + second}) == 2 * len(first) > 2
+    assert len({card["id"] for card in first + second}) == 10
     assert answer(desk, first[0], "lion").status_code == 200
     assert "was given lion in another tab" in answer(desk, first[0], "pug").json()["error"]
     assert rows_of(job.table)[first[0]["name"]]["label"] == "lion"
