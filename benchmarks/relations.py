@@ -77,7 +77,7 @@ _FORMS: dict[str, Callable[[Problem, float], Tensor]] = {
 @torch.no_grad()
 def joint_forms(data: Path) -> Measured:
     table = Measured(
-        f"Frozen features of CIFAR-100, {_FAMILIES} superclasses of {_SIBLINGS} classes, with {_SHOTS} "
+        f"Frozen features of CIFAR-100, {_FAMILIES} groups of {_SIBLINGS} sibling classes, with {_SHOTS} "
         f"labelled and {_TESTED} test images a class. A ridge regression on the warps scores every node. "
         f"Per cent, mean ± SD over {len(DRAWS)} draws of classes and images.",
         ["Warp", "Accuracy", "Violated implications", "Violated exclusions"],
@@ -94,9 +94,10 @@ def draw_problem(photos: Photos, seed: int) -> Problem:
     families: dict[str, list[int]] = {}
     for label, node in enumerate(classes.nodes):
         families.setdefault(classes.taxonomy.parents(node)[0], []).append(label)
+    large = sorted(family for family, labels in families.items() if len(labels) >= _SIBLINGS)
     parents = {
         int(label): str(family)
-        for family in generator.choice(sorted(families), _FAMILIES, replace=False)
+        for family in generator.choice(large, _FAMILIES, replace=False)
         for label in generator.choice(families[family], _SIBLINGS, replace=False)
     }
     tree = Taxonomy([(classes.nodes[label], family) for label, family in parents.items()])
