@@ -1,3 +1,4 @@
+import copy
 from unittest.mock import Mock
 
 import numpy as np
@@ -41,12 +42,22 @@ def test_feature_widths_are_the_papers(name, size, dim):
     assert Backbone(BackboneSettings(name), size).dim == dim
 
 
-def test_conv4_equals_its_usual_layout():
-    network = Backbone(BackboneSettings("conv4", last_relu=True), 32).network.train()
+@pytest.mark.parametrize("size", [32, 21])
+def test_conv4_trains_and_answers_as_its_usual_layout(size):
+    torch.manual_seed(0)
+    network = Backbone(BackboneSettings("conv4", last_relu=True), size).network.double().train()
+    nn.init.normal_(network[1].weight)  # a negative scale turns the maximum into a minimum
+    nn.init.normal_(network[1].bias)
     blocks = [(network[first], network[first + 1], nn.ReLU(), nn.MaxPool2d(2)) for first in range(0, 16, 4)]
-    usual = nn.Sequential(*(layer for block in blocks for layer in block), nn.Flatten())
-    pixels = torch.randn(4, 3, 32, 32)
-    assert torch.equal(network(pixels), usual(pixels))
+    usual = copy.deepcopy(nn.Sequential(*(layer for block in blocks for layer in block), nn.Flatten()))
+    pixels = (torch.randn(4, 3, size, size).double() + 1).requires_grad_()
+
+    def step(model):
+        features = model(pixels)
+        gradients = torch.autograd.grad(features.square().sum(), [pixels, *model.parameters()])
+        return features, gradients, list(model.buffers()), model.eval()(pixels)
+
+    torch.testing.assert_close(step(network), step(usual))
 
 
 @pytest.mark.parametrize("name", [*NETWORKS, "dinov2", "timm_model"])

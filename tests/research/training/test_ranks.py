@@ -57,7 +57,7 @@ def gradients(task):
     model = objective.model
     for module in model.modules():
         if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
-            module.register_forward_pre_hook(lambda norm, _: setattr(norm, "training", False))
+            module.eval().train = lambda mode=True, norm=module: norm
     model.backbone.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     optimiser = make_optimiser(model, task.settings.finetune)
     optimiser.step = lambda: None
