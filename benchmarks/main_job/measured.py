@@ -39,4 +39,4 @@ def resumed(name: str, run: Callable[[], list[float]]) -> list[float]:
 def _shown(cell: Sequence[float] | str) -> str:
     if isinstance(cell, str):
         return cell
-    return f"{np.mean(cell):.1f}" + (f" ± {np.std(cell, ddof=1):.1f}" if len(cell) > 1 else "")
+    return f"{np.mean(cell):z.1f}" + (f" ± {np.std(cell, ddof=1):.1f}" if len(cell) > 1 else "")
