@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from labelwarp import LabelwarpError
+from labelwarp.warp.solver import solve
+from labelwarp.warp.spaces import space_from_anchors
 
 
 def finite_output(layer, h):
@@ -34,6 +36,16 @@ def test_a_zero_row_gives_zero(problem, anchor_count):
     h[0] = 0
     assert not finite_output(layer, h)[0].any()
     assert layer.error_bound(h)[0] == 0
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("skew", [-9.2, 9.2])
+def test_rows_stay_at_their_solution_long_after_they_reach_it(dtype, skew):
+    torch.manual_seed(0)
+    anchors, h = torch.randn(6, 16, dtype=dtype), torch.randn(200, 16, dtype=dtype)
+    u, _ = solve(space_from_anchors(anchors, *torch.tensor([10, skew], dtype=dtype)), h, 100)
+    margins = u @ anchors.T
+    torch.testing.assert_close(u + (10 * margins + skew * margins.abs()) @ anchors, h, rtol=0, atol=0.01)
 
 
 def test_an_empty_batch(problem, anchor_count):

@@ -66,7 +66,9 @@ def bfgs_direction(gradient: Vector, last: Iterate, floor: Tensor) -> Vector:
     """The two-loop recursion for one pair, s = length·direction and y = the gradient's change."""
     change = tuple(now - before for now, before in zip(gradient, last.gradient, strict=True))
     slope_left = inner(last.direction, gradient)
-    slope_lost = torch.maximum(last.slope - slope_left, floor)
+    slope_lost = last.slope - slope_left
+    # A pair without curvature is rounding noise. Forget it, or the direction's length squares each step.
+    slope_lost = torch.where(slope_lost > floor, slope_lost, torch.inf)
     corrected = add_multiple(gradient, slope_left / slope_lost, change)
     momentum = (inner(corrected, change) - last.length * slope_left) / slope_lost
     return add_multiple(corrected, momentum, last.direction)
