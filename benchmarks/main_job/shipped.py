@@ -3,27 +3,42 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from benchmarks.main_job.accuracy import SHOTS
-from benchmarks.main_job.measured import DRAWS, Measured
+from benchmarks.main_job.measured import DRAWS, Measured, resumed
 from benchmarks.main_job.photos import Photos, grocery
 from labelwarp.encoders.catalogue import DINOV2, find_encoders
 from labelwarp.encoders.compute import Compute
-from labelwarp.encoders.dataset import embed_dataset
+from labelwarp.encoders.dataset import Embedded, embed_dataset
 from labelwarp.encoders.graph import encoder_graph
+from labelwarp.encoders.student import as_student
 from labelwarp.fitting.assessment import decision_rule
 from labelwarp.fitting.choice import WARPS, Fitted, fit_head
+from labelwarp.fitting.duplicates import with_groups
+from labelwarp.fitting.evidence import IGNORED, UNLABELLED
 from labelwarp.images.decode import decode_each, refuse_damaged
 from labelwarp.model_file.graph import Model, attach
 from labelwarp.model_file.parity import head_graph
 from labelwarp.model_file.runtime import open_session
 from labelwarp.timing import alternate
 
+
+class Form(NamedTuple):
+    precision: str = "int8"
+    encoder: str | None = None
+    small: bool = False
+    tune: bool = True
+
+
 _FORMS = {
-    "float32": (None, "float32", False),
-    "int8, the default": (None, "int8", False),
-    "--small": (None, "int8", True),
-    "DINOv2 fitted alone": (DINOV2, "int8", False),
+    "float32": Form("float32"),
+    "int8, the default": Form(),
+    "--small": Form(small=True),
+    "--small, were it not tuned": Form(small=True, tune=False),
+    "DINOv2 fitted alone": Form(encoder=DINOV2),
 }
 
 
@@ -34,9 +49,8 @@ def forms(data: Path) -> Measured:
         ["", *(f"{shots} a class" for shots in SHOTS)],
     )
     for title, form in _FORMS.items():
-        photos = _in_form(grocery(data), *form)
-        fits = ([fit_head(photos.evidence(*photos.draw(shots, seed))) for seed in DRAWS] for shots in SHOTS)
-        table.add(title, *([photos.score(fitted.head) for fitted in drawn] for drawn in fits))
+        score = partial(_scores, grocery(data), form)
+        table.add(title, *(resumed(f"{title} {shots}", partial(score, shots)) for shots in SHOTS))
     return table
 
 
@@ -48,9 +62,9 @@ def costs(data: Path) -> Measured:
     )
     calls, sizes, added = {}, {}, {}
     for title, form in list(_FORMS.items())[:3]:
-        photos = _in_form(grocery(data), *form)
-        fitted = fit_head(photos.evidence(*photos.draw(4, 0)))
-        embedded, classes = photos.embedded, fitted.classes
+        embedded = drawn_in_form(grocery(data), form, shots=4, seed=0)
+        fitted = fit_head(embedded.evidence)
+        classes = fitted.classes
         scales = fitted.evidence.shipped(embedded.scales)
         model = Model(fitted.head, decision_rule(fitted, None), classes.taxonomy, classes.nodes, scales)
         encoders = encoder_graph(embedded.shipped, embedded.preprocessing, embedded.file_precision)
@@ -65,9 +79,21 @@ def costs(data: Path) -> Measured:
     return table
 
 
-def _in_form(photos: Photos, encoder: str | None, precision: str, small: bool) -> Photos:
-    dataset, compute = photos.embedded.dataset, Compute("cpu", precision)
-    return replace(photos, embedded=embed_dataset(dataset, find_encoders(encoder), compute, small=small))
+def drawn_in_form(photos: Photos, form: Form, shots: int, seed: int) -> Embedded:
+    """Every photo keeps its row, and those outside the draw are ignored."""
+    compute = Compute("cpu", form.precision)
+    embedded = embed_dataset(photos.embedded.dataset, find_encoders(form.encoder), compute)
+    (labelled, pool), labels = photos.draw(shots, seed), np.full(len(photos.truth), IGNORED)
+    labels[labelled], labels[pool] = photos.truth[labelled], UNLABELLED
+    evidence = with_groups(replace(embedded.evidence, labels=labels), np.full(len(labels), -1))
+    embedded = replace(embedded, evidence=evidence)
+    return as_student(embedded, compute, seed=0, tune=form.tune) if form.small else embedded
+
+
+def _scores(photos: Photos, form: Form, shots: int) -> list[float]:
+    drawn = (drawn_in_form(photos, form, shots, seed).evidence for seed in DRAWS)
+    logits = (fit_head(each).head.logits(each.shipped(each.features[photos.test])) for each in drawn)
+    return [photos.accuracy(each.argmax(axis=1), photos.test) for each in logits]
 
 
 def _added_by_warps(model: Model, fitted: Fitted) -> list[float]:

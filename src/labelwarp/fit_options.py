@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from labelwarp.encoders.catalogue import Encoder, find_encoders, require_exportable
 from labelwarp.encoders.compute import Compute
+from labelwarp.encoders.dataset import Embedded, embed_dataset
+from labelwarp.encoders.student import as_student
 from labelwarp.errors import LabelwarpError
 from labelwarp.fitting.assessment import require_error_rate
 from labelwarp.fitting.choice import require_warp
@@ -58,3 +60,11 @@ class FitOptions:
                 "apart, and they are not read. Label some images, or use an encoder with a text tower."
             )
         return encoders, self.compute
+
+    def embed(
+        self, dataset: Dataset, encoders: tuple[Encoder, ...], compute: Compute, *, skip_damaged: bool
+    ) -> Embedded:
+        embedded = embed_dataset(
+            dataset, encoders, compute, use_names=self.use_names, skip_damaged=skip_damaged
+        )
+        return as_student(embedded, compute, self.seed) if self.small else embedded

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from labelwarp.encoders.dataset import embed_dataset
 from labelwarp.encoders.export import export_classifier
 from labelwarp.encoders.precision import checked_fit
 from labelwarp.fit_options import FitOptions
@@ -34,14 +33,7 @@ def run(
     """Read, embed, fit, assess, export."""
     dataset = read_dataset(images, labels, **known, options=reading)
     encoders, compute = options.for_embedding(dataset)
-    embed = partial(
-        embed_dataset,
-        dataset,
-        encoders,
-        use_names=options.use_names,
-        skip_damaged=reading.skip_damaged,
-        small=options.small,
-    )
+    embed = partial(options.embed, dataset, encoders, skip_damaged=reading.skip_damaged)
     embedded, fitted = checked_fit(
         embed, partial(fit_head, warp=options.forced_warp, seed=options.seed), compute
     )

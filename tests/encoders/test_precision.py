@@ -76,14 +76,3 @@ def test_the_expected_loss_is_what_a_simulation_loses():
     lost = 100 * (np.mean(truth == 0) - np.mean((logs + noise).argmax(axis=1) == truth))
     assert lost > 3
     assert expected_loss(logs[:2000], noise[:500]) == pytest.approx(lost, rel=0.15)
-
-
-def test_a_small_file_holds_only_the_smallest_encoder(fit, tiny_encoder, write_photos, draw, tmp_path):
-    write_photos(tmp_path / "photos", dict.fromkeys(NAMES, 2))
-    write_photos(tmp_path / "pool", dict.fromkeys(NAMES, 10), seed=1)
-    found = fit("--encoder", tiny_encoder, "--unlabelled", tmp_path / "pool", "--small")
-    model = Classifier.load(tmp_path / "m.onnx")
-    assert found["embedded"] >= 40
-    assert model.features(list(draw("a"))).shape == (1, 64)
-    labels = [each.label for name in NAMES for each in model.predict(draw(name, 10, seed=2))]
-    assert np.mean(np.repeat(NAMES, 10) == labels) > 0.8

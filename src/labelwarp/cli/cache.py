@@ -13,6 +13,8 @@ app = typer.Typer(
     help="Show or clear the feature cache. LABELWARP_CACHE moves it.", invoke_without_command=True
 )
 
+_WHOLE_THINGS = {"graph": "ONNX graph", "weights": "weights"}
+
 Encoders = Annotated[
     list[str] | None,
     typer.Option(
@@ -100,7 +102,7 @@ def show() -> None:
     found = sorted(holdings(), key=lambda holding: (holding.recipe["holds"], holding.recipe["encoder"]))
     print_line(f"{cache_folder()}: {sum(holding.size for holding in found) / 1e6:,.1f} MB")
     for recipe, entries, size in found:
-        holds = "ONNX graph" if recipe["holds"] == "graph" else f"{entries:,} {recipe['holds']}"
+        holds = _WHOLE_THINGS.get(recipe["holds"], f"{entries:,} {recipe['holds']}")
         source = f" in {recipe['precision']}: {recipe['encoder']}" if "precision" in recipe else " of files"
         print_line(f"{size / 1e6:>9,.1f} MB  {holds}{source}")
 

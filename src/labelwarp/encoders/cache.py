@@ -85,7 +85,7 @@ def holdings() -> Iterator[Holding]:
     for note in sorted(cache_folder().glob(f"*/{_RECIPE}")):
         entries = len({digest for file in note.parent.glob(_BATCHES) for digest in _read(file)})
         with suppress(ValueError):  # a damaged note spoils no features
-            yield Holding(read_json(note), entries, sum(map(_size, note.parent.iterdir())))
+            yield Holding(read_json(note), entries, sum(map(_size, note.parent.rglob("*.*"))))
 
 
 def clear_cache() -> None:

@@ -35,7 +35,8 @@ class Compute:
         return "int8" if self._on_cpu else self._fastest_float
 
     @property
-    def of_texts(self) -> str:
+    def of_torch(self) -> str:
+        """Of what runs only in PyTorch: the text towers, and tuning."""
         return self._fastest_float if self.precision in ("auto", "int8") else self.precision
 
     @property

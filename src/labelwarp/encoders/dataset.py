@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.encoders.catalogue import Encoder, image_weights
+from labelwarp.encoders.catalogue import Encoder
 from labelwarp.encoders.compute import Compute
 from labelwarp.encoders.features import ImageFeatures, Progress, embed_texts, preprocessing_for
 from labelwarp.encoders.texts import wordings
@@ -30,6 +30,13 @@ class Rounding(NamedTuple):
     accepted: bool
 
 
+class Tuning(NamedTuple):
+    """What the shipped encoder was tuned on."""
+
+    images: int
+    labels: int  # that could otherwise have tested the model
+
+
 @dataclass(frozen=True, eq=False)
 class Embedded:
     dataset: Dataset
@@ -41,6 +48,7 @@ class Embedded:
     evidence: Evidence
     """Its features are the encoders' side by side, times `scales`. It ignores the test part."""
     scales: np.ndarray  # (d,)
+    widths: list[int]  # of each encoder's features
     test_labels: np.ndarray  # (n,): the class of each test image, and −1 elsewhere
     digests: list[bytes]
     new: int
@@ -48,6 +56,7 @@ class Embedded:
     shipped: tuple[Encoder, ...]
     """The encoders that go into the file."""
     checks: tuple[Rounding, ...] = ()
+    tuning: Tuning | None = None
 
 
 def embed_dataset(
@@ -57,7 +66,6 @@ def embed_dataset(
     *,
     use_names: bool = True,
     skip_damaged: bool = False,
-    small: bool = False,
     progress: Progress | None = None,
 ) -> Embedded:
     """Damaged images and a broken text tower are found before the first image is encoded."""
@@ -88,15 +96,8 @@ def embed_dataset(
     outside = np.array([state == OUTSIDE for state in dataset.states])
     evidence = with_groups(everything.ignoring(tested | outside), _numbered(dataset.groups))
     test_labels = np.where(tested & everything.labelled, everything.labels, -1)
-    shipped = encoders
-    if small and len(encoders) > 1:
-        number = int(np.argmin([image_weights(encoder) for encoder in encoders]))
-        start, shipped = sum(widths[:number]), (encoders[number],)
-        evidence = replace(evidence, student=slice(start, start + widths[number]))
-    precisions = compute.of_images, compute.of_file
-    return Embedded(
-        dataset, encoders, preprocessing, *precisions, evidence, scales, test_labels, digests, new, shipped
-    )
+    made_by = encoders, preprocessing, compute.of_images, compute.of_file
+    return Embedded(dataset, *made_by, evidence, scales, widths, test_labels, digests, new, shipped=encoders)
 
 
 def _text_features(

@@ -94,7 +94,7 @@ class ImageFeatures:
 
         decoded = zip(images, decode_each(list(images.values()), self._preprocessing), strict=True)
         size, threads = pace_of(self._compute)
-        encoded = side_by_side(encode, _batches(decoded, size), threads)
+        encoded = side_by_side(encode, batches(decoded, size), threads)
         return (image for batch in encoded for image in batch.items())
 
     def _store(
@@ -106,7 +106,7 @@ class ImageFeatures:
     ) -> None:
         together = max(_STORED_TOGETHER, pace_of(self._compute).batch)
         with tqdm(desc=title, total=count, unit=" images", mininterval=1, smoothing=0.05) as bar:
-            for files, batch in enumerate(_batches(encoded, together), start=1):
+            for files, batch in enumerate(batches(encoded, together), start=1):
                 bar.update(len(batch))
                 if progress:
                     progress(min(files * together, count), count)
@@ -151,14 +151,14 @@ def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.
     """(n, d), with rows of length one."""
     texts = [text.encode(errors="replace").decode() for text in texts]  # a folder's name may not be UTF-8
     digests = [hashlib.sha256(text.encode()).digest() for text in texts]
-    shelf = _shelf("texts", encoder, compute.of_texts)
+    shelf = _shelf("texts", encoder, compute.of_torch)
     known = shelf.find(digests)
     if fresh := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}:
         from labelwarp.encoders.towers import text_tower
 
-        tower = text_tower(encoder, compute.torch_device(), compute.of_texts)
+        tower = text_tower(encoder, compute.torch_device(), compute.of_torch)
         with tqdm(desc="Reading the names", total=len(fresh), unit=" texts", delay=2, mininterval=1) as bar:
-            for batch in _batches(fresh, _TEXT_BATCH):
+            for batch in batches(fresh, _TEXT_BATCH):
                 known.update(
                     rows := dict(zip(batch, tower([fresh[digest] for digest in batch]), strict=True))
                 )
@@ -173,6 +173,6 @@ def _shelf(holds: str, encoder: Encoder, precision: str, **recipe: Any) -> Shelf
     return Shelf({"holds": holds, **identity, **recipe}, encoder.name)
 
 
-def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     pending = iter(items)
     return iter(lambda: list(islice(pending, size)), [])

@@ -26,7 +26,11 @@ def pace_of(compute: Compute) -> Pace:
     """In int8 each core takes an image of its own, which fits in its cache and waits for no other."""
     if compute.of_images == "int8":
         return Pace(1, usable_cores())
-    return Pace(_CPU_BATCH if compute.torch_device().type == "cpu" else _GPU_BATCH, 1)
+    return Pace(torch_batch(compute), 1)
+
+
+def torch_batch(compute: Compute) -> int:
+    return _CPU_BATCH if compute.torch_device().type == "cpu" else _GPU_BATCH
 
 
 def open_tower(encoder: Encoder, size: int, compute: Compute) -> Tower:

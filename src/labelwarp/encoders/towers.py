@@ -1,6 +1,6 @@
 """An encoder's image and text networks, in PyTorch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,12 +35,13 @@ class ImageTower(nn.Module):
         self.eval().requires_grad_(False)
 
     def forward(self, images: Tensor) -> Tensor:
+        return nn.functional.normalize(self.network(self.pixels(images)).float().flatten(1), dim=1)
+
+    def pixels(self, images: Tensor) -> Tensor:
         pixels = images.permute(0, 3, 1, 2).float()
         if pixels.shape[-1] != self.size:
             pixels = nn.functional.interpolate(pixels, (self.size, self.size), mode="bicubic", antialias=True)
-        dtype = next(self.network.parameters()).dtype
-        features = self.network(((pixels - self.mean) / self.std).to(dtype))
-        return nn.functional.normalize(features.float().flatten(1), dim=1)
+        return ((pixels - self.mean) / self.std).to(next(self.network.parameters()).dtype)
 
 
 def image_tower(
@@ -54,6 +55,23 @@ def image_tower(
         return require_finite(tower(torch.from_numpy(np.stack(images)).to(device)).cpu().numpy(), encoder)
 
     return encode
+
+
+@torch.no_grad()
+def last_block_inputs(
+    dinov2: Encoder, batches: Iterable[Sequence[np.ndarray]], count: int, device: torch.device, precision: str
+) -> Tensor:
+    """bfloat16 (count, tokens, d)."""
+    tower = ImageTower(dinov2).to(device)
+    model: Any = tower.network.to(getattr(torch, precision)).model
+    del model.encoder.layer[-1]
+    model.layernorm = nn.Identity()
+    shape = model.embeddings.position_embeddings.shape[1:]
+    tokens, done = torch.empty(count, *shape, dtype=torch.bfloat16, device=device), 0
+    for images in batches:
+        pixels = tower.pixels(torch.from_numpy(np.stack(images)).to(device))
+        tokens[done : (done := done + len(images))] = model(pixel_values=pixels).last_hidden_state
+    return tokens
 
 
 def traced_tower(encoder: Encoder, size: int) -> onnx.ModelProto:

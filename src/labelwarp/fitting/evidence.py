@@ -26,7 +26,7 @@ class Evidence:
     student: slice | None = None
     """The columns on which alone the shipped model works, once all of them have sorted the pool."""
     picked: np.ndarray | None = None
-    """(n,) bool: the images that a model chose for labelling. They are no fair test, so none is held out."""
+    """(n,) bool: the labels that a model chose or was tuned on. No fair test, so none is held out."""
 
     @classmethod
     def of(cls, features: np.ndarray, labels: Sequence[str | None], classes: Classes) -> Self:
@@ -45,6 +45,11 @@ class Evidence:
     def labelled(self) -> np.ndarray:
         """(n,) bool: the images with one class."""
         return (self.labels >= 0) & (self.labels < len(self.classes))
+
+    @property
+    def pool(self) -> np.ndarray:
+        """(n,) bool: the images whose class is to be guessed."""
+        return ~self.labelled & (self.labels != IGNORED)
 
     @property
     def fair(self) -> np.ndarray:

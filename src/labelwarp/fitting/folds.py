@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from labelwarp.fitting.evidence import IGNORED, Evidence
+from labelwarp.fitting.evidence import Evidence
 from labelwarp.rows import rows_by_class
 
 FOLDS = 4
@@ -133,8 +133,7 @@ def _with_stand_ins(
 def _spare_rows(evidence: Evidence, generator: np.random.Generator) -> np.ndarray:
     """(n,) bool: what a large data set leaves out of every fold. Rare classes keep all their labels."""
     spare, classes = np.zeros(len(evidence.labels), bool), len(evidence.classes)
-    pool = np.flatnonzero(~evidence.labelled & (evidence.labels != IGNORED))
-    spare[generator.permutation(pool)[max(_MOST_POOL, 3 * classes) :]] = True
+    spare[generator.permutation(np.flatnonzero(evidence.pool))[max(_MOST_POOL, 3 * classes) :]] = True
     if evidence.labelled.sum() > _MOST_LABELS:
         fair = evidence.fair
         for rows in rows_by_class(evidence.labels, np.flatnonzero(evidence.labelled)).values():

@@ -74,8 +74,7 @@ class _Sorted(NamedTuple):
 def train(evidence: Evidence, prior: Prior, warp: Warp) -> "Training":
     """A student gets its teacher's sorting of the pool, and of the texts only which classes they liken."""
     teacher = Training(evidence, prior)
-    usual = Settings.usual(evidence, "none" if warp == "none" else "symmetric")
-    sorted_pool = teacher.sort_pool(replace(usual, strength=_POOL_STRENGTH, sharpness=_POOL_SHARPNESS))
+    sorted_pool = teacher.sort_pool(warp)
     if evidence.student is None:
         return teacher
     seen = replace(evidence, features=evidence.shipped(evidence.features), texts={}, student=None)
@@ -90,10 +89,7 @@ class Training:
 
     def __init__(self, evidence: Evidence, prior: Prior) -> None:
         self._evidence, self._prior = evidence, prior
-        self._known = np.flatnonzero(evidence.labelled)
-        self._pool = np.flatnonzero(
-            (evidence.labels == UNLABELLED) | (evidence.labels >= len(evidence.classes))
-        )
+        self._known, self._pool = np.flatnonzero(evidence.labelled), np.flatnonzero(evidence.pool)
         self._origin = _mean(
             evidence.features[np.r_[self._known, self._pool][:: 1 + len(evidence.labels) // 1000]]
         )
@@ -102,8 +98,9 @@ class Training:
         self._guesses: tuple[_Moments, np.ndarray] | None = None
         self._update_means()
 
-    def sort_pool(self, settings: Settings) -> _Sorted | None:
-        found = None
+    def sort_pool(self, warp: Warp) -> _Sorted | None:
+        usual = Settings.usual(self._evidence, "none" if warp == "none" else "symmetric")
+        settings, found = replace(usual, strength=_POOL_STRENGTH, sharpness=_POOL_SHARPNESS), None
         for _ in range(ROUNDS if len(self._pool) else 0):
             self.accept(found := self._guess(settings))
         return found

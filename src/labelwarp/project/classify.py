@@ -16,7 +16,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from labelwarp.encoders.compute import Compute
-from labelwarp.encoders.dataset import Embedded, Rounding, embed_dataset
+from labelwarp.encoders.dataset import Embedded, Rounding
 from labelwarp.encoders.digests import content_digests
 from labelwarp.encoders.precision import checked_fit
 from labelwarp.errors import LabelwarpError, require_known_version
@@ -70,14 +70,8 @@ def save_split(dataset: Dataset) -> None:
 def embed(settings: Settings, dataset: Dataset, precision: str | None = None) -> Embedded:
     options = FitOptions(**choices_of(settings))
     encoders, compute = options.for_embedding(replace(dataset, notes=()))  # `download` showed the notes
-    embedded = embed_dataset(
-        dataset,
-        encoders,
-        replace(compute, precision=precision or compute.precision),
-        use_names=options.use_names,
-        skip_damaged=settings.data.skip_damaged,
-        small=options.small,
-    )
+    chosen = replace(compute, precision=precision or compute.precision)
+    embedded = options.embed(dataset, encoders, chosen, skip_damaged=settings.data.skip_damaged)
     return replace(embedded, file_precision=compute.of_file)
 
 

@@ -121,6 +121,17 @@ def cautions(findings: Findings) -> list[str]:
             f"The model picked {picked:,} of the labelled photos. They teach it, but only the other "
             f"{int(fitted.evidence.fair.sum()):,} test it."
         )
+    if tuning := findings.embedded.tuning:
+        found.append(
+            f"The small encoder was tuned on {tuning.images:,} photos, with the help of {tuning.labels:,} "
+            "labels that therefore do not test it. The gains below leave out what the tuning took from each "
+            "input."
+        )
+    elif fitted.evidence.student:
+        found.append(
+            "The small encoder was not tuned, which takes DINOv2 and several photos of most classes, with or "
+            "without labels."
+        )
     if empty := [each.name for each in findings.class_results() if not each.labels]:
         found.append(f"Classes without a labelled photo ({len(empty):,}): {listed(empty, 5)}.")
     if fitted.evidence.texts and fitted.prior.text_trust < _LOW_TRUST:
@@ -144,8 +155,8 @@ def cautions(findings: Findings) -> list[str]:
 
 
 def _picked_by_model(findings: Findings) -> int:
-    evidence = findings.embedded.evidence
-    return int(evidence.labelled.sum() - evidence.fair.sum())
+    evidence, tuning = findings.embedded.evidence, findings.embedded.tuning
+    return int(evidence.labelled.sum() - evidence.fair.sum()) - (tuning.labels if tuning else 0)
 
 
 def next_steps(findings: Findings) -> list[str]:

@@ -1,0 +1,126 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+import labelwarp
+from labelwarp.encoders import last_block
+from labelwarp.encoders.catalogue import find_encoder
+from labelwarp.encoders.towers import last_block_inputs
+from labelwarp.files import read_json
+from labelwarp.fitting.evidence import UNLABELLED, Evidence
+from labelwarp.fitting.lesson import plan_lesson
+from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.classes import Classes
+
+NAMES = ("cat/lion", "cat/lynx", "dog/fox", "dog/wolf")
+
+
+@pytest.fixture(scope="module")
+def dinov2(tmp_path_factory):
+    """Every weight is drawn, so that a mix-up of two norms or scales shows."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 3, "mlp_ratio": 2}
+    model = transformers.Dinov2Model(transformers.Dinov2Config(**sizes, image_size=32, patch_size=16))
+    for weights in model.parameters():
+        noise = torch.randn_like(weights)
+        weights.data = noise / weights[0].numel() ** 0.5 if weights.ndim > 1 else weights + 0.2 * noise
+    model.save_pretrained(folder := tmp_path_factory.mktemp("encoders") / "tiny-dinov2")
+    return folder
+
+
+def block_of(folder, images):
+    tokens = last_block_inputs(
+        find_encoder(str(folder)), [images], len(images), torch.device("cpu"), "float32"
+    )
+    shape = last_block.Shape.of(read_json(folder / "config.json"))
+    return tokens, load_file(folder / "model.safetensors"), shape
+
+
+def report_of(model, folder):
+    model.save(folder / "model.onnx")
+    return (folder / "model.html").read_text(encoding="utf-8")
+
+
+def clusters(labels_each, pool_each):
+    """Four classes far apart, with each one's labelled rows first. Neighbouring rows form a group."""
+    truth = np.repeat(np.arange(4), np.add(labels_each, pool_each))
+    known = np.concatenate([np.arange(a + b) < a for a, b in zip(labels_each, pool_each, strict=True)])
+    features = np.eye(4, 32)[truth] + 0.05 * np.random.default_rng(0).normal(size=(len(truth), 32))
+    names = [*"abcd"]
+    classes = Classes(tuple(names), tuple(names), Taxonomy.flat(names))
+    evidence = Evidence.of(features, np.where(known, np.array(names)[truth], None), classes)
+    return replace(evidence, groups=np.arange(len(truth)) // 2), truth
+
+
+def test_the_class_token_is_what_transformers_computes(dinov2, draw):
+    images = list(draw("a", 5))
+    tokens, weights, shape = block_of(dinov2, images)
+    found = torch.nn.functional.normalize(last_block.class_token(tokens.float(), weights, shape))
+    np.testing.assert_allclose(
+        found, labelwarp.embed(images, encoders=dinov2, precision="float32"), atol=0.005
+    )
+
+
+def test_tuning_changes_the_last_block_alone_and_separates_new_images(dinov2, draw):
+    def separation(weights):
+        features = torch.nn.functional.normalize(last_block.class_token(new.float(), weights, shape))
+        by_class = features.unflatten(0, (4, -1))
+        return by_class.mean(1).var(0).sum() / by_class.var(1).mean(0).sum()
+
+    tokens, weights, shape = block_of(dinov2, [image for name in NAMES for image in draw(name, 80)])
+    new, *_ = block_of(dinov2, [image for name in NAMES for image in draw(name, 20, seed=1)])
+    tuned = last_block.tune(tokens, np.repeat([3, 5, 6, 9], 80), weights, shape, seed=0)
+    changed = {name for name in weights if not torch.equal(weights[name], tuned[name])}
+    assert changed and all(name.startswith(("encoder.layer.1.", "layernorm.")) for name in changed)
+    assert separation(tuned) > 1.2 * separation(weights)
+
+
+def test_the_lesson_knows_nothing_of_the_labels_that_test_it():
+    evidence, truth = clusters([7, 7, 4, 1], [9, 9, 10, 11])
+    lesson = plan_lesson(evidence, seed=0)
+    testing = evidence.labelled & ~lesson.spent
+    assert set(truth[testing]) == {0, 1, 2} and set(truth[lesson.spent]) == {0, 1, 2, 3}
+    assert not np.isin(evidence.groups[lesson.rows], evidence.groups[testing]).any()
+    assert (evidence.labels[lesson.rows] == UNLABELLED).sum() >= 37
+    assert (lesson.classes == truth[lesson.rows]).all()
+    misleading = np.where(testing[:, None], 100 * np.roll(evidence.features, 1, axis=1), evidence.features)
+    np.testing.assert_equal(plan_lesson(replace(evidence, features=misleading), seed=0), lesson)
+
+
+def test_a_pool_of_few_classes_is_no_lesson():
+    assert plan_lesson(clusters([2, 2, 2, 2], [40, 40, 0, 0])[0], seed=0) is None
+
+
+@pytest.fixture
+def fit(tiny_encoder, write_photos, tmp_path):
+    write_photos(tmp_path / "photos", dict.fromkeys(NAMES, 4))
+    write_photos(tmp_path / "pool", dict.fromkeys(NAMES, 10), seed=1)
+    return lambda other: labelwarp.fit(
+        tmp_path / "photos", unlabelled=tmp_path / "pool", encoders=[tiny_encoder, other], small=True
+    )
+
+
+def test_a_small_file_holds_the_tuned_encoder_alone(fit, dinov2, draw, monkeypatch, tmp_path):
+    model, images = fit(dinov2), list(draw("a", 3))
+    features = model.features(images)
+    assert features.shape == (3, 24)
+    assert np.abs(features - labelwarp.embed(images, encoders=dinov2)).max() > 0.005
+    assert "tuned on 48 photos, with the help of 8 labels" in report_of(model, tmp_path)
+    assert "The model picked" not in report_of(model, tmp_path)
+    labels = [each.label for name in NAMES for each in model.predict(draw(name, 10, seed=2))]
+    assert np.mean(np.repeat(NAMES, 10) == labels) > 0.8
+    monkeypatch.delattr(last_block, "tune")
+    np.testing.assert_array_equal(fit(dinov2).features(images), features)
+
+
+def test_another_kind_of_encoder_ships_as_it_is(fit, dinov2, draw, tmp_path):
+    other = shutil.copytree(dinov2, tmp_path / "other")
+    (other / "config.json").write_text((other / "config.json").read_text().replace('"gelu"', '"relu"'))
+    model, images = fit(other), list(draw("a", 3))
+    np.testing.assert_allclose(model.features(images), labelwarp.embed(images, encoders=other), atol=1e-3)
+    assert "was not tuned" in report_of(model, tmp_path)
