@@ -87,6 +87,7 @@ learner:
   temperature: 0.5
   sharpening: 0.2
   latent: 128
+  initial_kl_weight: 1.0
   conditional: false
   decoder: convolutional
   decoder_width: 16

@@ -11,7 +11,7 @@ recipes:
     learner: {weight: 0.0001}
   kingmas_m2:  # z is inferred from the image and its class, and the bound sums over all classes
     when: {dataset: [mnist, fashion_mnist], preset: [long], learner: [m2]}
-    learner: {conditional: true, exact_sum: true, weight: 0.02}
+    learner: {conditional: true, exact_sum: true, weight: 0.02, initial_kl_weight: 4, ramp: 0.7}
   shot_vae:
     when: {learner: [shot_vae]}
     learner: {weight: 0.001}

@@ -65,7 +65,7 @@ _RULES: dict[str, Rule] = {
     "labels.unlabelled_images warp.unlabelled_anchors augment.noise learner.weight": _at_least(0),
     "constraint.noise constraint.weight constraint.reconstruction_weight": _at_least(0),
     "constraint.switch_accuracy constraint.switch_step distort.rotation learner.sharpening": _at_least(0),
-    "learner.temperature learner.pixel_deviation": _POSITIVE,
+    "learner.temperature learner.pixel_deviation learner.initial_kl_weight": _POSITIVE,
     "backbone.dropout distort.stretch distort.shift distort.elastic distort.jitter": _FRACTION,
     "distort.cutout distort.feature_dropout": _FRACTION,
     "labels.coarse_fraction learner.finetune_ramp learner.confidence constraint.tolerance": _SHARE,

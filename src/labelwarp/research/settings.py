@@ -134,6 +134,7 @@ class LearnerSettings:
     temperature: float = 0.5
     sharpening: float = 0.2
     latent: int = 128
+    initial_kl_weight: float = 1.0
     conditional: bool = False
     decoder: str = "convolutional"
     decoder_width: int = 16

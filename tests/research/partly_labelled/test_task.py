@@ -131,6 +131,20 @@ def test_the_exact_sum_is_the_mean_over_drawn_classes(task_with, monkeypatch):
     assert loss({"learner.exact_sum": True}) == pytest.approx(weights.numpy() @ drawn, rel=1e-5)
 
 
+@pytest.mark.parametrize(("step", "surplus"), [(0, 4), (5, 2), (10, 0), (20, 0)])
+def test_the_weight_of_the_divergence_falls_to_one(task_with, step, surplus):
+    def loss(weight):
+        params = {"learner.name": "m2", "learner.weight": 1, "learner.initial_kl_weight": weight}
+        objective = objective_of(task_with(params | {"warp.enabled": False}))
+        objective.ramp_steps, moments = 10, objective.model.generator.moments
+        moments.weight.data.zero_()
+        moments.bias.data = torch.tensor([3.0] * 4 + [0.0] * 4)  # KL(N(3, 1)‖N(0, 1)) = 4.5 nats a latent
+        return objective.loss(step, np.random.default_rng(0)).item()
+
+    both_bounds = 2 * 4 * 4.5 * generative.ramp(step / 10)
+    assert loss(5) - loss(1) == pytest.approx(surplus * both_bounds, abs=0.02)
+
+
 @pytest.mark.parametrize(("learner", "anchors"), [("supervised", 20 + 96), ("m2", 20)])
 def test_unlabelled_images_join_the_anchors_only_without_a_decoder(task_with, learner, anchors):
     assert len(objective_of(task_with({"learner.name": learner})).model.warping.layer.anchors) == anchors

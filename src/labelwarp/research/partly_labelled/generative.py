@@ -24,10 +24,14 @@ def ramp(maturity: float, length: float = 1.0) -> float:
 def negative_bounds(batch: Batch) -> Tensor:
     """−λ·ELBO_L − λ·ELBO_U."""
     learner, count = batch.learner, len(batch.model.classes)
+    # While z is dear, the decoder learns to take the class from y, and not from z.
+    kl_weight = 1 + (learner.initial_kl_weight - 1) * max(0.0, 1 - batch.maturity)
 
     def costs(view: View, classes: Tensor) -> Tensor:
         normal = _standard_normal(batch, len(view.inputs))
-        return batch.model.image_costs(view.inputs, view.features, classes, normal, learner.pixel_deviation)
+        return batch.model.image_costs(
+            view.inputs, view.features, classes, normal, learner.pixel_deviation, kl_weight
+        )
 
     labelled = variational.labelled_bound(costs(batch.labelled, _one_hot(batch)[None])[0], count)
     view = batch.unlabelled

@@ -83,7 +83,13 @@ class PartlyLabelledModel(WarpableModel):
         return self.run(self.generator.decoder, codes).unflatten(0, classes.shape[:2])
 
     def image_costs(
-        self, images: Tensor, features: Tensor, classes: Tensor, normal: Tensor, deviation: float
+        self,
+        images: Tensor,
+        features: Tensor,
+        classes: Tensor,
+        normal: Tensor,
+        deviation: float,
+        kl_weight: float = 1.0,
     ) -> Tensor:
         """−log p(x|y, z) + KL(q(z)‖p(z)) under `classes` (k, n, classes). -> (k, n)
 
@@ -93,7 +99,7 @@ class PartlyLabelledModel(WarpableModel):
         pixels = self.generator.decoder.target(images)
         q = self.generator.posterior_given(classes, features, pixels)
         logits = self.decode(q.sample(normal), classes)
-        return self.generator.pixel_cost(logits, pixels, deviation) + gaussian_kl(q)
+        return self.generator.pixel_cost(logits, pixels, deviation) + kl_weight * gaussian_kl(q)
 
     def to_weights(self, **facts: Any) -> Weights:
         """Without the autoencoder, which only training reads."""
