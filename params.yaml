@@ -45,7 +45,7 @@ head:                     # fewshot
   name: proto             # proto, ridge, svm
 
 learner:                  # semisupervised and constraint
-  name: supervised        # supervised, m2, shot_vae, semantic, or consistency (ours)
+  name: supervised        # supervised, m2, shot_vae, semantic; ours: consistency, agreement
 
 labels:                   # semisupervised and constraint: how many training images keep their label
   fraction: null
