@@ -32,6 +32,10 @@ class Form(NamedTuple):
     small: bool = False
     tune: bool = True
 
+    @property
+    def compute(self) -> Compute:
+        return Compute("cpu", self.precision)
+
 
 _FORMS = {
     "float32": Form("float32"),
@@ -49,7 +53,7 @@ def forms(data: Path) -> Measured:
         ["", *(f"{shots} a class" for shots in SHOTS)],
     )
     for title, form in _FORMS.items():
-        score = partial(_scores, grocery(data), form)
+        score = partial(_scores, _in_form(grocery(data), form), form)
         table.add(title, *(resumed(f"{title} {shots}", partial(score, shots)) for shots in SHOTS))
     return table
 
@@ -62,7 +66,7 @@ def costs(data: Path) -> Measured:
     )
     calls, sizes, added = {}, {}, {}
     for title, form in list(_FORMS.items())[:3]:
-        embedded = drawn_in_form(grocery(data), form, shots=4, seed=0)
+        embedded = _drawn(_in_form(grocery(data), form), form, shots=4, seed=0)
         fitted = fit_head(embedded.evidence)
         classes = fitted.classes
         scales = fitted.evidence.shipped(embedded.scales)
@@ -79,19 +83,22 @@ def costs(data: Path) -> Measured:
     return table
 
 
-def drawn_in_form(photos: Photos, form: Form, shots: int, seed: int) -> Embedded:
+def _in_form(photos: Photos, form: Form) -> Photos:
+    embedded = embed_dataset(photos.embedded.dataset, find_encoders(form.encoder), form.compute)
+    return replace(photos, embedded=embedded)
+
+
+def _drawn(photos: Photos, form: Form, shots: int, seed: int) -> Embedded:
     """Every photo keeps its row, and those outside the draw are ignored."""
-    compute = Compute("cpu", form.precision)
-    embedded = embed_dataset(photos.embedded.dataset, find_encoders(form.encoder), compute)
     (labelled, pool), labels = photos.draw(shots, seed), np.full(len(photos.truth), IGNORED)
     labels[labelled], labels[pool] = photos.truth[labelled], UNLABELLED
-    evidence = with_groups(replace(embedded.evidence, labels=labels), np.full(len(labels), -1))
-    embedded = replace(embedded, evidence=evidence)
-    return as_student(embedded, compute, seed=0, tune=form.tune) if form.small else embedded
+    evidence = with_groups(replace(photos.embedded.evidence, labels=labels), np.full(len(labels), -1))
+    embedded = replace(photos.embedded, evidence=evidence)
+    return as_student(embedded, form.compute, seed=0, tune=form.tune) if form.small else embedded
 
 
 def _scores(photos: Photos, form: Form, shots: int) -> list[float]:
-    drawn = (drawn_in_form(photos, form, shots, seed).evidence for seed in DRAWS)
+    drawn = (_drawn(photos, form, shots, seed).evidence for seed in DRAWS)
     logits = (fit_head(each).head.logits(each.shipped(each.features[photos.test])) for each in drawn)
     return [photos.accuracy(each.argmax(axis=1), photos.test) for each in logits]
 
