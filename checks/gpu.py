@@ -7,7 +7,6 @@ temporary project, so this one's settings and results stay as they are.
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,19 +17,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 
+from checks.bare_project import ROOT, STAGES, environment, make_bare_project
 from labelwarp.errors import LabelwarpError, exit_on_bad_input, listed
-from labelwarp.files import read_json, write_json, write_text
+from labelwarp.files import read_json, write_json
 from labelwarp.model_file.runtime import starts_cuda
-from labelwarp.project.layout import INFERENCE_SPEED, PARAMS, RUN, WATCHED
+from labelwarp.project.layout import INFERENCE_SPEED, RUN
 from labelwarp.project.results import FORMAT_VERSION
 
-_ROOT = Path(__file__).resolve().parents[1]
 _SHORT_PAPER_RUN = {
     "preset": "paper",
-    "data": {"path": "data/local"},
-    "taxonomy": {"path": "taxonomies"},
     "pretrain": {"steps": 200, "validate_every": 100},
     "finetune": {"steps": 100, "validate_every": 50},
 }
@@ -49,12 +45,11 @@ class Steps:
 
     def run(self, title: str, *arguments: str, folder: Path, **outputs: Path) -> bool:
         started, step = time.monotonic(), self.results["steps"].setdefault(title, {"passed": False})
-        paths = os.pathsep.join([str(_ROOT), str(_ROOT / "src"), os.environ.get("PYTHONPATH", "")])
         try:
             finished = subprocess.run(
                 [sys.executable, "-m", *arguments],
                 cwd=folder,
-                env=os.environ | {"PYTHONPATH": paths},
+                env=environment(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
@@ -76,13 +71,9 @@ class Steps:
 
 
 def train_and_time(steps: Steps, project: Path, device: str) -> None:
-    shutil.copytree(_ROOT / "taxonomies", project / "taxonomies")
-    write_text(project / "data/local/.gitkeep", "")
-    write_text(project / PARAMS, yaml.safe_dump(_SHORT_PAPER_RUN | {"device": device}))
-    for file in (Path("dvc.yaml"), WATCHED):
-        write_text(project / file, (_ROOT / file).read_text(encoding="utf-8"))
+    make_bare_project(project, _SHORT_PAPER_RUN | {"device": device})
     outputs = {"gather": {"run": RUN}, "benchmark": {"speed": INFERENCE_SPEED}}
-    for stage in yaml.safe_load((_ROOT / "dvc.yaml").read_bytes())["stages"]:
+    for stage in STAGES:
         if not steps.run(stage, "labelwarp.project.stage", stage, folder=project, **outputs.get(stage, {})):
             return
     # The other benchmarks compare with libraries that only `make bench` installs, or take minutes.
@@ -111,7 +102,7 @@ def main(arguments: list[str]) -> None:
     }
     steps = Steps(given.out, about | {"steps": {}}, time.monotonic() + 60 * given.minutes)
     os.environ["LABELWARP_TEST_DEVICE"] = given.device
-    steps.run("tests", "pytest", "-q", "--tb=short", "-m", "gpu", "tests/research/devices", folder=_ROOT)
+    steps.run("tests", "pytest", "-q", "--tb=short", "-m", "gpu", "tests/research/devices", folder=ROOT)
     with tempfile.TemporaryDirectory() as project:
         train_and_time(steps, Path(project), given.device)
     if steps.failed:

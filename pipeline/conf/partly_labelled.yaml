@@ -24,7 +24,7 @@ recipes:
   agreement:
     when: {learner: [agreement]}
     learner: {weight: 2, distort_labelled: true}
-    constraint: {weight: 2, reconstruction_weight: 0}
+    constraint: {weight: 10, reconstruction_weight: 0}
   frozen:  # only the linear classifier and S train, on cached features, in less time than compiling would take
     when: {pretrained: [frozen]}
     backbone: {frozen: true}

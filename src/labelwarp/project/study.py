@@ -28,10 +28,7 @@ log = logging.getLogger(__name__)
 def run_study(
     path: Path, overrides: Mapping[str, Any], name: str | None = None, only_arms: Sequence[str] = ()
 ) -> Path:
-    """Run the members that this commit lacks, and publish all of them under `name` or the file's.
-
-    A study with a grid also gets a figure, beside its result.
-    """
+    """Run the members that this commit lacks, and publish all of them under `name` or the file's."""
     require_project()
     destination, commit = result_path(name or path.stem), current_commit()
     members = members_of(read_mapping(path), path, only_arms, overrides)
@@ -39,20 +36,28 @@ def run_study(
     for member in members:  # a typo in the last member should not wait for the others
         compose_settings(params | member.overrides)
 
-    runs: dict[str, list[Result]] = {}
+    runs = []
     for number, member in enumerate(members, start=1):
         log.info("Member %d of %d: %s", number, len(members), member.variant)
-        run = _run_member(path.stem, member, params)
-        runs.setdefault(member.variant, []).append(
-            {**run, "study_arm": member.arm, "grid_point": member.point}
-        )
+        runs.append(_run_member(path.stem, member, params))
     flags = [*(["--name", name] if name else []), *(word for arm in only_arms for word in ("--arm", arm))]
     command = command_line(["labelwarp", "study", portable(path.as_posix()), *flags], dict(overrides))
-    result: Result = {"command": command, "commit": commit, **gather_study(runs)}
+    publish_study(destination, members, runs, command, commit)
+    return destination
+
+
+def publish_study(
+    destination: Path, members: Sequence[Member], runs: Sequence[Result], command: str, commit: str
+) -> None:
+    """A study with a grid also gets a figure, beside its result."""
+    variants: dict[str, list[Result]] = {}
+    for member, run in zip(members, runs, strict=True):
+        placed: Result = {**run, "study_arm": member.arm, "grid_point": member.point}
+        variants.setdefault(member.variant, []).append(placed)
+    result: Result = {"command": command, "commit": commit, **gather_study(variants)}
     publish(destination, result)
     if result["grid_point"]:
         write_bytes(destination.with_suffix(".png"), draw_study(result))
-    return destination
 
 
 def _run_member(study: str, member: Member, params: Mapping[str, Any]) -> Result:

@@ -1,0 +1,98 @@
+"""Studies whose members run side by side: `python -m checks.studies NAME... --data FOLDER --jobs 12`.
+
+One member leaves a GPU idle most of the time. The stages are those of `labelwarp study`, but need neither
+Git nor DVC. Finished members and checkpoints stay under --work, so a second call goes on from there. Only
+--publish needs Git: copy that folder to a checkout of the same commit, and repeat the command with it.
+"""
+
+import argparse
+import hashlib
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+from checks.bare_project import ROOT, environment, make_bare_project
+from labelwarp.errors import LabelwarpError, choose, exit_on_bad_input, listed
+from labelwarp.files import read_json
+from labelwarp.project.compose import compose_settings, parse_overrides, read_mapping
+from labelwarp.project.layout import RUN
+from labelwarp.project.publishing import command_line, result_path
+from labelwarp.project.study import publish_study
+from labelwarp.project.tools import current_commit
+from labelwarp.research.studies.members import Member, members_of
+from labelwarp.threads import usable_cores
+
+_CODE = ("src/**/*.py", "pipeline/stages/*.py", "pipeline/conf/**/*.yaml", "taxonomies/*.*")
+_LOG = "log.txt"
+
+
+@cache
+def _code_digest() -> bytes:
+    files = (file for pattern in _CODE for file in sorted(ROOT.glob(pattern)))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
+def project_of(member: Member, work: Path) -> Path:
+    """The same on every machine, and another after any change to the code."""
+    settings = json.dumps(member.overrides, sort_keys=True).encode()
+    return work / hashlib.sha256(_code_digest() + settings).hexdigest()[:12]
+
+
+def run_member(project: Path, member: Member, *, data: Path | None, threads: int) -> bool:
+    """Whether it finished."""
+    if (project / RUN).exists():
+        return True
+    dataset = compose_settings(member.overrides).dataset
+    local = {"data.path": str((data / dataset).absolute())} if data else {}
+    make_bare_project(project, member.overrides | local)
+    (shared := project.parent / "cache").mkdir(exist_ok=True)
+    if not (project / ".cache").is_symlink():
+        (project / ".cache").symlink_to(Path("..") / shared.name)
+    with (project / _LOG).open("a") as log:
+        failed = subprocess.run(
+            [sys.executable, "-m", "checks.member"],
+            cwd=project,
+            env=environment() | {"OMP_NUM_THREADS": str(threads)},
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            check=False,
+        ).returncode
+    print(f"{dataset}, {member.variant}, {project.name}: {'FAILED' if failed else 'finished'}", flush=True)
+    return not failed
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m checks.studies", description=__doc__)
+    parser.add_argument("names", nargs="+", help="of files in studies/; members start in this order")
+    parser.add_argument("--data", type=Path, help="has a copy of each data set, under its name in `dataset`")
+    parser.add_argument("--jobs", type=int, default=1, help="members that run at once")
+    parser.add_argument("--work", type=Path, default=Path(".cache/studies"), help="keeps the members")
+    parser.add_argument("--publish", action="store_true", help="write the results to reports/results")
+    parser.add_argument("-S", action="append", default=[], metavar="KEY=VALUE", help="for every member")
+    given = parser.parse_args(arguments)
+    files, overrides = {file.stem: file for file in ROOT.glob("studies/*.yaml")}, parse_overrides(given.S)
+    paths = [choose(files, name, "study") for name in given.names]
+    studies = {path.stem: members_of(read_mapping(path), path, given=overrides) for path in paths}
+    projects = {project_of(member, given.work): member for study in studies.values() for member in study}
+    for member in projects.values():
+        compose_settings(member.overrides)
+    commit = current_commit() if given.publish else None
+
+    run = partial(run_member, data=given.data, threads=max(1, usable_cores() // given.jobs))
+    with ThreadPoolExecutor(given.jobs) as pool:
+        finished = dict(zip(projects, pool.map(run, projects, projects.values()), strict=True))
+    if failed := [project / _LOG for project in projects if not finished[project]]:
+        raise LabelwarpError(f"Some members failed. Their logs say why: {listed(failed)}.")
+    for name, members in studies.items() if commit else ():
+        words = ["python", "-m", "checks.studies", name, *["--data", "/path/to/data"] * bool(given.data)]
+        command = command_line([*words, "--jobs", str(given.jobs), "--publish"], overrides)
+        runs = [read_json(project_of(member, given.work) / RUN) for member in members]
+        publish_study(result_path(name), members, runs, command, str(commit))
+
+
+if __name__ == "__main__":
+    with exit_on_bad_input():
+        main(sys.argv[1:])
