@@ -1,4 +1,4 @@
-"""A project whose stages run without Git, DVC or an installed labelwarp, as on a borrowed GPU machine."""
+"""A project whose stages run without Git or DVC, as on a borrowed GPU machine."""
 
 import os
 import shutil

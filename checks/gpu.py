@@ -1,7 +1,7 @@
-"""Everything that needs a GPU, in eight minutes: `make test-gpu`, or `PYTHONPATH=src python -m checks.gpu`.
+"""Everything that needs a GPU, in eight minutes: `make test-gpu`, or `python -m checks.gpu`.
 
 It runs the tests marked `gpu`, a short run of the `paper` preset on `glyphs`, and benchmarks on that run.
-It needs no network, Git, DVC or installed labelwarp, and ONNX Runtime may lack CUDA. The run has a
+It needs no network, Git or DVC, and ONNX Runtime may lack CUDA. The run has a
 temporary project, so this one's settings and results stay as they are.
 """
 

@@ -57,6 +57,22 @@ def tiny_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_dinov2(tmp_path_factory):
+    """Every weight is drawn, so that a mix-up of two norms or scales shows."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 3, "mlp_ratio": 2}
+    model = transformers.Dinov2Model(transformers.Dinov2Config(**sizes, image_size=32, patch_size=16))
+    for weights in model.parameters():
+        noise = torch.randn_like(weights)
+        weights.data = noise / weights[0].numel() ** 0.5 if weights.ndim > 1 else weights + 0.2 * noise
+    model.save_pretrained(folder := tmp_path_factory.mktemp("encoders") / "tiny-dinov2")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def draw():
     """uint8 (count, 32, 32, 3): a name's colour pattern under noise. `cat/lion` resembles `cat/lynx`."""
 

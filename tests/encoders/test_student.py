@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-import transformers
 from safetensors.torch import load_file
 
 import labelwarp
@@ -18,19 +17,6 @@ from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes
 
 NAMES = ("cat/lion", "cat/lynx", "dog/fox", "dog/wolf")
-
-
-@pytest.fixture(scope="module")
-def dinov2(tmp_path_factory):
-    """Every weight is drawn, so that a mix-up of two norms or scales shows."""
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 3, "mlp_ratio": 2}
-    model = transformers.Dinov2Model(transformers.Dinov2Config(**sizes, image_size=32, patch_size=16))
-    for weights in model.parameters():
-        noise = torch.randn_like(weights)
-        weights.data = noise / weights[0].numel() ** 0.5 if weights.ndim > 1 else weights + 0.2 * noise
-    model.save_pretrained(folder := tmp_path_factory.mktemp("encoders") / "tiny-dinov2")
-    return folder
 
 
 def block_of(folder, images):
@@ -57,23 +43,23 @@ def clusters(labels_each, pool_each):
     return replace(evidence, groups=np.arange(len(truth)) // 2), truth
 
 
-def test_the_class_token_is_what_transformers_computes(dinov2, draw):
+def test_the_class_token_is_what_transformers_computes(tiny_dinov2, draw):
     images = list(draw("a", 5))
-    tokens, weights, shape = block_of(dinov2, images)
+    tokens, weights, shape = block_of(tiny_dinov2, images)
     found = torch.nn.functional.normalize(last_block.class_token(tokens.float(), weights, shape))
     np.testing.assert_allclose(
-        found, labelwarp.embed(images, encoders=dinov2, precision="float32"), atol=0.005
+        found, labelwarp.embed(images, encoders=tiny_dinov2, precision="float32"), atol=0.005
     )
 
 
-def test_tuning_changes_the_last_block_alone_and_separates_new_images(dinov2, draw):
+def test_tuning_changes_the_last_block_alone_and_separates_new_images(tiny_dinov2, draw):
     def separation(weights):
         features = torch.nn.functional.normalize(last_block.class_token(new.float(), weights, shape))
         by_class = features.unflatten(0, (4, -1))
         return by_class.mean(1).var(0).sum() / by_class.var(1).mean(0).sum()
 
-    tokens, weights, shape = block_of(dinov2, [image for name in NAMES for image in draw(name, 80)])
-    new, *_ = block_of(dinov2, [image for name in NAMES for image in draw(name, 20, seed=1)])
+    tokens, weights, shape = block_of(tiny_dinov2, [image for name in NAMES for image in draw(name, 80)])
+    new, *_ = block_of(tiny_dinov2, [image for name in NAMES for image in draw(name, 20, seed=1)])
     tuned = last_block.tune(tokens, np.repeat([3, 5, 6, 9], 80), weights, shape, seed=0)
     changed = {name for name in weights if not torch.equal(weights[name], tuned[name])}
     assert changed and all(name.startswith(("encoder.layer.1.", "layernorm.")) for name in changed)
@@ -105,21 +91,21 @@ def fit(tiny_encoder, write_photos, tmp_path):
     )
 
 
-def test_a_small_file_holds_the_tuned_encoder_alone(fit, dinov2, draw, monkeypatch, tmp_path):
-    model, images = fit(dinov2), list(draw("a", 3))
+def test_a_small_file_holds_the_tuned_encoder_alone(fit, tiny_dinov2, draw, monkeypatch, tmp_path):
+    model, images = fit(tiny_dinov2), list(draw("a", 3))
     features = model.features(images)
     assert features.shape == (3, 24)
-    assert np.abs(features - labelwarp.embed(images, encoders=dinov2)).max() > 0.005
+    assert np.abs(features - labelwarp.embed(images, encoders=tiny_dinov2)).max() > 0.005
     assert "tuned on 48 photos, with the help of 8 labels" in report_of(model, tmp_path)
     assert "The model picked" not in report_of(model, tmp_path)
     labels = [each.label for name in NAMES for each in model.predict(draw(name, 10, seed=2))]
     assert np.mean(np.repeat(NAMES, 10) == labels) > 0.8
     monkeypatch.delattr(last_block, "tune")
-    np.testing.assert_array_equal(fit(dinov2).features(images), features)
+    np.testing.assert_array_equal(fit(tiny_dinov2).features(images), features)
 
 
-def test_another_kind_of_encoder_ships_as_it_is(fit, dinov2, draw, tmp_path):
-    other = shutil.copytree(dinov2, tmp_path / "other")
+def test_another_kind_of_encoder_ships_as_it_is(fit, tiny_dinov2, draw, tmp_path):
+    other = shutil.copytree(tiny_dinov2, tmp_path / "other")
     (other / "config.json").write_text((other / "config.json").read_text().replace('"gelu"', '"relu"'))
     model, images = fit(other), list(draw("a", 3))
     np.testing.assert_allclose(model.features(images), labelwarp.embed(images, encoders=other), atol=1e-3)
