@@ -24,13 +24,14 @@ from labelwarp.files import read_json, write_json
 from labelwarp.model_file.runtime import starts_cuda
 from labelwarp.project.layout import INFERENCE_SPEED, RUN
 from labelwarp.project.results import FORMAT_VERSION
+from labelwarp.threads import usable_cores
 
 _SHORT_PAPER_RUN = {
     "preset": "paper",
     "pretrain": {"steps": 200, "validate_every": 100},
     "finetune": {"steps": 100, "validate_every": 50},
 }
-_SHOWN_LINES = 30
+_SHOWN_LINES = 300
 _SHARE_OF_A_STEP = 0.6  # of the time that is left, so that a slow step leaves some to the others
 
 
@@ -102,7 +103,8 @@ def main(arguments: list[str]) -> None:
     }
     steps = Steps(given.out, about | {"steps": {}}, time.monotonic() + 60 * given.minutes)
     os.environ["LABELWARP_TEST_DEVICE"] = given.device
-    steps.run("tests", "pytest", "-q", "--tb=short", "-m", "gpu", "tests/research/devices", folder=ROOT)
+    tests = ("pytest", "-q", "--tb=short", f"--numprocesses={min(4, usable_cores())}", "-m", "gpu")
+    steps.run("tests", *tests, "tests/research/devices", folder=ROOT)
     with tempfile.TemporaryDirectory() as project:
         train_and_time(steps, Path(project), given.device)
     if steps.failed:
