@@ -6,3 +6,4 @@ arms:
   M2, S not shared: {learner.name: m2, warp.share_with_decoder: false}
   SHOT-VAE: {learner.name: shot_vae}
   consistency (ours): {learner.name: consistency}
+  consistency (ours), threshold 0.5: {learner: {name: consistency, confidence: 0.5}}
