@@ -6,7 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
+import yaml
 from PIL import Image
+
+from labelwarp.research.settings import dotted
+from labelwarp.research.studies.members import Member
 
 TINY = """
 task: fewshot
@@ -118,6 +123,21 @@ def test_a_study_reuses_training_skips_what_is_done_and_fails_with_a_member(proj
     assert result["arms"]["baseline"] == project.read("reports/comparison.json")["arms"]["baseline"]
     assert "Running stage" not in project.run("labelwarp", "study", "off.yaml")
     assert "failed" in project.run("labelwarp", "study", "off.yaml", "-S", "evaluate.ways=50", fails=True)
+
+
+def test_members_without_dvc_share_training_and_score_as_dvc_does(project, root, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(root)
+    from checks.studies import run_member
+
+    places = {"data.path": str(project.images), "taxonomy.path": str(project.folder / "taxonomy.csv")}
+    settings = dict(dotted(yaml.safe_load(TINY))) | places | {"warp.enabled": False}
+    for name, episodes in (("first", 20), ("second", 5)):
+        member = Member(name, settings | {"evaluate.episodes": episodes}, name, {})
+        assert run_member(tmp_path / name, member, data=None, threads=torch.get_num_threads())
+    assert "Starting from step 0" in (tmp_path / "first/log.txt").read_text()
+    assert "Starting from step 0" not in (tmp_path / "second/log.txt").read_text()
+    arms = json.loads((tmp_path / "first/reports/run.json").read_text())["arms"]
+    assert arms["baseline"] == project.read("reports/comparison.json")["arms"]["baseline"]
 
 
 def test_only_an_up_to_date_run_is_published(project):
