@@ -3,5 +3,4 @@ settings: {task: semisupervised, dataset: mnist, preset: long, warp.enabled: fal
 arms:
   SL: {learner.name: supervised}
   M2: {learner.name: m2}
-  M2, constant KL weight: {learner: {name: m2, initial_kl_weight: 1}}
 seeds: [0, 1, 2]
