@@ -10,6 +10,7 @@ import hashlib
 import json
 import subprocess
 import sys
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -41,16 +42,29 @@ def project_of(member: Member, work: Path) -> Path:
     return work / hashlib.sha256(_code_digest() + settings).hexdigest()[:12]
 
 
-def run_member(project: Path, member: Member, *, data: Path | None, threads: int) -> bool:
-    """Whether it finished."""
-    if (project / RUN).exists():
-        return True
+def run_members(projects: Mapping[Path, Member], *, data: Path | None, jobs: int) -> None:
+    waiting = {project: member for project, member in projects.items() if not (project / RUN).exists()}
+    # One after another, since Hydra's state is global.
+    titles = [_prepare(project, member, data) for project, member in waiting.items()]
+    with ThreadPoolExecutor(jobs) as pool:
+        finished = list(pool.map(partial(_run, threads=max(1, usable_cores() // jobs)), waiting, titles))
+    if failed := [project / _LOG for project, done in zip(waiting, finished, strict=True) if not done]:
+        raise LabelwarpError(f"Some members failed. Their logs say why: {listed(failed)}.")
+
+
+def _prepare(project: Path, member: Member, data: Path | None) -> str:
+    """Returns the member's title."""
     dataset = compose_settings(member.overrides).dataset
     local = {"data.path": str((data / dataset).absolute())} if data else {}
     make_bare_project(project, member.overrides | local)
     (shared := project.parent / "cache").mkdir(exist_ok=True)
     if not (project / ".cache").is_symlink():
         (project / ".cache").symlink_to(Path("..") / shared.name)
+    return f"{dataset}, {member.variant}, {project.name}"
+
+
+def _run(project: Path, title: str, *, threads: int) -> bool:
+    """Whether it finished."""
     with (project / _LOG).open("a") as log:
         failed = subprocess.run(
             [sys.executable, "-m", "checks.member"],
@@ -60,7 +74,7 @@ def run_member(project: Path, member: Member, *, data: Path | None, threads: int
             stderr=subprocess.STDOUT,
             check=False,
         ).returncode
-    print(f"{dataset}, {member.variant}, {project.name}: {'FAILED' if failed else 'finished'}", flush=True)
+    print(f"{title}: {'FAILED' if failed else 'finished'}", flush=True)
     return not failed
 
 
@@ -77,15 +91,9 @@ def main(arguments: list[str]) -> None:
     paths = [choose(files, name, "study") for name in given.names]
     studies = {path.stem: members_of(read_mapping(path), path, given=overrides) for path in paths}
     projects = {project_of(member, given.work): member for study in studies.values() for member in study}
-    for member in projects.values():
-        compose_settings(member.overrides)
     commit = current_commit() if given.publish else None
 
-    run = partial(run_member, data=given.data, threads=max(1, usable_cores() // given.jobs))
-    with ThreadPoolExecutor(given.jobs) as pool:
-        finished = dict(zip(projects, pool.map(run, projects, projects.values()), strict=True))
-    if failed := [project / _LOG for project in projects if not finished[project]]:
-        raise LabelwarpError(f"Some members failed. Their logs say why: {listed(failed)}.")
+    run_members(projects, data=given.data, jobs=given.jobs)
     for name, members in studies.items() if commit else ():
         words = ["python", "-m", "checks.studies", name, *["--data", "/path/to/data"] * bool(given.data)]
         command = command_line([*words, "--jobs", str(given.jobs), "--publish"], overrides)

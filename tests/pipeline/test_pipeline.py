@@ -127,15 +127,18 @@ def test_a_study_reuses_training_skips_what_is_done_and_fails_with_a_member(proj
 
 def test_members_without_dvc_share_training_and_score_as_dvc_does(project, root, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(root)
-    from checks.studies import run_member
+    from checks.studies import run_members
 
     places = {"data.path": str(project.images), "taxonomy.path": str(project.folder / "taxonomy.csv")}
     settings = dict(dotted(yaml.safe_load(TINY))) | places | {"warp.enabled": False}
-    for name, episodes in (("first", 20), ("second", 5)):
-        member = Member(name, settings | {"evaluate.episodes": episodes}, name, {})
-        assert run_member(tmp_path / name, member, data=None, threads=torch.get_num_threads())
-    assert "Starting from step 0" in (tmp_path / "first/log.txt").read_text()
-    assert "Starting from step 0" not in (tmp_path / "second/log.txt").read_text()
+    members = {
+        tmp_path / name: Member(name, settings | {"evaluate.episodes": episodes}, name, {})
+        for name, episodes in (("first", 20), ("second", 5))
+    }
+    run_members(members, data=None, jobs=2)
+    assert all((folder / "reports/run.json").exists() for folder in members)
+    logs = "".join((folder / "log.txt").read_text() for folder in members)
+    assert logs.count("Starting from step 0") == 2  # pretraining and the control, once each
     arms = json.loads((tmp_path / "first/reports/run.json").read_text())["arms"]
     assert arms["baseline"] == project.read("reports/comparison.json")["arms"]["baseline"]
 
