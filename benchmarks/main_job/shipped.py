@@ -15,7 +15,7 @@ from labelwarp.encoders.compute import Compute
 from labelwarp.encoders.dataset import Embedded, embed_dataset
 from labelwarp.encoders.graph import encoder_graph
 from labelwarp.encoders.student import as_student
-from labelwarp.fitting.assessment import decision_rule
+from labelwarp.fitting.assessment import assess, decision_rule
 from labelwarp.fitting.choice import WARPS, Fitted, fit_head
 from labelwarp.fitting.duplicates import with_groups
 from labelwarp.fitting.evidence import IGNORED, UNLABELLED
@@ -49,12 +49,20 @@ _FORMS = {
 def forms(data: Path) -> Measured:
     table = Measured(
         "Balanced test accuracy on Grocery with its pool, over 5 draws. Each form is embedded in its own "
-        "precision.",
-        ["", *(f"{shots} a class" for shots in SHOTS)],
+        f"precision. The range is the one stated at {SHOTS[-1]} labels a class.",
+        ["", *(f"{shots} a class" for shots in SHOTS), "Mean range", "It held"],
     )
     for title, form in _FORMS.items():
-        score = partial(_scores, _in_form(grocery(data), form), form)
-        table.add(title, *(resumed(f"{title} {shots}", partial(score, shots)) for shots in SHOTS))
+        score = partial(_score, _in_form(grocery(data), form), form)
+        runs = np.array(
+            [
+                [resumed(f"{title} {shots} {seed}", partial(score, shots, seed)) for seed in DRAWS]
+                for shots in SHOTS
+            ]
+        )
+        accuracy, low, high = runs[-1].T
+        held = f"{np.sum((low <= accuracy) & (accuracy <= high))} of {len(DRAWS)}"
+        table.add(title, *runs[..., 0].tolist(), f"{low.mean():.0f} to {high.mean():.0f}", held)
     return table
 
 
@@ -97,10 +105,11 @@ def _drawn(photos: Photos, form: Form, shots: int, seed: int) -> Embedded:
     return as_student(embedded, form.compute, seed=0, tune=form.tune) if form.small else embedded
 
 
-def _scores(photos: Photos, form: Form, shots: int) -> list[float]:
-    drawn = (_drawn(photos, form, shots, seed).evidence for seed in DRAWS)
-    logits = (fit_head(each).head.logits(each.shipped(each.features[photos.test])) for each in drawn)
-    return [photos.accuracy(each.argmax(axis=1), photos.test) for each in logits]
+def _score(photos: Photos, form: Form, shots: int, seed: int) -> list[float]:
+    """The accuracy, and the ends of the stated range: 0 and 100 if there is none."""
+    fitted = fit_head(evidence := _drawn(photos, form, shots, seed).evidence)
+    logits = fitted.head.logits(evidence.shipped(evidence.features[photos.test]))
+    return [photos.accuracy(logits.argmax(axis=1), photos.test), *(assess(fitted).estimate or (0, 100))]
 
 
 def _added_by_warps(model: Model, fitted: Fitted) -> list[float]:

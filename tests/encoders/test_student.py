@@ -1,3 +1,4 @@
+import re
 import shutil
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from labelwarp.encoders import last_block
 from labelwarp.encoders.catalogue import find_encoder
 from labelwarp.encoders.towers import last_block_inputs
 from labelwarp.files import read_json
+from labelwarp.fitting.duplicates import with_neighbours
 from labelwarp.fitting.evidence import UNLABELLED, Evidence
 from labelwarp.fitting.lesson import plan_lesson
 from labelwarp.taxonomy import Taxonomy
@@ -78,6 +80,24 @@ def test_the_lesson_knows_nothing_of_the_labels_that_test_it():
     np.testing.assert_equal(plan_lesson(replace(evidence, features=misleading), seed=0), lesson)
 
 
+def test_the_scene_of_a_label_that_tests_stays_out_of_the_lesson():
+    evidence, _ = clusters([4] * 4, [20] * 4)
+    scenes = np.arange(96) // 24 * 4 + np.arange(96) % 4  # each has one label and five of the pool
+    features = evidence.features + 0.7 * np.eye(16, 32, 8, np.float32)[scenes]
+    lesson = plan_lesson(with_neighbours(replace(evidence, features=features, groups=None)), seed=0)
+    assert set(scenes[lesson.rows]) == set(scenes[lesson.spent]) and len(lesson.rows) == 48
+
+
+def test_one_of_few_labels_does_not_take_the_whole_pool_along():
+    evidence = with_neighbours(replace(clusters([2, 0, 0, 0], [40] * 4)[0], groups=None))
+    assert 2 < np.isin(evidence.groups, evidence.groups[:2]).sum() < 42
+
+
+def test_many_labels_give_a_quarter_to_the_test():
+    evidence = replace(clusters([100] * 4, [0] * 4)[0], groups=None)
+    assert plan_lesson(evidence, seed=0).spent.sum() == 300
+
+
 def test_a_pool_of_few_classes_is_no_lesson():
     assert plan_lesson(clusters([2, 2, 2, 2], [40, 40, 0, 0])[0], seed=0) is None
 
@@ -96,8 +116,10 @@ def test_a_small_file_holds_the_tuned_encoder_alone(fit, tiny_dinov2, draw, monk
     features = model.features(images)
     assert features.shape == (3, 24)
     assert np.abs(features - labelwarp.embed(images, encoders=tiny_dinov2)).max() > 0.005
-    assert "tuned on 48 photos, with the help of 8 labels" in report_of(model, tmp_path)
-    assert "The model picked" not in report_of(model, tmp_path)
+    report = report_of(model, tmp_path)
+    # Of the pool's 40 photos, those nearest to the other eight labels stay out.
+    assert 8 < int(re.search(r"tuned on (\d+) photos, with the help of 8 labels", report)[1]) < 8 + 40
+    assert "The model picked" not in report and "a drift of 12 points" in report
     labels = [each.label for name in NAMES for each in model.predict(draw(name, 10, seed=2))]
     assert np.mean(np.repeat(NAMES, 10) == labels) > 0.8
     monkeypatch.delattr(last_block, "tune")

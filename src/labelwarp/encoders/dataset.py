@@ -11,7 +11,7 @@ from labelwarp.encoders.compute import Compute
 from labelwarp.encoders.features import ImageFeatures, Progress, embed_texts, preprocessing_for
 from labelwarp.encoders.texts import wordings
 from labelwarp.fitting.duplicates import with_groups
-from labelwarp.fitting.evidence import Evidence
+from labelwarp.fitting.evidence import DRIFT, Evidence
 from labelwarp.images.decode import Preprocessing
 from labelwarp.readers.dataset import Dataset, without_damaged
 from labelwarp.readers.marks import BY_MODEL, OUTSIDE
@@ -91,6 +91,7 @@ def embed_dataset(
         texts=texts,
         frequencies=dataset.frequencies,
         picked=np.array([picked == BY_MODEL for picked in dataset.picked]),
+        drift=drift_of(encoders),
     )
     tested = np.array([part == "test" for part in dataset.parts])
     outside = np.array([state == OUTSIDE for state in dataset.states])
@@ -98,6 +99,11 @@ def embed_dataset(
     test_labels = np.where(tested & everything.labelled, everything.labels, -1)
     made_by = encoders, preprocessing, compute.of_images, compute.of_file
     return Embedded(dataset, *made_by, evidence, scales, widths, test_labels, digests, new, shipped=encoders)
+
+
+def drift_of(shipped: Sequence[Encoder]) -> float:
+    """An encoder that learnt without text likens photos of one scene, so held-out labels flatter it more."""
+    return DRIFT if any(encoder.reads_text for encoder in shipped) else 2 * DRIFT
 
 
 def _text_features(

@@ -10,10 +10,11 @@ from tqdm import tqdm
 from labelwarp.encoders.cache import Shelf
 from labelwarp.encoders.catalogue import Encoder, find_encoder, image_weights
 from labelwarp.encoders.compute import Compute
-from labelwarp.encoders.dataset import Embedded, Tuning
+from labelwarp.encoders.dataset import Embedded, Tuning, drift_of
 from labelwarp.encoders.features import ImageFeatures, batches
 from labelwarp.encoders.running import torch_batch
 from labelwarp.files import read_json, write_bytes
+from labelwarp.fitting.duplicates import with_neighbours
 from labelwarp.fitting.lesson import Lesson, plan_lesson
 from labelwarp.images.decode import decode_each, refuse_damaged
 from labelwarp.locks import exclusive
@@ -23,12 +24,15 @@ _WEIGHTS = "model.safetensors"
 
 def as_student(embedded: Embedded, compute: Compute, seed: int, *, tune: bool = True) -> Embedded:
     """With the smallest encoder as the only one to ship, tuned if it and the images allow that."""
-    encoders, widths, evidence = list(embedded.encoders), embedded.widths, embedded.evidence
+    encoders, widths = list(embedded.encoders), embedded.widths
     if len(encoders) == 1:
         return embedded
     number = int(np.argmin([image_weights(encoder) for encoder in encoders]))
     columns = slice(sum(widths[:number]), sum(widths[: number + 1]))
-    frozen = replace(embedded, shipped=(encoders[number],), evidence=replace(evidence, student=columns))
+    # The teacher labels the pool's photos of a held-out label's scene, and the student would recognise it.
+    evidence, shipped = with_neighbours(embedded.evidence), (encoders[number],)
+    student = replace(evidence, student=columns, drift=drift_of(shipped))
+    frozen = replace(embedded, shipped=shipped, evidence=student)
     if not (tune and _is_tunable(encoders[number]) and (lesson := plan_lesson(evidence, seed))):
         return frozen
     encoders[number] = tuned = _tuned(encoders[number], embedded, lesson, compute, seed)
@@ -41,7 +45,7 @@ def as_student(embedded: Embedded, compute: Compute, seed: int, *, tune: bool = 
         frozen,
         encoders=tuple(encoders),
         shipped=(tuned,),
-        evidence=replace(frozen.evidence, features=features, picked=~evidence.fair | lesson.spent),
+        evidence=replace(student, features=features, picked=~evidence.fair | lesson.spent),
         tuning=Tuning(len(lesson.rows), int(np.sum(lesson.spent & evidence.fair))),
     )
 

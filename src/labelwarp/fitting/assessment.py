@@ -112,7 +112,7 @@ def assess(
         held_out = folds.rows, folds.truth, trial.log_probabilities.argmax(axis=1)
         found = replace(
             found,
-            estimate=estimate_accuracy(trial.right, folds),
+            estimate=estimate_accuracy(trial.right, folds, evidence.drift),
             warps={warp: WarpScore(scored.get(warp), None) for warp in WARPS},
             answers=score_answers(rule, decisions, folds.truth, _traffic(fitted)),
             outcomes=Outcomes(*(column[folds.left > 0] for column in held_out)),

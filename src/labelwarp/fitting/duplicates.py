@@ -9,12 +9,13 @@ from scipy.sparse.csgraph import connected_components
 
 from labelwarp.fitting.evidence import IGNORED, Evidence
 from labelwarp.fitting.vectors import chunks, unit
-from labelwarp.rows import rows_by_class
+from labelwarp.rows import rows_by_class, spread
 
 # Of the median squared distance between any two images, and between two images of one class.
 _OF_ALL, _OF_ONE_CLASS = 0.12, 0.45
 _SAMPLE = 1000
 _ROUNDING = 1e-5
+_NEIGHBOURHOODS = 4  # in a class, at least
 
 
 class Pairs(NamedTuple):
@@ -92,6 +93,21 @@ def with_groups(evidence: Evidence, given: np.ndarray) -> Evidence:
     return replace(
         evidence, groups=connected_components(graph, directed=False)[1][: len(labels)].astype(np.int64)
     )
+
+
+def with_neighbours(evidence: Evidence) -> Evidence:
+    """The pool's images join the group of their nearest label, however far it is.
+
+    Where labels are few, some of the pool stands in for more, so that no label takes a whole class along.
+    """
+    labelled, pool = np.flatnonzero(evidence.labelled), np.flatnonzero(evidence.pool)
+    groups = np.arange(len(evidence.labels)) if evidence.groups is None else evidence.groups.copy()
+    free = pool[~np.isin(groups[pool], groups[labelled])]
+    stand_ins = spread(free, max(_NEIGHBOURHOODS * len(evidence.classes) - len(labelled), 0))
+    rows, others, _ = nearest(evidence.features, free, np.r_[labelled, stand_ins], np.inf)
+    joining = evidence.labelled[others]
+    groups[rows[joining]] = groups[others[joining]]
+    return replace(evidence, groups=groups)
 
 
 def find_duplicates(evidence: Evidence, test_rows: np.ndarray) -> Duplicates:

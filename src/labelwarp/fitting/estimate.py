@@ -14,22 +14,20 @@ from labelwarp.fitting.scores import Estimate
 
 _DEVIATIONS = 1.645  # 90% of a normal distribution
 _BETWEEN_CLASSES = 0.25  # the share of the variance of one answer that is its class's
-DRIFT = 0.06
-"""A further error of the lower end: labels gathered together are more alike than later photos are."""
 _SHARED_TRAINING = 1.2  # folds share most of their labels, so their mistakes are not independent
 WIDEST = 0.4
 _USEFUL_HALF_WIDTH = 0.08
 _FEWEST_CELLS = 6
 
 
-def estimate_accuracy(right: np.ndarray, folds: Folds) -> Estimate | None:
+def estimate_accuracy(right: np.ndarray, folds: Folds, drift: float) -> Estimate | None:
     """None where the labels cannot tell."""
     if len(np.unique(folds.cell[folds.left > 0])) < _FEWEST_CELLS:
         return None
     mean, variance = _posterior(right, folds)
     rate = _smoothed_rate(right, folds)
     low, high = wilson(mean, rate * (1 - rate) / (_SHARED_TRAINING * variance))
-    low = max(mean - math.hypot(mean - low, DRIFT), 0)
+    low = max(mean - math.hypot(mean - low, drift), 0)
     return Estimate(round(100 * float(low), 1), round(100 * float(high), 1)) if high - low <= WIDEST else None
 
 

@@ -94,9 +94,8 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         found = np.array(named, given.dtype if set(classes.names) <= values.keys() else str)
         self._order = np.argsort(found)
         self.classes_, self._head, self.warp_ = found[self._order], fitted.head, fitted.settings.warp
-        self.estimate_ = (
-            estimate_accuracy(fitted.trial.right, fitted.folds) if fitted.trial and fitted.folds else None
-        )
+        trial, folds = fitted.trial, fitted.folds
+        self.estimate_ = estimate_accuracy(trial.right, folds, evidence.drift) if trial and folds else None
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

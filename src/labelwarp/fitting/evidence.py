@@ -11,6 +11,7 @@ from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.frequencies import Frequencies
 
 UNLABELLED, IGNORED = -1, -2
+DRIFT = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Evidence:
     """The columns on which alone the shipped model works, once all of them have sorted the pool."""
     picked: np.ndarray | None = None
     """(n,) bool: the labels that a model chose or was tuned on. No fair test, so none is held out."""
+    drift: float = DRIFT
+    """A further error of the range's lower end: labels gathered together are more alike than later photos."""
 
     @classmethod
     def of(cls, features: np.ndarray, labels: Sequence[str | None], classes: Classes) -> Self:

@@ -13,6 +13,7 @@ from labelwarp.rows import rows_by_class
 _MOST_IMAGES = 5000  # whose tokens take 1 GB
 # Tuning forgets what its images do not show, so they must show most classes.
 _ENOUGH_IMAGES, _ENOUGH_CLASSES = 4, 0.75
+_ENOUGH_TO_TEST = 80
 
 
 class Lesson(NamedTuple):
@@ -34,10 +35,11 @@ def plan_lesson(evidence: Evidence, seed: int) -> Lesson | None:
 
 
 def _kept_for_testing(evidence: Evidence, generator: np.random.Generator) -> np.ndarray:
-    """(n,) bool: half of each class's labels, by whole groups. No class gives up its last label."""
+    """(n,) bool: a quarter of the labels, or up to half of few, by whole groups. Each class keeps one."""
     labels, rows = evidence.labels, np.flatnonzero(evidence.fair)
     groups = np.arange(len(labels)) if evidence.groups is None else evidence.groups
-    kept = deal_groups(groups, labels, rows, 2, generator)[groups] == 1
+    parts = min(max(len(rows) // _ENOUGH_TO_TEST, 2), 4)
+    kept = deal_groups(groups, labels, rows, parts, generator)[groups] == 1
     emptied = np.flatnonzero((evidence.ignoring(kept).shots == 0) & (evidence.shots > 0))
     return kept & ~np.isin(groups, groups[np.isin(labels, emptied)])
 

@@ -31,7 +31,7 @@ def standing_of(view: View) -> Standing:
         trial = hold_out(evidence, folds, train_folds(evidence, folds, "symmetric"), Settings.usual(evidence))
         np.add.at(tested, folds.truth, 1)
         np.add.at(right, folds.truth, trial.right)
-        if estimate := estimate_accuracy(trial.right, folds):
+        if estimate := estimate_accuracy(trial.right, folds, evidence.drift):
             point = Point(int(np.sum(evidence.labels >= 0)), estimate.low, estimate.high)
     doubts = [view.review(doubt) for doubt in view.adviser.doubts()[:_MOST_DOUBTS]]
     return Standing(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts)

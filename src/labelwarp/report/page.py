@@ -13,7 +13,6 @@ from PIL import Image
 
 from labelwarp.errors import printable
 from labelwarp.fitting.duplicates import Pairs
-from labelwarp.fitting.estimate import DRIFT
 from labelwarp.images.decode import Damaged, Preprocessing, decode_each, name_of
 from labelwarp.model_file.saving import REPORT_MARK
 from labelwarp.report import sentences
@@ -44,7 +43,7 @@ def render_page(findings: Findings) -> str:
     return environment.from_string(template).render(
         mark=Markup(REPORT_MARK),
         version=version("labelwarp"),
-        drift=round(100 * DRIFT),
+        drift=round(100 * findings.fitted.evidence.drift),
         say=sentences,
         findings=findings,
         assessment=findings.assessment,

@@ -125,8 +125,7 @@ def cautions(findings: Findings) -> list[str]:
         found.append(
             f"The small encoder was tuned on {tuning.images:,} photos, with the help of {tuning.labels:,} "
             "labels that therefore do not test it. The gains below leave out what the tuning took from each "
-            "input. If the unlabelled photos were taken along with the labelled ones, the range can be far "
-            "too high: run labelwarp evaluate on photos from another day."
+            "input."
         )
     elif fitted.evidence.student:
         found.append(
