@@ -1,4 +1,4 @@
-"""Conv4 ProtoNet training beside easyfsl, with the same network, episodes and augmentation."""
+"""Conv4 ProtoNet training beside easyfsl, with the same network, episodes, augmentation and precision."""
 
 import copy
 import multiprocessing
@@ -19,6 +19,7 @@ from benchmarks.features import CurrentRun, current_run
 from benchmarks.harness import Comparison, Row, Timing, compare
 from benchmarks.training import stepper
 from labelwarp.research.networks.backbone import Backbone
+from labelwarp.research.training.devices import mixed_precision, trains_in_bfloat16
 
 TARGET = 2.5
 WAYS, SHOTS, QUERIES = 20, 3, 3
@@ -27,10 +28,16 @@ _JITTER = 0.4
 
 
 def run(device: torch.device) -> list[Comparison]:
+    choices = {trains_in_bfloat16(device, asked) for asked in (False, True)}
+    return [_compare_in(device, bfloat16) for bfloat16 in sorted(choices)]
+
+
+def _compare_in(device: torch.device, bfloat16: bool) -> Comparison:
     current = current_run(device)
     episodes: dict[str, object] = {"ways": WAYS, "shots": SHOTS, "queries": QUERIES, "per_step": 1}
     current = current.changed(episodes=episodes, augment={"crop_padding": 4, "flip": True, "jitter": _JITTER})
     objective = current.objective()
+    objective.model.bfloat16 = bfloat16
     backbone, step = objective.model.backbone, stepper(objective, current)
     images = _Images(current)
 
@@ -47,13 +54,13 @@ def run(device: torch.device) -> list[Comparison]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
 
         def remote(workers: int) -> None:
-            pool.submit(_train_as_usual, workers, device).result()
+            pool.submit(_train_as_usual, workers, device, bfloat16).result()
 
         contenders: dict[str, Callable[[], object]] = {
             "labelwarp": lambda: [step() for _ in range(STEPS)],
             **{name: partial(remote, workers) for name, workers in peers.items()},
             "easyfsl with our layout and allocator": _easyfsl(
-                copy.deepcopy(backbone.network), images, 0, device
+                copy.deepcopy(backbone.network), images, 0, device, bfloat16
             ),
         }
         timings = compare(contenders, device=device, repeats=7, warmup=1)
@@ -63,19 +70,20 @@ def run(device: torch.device) -> list[Comparison]:
         Row(name, timing, error if name in peers else None, _rate(timing)) for name, timing in timings.items()
     ]
     ratio = min(timings[name].median_ms for name in peers) / timings["labelwarp"].median_ms
-    title = f"Conv4 ProtoNet training, {STEPS} steps with crop, flip and colour jitter"
-    return [Comparison(title, rows, ratio, f"≥ {TARGET}× the images a second of easyfsl", ratio >= TARGET)]
+    precision = "bfloat16" if bfloat16 else "float32"
+    title = f"Conv4 ProtoNet training in {precision}, {STEPS} steps with crop, flip and colour jitter"
+    return Comparison(title, rows, ratio, f"≥ {TARGET}× the images a second of easyfsl", ratio >= TARGET)
 
 
 @cache
-def _usual_trainer(workers: int, device: torch.device) -> Callable[[], None]:
+def _usual_trainer(workers: int, device: torch.device, bfloat16: bool) -> Callable[[], None]:
     current = current_run(device)
     images = _Images(current)
-    return _easyfsl(_usual_layout(current.model().backbone), images, workers, device)
+    return _easyfsl(_usual_layout(current.model().backbone), images, workers, device, bfloat16)
 
 
-def _train_as_usual(workers: int, device: torch.device) -> None:
-    _usual_trainer(workers, device)()
+def _train_as_usual(workers: int, device: torch.device, bfloat16: bool) -> None:
+    _usual_trainer(workers, device, bfloat16)()
     if device.type == "cuda":
         torch.cuda.synchronize()
 
@@ -123,7 +131,9 @@ class _Images(Dataset[tuple[Tensor, int]]):
         return self._labels
 
 
-def _easyfsl(network: nn.Module, images: _Images, workers: int, device: torch.device) -> Callable[[], None]:
+def _easyfsl(
+    network: nn.Module, images: _Images, workers: int, device: torch.device, bfloat16: bool
+) -> Callable[[], None]:
     from easyfsl.methods import PrototypicalNetworks
     from easyfsl.samplers import TaskSampler
 
@@ -145,8 +155,10 @@ def _easyfsl(network: nn.Module, images: _Images, workers: int, device: torch.de
         for episode in loader:
             support, support_labels, query, query_labels = (part.to(device) for part in episode[:4])
             optimiser.zero_grad()
-            model.process_support_set(support, support_labels)
-            functional.cross_entropy(model(query), query_labels).backward()
+            with mixed_precision(device, bfloat16):
+                model.process_support_set(support, support_labels)
+                loss = functional.cross_entropy(model(query), query_labels)
+            loss.backward()
             optimiser.step()
 
     return train
