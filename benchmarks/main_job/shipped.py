@@ -82,7 +82,7 @@ def costs(data: Path) -> Measured:
         encoders = encoder_graph(embedded.shipped, embedded.preprocessing, embedded.file_precision)
         content = attach(encoders, model).SerializeToString()
         (image,) = refuse_damaged(decode_each(embedded.dataset.images[:1], embedded.preprocessing))
-        calls[title] = partial(open_session(content, "cpu").run, None, {"images": image[None]})
+        calls[title] = partial(open_session(content, "cpu", spin=False).run, None, {"images": image[None]})
         sizes[title], added[title] = len(content) / 1e6, _added_by_warps(model, fitted)
     times = {title: each.median_ms for title, each in alternate(calls, repeats=30, warmup=3).items()}
     for title, size in sizes.items():
@@ -116,6 +116,8 @@ def _added_by_warps(model: Model, fitted: Fitted) -> list[float]:
     """Milliseconds, for the symmetric warp and the hinged one."""
     row = {"features": fitted.evidence.shipped(fitted.evidence.features[:1])}
     graphs = {str(warp): head_graph(replace(model, head=fitted.with_warp(warp))) for warp in WARPS}
-    calls = {warp: partial(open_session(graph, "cpu").run, None, row) for warp, graph in graphs.items()}
+    calls = {
+        warp: partial(open_session(graph, "cpu", spin=False).run, None, row) for warp, graph in graphs.items()
+    }
     none, *others = (each.median_ms for each in alternate(calls, repeats=200, warmup=5).values())
     return [each - none for each in others]

@@ -120,6 +120,7 @@ def test_a_small_file_holds_the_tuned_encoder_alone(fit, tiny_dinov2, draw, monk
     # Of the pool's 40 photos, those nearest to the other eight labels stay out.
     assert 8 < int(re.search(r"tuned on (\d+) photos, with the help of 8 labels", report)[1]) < 8 + 40
     assert "The model picked" not in report and "a drift of 12 points" in report
+    assert "the range can be too high" not in report
     labels = [each.label for name in NAMES for each in model.predict(draw(name, 10, seed=2))]
     assert np.mean(np.repeat(NAMES, 10) == labels) > 0.8
     monkeypatch.delattr(last_block, "tune")
@@ -131,4 +132,5 @@ def test_another_kind_of_encoder_ships_as_it_is(fit, tiny_dinov2, draw, tmp_path
     (other / "config.json").write_text((other / "config.json").read_text().replace('"gelu"', '"relu"'))
     model, images = fit(other), list(draw("a", 3))
     np.testing.assert_allclose(model.features(images), labelwarp.embed(images, encoders=other), atol=1e-3)
-    assert "was not tuned" in report_of(model, tmp_path)
+    report = report_of(model, tmp_path)
+    assert "was not tuned" in report and "the range can be too high" in report

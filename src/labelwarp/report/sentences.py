@@ -4,6 +4,7 @@ import numpy as np
 
 from labelwarp.errors import counted, listed
 from labelwarp.fitting.assessment import Gain
+from labelwarp.fitting.evidence import DRIFT
 from labelwarp.fitting.prior import NOISE
 from labelwarp.report.findings import Findings
 
@@ -131,6 +132,11 @@ def cautions(findings: Findings) -> list[str]:
         found.append(
             "The small encoder was not tuned, which takes DINOv2 and several photos of most classes, with or "
             "without labels."
+        )
+    if findings.assessment.estimate and fitted.evidence.drift > DRIFT and not tuning:
+        found.append(
+            "An encoder without a text tower likens photos of one scene, so the range can be too high. Run "
+            "labelwarp evaluate on photos from another day."
         )
     if empty := [each.name for each in findings.class_results() if not each.labels]:
         found.append(f"Classes without a labelled photo ({len(empty):,}): {listed(empty, 5)}.")
