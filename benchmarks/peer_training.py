@@ -37,7 +37,7 @@ def _compare_in(device: torch.device, bfloat16: bool) -> Comparison:
     episodes: dict[str, object] = {"ways": WAYS, "shots": SHOTS, "queries": QUERIES, "per_step": 1}
     current = current.changed(episodes=episodes, augment={"crop_padding": 4, "flip": True, "jitter": _JITTER})
     objective = current.objective()
-    objective.model.bfloat16 = bfloat16
+    objective.model.allows_bfloat16 = bfloat16
     backbone, step = objective.model.backbone, stepper(objective, current)
     images = _Images(current)
 

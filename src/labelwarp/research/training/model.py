@@ -26,7 +26,7 @@ class WarpableModel(nn.Module):
         super().__init__()
         self.backbone = Backbone(backbone, image_size)
         self.warping: Warping | None = None
-        self.bfloat16 = backbone.bfloat16
+        self.allows_bfloat16 = backbone.bfloat16
         self._description: dict[str, Any] = {
             "backbone": asdict(backbone),
             "image_size": image_size,
@@ -42,14 +42,14 @@ class WarpableModel(nn.Module):
 
     def run(self, network: nn.Module, inputs: Tensor) -> Tensor:
         """A pass through the backbone or a decoder. Only training shares it, or lowers its precision."""
-        return run_network(network, inputs, self.bfloat16) if self.training else network(inputs)
+        return run_network(network, inputs, self.allows_bfloat16) if self.training else network(inputs)
 
     def frozen_warp(self) -> nn.Module:
         return nn.Identity() if self.warping is None else self.warping.frozen()
 
     def to_weights(self, **facts: Any) -> Weights:
         description = self._description | facts
-        description["bfloat16"] = trains_in_bfloat16(self.backbone.mean.device, self.bfloat16)
+        description["bfloat16"] = trains_in_bfloat16(self.backbone.mean.device, self.allows_bfloat16)
         if self.warping is not None:
             layer = self.warping.layer
             description["warp"] = asdict(replace(self.warping.settings, delta=layer.delta, steps=layer.steps))
