@@ -30,7 +30,7 @@ def judge_labels(evidence: Evidence, seed: int = 0) -> Verdicts:
     """Without names, a class's only label cannot be judged: nothing else says what the class looks like."""
     generator, labels, classes = np.random.default_rng(seed), evidence.labels, len(evidence.classes)
     rows = np.flatnonzero(labels >= 0)
-    groups = np.arange(len(labels)) if evidence.groups is None else evidence.groups
+    groups = evidence.group_numbers
     fold_of = deal_groups(groups, labels, rows, _FOLDS, generator)[groups]
     spare = np.zeros(len(labels), bool)
     spare[generator.permutation(np.flatnonzero(labels == UNLABELLED))[max(_MOST_POOL, 3 * classes) :]] = True

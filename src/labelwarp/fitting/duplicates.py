@@ -101,7 +101,7 @@ def with_neighbours(evidence: Evidence) -> Evidence:
     Where labels are few, some of the pool stands in for more, so that no label takes a whole class along.
     """
     labelled, pool = np.flatnonzero(evidence.labelled), np.flatnonzero(evidence.pool)
-    groups = np.arange(len(evidence.labels)) if evidence.groups is None else evidence.groups.copy()
+    groups = evidence.group_numbers.copy()
     free = pool[~np.isin(groups[pool], groups[labelled])]
     stand_ins = spread(free, max(_NEIGHBOURHOODS * len(evidence.classes) - len(labelled), 0))
     rows, others, _ = nearest(evidence.features, free, np.r_[labelled, stand_ins], np.inf)
@@ -116,7 +116,7 @@ def find_duplicates(evidence: Evidence, test_rows: np.ndarray) -> Duplicates:
     limit, labelled = duplicate_limit(features, labels) / 2, np.flatnonzero(evidence.labelled)
     rivals = nearest(features, labelled, labelled, limit / 2, labels)
     _, once = np.unique(np.sort(rivals[:2], axis=0), axis=1, return_index=True)
-    groups = labelled if evidence.groups is None else evidence.groups[labelled]
+    groups = evidence.group_numbers[labelled]
     return Duplicates(
         across_classes=Pairs(*(column[once] for column in rivals)),
         across_splits=nearest(features, test_rows, np.flatnonzero(evidence.labels != IGNORED), limit),

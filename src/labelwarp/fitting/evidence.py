@@ -60,6 +60,11 @@ class Evidence:
         return self.labelled if self.picked is None else self.labelled & ~self.picked
 
     @property
+    def group_numbers(self) -> np.ndarray:
+        """(n,): `groups`, or without any a number of its own for each image."""
+        return np.arange(len(self.labels)) if self.groups is None else self.groups
+
+    @property
     def shots(self) -> np.ndarray:
         """(classes,): how many labels each has."""
         return np.bincount(self.labels[self.labelled], minlength=len(self.classes))

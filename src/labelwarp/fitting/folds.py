@@ -74,7 +74,7 @@ class Folds:
 def make_folds(evidence: Evidence, seed: int) -> Folds | None:
     """None if the labels that may be held out form fewer than two groups."""
     generator, labels, classes = np.random.default_rng(seed), evidence.labels, len(evidence.classes)
-    cells = groups = np.arange(len(labels)) if evidence.groups is None else evidence.groups
+    cells = groups = evidence.group_numbers
     spare = _spare_rows(evidence, generator)
     rows = np.flatnonzero(evidence.fair & ~spare)
     if evidence.fair.sum() == evidence.labelled.sum():

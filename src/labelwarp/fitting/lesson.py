@@ -37,7 +37,7 @@ def plan_lesson(evidence: Evidence, seed: int) -> Lesson | None:
 def _kept_for_testing(evidence: Evidence, generator: np.random.Generator) -> np.ndarray:
     """(n,) bool: a quarter of the labels, or up to half of few, by whole groups. Each class keeps one."""
     labels, rows = evidence.labels, np.flatnonzero(evidence.fair)
-    groups = np.arange(len(labels)) if evidence.groups is None else evidence.groups
+    groups = evidence.group_numbers
     parts = min(max(len(rows) // _ENOUGH_TO_TEST, 2), 4)
     kept = deal_groups(groups, labels, rows, parts, generator)[groups] == 1
     emptied = np.flatnonzero((evidence.ignoring(kept).shots == 0) & (evidence.shots > 0))
