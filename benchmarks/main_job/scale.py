@@ -14,6 +14,7 @@ from labelwarp.fitting.vectors import chunks, unit
 
 _SIZES = (20_000, 1000), (200_000, 1000), (200_000, 10_000)
 _WIDTH, _FAMILY, _NUISANCES, _ONE_LABEL_IN, _TESTED = 1152, 10, 32, 10, 2000
+_NOISE = 3.0  # leaves mistakes at two labels a class
 
 
 def growth(data: Path) -> Measured:
@@ -61,6 +62,6 @@ def _synthetic(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
     for part in chunks(rows, _WIDTH):
         count = len(truth[part])
         features[part] = unit(
-            means[truth[part]] + normal(count, _NUISANCES) @ nuisances + 2 * normal(count, _WIDTH)
+            means[truth[part]] + normal(count, _NUISANCES) @ nuisances + _NOISE * normal(count, _WIDTH)
         )
     return features, truth

@@ -7,10 +7,11 @@ from scipy.stats import binomtest
 
 from labelwarp import WarpLayer
 from labelwarp.fitting import metric
+from labelwarp.fitting.candidates import Candidates
 from labelwarp.fitting.estimate import wilson
 from labelwarp.fitting.hinged import Hinged
 from labelwarp.fitting.kernel import ancestor_lineage
-from labelwarp.fitting.pool import Candidates, sinkhorn_shift
+from labelwarp.fitting.pool import sinkhorn_shift
 from labelwarp.fitting.prior import NOISE, class_prior, posterior_means
 from labelwarp.fitting.training import Settings, train
 from labelwarp.fitting.vectors import row_dots, unit
@@ -76,7 +77,7 @@ def test_the_cosine_is_that_under_the_shrunk_covariance(world, shots):
 )
 def test_the_shift_gives_the_pool_its_shares(frequencies, expected):
     logits = np.random.default_rng(0).normal(size=(200, 3))
-    shifted = np.exp(logits + sinkhorn_shift(Candidates.among(logits), frequencies))
+    shifted = np.exp(logits + sinkhorn_shift(Candidates.among(logits, 3), frequencies))
     shares = (shifted / shifted.sum(axis=1, keepdims=True)).mean(axis=0)
     np.testing.assert_allclose(
         [shares[0], *([shares[1:].sum()] if len(expected) == 2 else shares[1:])], expected, atol=1e-3

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from labelwarp.fitting.metric import coefficient
+from labelwarp.fitting.vectors import chunks
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.warp.compact import CompactClasses
 from labelwarp.warp.solver import solve
@@ -36,4 +37,7 @@ class Hinged:
         self.module = HingedWarp(anchors, taxonomy, strength)
 
     def __call__(self, h: np.ndarray) -> np.ndarray:
-        return self.module(torch.tensor(h, dtype=torch.float32)).numpy()
+        warped = np.empty(h.shape, np.float32)
+        for rows in chunks(len(h), STEPS * h.shape[1]):  # the solver keeps every step of every row
+            warped[rows] = self.module(torch.tensor(h[rows], dtype=torch.float32)).numpy()
+        return warped

@@ -1,41 +1,16 @@
 """+Q: which classes the images without one have, given what share of the pool each class is thought to be."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import sparse
-from scipy.special import entr, softmax
+from scipy.special import entr
 
+from labelwarp.fitting.candidates import Candidates
 from labelwarp.taxonomy.frequencies import Frequencies
 
-CANDIDATES = 12
 _SINKHORN_ROUNDS = 30
 _LARGEST_SHIFT = 20.0  # of a logit: a share that no image supports is not filled at any price
 # exp(entropy) / classes of the predicted shares, and the power that those shares are then raised to.
 _EVENNESS, _POWERS = [0.55, 0.85], [1.3, 0.2]
-
-
-class Candidates(NamedTuple):
-    """Each image's likeliest classes, so that memory does not grow with images × classes."""
-
-    classes: np.ndarray  # (n, k)
-    logits: np.ndarray  # (n, k)
-
-    @classmethod
-    def among(cls, logits: np.ndarray) -> "Candidates":
-        count = min(CANDIDATES, logits.shape[1])
-        best = np.argpartition(logits, -count, axis=1)[:, -count:].copy()  # a view would keep all the columns
-        return cls(best, np.take_along_axis(logits, best, axis=1))
-
-    def probabilities(self, shift: np.ndarray) -> np.ndarray:
-        """(n, k), with `shift` (classes,) added to the logits."""
-        return softmax(self.logits + shift[self.classes], axis=1)
-
-    def shares(self, shift: np.ndarray) -> np.ndarray:
-        """(classes,): the mean prediction."""
-        return np.bincount(self.classes.ravel(), self.probabilities(shift).ravel(), len(shift)) / len(
-            self.classes
-        )
 
 
 def guessed_frequencies(shares: np.ndarray) -> Frequencies:

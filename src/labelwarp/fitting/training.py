@@ -10,18 +10,21 @@ from scipy import sparse
 from scipy.special import softmax
 
 from labelwarp.fitting import metric as metrics
+from labelwarp.fitting.candidates import Candidates, PoolScorer
 from labelwarp.fitting.evidence import UNLABELLED, Evidence
 from labelwarp.fitting.head import Head
 from labelwarp.fitting.metric import Metric
-from labelwarp.fitting.pool import Candidates, class_shares, guessed_frequencies, sinkhorn_shift
+from labelwarp.fitting.pool import class_shares, guessed_frequencies, sinkhorn_shift
 from labelwarp.fitting.prior import NOISE, Prior, posterior_means
 from labelwarp.fitting.vectors import SHORTEST, chunks, row_dots
 from labelwarp.rows import spread
-from labelwarp.threads import side_by_side
 
 Warp = Literal["none", "symmetric", "hinged"]
 
 ROUNDS = 6
+_CANDIDATES = 12  # the classes that an image is shared among
+# With many classes nearly all of a round is scoring, so the later rounds keep to the first one's shortlist.
+_MANY_CLASSES, _SHORTLIST = 1500, 32
 POOL_WEIGHT = 0.5  # of an image without a class, where a label has 1
 _MOST_POOL_WEIGHT = 16.0  # that the pool can put on one class's mean
 # Soft guesses and a strong warp each merge siblings: the first blends their means, and the second damps
@@ -32,7 +35,7 @@ _FEW_DIMENSIONS = 16
 _FLATNESS = 2.0  # s, in squared lengths of the class means
 _FEW_IMAGES_BONUS = 0.07  # of a text score: a mean that is mostly text lies far from every photo
 _MOST_HINGED_ANCHORS = 1000
-_LENGTH_SAMPLE, _MEAN_SAMPLE = 64, 10_000
+_MEAN_SAMPLE = 10_000
 
 
 @dataclass(frozen=True)
@@ -101,8 +104,14 @@ class Training:
     def sort_pool(self, warp: Warp) -> _Sorted | None:
         usual = Settings.usual(self._evidence, "none" if warp == "none" else "symmetric")
         settings, found = replace(usual, strength=_POOL_STRENGTH, sharpness=_POOL_SHARPNESS), None
+        many, shortlist = len(self._means) > _MANY_CLASSES, None
         for _ in range(ROUNDS if len(self._pool) else 0):
-            self.accept(found := self._guess(settings))
+            scorer = PoolScorer(self._evidence, self.head(settings))
+            if many and shortlist:
+                shortlist = scorer.of(shortlist.classes)
+            else:
+                shortlist = scorer.likeliest(_SHORTLIST if many else _CANDIDATES)
+            self.accept(found := self._guess(shortlist.best(_CANDIDATES)))
         return found
 
     def accept(self, found: _Sorted) -> None:
@@ -177,8 +186,7 @@ class Training:
             total = total + unheard * _mean(self._rows(self._pool[:: 1 + len(self._pool) // _MEAN_SAMPLE]))
         return (total / max(say.sum() + unheard, SHORTEST)).astype(np.float32)
 
-    def _guess(self, settings: Settings) -> _Sorted:
-        candidates = self._candidates(self.head(settings))
+    def _guess(self, candidates: Candidates) -> _Sorted:
         free = self._allowed == UNLABELLED
         shift = np.zeros(len(self._means))
         if free.any():
@@ -187,36 +195,6 @@ class Training:
             shift = sinkhorn_shift(unlabelled, frequencies)
         shifts = free[:, None] * shift[candidates.classes]
         return _Sorted(candidates.classes, softmax(candidates.logits + shifts, axis=1))
-
-    def _candidates(self, head: Head) -> Candidates:
-        """`head.logits`, without warping the pool: that would cost more than all else in a round.
-
-        The symmetric warp moves to the side of the means, and shortens all images about alike.
-        """
-        features = self._evidence.features
-        sample = features[self._pool[:: 1 + len(self._pool) // _LENGTH_SAMPLE]] - head.centre
-        shortening = row_dots(head.metric(sample), sample).sum() / max(np.square(sample).sum(), SHORTEST)
-        slopes = (head.sharpness / head.mean_lengths).astype(np.float32)
-        directions, read = head.warped_means * slopes[:, None], _used_columns(head.linear)
-        texts, bias = head.linear[:, read], head.bias + head.log_prior + head.linear @ head.centre
-
-        def likeliest(rows: slice) -> Candidates:
-            centred = features[self._pool[rows]]
-            centred -= head.centre
-            lengths = np.sqrt((shortening * row_dots(centred, centred) + head.flatness).clip(SHORTEST))
-            logits = centred @ directions.T
-            logits /= lengths[:, None]
-            logits += bias
-            if head.flatness:
-                logits += np.outer(head.flatness / lengths, slopes)
-            if texts.size:
-                logits += centred[:, read] @ texts.T
-            coarse = self._allowed[rows] - len(bias)
-            logits[coarse >= 0] -= 1e4 * ~self._evidence.coarse[coarse[coarse >= 0]]
-            return Candidates.among(logits)
-
-        parts = side_by_side(likeliest, chunks(len(self._pool), max(head.means.shape)))
-        return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _moments(self, rows: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> _Moments:
         """`classes` and `weights` are (rows, k)."""
@@ -270,12 +248,6 @@ class Training:
 def rarity(counts: np.ndarray) -> np.ndarray:
     """A class with no image has no noise, and counts as one with a single image."""
     return counts.clip(1 + NOISE) ** -0.5
-
-
-def _used_columns(matrix: np.ndarray) -> slice:
-    """From the first to the last that is not zero. A slice of the features copies nothing."""
-    used = np.flatnonzero(matrix.any(axis=0))
-    return slice(used[0], used[-1] + 1) if len(used) else slice(0)
 
 
 def _mean(rows: np.ndarray) -> np.ndarray:
