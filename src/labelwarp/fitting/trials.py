@@ -11,7 +11,6 @@ from scipy.special import log_softmax
 from labelwarp.fitting.calibration import Terms, calibrate, fold_shift
 from labelwarp.fitting.evidence import Evidence
 from labelwarp.fitting.folds import Folds
-from labelwarp.fitting.head import Head
 from labelwarp.fitting.prior import class_prior
 from labelwarp.fitting.training import Settings, Training, Warp, rarity, train
 from labelwarp.threads import side_by_side
@@ -49,21 +48,21 @@ def hold_out(evidence: Evidence, folds: Folds, trainings: Sequence[Training], se
     terms = Terms(*np.zeros((3, *shape), np.float32))
     familiarity = np.zeros(len(folds.rows), np.float32)
 
-    def score(fold: int) -> Head:
+    def score(fold: int) -> np.ndarray:
         head, held = trainings[fold].head(replace(settings, sharpness=1, text_weight=1)), folds.fold == fold
         features = evidence.shipped(evidence.features[folds.rows[held]])
         terms.cosines[held], terms.texts[held] = head.cosines(features), features @ head.linear.T + head.bias
         terms.rarities[held] = rarity(head.counts)
         familiarity[held] = head.familiarity(features)
-        return head
+        return head.log_prior
 
     # PyTorch, which solves the hinged warp, has threads of its own.
-    head, *_ = (map if settings.warp == "hinged" else side_by_side)(score, range(len(trainings)))
+    log_prior, *_ = (map if settings.warp == "hinged" else side_by_side)(score, range(len(trainings)))
     calibrated = calibrate(terms, folds, settings)
     logits = calibrated.sharpness * terms.scores(calibrated)
     loss = -log_softmax(logits + fold_shift(folds), axis=1)[np.arange(len(logits)), folds.truth]
     return Trial(
-        settings, calibrated, log_softmax(logits + head.log_prior, axis=1), familiarity, loss, folds.truth
+        settings, calibrated, log_softmax(logits + log_prior, axis=1), familiarity, loss, folds.truth
     )
 
 
