@@ -62,6 +62,7 @@ backbone:
   stride: 1
   dropout: 0.0
   bfloat16: false
+  mirror: false
   mean:
   - 127.5
   - 127.5
@@ -178,6 +179,7 @@ prior:
   - 64.0
   smoothing: 0.3
   edges: equal
+  text_encoder: null
 evaluate:
   ways: 5
   shots:

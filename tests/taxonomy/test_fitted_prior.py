@@ -21,6 +21,20 @@ def test_the_fit_recovers_each_levels_variance(means):
     assert fit_variances(shared_nodes(TAXONOMY, LEAVES), means)[:2] == pytest.approx([2, 0.5], rel=0.15)
 
 
+@pytest.mark.parametrize("telling", [True, False])
+def test_texts_count_as_far_as_they_tell_of_the_means(telling):
+    rng = np.random.default_rng(1)
+    traits = rng.normal(size=(96, 4))
+    means = traits @ rng.normal(size=(4, 300)) + rng.normal(size=(96, 300))
+    texts = 5 + (traits if telling else rng.normal(size=traits.shape))
+    known = dict(zip(LEAVES[:80], means[:80], strict=True))
+    errors = [
+        np.square(fitted_posterior(Taxonomy.flat(LEAVES), known, LEAVES, given)[0] - means)[80:].mean()
+        for given in (None, texts)
+    ]
+    assert errors[1] < 0.4 * errors[0] if telling else errors[1] == pytest.approx(errors[0], rel=0.03)
+
+
 @pytest.mark.parametrize("leaf", [0, 50])  # unseen, and trained
 def test_a_class_is_predicted_from_the_other_training_classes(means, leaf):
     mean, variance = fitted_posterior(

@@ -11,10 +11,8 @@ def wordings(
     classes: Classes, descriptions: Mapping[str, str], *, use_names: bool = True
 ) -> dict[str, list[str]]:
     """A text a class, for each wording that some class has. The labels decide how much each counts."""
-    names = [
-        plain_words(_wordiest(name, node)) for name, node in zip(classes.names, classes.nodes, strict=True)
-    ]
-    found = {"name": [f"a photo of a {name}." for name in names]}
+    names = list(map(_spoken, classes.names, classes.nodes))
+    found = {"name": list(map(name_prompt, classes.names, classes.nodes))}
     parents = [classes.taxonomy.parents(node)[:1] for node in classes.nodes]
     if any(parents):
         found["name and parent"] = [
@@ -28,12 +26,16 @@ def wordings(
     return {wording: texts for wording, texts in found.items() if use_names or wording == "description"}
 
 
+def name_prompt(label: str, node: str) -> str:
+    return f"a photo of a {_spoken(label, node)}."
+
+
 def plain_words(name: str) -> str:
     """`Fruit/PinkLady_apple` -> `pink lady apple`."""
     last = name.rpartition("/")[2] or name
     return spaced(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", last)).lower()
 
 
-def _wordiest(label: str, node: str) -> str:
-    """Where one is an id and the other its name."""
-    return max(label, node, key=lambda name: sum(map(str.isalpha, name.rpartition("/")[2])))
+def _spoken(label: str, node: str) -> str:
+    """The wordier of the two, since one may be an id and the other its name."""
+    return plain_words(max(label, node, key=lambda name: sum(map(str.isalpha, name.rpartition("/")[2]))))

@@ -160,5 +160,7 @@ def _check_research(settings: Settings) -> None:
         )
     if settings.learner.conditional and settings.learner.name == "shot_vae":
         raise LabelwarpError("SHOT-VAE mixes posteriors that know no class. Unset learner.conditional.")
+    if settings.prior.text_encoder and settings.prior.edges != "fitted":
+        raise LabelwarpError("prior.text_encoder needs the texts' weight fitted. Set prior.edges to fitted.")
     if settings.warp.anchors == "within_class" and settings.warp.anchors_per_class < 2:
         raise LabelwarpError("Within-class anchors need warp.anchors_per_class of 2 or more.")

@@ -85,6 +85,7 @@ class BackboneSettings:
     stride: int = 1
     dropout: float = 0.0
     bfloat16: bool = False
+    mirror: bool = False
     mean: list[float] = field(default_factory=lambda: [127.5] * 3)
     std: list[float] = field(default_factory=lambda: [64.0] * 3)
 
@@ -219,6 +220,7 @@ class PriorSettings:
     strength_grid: list[float] = field(default_factory=lambda: [0, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64])
     smoothing: float = 0.3
     edges: str = "equal"
+    text_encoder: str | None = None
 
 
 @dataclass

@@ -2,7 +2,8 @@
 
 A class's mean is the overall mean, plus a Gaussian step of its own, plus one for each node above it. In units
 of the own step's variance, the classes' covariance is K = I + Σ_l θ_l C_l, where C_l counts the nodes of
-height l that two classes share. θ maximises the likelihood of the training classes' means.
+height l that two classes share. θ maximises the likelihood of the training classes' means. The cosines
+between the classes' texts can be one more C.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,6 +29,13 @@ def shared_nodes(taxonomy: Taxonomy, nodes: Sequence[str]) -> Floats:
     return counts
 
 
+def text_cosines(texts: np.ndarray) -> Floats:
+    """(classes, t) -> (classes, classes). Centred, since all prompts read much alike."""
+    centred = texts - texts.mean(axis=0, dtype=np.float64)
+    directions = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + _TINY)
+    return directions @ directions.T
+
+
 def covariance(variances: Floats, shared: Floats) -> Floats:
     return np.eye(shared.shape[1]) + np.tensordot(variances, shared, 1)
 
@@ -41,16 +49,21 @@ def fit_variances(shared: Floats, centred: Floats) -> Floats:
         scale = np.trace(np.linalg.solve(kernel, scatter)) + _TINY
         return float(np.linalg.slogdet(kernel).logabsdet + len(kernel) * np.log(scale))
 
-    return np.exp(minimize(surprise, np.zeros(_LEVELS), bounds=[_LOG_VARIANCES] * _LEVELS).x)
+    return np.exp(minimize(surprise, np.zeros(len(shared)), bounds=[_LOG_VARIANCES] * len(shared)).x)
 
 
 def fitted_posterior(
-    taxonomy: Taxonomy, means: Mapping[str, np.ndarray], nodes: Sequence[str]
+    taxonomy: Taxonomy, means: Mapping[str, np.ndarray], nodes: Sequence[str], texts: np.ndarray | None = None
 ) -> tuple[Floats, Floats]:
-    """As `TaxonomyPrior.posterior_from_relatives`, for `nodes` that include those of `means`."""
+    """As `TaxonomyPrior.posterior_from_relatives`, for `nodes` that include those of `means`.
+
+    `texts` (len(nodes), t) are the features of their names.
+    """
     trained = [nodes.index(name) for name in means]
     observed = np.array(list(means.values()), np.float64)
     centre, shared = observed.mean(axis=0), shared_nodes(taxonomy, nodes)
+    if texts is not None:
+        shared = np.concatenate([shared, [text_cosines(texts)]])
     kernel = covariance(fit_variances(shared[:, trained][:, :, trained], observed - centre), shared)
 
     precision = np.linalg.inv(kernel[np.ix_(trained, trained)])

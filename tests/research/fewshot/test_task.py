@@ -286,6 +286,22 @@ def test_the_two_kinds_of_edges_give_other_priors(task_with, split, baseline):
     assert equal["with_prior"]["accuracy"] != fitted["with_prior"]["accuracy"]
 
 
+def test_texts_reach_the_prior_alone(task_with, split, baseline, tiny_encoder, tiny_dinov2):
+    flat, settings = Taxonomy.flat(TAXONOMY.leaves), {"prior.edges": "fitted", "prior.strength": 8}
+    without, read = (
+        task_with(settings | {"prior.text_encoder": name}).evaluate(split, baseline, baseline, flat)
+        for name in (None, str(tiny_encoder))
+    )
+    without, read = without.comparison["arms"], read.comparison["arms"]
+    assert without["baseline"] == read["baseline"]
+    assert without["+T"]["accuracy"] == without["shuffled"]["accuracy"]
+    assert len({arm["accuracy"]["0shot"] for arm in (without["+T"], read["+T"], read["shuffled"])}) == 3
+    with pytest.raises(LabelwarpError, match="reads no text"):
+        task_with(settings | {"prior.text_encoder": str(tiny_dinov2)}).split(TAXONOMY)
+    with pytest.raises(LabelwarpError, match=r"prior\.edges to fitted"):
+        task_with({"prior.text_encoder": str(tiny_encoder)})
+
+
 def test_a_pretraining_step_stays_on_its_device_too(images, settings_with, split, tmp_path):
     settings = settings_with(TINY)
     objective = TASKS["fewshot"](settings, images, torch.device("meta"), tmp_path).pretraining(split)

@@ -42,6 +42,16 @@ def test_feature_widths_are_the_papers(name, size, dim):
     assert Backbone(BackboneSettings(name), size).dim == dim
 
 
+@pytest.mark.parametrize("mirror", [True, False])
+def test_a_mirroring_backbone_cannot_tell_left_from_right_once_trained(mirror):
+    backbone, images = Backbone(BackboneSettings(mirror=mirror), 32), torch.tensor(IMAGES)
+    assert torch.allclose(backbone.eval()(images), backbone(images.flip(2)), atol=1e-5) == mirror
+    assert (
+        check_parity(export_encoder(backbone, nn.Identity(), IMAGES), backbone, nn.Identity(), IMAGES) < 1e-4
+    )
+    assert not torch.allclose(backbone.train()(images), backbone(images.flip(2)), atol=1e-2)
+
+
 @pytest.mark.parametrize("size", [32, 21])
 def test_conv4_trains_and_answers_as_its_usual_layout(size):
     torch.manual_seed(0)

@@ -1,8 +1,8 @@
 """Scoring one arm: a network's features, with or without the taxonomy prior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -66,6 +66,7 @@ class Scorer:
     validation: EpisodeSet
     scored: EpisodeSet
     seed: int
+    texts: np.ndarray | None = None  # (classes, t): the features of their names
 
     def __post_init__(self) -> None:
         self.images = self.store.images
@@ -80,6 +81,10 @@ class Scorer:
         groups = [self.validation.rows, self.scored.rows, self.split.gallery, self.held_out]
         rows, positions = np.unique(np.concatenate(groups), return_inverse=True)
         return Features(*self.embedder(backbone)(rows)[positions].split([len(group) for group in groups]))
+
+    def with_shuffled_texts(self) -> Self:
+        texts = None if self.texts is None else np.random.default_rng(self.seed).permutation(self.texts)
+        return replace(self, texts=texts)
 
     def score(self, features: Features, prior_from: Taxonomy | None = None) -> Arm:
         """With `prior_from`, the +T arm of that taxonomy."""
@@ -114,7 +119,7 @@ class Scorer:
         means = {self.nodes[label]: features[rows].mean(axis=0) for label, rows in classes.items()}
         # Both leave a class's own mean out: in episodes of trained classes it would turn one shot into many.
         if self.prior.edges == "fitted":
-            mean, variance = fitted_posterior(taxonomy, means, self.nodes)
+            mean, variance = fitted_posterior(taxonomy, means, self.nodes, self.texts)
         else:
             prior = TaxonomyPrior(taxonomy, means, smoothing=self.prior.smoothing)
             mean, variance = prior.posterior_from_relatives(self.nodes)

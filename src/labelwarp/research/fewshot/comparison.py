@@ -41,7 +41,10 @@ def compare_arms(scorer: Scorer, control: Weights, tuned: Weights, settings: Eva
     if settings.shuffled_control:
         nodes = [scorer.nodes[label] for label in scorer.classes]
         plans["shuffled"] = (plain, taxonomy.shuffled(nodes, scorer.seed))
-    arms = {name: scorer.score(*plan) for name, plan in tqdm(plans.items(), desc="evaluate", unit="arm")}
+    arms = {
+        name: (scorer.with_shuffled_texts() if name == "shuffled" else scorer).score(*plan)
+        for name, plan in tqdm(plans.items(), desc="evaluate", unit="arm")
+    }
 
     without_prior, with_prior = ("+W", "+W+T") if "+W" in arms else ("baseline", "+T")
     metrics = {

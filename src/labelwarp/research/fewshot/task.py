@@ -2,9 +2,14 @@
 
 from functools import partial
 
+import numpy as np
 import torch
 
-from labelwarp.errors import choose
+from labelwarp.encoders.catalogue import find_encoder
+from labelwarp.encoders.compute import Compute
+from labelwarp.encoders.features import embed_texts
+from labelwarp.encoders.texts import name_prompt
+from labelwarp.errors import LabelwarpError, choose
 from labelwarp.fitting.metric import is_low_rank
 from labelwarp.research.evaluation.nearest_mean import Labelled
 from labelwarp.research.fewshot.accuracy import EpisodeSet
@@ -36,6 +41,7 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
         self.validation_episodes(split)
         self.scored_episodes(split)
         training_episodes(self.images, split.train, settings.episodes)
+        self._name_features(taxonomy)
         return split
 
     def pretraining(self, split: FewShotSplit) -> EpisodicObjective:
@@ -63,6 +69,7 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
             validation=self.validation_episodes(split),
             scored=self.scored_episodes(split),
             seed=settings.split.seed,
+            texts=self._name_features(taxonomy),
         )
         return compare_arms(scorer, control, model, settings.evaluate)
 
@@ -91,6 +98,16 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
         # Not the seed of the episodes that choose settings, which may come from the same rows.
         wanted, seed = self.settings.evaluate, self.settings.split.seed + 1
         return EpisodeSet(self.images, getattr(split, wanted.part), wanted, wanted.part, seed)
+
+    def _name_features(self, taxonomy: Taxonomy) -> np.ndarray | None:
+        if (name := self.settings.prior.text_encoder) is None:
+            return None
+        if not (encoder := find_encoder(name)).reads_text:
+            raise LabelwarpError(
+                f"prior.text_encoder is {name}, which reads no text. Name a SigLIP or a CLIP."
+            )
+        prompts = list(map(name_prompt, self.images.classes, taxonomy.match(self.images.classes)))
+        return embed_texts(prompts, encoder, Compute("cpu", "float32"))
 
     def _objective(
         self, kind: type[EpisodicObjective], split: FewShotSplit, model: FewShotModel, head: str

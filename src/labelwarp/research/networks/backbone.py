@@ -26,7 +26,7 @@ class Backbone(nn.Module):
 
     def __init__(self, settings: BackboneSettings, image_size: int) -> None:
         super().__init__()
-        self.image_size, self.frozen = image_size, settings.frozen
+        self.image_size, self.frozen, self.mirror = image_size, settings.frozen, settings.mirror
         self.input_size = settings.input_size or image_size
         if settings.pretrained:
             self.network, mean, std = load_pretrained(settings.name, self.input_size)
@@ -47,4 +47,6 @@ class Backbone(nn.Module):
         if self.input_size != self.image_size:
             pixels = functional.interpolate(pixels, (self.input_size, self.input_size), mode="bicubic")
         features = self.network(pixels).float()
+        if self.mirror and not self.training:
+            features = features + self.network(pixels.flip(3)).float()
         return functional.layer_norm(features, features.shape[1:])

@@ -50,7 +50,7 @@ class FeatureCache:
     ) -> None:
         self._backbone, self._store = backbone, store
         code = code_digest("research/networks/backbone.py", "research/networks/pretrained.py")
-        network = f"{code} {digest(backbone.state_dict())} {backbone.input_size}"
+        network = f"{code} {digest(backbone.state_dict())} {backbone.input_size} {backbone.mirror}"
         key = f"{store.images.fingerprint} {network} {store.device.type}"
         self._folder = folder / hashlib.sha256(key.encode()).hexdigest()[:16]
         self._chunks = [
