@@ -24,7 +24,10 @@ def describe_backbone(result: Result) -> str:
     name = "wrn-{depth}-{width}".format(**backbone) if backbone["name"] == "wrn" else backbone["name"]
     origin = "outside pretraining" if pretrained(result) else "no outside pretraining"
     size = backbone["input_size"] or result["data"]["size"]
-    return f"{'frozen ' if backbone['frozen'] else ''}`{name}` at {size} px ({origin})"
+    if reader := result["settings"]["prior"].get("text_encoder"):
+        origin += f"; for +T, the pretrained `{reader}` reads the class names"
+    mirror = ", with mirror images" if backbone.get("mirror") else ""
+    return f"{'frozen ' if backbone['frozen'] else ''}`{name}` at {size} px{mirror} ({origin})"
 
 
 def describe_training(result: Result) -> list[str]:
