@@ -84,7 +84,8 @@ def plot_phases(panel: Axes, result: Result, curves: Curves, key: str, thickness
     if switch is not None and switch <= result["settings"]["finetune"]["steps"]:
         panel.axvline(start + switch, color=ORANGE, linestyle=":", label="phase switch")
     panel.set(xlabel="step")
-    panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+    panel.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def delta_sweep(result: Result, curves: Curves, judge: str | None) -> list[Picture]:
