@@ -104,13 +104,9 @@ class Training:
     def sort_pool(self, warp: Warp) -> _Sorted | None:
         usual = Settings.usual(self._evidence, "none" if warp == "none" else "symmetric")
         settings, found = replace(usual, strength=_POOL_STRENGTH, sharpness=_POOL_SHARPNESS), None
-        many, shortlist = len(self._means) > _MANY_CLASSES, None
+        shortlist = None
         for _ in range(ROUNDS if len(self._pool) else 0):
-            scorer = PoolScorer(self._evidence, self.head(settings))
-            if many and shortlist:
-                shortlist = scorer.of(shortlist.classes)
-            else:
-                shortlist = scorer.likeliest(_SHORTLIST if many else _CANDIDATES)
+            shortlist = self._score_pool(settings, shortlist)
             self.accept(found := self._guess(shortlist.best(_CANDIDATES)))
         return found
 
@@ -185,6 +181,12 @@ class Training:
         if unheard:
             total = total + unheard * _mean(self._rows(self._pool[:: 1 + len(self._pool) // _MEAN_SAMPLE]))
         return (total / max(say.sum() + unheard, SHORTEST)).astype(np.float32)
+
+    def _score_pool(self, settings: Settings, earlier: Candidates | None) -> Candidates:
+        scorer = PoolScorer(self._evidence, self.head(settings))
+        if len(self._means) <= _MANY_CLASSES:
+            return scorer.likeliest(_CANDIDATES)
+        return scorer.likeliest(_SHORTLIST) if earlier is None else scorer.of(earlier.classes)
 
     def _guess(self, candidates: Candidates) -> _Sorted:
         free = self._allowed == UNLABELLED
