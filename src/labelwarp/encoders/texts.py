@@ -11,8 +11,8 @@ def wordings(
     classes: Classes, descriptions: Mapping[str, str], *, use_names: bool = True
 ) -> dict[str, list[str]]:
     """A text a class, for each wording that some class has. The labels decide how much each counts."""
-    names = list(map(_spoken, classes.names, classes.nodes))
-    found = {"name": list(map(name_prompt, classes.names, classes.nodes))}
+    names = list(map(spoken, classes.names, classes.nodes))
+    found = {"name": list(map(name_prompt, names))}
     parents = [classes.taxonomy.parents(node)[:1] for node in classes.nodes]
     if any(parents):
         found["name and parent"] = [
@@ -26,8 +26,8 @@ def wordings(
     return {wording: texts for wording, texts in found.items() if use_names or wording == "description"}
 
 
-def name_prompt(label: str, node: str) -> str:
-    return f"a photo of a {_spoken(label, node)}."
+def name_prompt(name: str) -> str:
+    return f"a photo of a {name}."
 
 
 def plain_words(name: str) -> str:
@@ -36,6 +36,6 @@ def plain_words(name: str) -> str:
     return spaced(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", last)).lower()
 
 
-def _spoken(label: str, node: str) -> str:
+def spoken(label: str, node: str) -> str:
     """The wordier of the two, since one may be an id and the other its name."""
     return plain_words(max(label, node, key=lambda name: sum(map(str.isalpha, name.rpartition("/")[2]))))

@@ -8,7 +8,7 @@ import torch
 from labelwarp.encoders.catalogue import find_encoder
 from labelwarp.encoders.compute import Compute
 from labelwarp.encoders.features import embed_texts
-from labelwarp.encoders.texts import name_prompt
+from labelwarp.encoders.texts import name_prompt, spoken
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.fitting.metric import is_low_rank
 from labelwarp.research.evaluation.nearest_mean import Labelled
@@ -106,8 +106,8 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
             raise LabelwarpError(
                 f"prior.text_encoder is {name}, which reads no text. Name a SigLIP or a CLIP."
             )
-        prompts = list(map(name_prompt, self.images.classes, taxonomy.match(self.images.classes)))
-        return embed_texts(prompts, encoder, Compute("cpu", "float32"))
+        names = map(spoken, self.images.classes, taxonomy.match(self.images.classes))
+        return embed_texts(list(map(name_prompt, names)), encoder, Compute("cpu", "float32"))
 
     def _objective(
         self, kind: type[EpisodicObjective], split: FewShotSplit, model: FewShotModel, head: str
