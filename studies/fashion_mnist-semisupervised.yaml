@@ -1,5 +1,6 @@
 # The seven models of table 2 of Ma and Zhang, on data where a CPU trains them to the end.
-settings: {task: semisupervised, dataset: fashion_mnist, preset: long}
+# δ is the strongest of their grid: validation accuracy is flat across it, and its weak end changes nothing.
+settings: {task: semisupervised, dataset: fashion_mnist, preset: long, warp.delta: 10}
 arms:
   SL: {learner.name: supervised}
   M2: {learner.name: m2}
