@@ -1,5 +1,7 @@
 """All arms on shared episodes, with the paired difference of each pair that answers a question."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from tqdm import tqdm
@@ -20,7 +22,6 @@ from labelwarp.research.results import (
 )
 from labelwarp.research.settings import EvaluateSettings
 from labelwarp.research.training.weights import Weights
-from labelwarp.taxonomy import Taxonomy
 
 # Besides each arm against the baseline.
 _FURTHER_PAIRS = [("+W+T", "+T"), ("+W+T", "+W"), ("+W", "whitening"), ("+T", "shuffled")]
@@ -30,21 +31,18 @@ _FURTHER_PAIRS = [("+W+T", "+T"), ("+W+T", "+W"), ("+W", "whitening"), ("+T", "s
 def compare_arms(scorer: Scorer, control: Weights, tuned: Weights, settings: EvaluateSettings) -> Evaluation:
     taxonomy, device = scorer.taxonomy, scorer.store.device
     plain = scorer.features(FewShotModel.from_weights(control, device).backbone)
-    plans: dict[str, tuple[Features, Taxonomy | None]] = {"baseline": (plain, None), "+T": (plain, taxonomy)}
-    model = FewShotModel.from_weights(tuned, device)
+    plans = {"baseline": partial(scorer.score, plain), "+T": partial(scorer.score, plain, taxonomy)}
+    model, exported = FewShotModel.from_weights(tuned, device), plain
     if model.warping is not None:
         unwarped = scorer.features(model.backbone)
-        warped = unwarped.through(model.warping.frozen())
-        plans |= {"+W": (warped, None), "+W+T": (warped, taxonomy)}
+        exported = unwarped.through(model.warping.frozen())
+        plans |= {"+W": partial(scorer.score, exported), "+W+T": partial(scorer.score, exported, taxonomy)}
         if settings.whitening_control:
-            plans["whitening"] = (unwarped.through(model.warping.frozen(whitening=True)), None)
+            plans["whitening"] = partial(scorer.score, unwarped.through(model.warping.frozen(whitening=True)))
     if settings.shuffled_control:
-        nodes = [scorer.nodes[label] for label in scorer.classes]
-        plans["shuffled"] = (plain, taxonomy.shuffled(nodes, scorer.seed))
-    arms = {
-        name: (scorer.with_shuffled_texts() if name == "shuffled" else scorer).score(*plan)
-        for name, plan in tqdm(plans.items(), desc="evaluate", unit="arm")
-    }
+        shuffled = taxonomy.shuffled([scorer.nodes[label] for label in scorer.classes], scorer.seed)
+        plans["shuffled"] = partial(scorer.with_shuffled_texts().score, plain, shuffled)
+    arms = {name: score() for name, score in tqdm(plans.items(), desc="evaluate", unit="arm")}
 
     without_prior, with_prior = ("+W", "+W+T") if "+W" in arms else ("baseline", "+T")
     metrics = {
@@ -61,7 +59,7 @@ def compare_arms(scorer: Scorer, control: Weights, tuned: Weights, settings: Eva
         differences=_differences(arms),
         protocol=_protocol(scorer, tuned),
     )
-    return Evaluation(metrics, comparison, _exhibits(scorer, arms[with_prior], plans[with_prior][0]))
+    return Evaluation(metrics, comparison, _exhibits(scorer, arms[with_prior], exported))
 
 
 def _exhibits(scorer: Scorer, arm: Arm, features: Features) -> Exhibits:
