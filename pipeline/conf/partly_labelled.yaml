@@ -15,6 +15,9 @@ recipes:
   shot_vae:
     when: {learner: [shot_vae]}
     learner: {weight: 0.001}
+  nearest_partners:  # with random ones it comes to put every image in one class
+    when: {dataset: [mnist, fashion_mnist], preset: [long], learner: [shot_vae]}
+    learner: {optimal_match: true}
   semantic:
     when: {learner: [semantic]}
     learner: {weight: 0.0005}
