@@ -1,5 +1,5 @@
 # Figure 3 of Ma and Zhang. For figure 4, add -S dataset=mini_imagenet --name mini_imagenet-label_ratio.
-settings: {task: semisupervised, dataset: cifar100, preset: cpu}
+settings: {task: semisupervised, dataset: cifar100, preset: long}
 arms:
   SL: {learner.name: supervised}
   M2: {learner.name: m2}
