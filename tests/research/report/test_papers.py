@@ -42,3 +42,9 @@ def test_the_few_shot_figures_are_for_test_episodes(root):
     assert paper_cells(results["cifar_fs-proto"]) == ["56.27 / 72.60", "56.92 / 73.34"]
     results["cifar_fs-proto"]["settings"]["evaluate"]["part"] = "validation"
     assert paper_cells(results["cifar_fs-proto"]) == []
+
+
+def test_a_text_encoder_counts_as_outside_pretraining(root):
+    results = read_results(root)["cifar_fs-best"]["variants"]
+    header, rows = kind_of(results["tree"]).overview_table(results)
+    assert [row[header.index("Outside pretraining")] for row in rows] == ["no", "text, for +T"]

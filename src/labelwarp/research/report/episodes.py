@@ -108,11 +108,11 @@ def _overview_row(title: str, result: Result) -> dict[str, str]:
         arm = result["arms"].get(name)
         return " / ".join(f"{arm['accuracy'][key]:.1f}" for key in scores_of(result)) if arm else ""
 
-    published = of_episodes(result)
+    published, reads_names = of_episodes(result), result["settings"]["prior"].get("text_encoder")
     return {
         "Run": title,
         "Data": f"{describe_data(result)}, {result['settings']['evaluate']['part']}",
-        "Outside pretraining": "yes" if pretrained(result) else "no",
+        "Outside pretraining": "yes" if pretrained(result) else "text, for +T" if reads_names else "no",
         "Our additions to +W": ", ".join(warp_additions(result)) or "none",
         **{f"{name} (class names)" if name in _USES_NAMES else name: accuracies(name) for name in ORDER},
         **{f"Paper (Conv4), {name}": published_cell(published, name) for name in ("baseline", "+W")},
