@@ -71,7 +71,7 @@ def test_a_few_shot_result_needs_no_exhibits_and_no_settings_of_other_tasks(root
     curves = json.loads(SHOWN)["curves"]
     assert [section.title for section in report_sections(result, curves, {}, TAXONOMY)] == [
         *("Verdict", "Accuracy", "Beside the paper", "All classes at once"),
-        *("Training", "Speed", "Settings and hardware"),
+        *("What the warp did", "Training", "Speed", "Settings and hardware"),
     ]
 
 
