@@ -7,3 +7,7 @@ arms:
   SHOT-VAE: {learner.name: shot_vae}
   consistency (ours): {learner.name: consistency}
   consistency (ours), threshold 0.5: {learner: {name: consistency, confidence: 0.5}}
+  # Validation picks the weak end of the paper's grid, where the warp is nearly the identity. This is its strong end.
+  SL, δ = 10: {learner.name: supervised, warp.delta: 10}
+  M2, δ = 10: {learner.name: m2, warp.delta: 10}
+  SHOT-VAE, δ = 10: {learner.name: shot_vae, warp.delta: 10}
