@@ -3,6 +3,7 @@
 The score of image x and node y is ⟨W, V(x, y)⟩, where W is a ridge regression that knows no relation.
 """
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +14,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.main_job.measured import DRAWS, Measured
-from benchmarks.main_job.photos import Photos, cifar
-from labelwarp import Taxonomy
-from labelwarp.rows import rows_by_class
+from labelwarp import Taxonomy, embed
+from labelwarp.readers.find import find_images
 from labelwarp.taxonomy.metrics import violation_rates
 from labelwarp.warp import WarpLayer
 from labelwarp.warp.joint import full_warp, rank_one_warp
@@ -79,37 +79,44 @@ def joint_forms(data: Path) -> Measured:
     table = Measured(
         f"Frozen features of CIFAR-100, {_FAMILIES} groups of {_SIBLINGS} sibling classes, with {_SHOTS} "
         f"labelled and {_TESTED} test images a class. A ridge regression on the warps scores every node. "
-        f"Per cent, mean ± SD over {len(DRAWS)} draws of classes and images.",
-        ["Warp", "Accuracy", "Violated implications", "Violated exclusions"],
+        f"Per cent, mean ± SD over {len(DRAWS)} draws of classes and images. "
+        "A time is that of all of a draw's warps, over its images.",
+        ["Warp", "Accuracy", "Violated implications", "Violated exclusions", "ms an image"],
     )
-    problems = [draw_problem(cifar(data), seed) for seed in DRAWS]
+    problems = [draw_problem(data / "cifar100", seed) for seed in DRAWS]
     rows = [(f"{name}, δ = {delta:g}", form, delta) for name, form in _FORMS.items() for delta in _DELTAS]
     for title, form, delta in [("None", no_warp, 0), *rows]:
-        table.add(title, *zip(*(scored(problem, form(problem, delta)) for problem in problems), strict=True))
+        table.add(title, *zip(*(measured(problem, form, delta) for problem in problems), strict=True))
     return table
 
 
-def draw_problem(photos: Photos, seed: int) -> Problem:
-    generator, classes = np.random.default_rng(seed), photos.embedded.evidence.classes
-    families: dict[str, list[int]] = {}
-    for label, node in enumerate(classes.nodes):
-        families.setdefault(classes.taxonomy.parents(node)[0], []).append(label)
-    large = sorted(family for family, labels in families.items() if len(labels) >= _SIBLINGS)
+def draw_problem(folder: Path, seed: int) -> Problem:
+    generator, taxonomy = np.random.default_rng(seed), Taxonomy.load("taxonomies/cifar100.yaml")
+    families: dict[str, list[str]] = {}
+    for leaf in taxonomy.leaves:
+        families.setdefault(taxonomy.parents(leaf)[0], []).append(leaf)
+    large = sorted(family for family, leaves in families.items() if len(leaves) >= _SIBLINGS)
     parents = {
-        int(label): str(family)
+        str(leaf): str(family)
         for family in generator.choice(large, _FAMILIES, replace=False)
-        for label in generator.choice(families[family], _SIBLINGS, replace=False)
+        for leaf in generator.choice(families[family], _SIBLINGS, replace=False)
     }
-    tree = Taxonomy([(classes.nodes[label], family) for label, family in parents.items()])
-    rows = [
-        row
-        for part, count in ((photos.train, _SHOTS), (photos.test, _TESTED))
-        for label in parents
-        for row in generator.choice(rows_by_class(photos.truth, part)[label], count, replace=False)
-    ]
-    features = torch.from_numpy(photos.features[rows]).double()
-    truth = np.array([tree.index(classes.nodes[label]) for label in photos.truth[rows]])
+    tree = Taxonomy(list(parents.items()))
+    files = []
+    for part, count in (("train", _SHOTS), ("test", _TESTED)):
+        for leaf in parents:
+            images = find_images([folder / part / leaf])
+            files += [images[row] for row in generator.choice(len(images), count, replace=False)]
+    features = torch.from_numpy(embed(files)).double()
+    truth = np.array([tree.index(file.parent.name) for file in files])
     return Problem(tree, functional.layer_norm(features, features.shape[1:]), truth, _SHOTS * len(parents))
+
+
+def measured(problem: Problem, form: Callable[[Problem, float], Tensor], delta: float) -> tuple[float, ...]:
+    start = time.perf_counter()
+    warps = form(problem, delta)
+    milliseconds = 1000 * (time.perf_counter() - start) / len(warps)
+    return *scored(problem, warps), milliseconds
 
 
 def scored(problem: Problem, warps: Tensor) -> tuple[float, float, float]:
