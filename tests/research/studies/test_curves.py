@@ -19,6 +19,15 @@ def test_each_seed_has_its_line_which_starts_where_pretraining_ended(run_with):
     assert tuned == [[[5, 10], [10, 50]], [[5, 10], [10, 51]]]
 
 
+def test_long_titles_do_not_run_into_each_other(run_with):
+    title = "consistency (ours), threshold 0.5 pretrain.learning_rate=0.05"
+    run = with_curves(run_with(), 50.0)
+    left, right, *_ = curve_panels(gather_study({title: [run], "SL": [run]}))
+    left.figure.draw_without_rendering()
+    assert left.get_title().split() == title.split()
+    assert not left.title.get_window_extent().overlaps(right.title.get_window_extent())
+
+
 def test_publishing_draws_the_curves_and_links_them(run_with, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = with_curves(run_with(), 50.0) | {"command": "dvc exp run", "commit": "0" * 40}

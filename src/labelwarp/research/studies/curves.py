@@ -1,6 +1,7 @@
 """The learning curves of a published result: a panel for each variant, and a line for each seed."""
 
 import math
+import textwrap
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -31,7 +32,7 @@ def curve_panels(result: Result) -> list[Axes]:
             for member in variant.get("members", [variant]):
                 plot_phases(panel, {**variant, **member}, member["curves"], key, thickness=0.5)
             panel.set_ylabel(label)
-            panel.set_title(title, size=10)
+            panel.set_title(textwrap.fill(title, 36), size=10)
             panels.append(panel)
     lines = {str(line.get_label()): line for panel in panels for line in panel.lines}
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns + 1)
