@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.main_job.measured import DRAWS, Measured
+from benchmarks.main_job.photos import data_folder
 from labelwarp import Taxonomy, embed
 from labelwarp.readers.find import find_images
 from labelwarp.taxonomy.metrics import violation_rates
@@ -105,7 +106,7 @@ def draw_problem(folder: Path, seed: int) -> Problem:
     files = []
     for part, count in (("train", _SHOTS), ("test", _TESTED)):
         for leaf in parents:
-            images = find_images([folder / part / leaf])
+            images = find_images([data_folder(folder / part) / leaf])
             files += [images[row] for row in generator.choice(len(images), count, replace=False)]
     features = torch.from_numpy(embed(files)).double()
     truth = np.array([tree.index(file.parent.name) for file in files])

@@ -96,10 +96,15 @@ def mnist(data: Path) -> Photos:
     )
 
 
-def _of_each_class(folder: Path, start: int, stop: int) -> list[Path]:
+def data_folder(folder: Path) -> Path:
     if not folder.is_dir():
         raise LabelwarpError(f"There is no folder {folder}. docs/accuracy.md says what --data must hold.")
-    return [file for each in sorted(folder.iterdir()) for file in find_images([each])[start:stop]]
+    return folder
+
+
+def _of_each_class(folder: Path, start: int, stop: int) -> list[Path]:
+    classes = sorted(data_folder(folder).iterdir())
+    return [file for each in classes for file in find_images([each])[start:stop]]
 
 
 def _embedded(title: str, taxonomy: Taxonomy | None, *parts: list[Path]) -> Photos:
