@@ -14,7 +14,7 @@ presets:
     learner: {ramp: 0.3, confidence: 0.3}
     pretrain: {steps: 1000, optimiser: muon, learning_rate: 0.15}
     finetune: {steps: 200, optimiser: muon, learning_rate: 0.02, validate_every: 100}
-  long:  # half an hour to an hour on one core
+  long:  # half an hour to two hours on one core
     backbone: {bfloat16: true}
     learner: {ramp: 0.3}
     pretrain: {steps: 12000, optimiser: muon, learning_rate: 0.15, validate_every: 1000, keep: last}
