@@ -34,7 +34,7 @@ constraint:               # +Q, known class frequencies
 
 # The rest is for the papers' tasks.
 dataset: glyphs           # glyphs, cifar_fs, fc100, mini_imagenet, cifar100, cifar10, mnist, fashion_mnist, folder
-preset: quick             # quick (minutes), cpu (a quarter of an hour), long (an hour), paper (for a GPU)
+preset: quick             # quick (minutes), cpu (a quarter of an hour), long (up to two hours), paper (for a GPU)
 
 backbone:
   name: null              # conv4, resnet12, wrn, mlp, cnn; pretrained: timm/resnet18.a1_in1k, facebook/dinov2-small
