@@ -35,8 +35,14 @@ KINDS = {
     },
 }
 _NOT_CONSTRUCTED = {
-    f"labelwarp.{name}"
-    for name in ("Classifier", "Prediction", "Guess", "Damaged", "Evaluation", "LabelwarpError")
+    "Classifier",
+    "Damaged",
+    "Doubt",
+    "Evaluation",
+    "Guess",
+    "LabelwarpError",
+    "Prediction",
+    "Suggestion",
 }
 _COMMON = {
     "dataset": "folder",
@@ -205,7 +211,7 @@ def _python(page):
         exported = pydoc.locate(name)
         assert exported is not None, name
         yield name
-        if name not in _NOT_CONSTRUCTED:
+        if name.removeprefix("labelwarp.") not in _NOT_CONSTRUCTED:
             yield from _callable(name, exported)
         for member in re.findall(r"`(\w+)`", members):
             assert hasattr(exported, member) or member in inspect.get_annotations(exported), (
