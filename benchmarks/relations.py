@@ -22,20 +22,22 @@ from labelwarp.warp import WarpLayer
 from labelwarp.warp.joint import full_warp, rank_one_warp
 
 # Small, because the full warp solves a cone program for each image and node.
-_FAMILIES, _SIBLINGS, _SHOTS, _TESTED = 3, 3, 2, 10
+_FAMILIES, _SIBLINGS, _SHOTS, _TESTED, _VALIDATED = 3, 3, 2, 10, 5
 _DELTAS = (50, 5, 0.1)
-_RIDGE = 0.01  # as a share of a warp's mean squared length
+_RIDGES = 10.0 ** np.arange(-6, 1)  # as shares of a warp's mean squared length
 
 
 class Problem(NamedTuple):
     taxonomy: Taxonomy
-    h: Tensor  # (images, d), the labelled ones first
+    h: Tensor  # (images, d)
     truth: np.ndarray  # (images,): indices of nodes
-    labelled: int
+    labelled: slice
+    tested: slice
+    validated: slice
 
     @property
     def anchors(self) -> Tensor:
-        return self.h[: self.labelled]
+        return self.h[self.labelled]
 
 
 def _outer(features: Tensor, class_matrix: Tensor) -> Tensor:
@@ -80,19 +82,30 @@ def joint_forms(data: Path) -> Measured:
     table = Measured(
         f"Frozen features of CIFAR-100, {_FAMILIES} groups of {_SIBLINGS} sibling classes, with {_SHOTS} "
         f"labelled and {_TESTED} test images a class. A ridge regression on the warps scores every node. "
+        f"Its squared error on {_VALIDATED} more images a class picks each row's ridge, from "
+        f"{_RIDGES[0]:.6f} to {_RIDGES[-1]:g} times a warp's mean squared length. "
         f"Per cent, mean ± SD over {len(DRAWS)} draws of classes and images. "
         "A time is that of all of a draw's warps, over its images.",
-        ["Warp", "Accuracy", "Violated implications", "Violated exclusions", "ms an image"],
+        [
+            "Warp",
+            "Accuracy",
+            "Violated implications",
+            "Violated exclusions",
+            "Implications, fewest at any ridge",
+            "Implications, most at any ridge",
+            "ms an image",
+        ],
     )
-    problems = [draw_problem(data / "cifar100", seed) for seed in DRAWS]
+    taxonomy = Taxonomy.load("taxonomies/cifar100.yaml")
+    problems = [draw_problem(data / "cifar100", taxonomy, seed) for seed in DRAWS]
     rows = [(f"{name}, δ = {delta:g}", form, delta) for name, form in _FORMS.items() for delta in _DELTAS]
     for title, form, delta in [("None", no_warp, 0), *rows]:
         table.add(title, *zip(*(measured(problem, form, delta) for problem in problems), strict=True))
     return table
 
 
-def draw_problem(folder: Path, seed: int) -> Problem:
-    generator, taxonomy = np.random.default_rng(seed), Taxonomy.load("taxonomies/cifar100.yaml")
+def draw_problem(folder: Path, taxonomy: Taxonomy, seed: int) -> Problem:
+    generator = np.random.default_rng(seed)
     families: dict[str, list[str]] = {}
     for leaf in taxonomy.leaves:
         families.setdefault(taxonomy.parents(leaf)[0], []).append(leaf)
@@ -103,14 +116,16 @@ def draw_problem(folder: Path, seed: int) -> Problem:
         for leaf in generator.choice(families[family], _SIBLINGS, replace=False)
     }
     tree = Taxonomy(list(parents.items()))
-    files = []
-    for part, count in (("train", _SHOTS), ("test", _TESTED)):
+    files: list[Path] = []
+    for part, count in (("train", _SHOTS), ("test", _TESTED), ("train", _VALIDATED)):
         for leaf in parents:
-            images = find_images([data_folder(folder / part) / leaf])
+            images = [file for file in find_images([data_folder(folder / part) / leaf]) if file not in files]
             files += [images[row] for row in generator.choice(len(images), count, replace=False)]
     features = torch.from_numpy(embed(files)).double()
     truth = np.array([tree.index(file.parent.name) for file in files])
-    return Problem(tree, functional.layer_norm(features, features.shape[1:]), truth, _SHOTS * len(parents))
+    ends = _SHOTS * len(parents), (_SHOTS + _TESTED) * len(parents)
+    parts = slice(ends[0]), slice(*ends), slice(ends[1], None)
+    return Problem(tree, functional.layer_norm(features, features.shape[1:]), truth, *parts)
 
 
 def measured(problem: Problem, form: Callable[[Problem, float], Tensor], delta: float) -> tuple[float, ...]:
@@ -120,17 +135,30 @@ def measured(problem: Problem, form: Callable[[Problem, float], Tensor], delta: 
     return *scored(problem, warps), milliseconds
 
 
-def scored(problem: Problem, warps: Tensor) -> tuple[float, float, float]:
-    """The accuracy over the leaves, and the violation rates, on the test images."""
-    tree, count = problem.taxonomy, problem.labelled
+def scored(problem: Problem, warps: Tensor) -> tuple[float, ...]:
+    """On the test images, at the ridge that validation picks: the accuracy and the two violation rates.
+
+    Then the fewest and the most violated implications at any ridge.
+    """
+    tree, leaves = problem.taxonomy, np.unique(problem.truth)
     applies = np.array(
         [[other in (node, *tree.ancestors(node)) for other in tree.nodes] for node in tree.nodes]
     )
-    targets = 2.0 * applies[problem.truth[:count]].ravel() - 1
-    known, tested = (part.flatten(0, 1).flatten(1).numpy() for part in (warps[:count], warps[count:]))
-    gram = known @ known.T
-    weights = known.T @ np.linalg.solve(gram + _RIDGE * gram.diagonal().mean() * np.eye(len(gram)), targets)
-    scores, leaves = (tested @ weights).reshape(-1, len(tree.nodes)), np.unique(problem.truth)
-    accuracy = 100 * np.mean(leaves[scores[:, leaves].argmax(axis=1)] == problem.truth[count:])
-    rates = violation_rates(tree, scores)
-    return float(accuracy), rates["implications"], rates["exclusions"]
+    targets = 2.0 * applies[problem.truth] - 1
+    scores = ridge_scores(warps, problem.labelled, targets[problem.labelled])
+    chosen = np.square(scores - targets)[:, problem.validated].mean(axis=(1, 2)).argmin()
+    tested = scores[:, problem.tested]
+    right = leaves[tested[chosen][:, leaves].argmax(axis=1)] == problem.truth[problem.tested]
+    rates = [violation_rates(tree, each) for each in tested]
+    implications = [rate["implications"] for rate in rates]
+    at_chosen = 100 * float(right.mean()), implications[chosen], rates[chosen]["exclusions"]
+    return *at_chosen, min(implications), max(implications)
+
+
+def ridge_scores(warps: Tensor, labelled: slice, targets: np.ndarray) -> np.ndarray:
+    """warps (images, nodes, d, nodes), targets (labelled, nodes) -> (ridges, images, nodes)."""
+    rows = warps.flatten(2)
+    kernel = (rows @ rows[labelled].flatten(0, 1).T).numpy()
+    gram = kernel[labelled].reshape(targets.size, -1)
+    unit = gram.diagonal().mean() * np.eye(len(gram))
+    return np.stack([kernel @ np.linalg.solve(gram + ridge * unit, targets.ravel()) for ridge in _RIDGES])
