@@ -171,3 +171,27 @@ def test_by_mouse_with_a_grid_a_review_a_reload_and_a_restart(page, shoot, start
     page.click("#export")
     expect(page.locator("#export-lines")).to_contain_text("Wrote")
     assert len(require_good_model(tmp_path / "model.onnx", draw).classes) == 4
+
+
+def test_a_reply_that_is_cut_off_counts_as_no_reply(page, shoot, start):
+    """As when the server stops between a reply's headers and the end of its body."""
+    shoot()
+    page.goto(start("--taxonomy", "tree.txt")[1])
+    name = on_show(page)
+
+    def cut_off(route):
+        route.fulfill(status=200, content_type="application/json", body="[")
+
+    page.route("**/answer", cut_off)
+    page.click("#skip")
+    expect(page.locator("#troubles")).to_contain_text(
+        f"Not saved: {name} is skipped. The server does not answer"
+    )
+    expect(page.locator("#undo")).to_be_disabled()
+
+    page.route("**/cards", cut_off)
+    page.reload()
+    expect(page.locator("#troubles")).to_contain_text("The server does not answer")
+    page.unroute_all()
+    on_show(page)
+    expect(page.locator("#troubles")).to_be_empty()

@@ -19,8 +19,9 @@ export async function request(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(path, body && post).catch(() => null);
   if (!response || response.status === 403) throw new Refusal(UNREACHABLE);
-  const content = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Refusal(content.error ?? `The server failed with status ${response.status}.`);
+  const content = await response.json().catch(() => undefined);
+  if (!response.ok) throw new Refusal(content?.error ?? `The server failed with status ${response.status}.`);
+  if (content === undefined) throw new Refusal(UNREACHABLE); // it stopped in the middle of its reply
   return content;
 }
 
