@@ -181,7 +181,9 @@ def outputs_of(write_patterns):
         folders = {"queries": [8, 18, 28, 48, 58], "new/cat/puma": [40, 41], "new/dog/fox": [50]}
         write_patterns(folder, folders)
         plain = Classifier.load(model, "cpu")
-        replaced, added = (plain.with_support(folder / "new", add=add) for add in (False, True))
+        replaced, added = (
+            plain.with_support(folder / "new", add=add, replace=not add) for add in (False, True)
+        )
         found = {"plain": plain, "replaced": replaced, "added": added}
         return {stage: outputs(classifier, folder / "queries") for stage, classifier in found.items()}
 

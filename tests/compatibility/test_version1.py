@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from labelwarp import Classifier
+from labelwarp import Classifier, LabelwarpError
 
 CLASSES = ("class00", "class01", "class02", "class03")
 
@@ -38,7 +38,9 @@ def test_support_adds_an_inner_node_and_a_stranger_and_replaces_a_class(
     classifier, queries, write_patterns, tmp_path
 ):
     support = write_patterns(tmp_path / "new", {"pet": [60], "teapot": [40, 41], "Class02": [50]})
-    classifier.with_support(support).save(tmp_path / "new.onnx")
+    with pytest.raises(LabelwarpError, match="already has 'class02'"):
+        classifier.with_support(support)
+    classifier.with_support(support, replace=True).save(tmp_path / "new.onnx")
     extended = Classifier.load(tmp_path / "new.onnx", "cpu")
     expected = [
         [0.0174, 0.2189, 0.1571, 0.155, 0.4084, 0.0432],

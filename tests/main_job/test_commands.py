@@ -144,3 +144,25 @@ def test_a_bad_output_is_refused_before_anything_is_embedded(fit, write_photos, 
         fit("-o", output)
     assert [file.read_bytes() for file in files] == before
     assert not list(empty_cache.iterdir())
+
+
+@pytest.mark.parametrize("rows", ["a,0.5\nb,0.5\nc,0", "a,50000\nb,50000\nc,1"])
+@pytest.mark.parametrize("pool", [0, 20])
+def test_a_frequency_that_the_labels_contradict_rules_no_class_out(fit, write_photos, rows, pool):
+    write_photos(Path("photos"), dict.fromkeys("abc", 12))
+    write_photos(Path("pool"), dict.fromkeys("abc", pool), seed=2)
+    write_photos(Path("new"), {"c": 10}, seed=1)
+    Path("shares.csv").write_text(f"class,frequency\n{rows}\n")
+    found = json.loads(fit("--frequencies", "shares.csv", "--json", *["--unlabelled", "pool"] * bool(pool)))
+    assert any("c (12 labels) to 3.3%" in note for note in found["notes"])
+    scored = json.loads(run("evaluate", "new", "--model", "model.onnx", "--json"))
+    assert scored["accuracy"] == 100 and scored["answers"]["specific"] >= 70
+
+
+def test_the_stated_error_covers_the_classes_that_are_said_to_be_rare(fit, write_photos):
+    write_photos(Path("photos"), dict.fromkeys(("cat/lion", "cat/lynx"), 20), noise=90)
+    Path("shares.csv").write_text("class,share\nlion,0.94\nlynx,0.06\n")
+    found = json.loads(fit("--frequencies", "shares.csv", "--json"))
+    wrong = found["balanced_answers"]["wrong"]
+    assert wrong > 3 * found["answers"]["wrong"] > 0
+    assert f"named one class and {wrong:.1f}% were false" in Page("model.html").text

@@ -97,6 +97,7 @@ def test_support_can_be_saved_without_predicting(zoo, run):
         ("--json --csv photos", "exclude each other"),
         ("--save new.onnx photos", "--support FOLDER"),
         ("--add photos", "--support FOLDER"),
+        ("--replace photos", "--support FOLDER"),
         ("--support . --save photos/00.png", "is not a model, so it is left alone"),
         ("--support . --save photos", "photos is a folder"),
         ("--support nowhere photos", "nowhere does not exist"),

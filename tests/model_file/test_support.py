@@ -39,16 +39,29 @@ def test_an_added_class_competes_with_those_that_have_a_text_score(zoo, model, t
 
 
 @pytest.mark.parametrize("add", [False, True])
-def test_photos_of_a_known_class_replace_or_join_it(zoo, model, classifier, tmp_path, caplog, add):
+def test_photos_of_a_known_class_replace_or_join_it(zoo, model, classifier, tmp_path, add):
     zoo.write(tmp_path / "new/Snow Leopard", "teapot", 10)
-    classifier.with_support(tmp_path / "new", add=add).save(tmp_path / "new.onnx")
+    classifier.with_support(tmp_path / "new", add=add, replace=not add).save(tmp_path / "new.onnx")
     found = read_model(onnx.load(tmp_path / "new.onnx"))
     given = zoo.features(zoo.images("teapot", 10, seed=1)).mean(axis=0) - model.head.centre
     expected = model.head.means.copy()
     expected[2] = np.average([expected[2], given], 0, [model.head.counts[2], 10]) if add else given
     assert found.rule.classes == zoo.classes
     np.testing.assert_allclose(found.head.means, expected, atol=1e-4)
-    assert ("replace what the model knew of 'snow_leopard'" in caplog.text) != add
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, r"already has 'snow_leopard'\. Give --add.*--replace"),
+        ({"add": True, "replace": True}, "exclude"),
+    ],
+)
+def test_a_known_class_needs_add_or_replace(zoo, classifier, tmp_path, options, message):
+    zoo.write(tmp_path / "Snow Leopard", "snow_leopard")
+    zoo.write(tmp_path / "lynx", "lynx")
+    with pytest.raises(LabelwarpError, match=message):
+        classifier.with_support(tmp_path, **options)
 
 
 def test_a_new_folder_below_a_known_node_joins_its_group(zoo, classifier, tmp_path):

@@ -152,13 +152,13 @@ def test_labels_find_a_models_classes(shop):
     ],
 )
 def test_frequencies_as_people_keep_them(shop, write, text):
-    cells, shares = read_dataset(shop, frequencies=write("q.csv", text)).frequencies
+    cells, shares, _ = read_dataset(shop, frequencies=write("q.csv", text)).frequencies
     assert shares[cells] == pytest.approx([0.5, 0.3, 0.2])
 
 
 def test_a_class_that_was_never_counted_stays_possible(shop):
-    cells, shares = read_dataset(shop, frequencies={"Gala": 60, "Pink-Lady": 40, "Cep": 0}).frequencies
-    assert shares[cells] == pytest.approx(np.array([60, 40, 0.5]) / 100.5)
+    cells, shares, _ = read_dataset(shop, frequencies={"Gala": 6, "Pink-Lady": 4, "Cep": 0}).frequencies
+    assert shares[cells] == pytest.approx(np.array([6, 4, 0.5]) / 10.5)
 
 
 @pytest.mark.parametrize(

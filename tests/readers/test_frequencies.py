@@ -23,7 +23,7 @@ CLASSES = ["cat", "dog", "car", "bus"]
 )
 def test_tables_as_people_save_them_give_the_same_q(tmp_path, content):
     (tmp_path / "q.csv").write_bytes(content)
-    cells, shares = partition(read_frequencies(tmp_path / "q.csv"), CLASSES)
+    cells, shares, _ = partition(read_frequencies(tmp_path / "q.csv"), CLASSES)
     assert shares[cells[:2]] == pytest.approx([0.25, 0.5])
 
 

@@ -35,10 +35,13 @@ def predict(
         typer.Argument(metavar="IMAGE_OR_FOLDER", help="Folders are searched at any depth."),
     ] = None,
     support: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Class folders to add, or to replace known classes.")
+        Path | None, typer.Option(metavar="FOLDER", help="Class folders to add to the model.")
     ] = None,
     add: Annotated[
-        bool, typer.Option("--add", help="The support images join a known class, and do not replace it.")
+        bool, typer.Option("--add", help="Support images of a known class join what the model knows.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Support images of a known class take its place.")
     ] = False,
     save: Annotated[
         Path | None, typer.Option(metavar="NEW.onnx", help="Write the model with the support classes in it.")
@@ -59,8 +62,8 @@ def predict(
         raise LabelwarpError(
             "--save has nothing new to write. Give the classes to add with --support FOLDER."
         )
-    if add and not support:
-        raise LabelwarpError("--add has no images to add. Give them with --support FOLDER.")
+    if (add or replace) and not support:
+        raise LabelwarpError("--add and --replace need images. Give them with --support FOLDER.")
     if not images and not save:
         raise LabelwarpError("There is nothing to do. Give images or folders, or --support with --save.")
 
@@ -74,7 +77,7 @@ def predict(
     files = list(dict.fromkeys(file for path in images or [] for file in find_images([path])))
     classifier = Classifier.load(model, device)
     if support:
-        classifier = classifier.with_support(support, add=add)
+        classifier = classifier.with_support(support, add=add, replace=replace)
     if save:
         classifier.save(save)
         print(f"Saved {len(classifier.classes):,} classes in {save}.", file=sys.stderr)

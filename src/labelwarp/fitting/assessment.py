@@ -64,7 +64,9 @@ class Assessment:
     """Of each kind of knowledge that was given; `warp` is whitening's, and `hinges` what they add to it."""
     warps: dict[Warp, WarpScore]
     answers: Answers | None
-    """On held-out labels."""
+    """On held-out labels, weighted by the frequencies if there are any."""
+    balanced_answers: Answers | None
+    """The same with all classes equally common, so that a rare class's mistakes show."""
     test: Evaluation | None
     outcomes: Outcomes | None
     duplicates: Duplicates
@@ -100,6 +102,7 @@ def assess(
         gains=_gains(fitted),
         warps=dict.fromkeys(WARPS, WarpScore(None, None)),
         answers=None,
+        balanced_answers=None,
         test=None,
         outcomes=None,
         duplicates=find_duplicates(evidence, test_rows),
@@ -115,6 +118,7 @@ def assess(
             estimate=estimate_accuracy(trial.right, folds, evidence.drift),
             warps={warp: WarpScore(scored.get(warp), None) for warp in WARPS},
             answers=score_answers(rule, decisions, folds.truth, _traffic(fitted)),
+            balanced_answers=score_answers(rule, decisions, folds.truth, folds.weights),
             outcomes=Outcomes(*(column[folds.left > 0] for column in held_out)),
         )
     if test_labels is not None and len(test_rows):

@@ -22,13 +22,18 @@ from labelwarp.fitting.vectors import chunks
 from labelwarp.readers import limits
 from labelwarp.readers.frequencies import class_frequencies
 from labelwarp.readers.in_memory import as_text
+from labelwarp.readers.notes import Notes, log_notes
 from labelwarp.readers.options import INFERRED
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import choose_classes
 
+_UNLABELLED = "-1"  # scikit-learn's mark
+
 
 class WarpClassifier(ClassifierMixin, BaseEstimator):
-    """Class means under the warp. A label of None is unlabelled, and a node above classes is coarse.
+    """Class means under the warp. A node above classes is a coarse label.
+
+    None and NaN mark an unlabelled row. So does -1, wherever two other labels remain.
 
     Args:
         taxonomy: a `Taxonomy`, or the path of one.
@@ -61,13 +66,16 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(features, labels, groups)
         require_at_most(len(features), limits.IMAGES, "rows", "Give a sample of them.")
         require_at_most(features.shape[1], limits.FEATURE_WIDTH, "features a row", "Reduce them, as by PCA.")
-        known = ~pd.isna(labels)
+        texts = np.array([as_text(label) for label in labels], object)
+        if len(set(texts) - {"", _UNLABELLED}) >= 2 or set(texts) == {_UNLABELLED}:
+            texts[texts == _UNLABELLED] = ""
+        known = texts != ""
         # A column with gaps holds objects, which scikit-learn cannot tell the kind of.
         given = (
             np.array(labels[known].tolist()) if labels.dtype == object and not known.all() else labels[known]
         )
         if not known.any():
-            raise LabelwarpError("No row has a label: y is None or NaN throughout. Label some rows.")
+            raise LabelwarpError("No row has a label: y is None, NaN or -1 throughout. Label some rows.")
         check_array(given, ensure_2d=False, dtype=None, input_name="y")
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of one label a class
             check_classification_targets(given)
@@ -80,11 +88,12 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         classes = choose_classes(values, taxonomy)
         if len(classes) < 2:
             raise LabelwarpError("The labels name only one class. Give at least two.")
-        shares = (
-            None if self.frequencies is None else class_frequencies(self.frequencies, classes, INFERRED, [])
-        )
+        shares, notes = None, Notes()
+        if self.frequencies is not None:
+            shares = class_frequencies(self.frequencies, classes, INFERRED, notes, texts.tolist())
+        log_notes(notes)
         evidence = replace(
-            Evidence.of(features, [as_text(label) or None for label in labels], classes),
+            Evidence.of(features, [text or None for text in texts], classes),
             frequencies=shares,
             groups=None if groups is None else _numbered(column_or_1d(groups)),
         )
@@ -94,6 +103,7 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         found = np.array(named, given.dtype if set(classes.names) <= values.keys() else str)
         self._order = np.argsort(found)
         self.classes_, self._head, self.warp_ = found[self._order], fitted.head, fitted.settings.warp
+        self._classes = classes
         trial, folds = fitted.trial, fitted.folds
         self.estimate_ = estimate_accuracy(trial.right, folds, evidence.drift) if trial and folds else None
         return self
@@ -109,6 +119,19 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[
             np.concatenate([self._head.logits(part)[:, self._order].argmax(axis=1) for part in parts])
         ]
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy, from 0 to 1. Unlabelled rows and coarse labels are left out."""
+        predicted, labels = self.predict(X), column_or_1d(y)
+        check_consistent_length(predicted, labels, sample_weight)
+        texts, classes = np.array([as_text(label) for label in labels]), self._classes
+        coarse = [text for text in set(texts.tolist()) if len(classes.members(text)) > 1]
+        scored = ~np.isin(texts, list({"", _UNLABELLED, *coarse} - set(classes.names)))
+        if not scored.any():
+            raise LabelwarpError("No row to score has a class. Label more rows, or use fewer folds.")
+        right = texts == np.array([as_text(label) for label in predicted])
+        weights = None if sample_weight is None else np.asarray(sample_weight)[scored]
+        return float(np.average(right[scored], weights=weights))
 
     def _rows(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)

@@ -27,6 +27,7 @@ def sinkhorn_shift(candidates: Candidates, frequencies: Frequencies) -> np.ndarr
     """(classes,): what to add to the logits so that the mean prediction has the shares Q."""
     cells, shift = frequencies.cell_of_class, np.zeros(len(frequencies.shares))
     entries = candidates.probabilities(np.zeros(len(cells))).ravel()
+    frequencies = frequencies.at_least(np.bincount(cells, candidates.shares(np.zeros(len(cells)))))
     rows = np.arange(len(candidates.classes)).repeat(candidates.classes.shape[1])
     by_cell = sparse.csr_array(
         (entries, (rows, cells[candidates.classes].ravel())), (rows[-1] + 1, len(shift))

@@ -185,11 +185,13 @@ class Classifier:
         best, decisions = np.array(answers).T
         return replace(evaluate(rule, best, decisions, exam.truth), notes=tuple(exam.notes))
 
-    def with_support(self, folder: Images, *, add: bool = False) -> Classifier:
+    def with_support(self, folder: Images, *, add: bool = False, replace: bool = False) -> Classifier:
         """A new classifier that also has the labelled images' classes, without training.
 
-        The images of a class that it knows replace what it knew, or with `add` join it.
+        Images of a class that it has need `add`, to join what it knows, or `replace`, to take its place.
         """
+        if add and replace:
+            raise LabelwarpError("--add and --replace exclude each other. Give one of them.")
         # Imported here: plain prediction needs neither onnx nor SciPy, and starts sooner without them.
         import onnx
 
@@ -201,12 +203,13 @@ class Classifier:
         images, labels = support_images(self._read(folder, None, {}, known))
         features, model = self.features(images), onnx.load_model_from_string(self._model)
         about = {"fitted_on": " ".join(sorted({*self._fitted_on, *map(fingerprint, images)}))}
+        joins = add if add or replace else None
         if not self.classes:
             model = support.fit_on(model, features, labels, about)
         elif self._is_version_1:
-            model = version1.extend(model, features, labels, add)
+            model = version1.extend(model, features, labels, joins)
         else:
-            model = support.extend(model, features, labels, add, about)
+            model = support.extend(model, features, labels, joins, about)
         return Classifier(sealed(model), self._name, self._device)
 
     def save(self, path: Location) -> None:

@@ -35,17 +35,20 @@ class Roster(NamedTuple):
     counts: np.ndarray
 
     def with_images(
-        self, features: np.ndarray, labels: Sequence[str], taxonomy: Taxonomy | None, add: bool
+        self, features: np.ndarray, labels: Sequence[str], taxonomy: Taxonomy | None, add: bool | None
     ) -> "Roster":
-        """Known classes are replaced, unless `add`. New ones follow them."""
+        """Append the new classes. A known one is joined if `add`, replaced if not, and refused if None."""
         given, numbers = np.unique(np.array(labels, object), return_inverse=True)
         names, nodes, rows = self._placed(given.tolist(), taxonomy)
-        if not add and (replaced := [repr(names[row]) for row in rows if row < len(self.names)]):
-            log.warning("The support images replace what the model knew of %s.", listed(replaced))
+        if add is None and (known := [repr(names[row]) for row in rows if row < len(self.names)]):
+            raise LabelwarpError(
+                f"The model already has {listed(known)}. Give --add to join these photos to what it knows, "
+                "or --replace to keep only them (in Python, add=True or replace=True)."
+            )
         new = len(names) - len(self.names)
         means, counts = np.pad(self.means, ((0, new), (0, 0))), np.pad(self.counts, (0, new))
         found, shots = class_means(features, numbers, len(given))
-        counts[rows] = shots + add * counts[rows]
+        counts[rows] = shots + bool(add) * counts[rows]
         means[rows] += (found - means[rows]) * (shots / counts[rows])[:, None]
         return Roster(names, nodes, means, counts)
 
@@ -78,7 +81,7 @@ def extend(
     classifier: onnx.ModelProto,
     features: np.ndarray,
     labels: Sequence[str],
-    add: bool,
+    add: bool | None,
     about: Mapping[str, Any],
 ) -> onnx.ModelProto:
     model = read_model(classifier)

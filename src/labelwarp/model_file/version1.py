@@ -23,7 +23,7 @@ _KEY = "labelwarp.prototypes"
 
 
 def extend(
-    classifier: onnx.ModelProto, features: np.ndarray, labels: Sequence[str], add: bool
+    classifier: onnx.ModelProto, features: np.ndarray, labels: Sequence[str], add: bool | None
 ) -> onnx.ModelProto:
     part, properties = Part(classifier.graph, PREFIX), metadata.properties_of(classifier)
     if part.has("weight"):

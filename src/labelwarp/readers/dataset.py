@@ -100,7 +100,8 @@ def read_dataset(
     _note_groups_across_parts(entries, notes)
     sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     texts = {} if descriptions is None else read_descriptions(descriptions, chosen, options, notes)
-    shares = None if frequencies is None else class_frequencies(frequencies, chosen, options, notes)
+    trained = [entry.label for entry in entries if entry.part != "test"]
+    shares = None if frequencies is None else class_frequencies(frequencies, chosen, options, notes, trained)
     white = _white(sources, options, notes)
     return Dataset(sources, labels, parts, groups, chosen, texts, shares, white, notes, picked, states)
 

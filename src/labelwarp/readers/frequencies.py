@@ -4,11 +4,13 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from labelwarp.errors import LabelwarpError, about, listed
+import numpy as np
+
+from labelwarp.errors import LabelwarpError, about, counted, listed
 from labelwarp.readers.class_tables import names_classes, rows_of
 from labelwarp.readers.file import File
 from labelwarp.readers.in_memory import as_text
@@ -39,14 +41,37 @@ def read_frequencies(path: Location) -> dict[str, float | str]:
 
 
 def class_frequencies(
-    frequencies: Location | Mapping[Any, Any], classes: Classes, options: ReadOptions, notes: Notes
+    frequencies: Location | Mapping[Any, Any],
+    classes: Classes,
+    options: ReadOptions,
+    notes: Notes,
+    labels: Sequence[str | None] = (),
 ) -> Frequencies:
-    if not isinstance(frequencies, str | os.PathLike):
+    """Read the frequencies of `classes`, with a floor under those that the training `labels` contradict."""
+    if isinstance(frequencies, str | os.PathLike):
+        with about(frequencies):
+            given = _read_table(File(Path(frequencies), options.encoding, notes), options)
+            stated = _of_classes(given, classes, options.frequency_unit, notes)
+    else:
         given = {clean(as_text(name)): as_text(value) for name, value in frequencies.items()}
-        return _of_classes(given, classes, options.frequency_unit, notes)
-    with about(frequencies):
-        given = _read_table(File(Path(frequencies), options.encoding, notes), options)
-        return _of_classes(given, classes, options.frequency_unit, notes)
+        stated = _of_classes(given, classes, options.frequency_unit, notes)
+    shots = np.zeros(len(classes), np.int64)
+    for label, count in Counter(filter(None, labels)).items():
+        if len(members := classes.members(label)) == 1:
+            shots[members] += count
+    floored = stated.floored(shots, len(labels))
+    if changes := [
+        f"{classes.names[number]} ({counted(shots[number], 'label')}) to {100 * floored.shares[cell]:.2g}%"
+        for number, cell in enumerate(floored.cell_of_class)
+        if cell in floored.raised and shots[number]
+    ]:
+        notes.append(
+            Doubt(
+                "These frequencies are far too small for the labels, and would rule their classes out, so "
+                f"they are raised: {listed(changes, 5)}."
+            )
+        )
+    return floored
 
 
 def _of_classes(given: dict[str, str], classes: Classes, unit: str | None, notes: Notes) -> Frequencies:
@@ -110,10 +135,10 @@ def _read_table(file: File, options: ReadOptions) -> dict[str, str]:
         "--frequency-column overrides that."
     )
     heading = header[amounts].lower().replace(" ", "")
-    counted = options.frequency_unit == "counts" or bool(words(header[amounts]) & _COUNTS)
+    are_counts = options.frequency_unit == "counts" or bool(words(header[amounts]) & _COUNTS)
     percent = options.frequency_unit is None and ("%" in heading or "percent" in heading or "pct" in heading)
     body = [row for row in body if row[names] or is_number(row[amounts])]  # not a row of units
-    values = _without_thousands([clean(row[amounts]) for row in body], counted and not percent)
+    values = _without_thousands([clean(row[amounts]) for row in body], are_counts and not percent)
     given: dict[str, str] = {}
     for name, value in zip((clean(row[names]) for row in body), values, strict=True):
         if name in given:
@@ -127,10 +152,10 @@ def _read_table(file: File, options: ReadOptions) -> dict[str, str]:
     return given
 
 
-def _without_thousands(values: list[str], counted: bool) -> list[str]:
+def _without_thousands(values: list[str], are_counts: bool) -> list[str]:
     """1,200 and 1.200 are thousands only where fractions are ruled out."""
     groups = [match for value in values if (match := _GROUPED.fullmatch(value))]
-    marks = {match[1] for match in groups if counted or match[2] or match[1] in "' "}
+    marks = {match[1] for match in groups if are_counts or match[2] or match[1] in "' "}
     fractions = [value for value in values if not _GROUPED.fullmatch(value)]
     marks = {mark for mark in marks if not any(mark in value for value in fractions)}
     plain = {match[0]: match[0].replace(match[1], "") for match in groups if match[1] in marks}
@@ -194,7 +219,7 @@ def _columns(header: list[str], body: Rows, given: str | None) -> tuple[int, int
 
 def _in_proportion(body: Rows, first: int, second: int) -> bool:
     """Whether two columns say the same, as counts and their percentages do."""
-    cells = (_without_thousands([row[column] for row in body], counted=True) for column in (first, second))
+    cells = (_without_thousands([row[column] for row in body], are_counts=True) for column in (first, second))
     a, b = ([as_number(cell) or 0 for cell in column] for column in cells)
     total_a, total_b = sum(a), sum(b)
     return total_a * total_b > 0 and all(

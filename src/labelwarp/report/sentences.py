@@ -77,10 +77,16 @@ def answers(findings: Findings) -> str:
     )
     if found is None:
         return f"{text} Its probabilities could not be checked, so do not rely on them."
-    return (
-        f"{text} On the {where}, {found.specific:.0f}% of the answers named one class and "
+    text += (
+        f" On the {where}, {found.specific:.0f}% of the answers named one class and "
         f"{found.wrong:.1f}% were false."
     )
+    if findings.fitted.evidence.frequencies and not assessment.test and (even := assessment.balanced_answers):
+        text += (
+            " That is for photos with your frequencies. With every class equally common, "
+            f"{even.specific:.0f}% named one class and {even.wrong:.1f}% were false."
+        )
+    return text
 
 
 def precision(findings: Findings) -> str:

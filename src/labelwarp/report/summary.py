@@ -21,6 +21,7 @@ def summary(findings: Findings) -> dict[str, Any]:
         "warps": {warp: score._asdict() for warp, score in assessment.warps.items()},
         "threshold": assessment.rule.threshold,
         "answers": assessment.answers and asdict(assessment.answers),
+        "balanced_answers": assessment.balanced_answers and asdict(assessment.balanced_answers),
         "test": assessment.test and asdict(assessment.test),
         "duplicates": {
             "across_classes": len(duplicates.across_classes.first),

@@ -15,6 +15,7 @@ Given = Mapping[str, float | str]
 
 SMALLEST_SHARE = 1e-6  # the divergence from a share of zero would be infinite
 _ROUNDING = 0.02  # how far from one a complete Q may sum
+_LABELS_TOLERATED = 10  # labels are seldom a fair sample, so a class may be this much commoner among them
 _WHOLES = {"fractions": 1, "percentages": 100, "counts": None}
 
 
@@ -26,6 +27,7 @@ class Frequencies(NamedTuple):
 
     cell_of_class: np.ndarray  # (classes,)
     shares: np.ndarray  # (cells,): positive, with a sum of one
+    raised: tuple[int, ...] = ()  # the cells that the labels contradicted, whose share is only a floor
 
     @classmethod
     def of_classes(cls, counts: np.ndarray) -> "Frequencies":
@@ -35,6 +37,26 @@ class Frequencies(NamedTuple):
         """Section 3 of Chen and Yin: Gaussian errors, as in a person's knowledge."""
         noisy = self.shares + rng.normal(0, deviation, len(self.shares))
         return self._replace(shares=normalised(np.maximum(noisy, self.shares / 10)))  # no class vanishes
+
+    def floored(self, shots: np.ndarray, images: int) -> "Frequencies":
+        """Raise the shares that the labels contradict to a tenth of their share of the labels.
+
+        `shots` (classes,) counts the labels among `images` photos. A share is contradicted if the labelled
+        photos alone are ten times as many as it allows.
+        """
+        least = np.bincount(self.cell_of_class, shots, len(self.shares)) / _LABELS_TOLERATED
+        raised = (self.shares * images < least) | ((self.shares <= SMALLEST_SHARE) & (least > 0))
+        if not raised.any():
+            return self
+        return self._replace(raised=tuple(np.flatnonzero(raised).tolist())).at_least(least / shots.sum())
+
+    def at_least(self, found: np.ndarray) -> "Frequencies":
+        """Lift the `raised` cells to `found` (cells,) where that is more. The other cells make room."""
+        if not self.raised:
+            return self
+        is_raised = np.isin(np.arange(len(found)), self.raised)
+        lifted, kept = is_raised * np.maximum(self.shares, found), ~is_raised * self.shares
+        return self._replace(shares=normalised(lifted + kept * (1 - lifted.sum()) / kept.sum()))
 
 
 def normalised(shares: np.ndarray) -> np.ndarray:
