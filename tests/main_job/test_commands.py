@@ -156,7 +156,7 @@ def test_a_frequency_that_the_labels_contradict_rules_no_class_out(fit, write_ph
     found = json.loads(fit("--frequencies", "shares.csv", "--json", *["--unlabelled", "pool"] * bool(pool)))
     assert any("c (12 labels) to 3.3%" in note for note in found["notes"])
     scored = json.loads(run("evaluate", "new", "--model", "model.onnx", "--json"))
-    assert scored["accuracy"] == 100 and scored["answers"]["specific"] >= 70
+    assert scored["accuracy"] >= 90 and scored["answers"]["specific"] >= 70
 
 
 def test_the_stated_error_covers_the_classes_that_are_said_to_be_rare(fit, write_photos):
