@@ -176,7 +176,8 @@ stages:
       src/labelwarp/research/task.py]
     params:
       - pipeline/resolved.yaml: [
-          task, seed, device, head, learner, split, validation, prior, evaluate, classify]
+          task, seed, device, head, learner, split, validation, pretrain.steps, finetune.steps, prior,
+          evaluate, classify]
     outs:
       - reports/comparison.json
       - reports/exhibits.json

@@ -24,7 +24,8 @@ classify:
 
 warp:                     # +W, the warping layer
   enabled: null           # on, except in the task constraint
-  form: null              # classify: none, symmetric or hinged; null lets held-out labels choose
+  form: null              # symmetric (plain whitening) or hinged (equation 12)
+  scaling: null           # the papers' tasks: paper (equation 12) or released (the authors' code)
   delta: null             # the papers' tasks: null chooses it on validation data; smaller warps more
   anchors: null           # the papers' tasks: class_centres or batch (the paper's), within_class (ours)
 

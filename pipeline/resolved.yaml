@@ -140,6 +140,7 @@ finetune:
 warp:
   enabled: true
   form: null
+  scaling: paper
   delta: null
   delta_grid:
   - 0.1
@@ -157,7 +158,6 @@ warp:
   share_with_decoder: true
   kernel: linear
   joint_start: false
-  symmetric: false
   unit_length: false
   compile: true
 constraint:

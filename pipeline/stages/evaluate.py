@@ -15,7 +15,9 @@ def run(workspace: Workspace) -> None:
         )
     else:
         control, model = workspace.weights("control"), workspace.weights("finetuned")
-        evaluation = workspace.task.evaluate(workspace.split(), control, model, workspace.taxonomy())
+        both_phases = settings.pretrain.steps and settings.finetune.steps
+        before = workspace.weights("baseline") if both_phases else None
+        evaluation = workspace.task.evaluate(workspace.split(), control, model, workspace.taxonomy(), before)
     write_json(METRICS, evaluation.metrics)
     write_json(COMPARISON, evaluation.comparison)
     write_json(EXHIBITS, evaluation.exhibits)

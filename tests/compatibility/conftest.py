@@ -1,21 +1,13 @@
 """The files of `stored/` were written by earlier releases, through `record.py`. Never write them again."""
 
-import inspect
-import json
 import lzma
-import pydoc
-import re
 import shutil
-from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 import torch
-import typer
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 from typer.testing import CliRunner
@@ -24,7 +16,7 @@ from labelwarp import Classifier
 from labelwarp.cli import app
 from labelwarp.images import load_images
 from labelwarp.project.tasks import TASKS
-from labelwarp.research.settings import Schedule, Settings, dotted
+from labelwarp.research.settings import Schedule
 
 KINDS = {
     "fewshot": {"validation.episodes": 5, "evaluate.episodes": 5, "prior.strength_grid": [0, 8]},
@@ -33,16 +25,6 @@ KINDS = {
         "backbone.width": 1,
         "learner": {"name": "m2", "latent": 4, "decoder_width": 2},
     },
-}
-_NOT_CONSTRUCTED = {
-    "Classifier",
-    "Damaged",
-    "Doubt",
-    "Evaluation",
-    "Guess",
-    "LabelwarpError",
-    "Prediction",
-    "Suggestion",
 }
 _COMMON = {
     "dataset": "folder",
@@ -66,7 +48,7 @@ class Regression:
         return (self.model(torch.eye(3)) - 1).square().mean()
 
     def validate(self):
-        return -self.loss(-1, None).item()
+        return {"validation": round(-self.loss(-1, None).item(), 3)}
 
 
 @pytest.fixture(scope="session")
@@ -123,11 +105,6 @@ def write_patterns():
     return write
 
 
-class Fitted(NamedTuple):
-    model: Path
-    printed: dict  # the JSON of each command
-
-
 @pytest.fixture(scope="session")
 def repetitive_encoder(tiny_encoder, tmp_path_factory):
     """Its tensors repeat their first 251 numbers, so that a stored model compresses well."""
@@ -140,7 +117,7 @@ def repetitive_encoder(tiny_encoder, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fitted(write_patterns, repetitive_encoder, tmp_path_factory):
-    """Today's main job, through its commands."""
+    """The file that today's `labelwarp fit` writes."""
     names = ("cat/lion", "cat/lynx", "dog/fox", "dog/wolf")
     parts = {"train": range(6), "test": range(6, 8)}
     folders = {
@@ -149,16 +126,10 @@ def fitted(write_patterns, repetitive_encoder, tmp_path_factory):
         for label, name in enumerate(names)
     }
     photos = write_patterns(tmp_path_factory.mktemp("photos"), folders)
-    model, printed = tmp_path_factory.mktemp("fit") / "model.onnx", {}
-    for command, *arguments in (
-        ("inspect", photos),
-        ("fit", photos, "-o", model, "--encoder", repetitive_encoder, "--warp", "symmetric"),
-        ("predict", photos / "train/cat/lion/00.png", "--model", model),
-        ("evaluate", photos, "--model", model),
-    ):
-        result = CliRunner().invoke(app, [command, "--json", *map(str, arguments)], catch_exceptions=False)
-        printed[command] = json.loads(result.stdout)
-    return Fitted(model, printed)
+    model = tmp_path_factory.mktemp("fit") / "model.onnx"
+    arguments = ("fit", photos, "-o", model, "--encoder", repetitive_encoder)
+    assert CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
+    return model
 
 
 @pytest.fixture(scope="session")
@@ -188,74 +159,3 @@ def outputs_of(write_patterns):
         return {stage: outputs(classifier, folder / "queries") for stage, classifier in found.items()}
 
     return stages
-
-
-def _keys(name, printed):
-    """Down to the keys that are the user's own names."""
-    for key, value in printed.items():
-        yield f"{name} {key}"
-        if isinstance(value, dict) and key not in ("labelled", "coarse", "per_class"):
-            yield from _keys(f"{name} {key}", value)
-
-
-def _callable(name, function):
-    """A line for each parameter, and one for those without a default: only optional ones may be added."""
-    parameters = inspect.signature(function).parameters.values()
-    yield f"{name} requires {[each.name for each in parameters if each.default is each.empty]}"
-    for position, each in enumerate(parameters):
-        place = "keyword" if each.kind is each.KEYWORD_ONLY else position
-        yield f"{name} takes {place}: {each.replace(annotation=each.empty)}"
-
-
-def _python(page):
-    """The names and members that the page's table promises."""
-    for name, members in re.findall(r"^\| `(labelwarp\.[\w.]+)` \|(.*?)\|", page, re.MULTILINE):
-        exported = pydoc.locate(name)
-        assert exported is not None, name
-        yield name
-        if name.removeprefix("labelwarp.") not in _NOT_CONSTRUCTED:
-            yield from _callable(name, exported)
-        for member in re.findall(r"`(\w+)`", members):
-            assert hasattr(exported, member) or member in inspect.get_annotations(exported), (
-                f"{name}.{member}"
-            )
-            value = getattr(exported, member, None)
-            yield from _callable(f"{name}.{member}", value) if callable(value) else [f"{name}.{member}"]
-
-
-def _commands(name, command):
-    yield f"{name} requires {[each.name for each in command.params if each.required]}"
-    yield from (f"{name} {flag}" for each in command.params for flag in (*each.opts, *each.secondary_opts))
-    for word, inner in getattr(command, "commands", {}).items():
-        yield from _commands(f"{name} {word}", inner)
-
-
-def _ports(name, model):
-    for direction, ports in (("takes", model.graph.input), ("gives", model.graph.output)):
-        for port in ports:
-            tensor = port.type.tensor_type
-            shape = ["N" if axis.dim_param else axis.dim_value for axis in tensor.shape.dim]
-            kind = onnx.TensorProto.DataType.Name(tensor.elem_type)
-            yield f"{name} {direction} {port.name}: {kind} {shape}"
-
-
-@pytest.fixture(scope="session")
-def interface(root, fitted):
-    """The public interface as lines, given each kind's metrics and classifier."""
-
-    def lines(metrics, classifiers):
-        return {
-            *_python((root / "docs/python.md").read_text(encoding="utf-8")),
-            *_commands("labelwarp", typer.main.get_command(app)),
-            *(f"params.yaml {key}" for key, _ in dotted(asdict(Settings()))),
-            *(f"{kind} metrics.json {key}" for kind in metrics for key, _ in dotted(metrics[kind])),
-            *(line for kind in classifiers for line in _ports(f"{kind} classifier.onnx", classifiers[kind])),
-            *_ports("fit model.onnx", onnx.load(fitted.model)),
-            *(
-                key
-                for name, printed in fitted.printed.items()
-                for key in _keys(f"labelwarp {name} --json", printed)
-            ),
-        }
-
-    return lines

@@ -1,4 +1,4 @@
-"""Store this release's files and interface, in a new folder: `pytest tests/compatibility/record.py`."""
+"""Store this release's files, in a new folder: `pytest tests/compatibility/record.py`."""
 
 import lzma
 import shutil
@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from labelwarp import Classifier, Taxonomy
-from labelwarp.files import write_json, write_text
+from labelwarp.files import write_json
 from labelwarp.labelling.journal import Cells, Change, Point
 from labelwarp.labelling.sheet import Sheet
 from labelwarp.model_file.checksum import sealed
@@ -33,21 +33,20 @@ def repetitive(weights):
     return Weights(tensors, weights.description)
 
 
-def test_record(tasks, pixels, regression, fitted, outputs_of, interface, root, tmp_path):
+def test_record(tasks, pixels, regression, fitted, outputs_of, root, tmp_path):
     folder = Path(__file__).parent / "stored" / version("labelwarp")
     assert not folder.exists(), "A release's files are written once."
-    draft, expected, metrics, classifiers = tmp_path / "draft", {}, {}, {}
+    draft, expected = tmp_path / "draft", {}
     for kind, task in tasks.items():
         split = task.split(TAXONOMY)
         split.save(draft / f"{kind}-split.safetensors")
         baseline = repetitive(task.pretrain(split, tmp_path / "none").weights)
         weights = task.finetune(split, baseline, TAXONOMY, tmp_path / "none").weights
         weights.save(draft / f"{kind}-weights.safetensors")
-        metrics[kind] = task.evaluate(split, weights, weights, TAXONOMY).metrics
 
         backbone, warp, examples, head = task.deployable(split, weights, TAXONOMY)
-        classifiers[kind] = attach(export_encoder(backbone, warp, examples), head)
-        classifier = Classifier(sealed(classifiers[kind]), kind, "cpu")
+        graph = attach(export_encoder(backbone, warp, examples), head)
+        classifier = Classifier(sealed(graph), kind, "cpu")
         classifier.save(draft / f"{kind}-classifier.onnx")
         expected[kind] = {
             "features": warp(backbone(pixels))[:, :8].tolist(),
@@ -55,8 +54,8 @@ def test_record(tasks, pixels, regression, fitted, outputs_of, interface, root, 
             "rows": {name: int(rows.sum()) for name, rows in vars(split).items()},
         }
 
-    shutil.copy(fitted.model, draft / "fit-classifier.onnx")
-    expected["fit"] = outputs_of(fitted.model, tmp_path / "photos")
+    shutil.copy(fitted, draft / "fit-classifier.onnx")
+    expected["fit"] = outputs_of(fitted, tmp_path / "photos")
 
     with pytest.raises(KeyboardInterrupt):
         train(regression(stop_at=2), regression.schedule, seed=(0,), checkpoint=tmp_path / "cut", title="")
@@ -72,9 +71,6 @@ def test_record(tasks, pixels, regression, fitted, outputs_of, interface, root, 
     write_json(draft / "taxonomy.json", TAXONOMY.to_dict())
     shutil.copy(root / "reports/results/cifar_fs-proto.json", draft / "result.json")
     write_json(draft / "expected.json", expected)
-    write_text(
-        draft / "interface.txt", "".join(f"{line}\n" for line in sorted(interface(metrics, classifiers)))
-    )
 
     for file in [*draft.glob("*-weights.safetensors"), *draft.glob("*.onnx")]:
         file.with_name(f"{file.name}.xz").write_bytes(lzma.compress(file.read_bytes()))

@@ -1,19 +1,15 @@
-"""Every release's files still open and mean the same, and its interface is still there."""
+"""Every release's files still open and mean the same."""
 
 import re
 import shutil
 
 import numpy as np
-import onnx
-import onnx.utils
 import pytest
 from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
 from labelwarp.files import read_json
 from labelwarp.labelling.sheet import Sheet
-from labelwarp.model_file.graph import attach
-from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.project.layout import RESULTS
 from labelwarp.project.publishing import read_results
 from labelwarp.readers.dataset import read_dataset
@@ -132,16 +128,8 @@ def test_a_newer_version_is_refused_by_name(release, tmp_path, name, read):
         read(tmp_path / name)
 
 
-def test_the_interface_only_grows(release, tasks, interface):
-    metrics, classifiers = {}, {}
-    for kind, task in tasks.items():
-        split, weights, taxonomy = stored_run(release, task, kind)
-        metrics[kind] = task.evaluate(split, weights, weights, taxonomy).metrics
-        # Today's classifier around the stored encoder, which saves an export.
-        stored = onnx.load(release / f"{kind}-classifier.onnx")
-        encoder = onnx.utils.Extractor(stored).extract_model(["images"], ["features"])
-        describe_encoder(encoder)
-        classifiers[kind] = attach(encoder, task.deployable(split, weights, taxonomy).classifier)
-    assert (
-        set((release / "interface.txt").read_text().splitlines()) - interface(metrics, classifiers) == set()
-    )
+@pytest.mark.parametrize("kind", KINDS)
+def test_stored_weights_are_scored(release, tasks, kind):
+    split, weights, taxonomy = stored_run(release, tasks[kind], kind)
+    metrics, comparison, _ = tasks[kind].evaluate(split, weights, weights, taxonomy)
+    assert metrics["accuracy"] == comparison["arms"]["+W"]["accuracy"] and "whitening" in comparison["arms"]

@@ -118,7 +118,7 @@ def test_a_study_reuses_training_skips_what_is_done_and_fails_with_a_member(proj
     assert "Running stage 'pretrain-baseline'" not in first
     assert "Running stage 'export'" not in first
     result = project.read("reports/results/off.json")
-    assert set(result["arms"]) == {"baseline", "+T", "shuffled"}
+    assert set(result["arms"]) == {"pretrained", "baseline", "+T", "shuffled"}
     assert result["arms"]["baseline"] == project.read("reports/comparison.json")["arms"]["baseline"]
     assert "Running stage" not in project.run("labelwarp", "study", "off.yaml")
     assert "failed" in project.run("labelwarp", "study", "off.yaml", "-S", "evaluate.ways=50", fails=True)

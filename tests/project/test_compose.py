@@ -83,13 +83,33 @@ def test_classify_has_a_key_for_every_argument_of_fit_and_no_default_of_its_own(
 @pytest.mark.parametrize(
     ("warp", "expected"),
     [
-        ({"symmetric": True}, "symmetric"),
+        ({"form": "symmetric"}, "symmetric"),
         ({"form": "hinged"}, "hinged"),
         ({"form": "hinged", "enabled": False}, "none"),
     ],
 )
 def test_the_warps_keys_force_the_warp_of_classify(settings_with, warp, expected):
     assert choices_of(settings_with({"task": "classify", "warp": warp}))["warp"] == expected
+
+
+@pytest.mark.parametrize("task", ["classify", "fewshot"])
+@pytest.mark.parametrize(
+    ("earlier", "today"),
+    [
+        ({"symmetric": True}, {"form": "symmetric"}),
+        ({"symmetric": False}, {}),
+        ({"symmetric": True, "form": "hinged"}, {"form": "hinged"}),
+        ({"form": "none"}, {"enabled": False}),
+    ],
+)
+def test_the_warps_keys_of_earlier_projects_keep_their_meaning(settings_with, tmp_path, task, earlier, today):
+    expected = settings_with({"task": task, "warp": today})
+    assert settings_with({"task": task, "warp": earlier}) == expected
+    write_resolved(resolved := tmp_path / "resolved.yaml", settings_with({"task": task}), {})
+    stored = yaml.safe_load(resolved.read_text())
+    stored["warp"] |= earlier
+    resolved.write_text(yaml.safe_dump(stored))
+    assert read_resolved(resolved) == expected
 
 
 @pytest.mark.parametrize(("head", "shots"), [("proto", 5), ("ridge", 10), ("svm", 10)])

@@ -2,6 +2,7 @@ import pytest
 from dvc.utils.hydra import apply_overrides
 
 from labelwarp import LabelwarpError
+from labelwarp.files import read_json, write_json
 from labelwarp.project.compose import parse_overrides, read_mapping
 from labelwarp.project.publishing import command_line, result_path
 from labelwarp.project.tools import override_flags
@@ -105,3 +106,35 @@ def test_a_members_path_is_not_taken_for_a_reference(tmp_path):
     (params := tmp_path / "params.yaml").write_text("seed: 0\ndata:\n  path: ph${seed}")
     apply_overrides(params, override_flags({"data.path": "/home/ph${seed}"})[1::2])
     assert read_mapping(params)["data"]["path"] == "/home/ph${seed}"
+
+
+def test_an_arm_with_its_own_seed_runs_once(tmp_path):
+    study = {"arms": {"often": None, "once": {"seed": 7}}, "seeds": [0, 1]}
+    members = members_of(study, tmp_path / "study.yaml")
+    assert [(each.arm, each.overrides["seed"]) for each in members] == [
+        ("often", 0),
+        ("often", 1),
+        ("once", 7),
+    ]
+
+
+def test_a_study_runs_in_parts_that_are_kept_and_published_together(root, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(root)
+    from checks import studies
+
+    def run(project, title, threads):
+        seeds.append(read_mapping(project / "params.yaml")["seed"])
+        result = read_json(root / "reports/results/cifar_fs-ridge.json")
+        write_json(
+            project / "reports/run.json", result | {"settings": result["settings"] | {"seed": seeds[-1]}}
+        )
+
+    seeds, commits = [], iter(["first", "second"])
+    monkeypatch.setattr(studies, "_run", run)
+    monkeypatch.setattr(studies, "current_commit", lambda: next(commits))
+    monkeypatch.chdir(tmp_path)
+    studies.main(["cifar_fs-proto", "--keep", "--untimed", "-S", "seed=1", "--work", "lost"])
+    studies.main(["cifar_fs-proto", "--keep", "--publish"])
+    result = read_json(tmp_path / "reports/results/cifar_fs-proto.json")
+    assert seeds == [1, 0, 2] and result["seeds"] == [0, 1, 2] and result["minutes"] is None
+    assert [member["commit"] for member in result["members"]] == ["second", "first", "second"]

@@ -31,12 +31,12 @@ class Paper:
     """Shares no code with the layer: it reads the taxonomy's name pairs and knows nothing of c₊ and c₋."""
 
     @staticmethod
-    def solve(taxonomy, S, anchors, delta, rows):
+    def solve(taxonomy, S, anchors, delta, rows, scaling="paper"):
         S, anchors, rows = (tensor.detach().double().numpy() for tensor in (S, anchors, rows))
         left, right = index_pairs(taxonomy, taxonomy.exclusions)
         child, parent = index_pairs(taxonomy, taxonomy.implications)
         r, h = cp.Variable(anchors.shape[1]), cp.Parameter(anchors.shape[1])
-        objective = delta * np.sum(S**2) * cp.sum_squares(r)
+        objective = delta * (np.sum(S**2) if scaling == "paper" else 1) * cp.sum_squares(r)
         for column in S.T:
             scores = anchors @ cp.outer(r, column)  # ⟨V, k eᵀ⟩ for V = r S_yᵀ, every anchor and class
             violations = [scores[:, left] + scores[:, right]] if len(left) else []
@@ -49,6 +49,17 @@ class Paper:
             problem.solve(solver=cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11)
             solutions.append(r.value)
         return torch.tensor(np.array(solutions))
+
+    @staticmethod
+    def solve_as_released(taxonomy, S, anchors, delta, rows):
+        """δ‖r‖² + (‖e‖² + ‖i‖²)·rᵀΦr with a⟨r, h⟩ = 1, by one linear solve. Nothing is clipped at zero."""
+        S, anchors, rows = (tensor.detach().double() for tensor in (S, anchors, rows))
+        left, right = index_pairs(taxonomy, taxonomy.exclusions)
+        child, parent = index_pairs(taxonomy, taxonomy.implications)
+        weight = sum(v.amax(0).square().sum() for v in (S[left] + S[right], S[child] - S[parent]) if len(v))
+        system = delta * torch.eye(anchors.shape[1]).double() + weight * anchors.T @ anchors / len(anchors)
+        u = torch.linalg.solve(system, rows.T).T
+        return u / (S[0, 0] * (u * rows).sum(1, keepdim=True))
 
     @staticmethod
     def hinge_weights(taxonomy, S):

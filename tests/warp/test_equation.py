@@ -17,7 +17,9 @@ from labelwarp.warp import WarpLayer, dense
 @pytest.fixture
 def check_every_path(paper, taxonomies, row_errors):
     def check(name, layer, h):
-        exact = paper.solve(taxonomies[name], layer.class_matrix(), layer.anchors, layer.delta, h)
+        exact = paper.solve(
+            taxonomies[name], layer.class_matrix(), layer.anchors, layer.delta, h, layer.scaling
+        )
         for output in (layer(h), layer.frozen()(h), layer(h, anchors=layer.anchors)):
             assert row_errors(output, exact).max() < 1e-4
             torch.testing.assert_close(layer.class_matrix()[0, 0] * (output * h).sum(1), torch.ones(len(h)))
@@ -67,18 +69,66 @@ def test_symmetric_is_plain_whitening(problem, paper, taxonomies, row_errors, an
     assert layer.choose_steps(h) == 1
 
 
+@pytest.mark.parametrize("compact", [False, True])
+@pytest.mark.parametrize("noise", [0.0, 0.3], ids=["start", "trained"])
+@pytest.mark.parametrize("name", ["tree", "flat", "overlapping"])
+def test_the_released_scaling_with_hinges_matches_the_literal_equations(
+    problem, check_every_path, row_errors, anchor_count, name, noise, compact
+):
+    layer, h = problem(
+        name, anchor_count, rows=2, noise=noise, delta=0.2, scaling="released", compact=compact
+    )
+    assert row_errors(h, check_every_path(name, layer, h)).min() > 0.02
+
+
+@pytest.mark.parametrize(("noise", "shift"), [(0.0, 0.0), (0.3, 0.0), (0.05, -0.5)], ids=str)
+@pytest.mark.parametrize("name", ["tree", "flat", "overlapping"])
+def test_the_released_layer_matches_a_direct_solve(
+    problem, paper, taxonomies, row_errors, anchor_count, name, noise, shift
+):
+    """The shift makes the largest exclusion sums negative, where a hinge would drop them."""
+    layer, h = problem(name, anchor_count, noise=noise, delta=0.2, scaling="released", symmetric=True)
+    layer.double().classes.offsets.data += shift
+    exact = paper.solve_as_released(taxonomies[name], layer.class_matrix(), layer.anchors, layer.delta, h)
+    assert row_errors(h, exact).min() > 0.02
+    for output in (layer(h), layer.frozen()(h), layer(h, anchors=layer.anchors)):
+        assert row_errors(output, exact).max() < 1e-9
+    assert layer.error_bound(h).max() < 1e-9
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_the_released_scaling_starts_as_the_identity_and_adds_its_offsets_unscaled(
+    problem, row_errors, compact
+):
+    wide = {"dim": 256, "delta": 50.0, "compact": compact}
+    (released, h), (published, _) = (problem(noise=0, scaling=name, **wide) for name in ("released", "paper"))
+    assert row_errors(released(h), h).max() < 1e-3 < 0.1 < row_errors(published(h), h).min()
+    trained, _ = problem(noise=0.1, scaling="released", **wide)
+    off_diagonal = trained.class_matrix().detach() - torch.eye(7) / 256
+    assert all(
+        torch.isclose(trained.classes.offsets, entry).any() for entry in off_diagonal[off_diagonal != 0]
+    )
+    released.set_class_matrix(trained.class_matrix())
+    torch.testing.assert_close(released(h), trained(h))
+
+
 def test_large_delta_leaves_normalised_rows_unchanged(problem, anchor_count):
     layer, h = problem("tree", anchor_count, delta=1e9)
     torch.testing.assert_close(layer(h), h, atol=1e-3, rtol=0)
 
 
+@pytest.mark.parametrize("scaling", ["paper", "released"])
 @pytest.mark.parametrize("compact", [False, True])
-def test_shuffling_the_leaves_changes_nothing(features, compact):
+def test_shuffling_the_leaves_changes_nothing(features, compact, scaling):
     sample, parents = features(25, 12), ["x", "x", "x", "y", "y", "z"]
     outputs = []
     for leaves in ("abcdef", "fdaebc"):
         layer = WarpLayer(
-            Taxonomy(zip(leaves, parents, strict=True), nodes="abcdef"), 12, 5.0, compact=compact
+            Taxonomy(zip(leaves, parents, strict=True), nodes="abcdef"),
+            12,
+            5.0,
+            compact=compact,
+            scaling=scaling,
         )
         layer.set_anchors(sample[:20])
         outputs.append(layer(sample[20:]))

@@ -4,7 +4,17 @@ from torch.func import functional_call
 
 
 @pytest.mark.parametrize("standing", [True, False], ids=["set_anchors", "per_call"])
-@pytest.mark.parametrize("options", [{}, {"compact": True}, {"symmetric": True}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"compact": True},
+        {"symmetric": True},
+        {"scaling": "released"},
+        {"scaling": "released", "symmetric": True},
+    ],
+    ids=str,
+)
 @pytest.mark.parametrize("anchors", [6, 3], ids=["feature_space", "anchor_space"])
 def test_gradcheck_for_rows_anchors_and_class_matrix(problem, anchors, options, standing):
     layer, h = problem("overlapping", anchors, dim=4, rows=2, noise=0.3, delta=2.0, steps=12, **options)

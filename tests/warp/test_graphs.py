@@ -26,8 +26,14 @@ def test_compiled_kernels_equal_eager(problem):
 
 @pytest.mark.parametrize(
     ("anchors", "options", "per_call"),
-    [(20, {"compact": True}, False), (8, {"symmetric": True}, False), (20, {}, True)],
-    ids=["compact", "symmetric", "anchors_per_call"],
+    [
+        (20, {"compact": True}, False),
+        (8, {"symmetric": True}, False),
+        (20, {}, True),
+        (8, {"scaling": "released"}, False),
+        (20, {"scaling": "released", "symmetric": True}, False),
+    ],
+    ids=["compact", "symmetric", "anchors_per_call", "released_hinged", "released_symmetric"],
 )
 def test_every_path_is_one_graph_under_autocast(problem, anchors, options, per_call):
     layer, h = problem("tree", anchors, steps=3, **options)
@@ -68,8 +74,8 @@ def test_the_graph_count_stops_growing(problem, features):
 
 @pytest.mark.parametrize(
     ("anchors", "options"),
-    [(20, {}), (8, {"compact": True}), (8, {"symmetric": True})],
-    ids=["feature_space", "anchor_space", "symmetric"],
+    [(20, {}), (8, {"compact": True}), (8, {"symmetric": True}), (20, {"scaling": "released"})],
+    ids=["feature_space", "anchor_space", "symmetric", "released"],
 )
 def test_onnx_parity(problem, paper, taxonomies, row_errors, anchors, options):
     layer, h = problem("tree", anchors, rows=37, **options)
@@ -86,5 +92,7 @@ def test_onnx_parity(problem, paper, taxonomies, row_errors, anchors, options):
         found = torch.from_numpy(session.run(None, {graph.input[0].name: h[:batch].numpy()})[0])
         torch.testing.assert_close(found, layer(h[:batch]), atol=1e-4, rtol=0)
     if not layer.symmetric:
-        exact = paper.solve(taxonomies["tree"], layer.class_matrix(), layer.anchors, layer.delta, h[:2])
+        exact = paper.solve(
+            taxonomies["tree"], layer.class_matrix(), layer.anchors, layer.delta, h[:2], layer.scaling
+        )
         assert row_errors(found[:2], exact).max() < 1e-4

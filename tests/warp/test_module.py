@@ -22,6 +22,14 @@ def test_a_fresh_layer_loads_and_is_bit_identical(problem, taxonomies, anchor_co
     assert torch.equal(copy.deepcopy(layer)(h), layer(h))
 
 
+def test_weights_of_the_other_scaling_are_refused(problem):
+    (released, _), (published, _) = problem(scaling="released"), problem()
+    with pytest.raises(LabelwarpError, match="not for a warp with scaling='paper'"):
+        published.load_state_dict(released.state_dict())
+    with pytest.raises(LabelwarpError, match="Choices: paper, released"):
+        problem(scaling="other")
+
+
 def test_one_decomposition_serves_new_deltas_and_class_matrices(problem, monkeypatch, anchor_count):
     layer, h = problem("tree", anchor_count, noise=0.0, delta=500.0)
     other, _ = problem("tree", anchor_count, noise=0.5, delta=2.0)

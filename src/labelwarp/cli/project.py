@@ -53,7 +53,7 @@ def init(
         "classify.use_names": False if ignore_names else None,
         "classify.precision": precision,
         "classify.small": small or None,
-        "warp.form": warp,
+        **({"warp.enabled": False} if warp == "none" else {"warp.form": warp}),
         "seed": seed,
     }
     params = create_project(folder, {key: plain(value) for key, value in given.items() if value is not None})

@@ -46,7 +46,7 @@ def choices_of(settings: Settings) -> dict[str, Any]:
     warp, backbone = settings.warp, settings.backbone
     choices = vars(settings.classify) | {
         "encoders": settings.classify.encoders or ([backbone.name] if backbone.pretrained else None),
-        "warp": (warp.form or ("symmetric" if warp.symmetric else None)) if warp.enabled else "none",
+        "warp": warp.form if warp.enabled else "none",
         "seed": settings.seed,
         "device": settings.device,
     }

@@ -31,7 +31,7 @@ def _each(rule: Rule) -> Rule:
 
 
 _LARGEST_UNPOOLED = 96
-_OF_CLASSIFY = ("classify.", "data.", "taxonomy.columns", "warp.form")
+_OF_CLASSIFY = ("classify.", "data.", "taxonomy.columns")
 _OF_EVERY_TASK = ("data.path", "data.image_size", "data.skip_damaged")
 _POSITIVE = Rule(lambda value: 0 < value < math.inf, "above 0")
 _FRACTION = Rule(lambda value: 0 <= value < 1, "at least 0 and below 1")
@@ -82,7 +82,8 @@ _RULES: dict[str, Rule] = {
     "constraint.frequencies": Rule(
         lambda value: isinstance(value, str | dict), "known, uniform, a CSV file, or `class: share` lines"
     ),
-    "warp.form": _one_of("auto", "none", "symmetric", "hinged"),
+    "warp.form": _one_of("auto", "symmetric", "hinged"),
+    "warp.scaling": _one_of("paper", "released"),
     "classify.precision": _one_of(*PRECISIONS),
     "classify.max_error": Rule(lambda value: 0 < value < 100, "a percentage above 0 and below 100"),
     "device": _one_of("auto", "cpu", "cuda", "mps"),
@@ -162,5 +163,9 @@ def _check_research(settings: Settings) -> None:
         raise LabelwarpError("SHOT-VAE mixes posteriors that know no class. Unset learner.conditional.")
     if settings.prior.text_encoder and settings.prior.edges != "fitted":
         raise LabelwarpError("prior.text_encoder needs the texts' weight fitted. Set prior.edges to fitted.")
+    if settings.warp.form == "auto":
+        raise LabelwarpError("Only classify chooses the warp's form. Set warp.form to symmetric or hinged.")
+    if settings.warp.scaling == "released" and settings.warp.joint_start:
+        raise LabelwarpError("warp.joint_start solves the paper's problem. Set warp.scaling to paper.")
     if settings.warp.anchors == "within_class" and settings.warp.anchors_per_class < 2:
         raise LabelwarpError("Within-class anchors need warp.anchors_per_class of 2 or more.")

@@ -20,7 +20,14 @@ from labelwarp.errors import LabelwarpError, choose, suggestion
 from labelwarp.files import write_text
 from labelwarp.project.checks import check
 from labelwarp.project.layout import GROUPS
-from labelwarp.research.settings import FREQUENCIES, MAPPINGS, BackboneSettings, Settings, dotted
+from labelwarp.research.settings import (
+    FREQUENCIES,
+    MAPPINGS,
+    BackboneSettings,
+    Settings,
+    dotted,
+    upgraded_warp,
+)
 
 # dvc.yaml names these as dependencies, so they cannot inherit a value.
 WATCHED_PATHS = ("data.path", "taxonomy.path")
@@ -138,12 +145,15 @@ def write_resolved(path: Path, settings: Settings, digests: Mapping[str, str | N
 def read_resolved(path: Path) -> Settings:
     stored = cast(DictConfig, OmegaConf.load(path))
     del stored["digests"]
+    stored.warp = upgraded_warp(stored.warp)
     return cast(Settings, OmegaConf.to_object(OmegaConf.merge(Settings, stored)))
 
 
 def _known_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
+    given = dict(dotted(params))
+    warp = {key.removeprefix("warp."): given.pop(key) for key in list(given) if key.startswith("warp.")}
     overrides = {}
-    for key, value in dotted(params):
+    for key, value in dotted(given | {"warp": upgraded_warp(warp)} if warp else given):
         inside = [name for name in _DEFAULTS if name.startswith(f"{key}.")]
         if inside and value is not None:
             raise LabelwarpError(f"{key} is a section of params.yaml. Set a key in it, such as {inside[0]}.")

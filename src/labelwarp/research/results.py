@@ -6,7 +6,7 @@ METRICS_VERSION = 1
 
 Scores = dict[str, float]
 Curve = list[dict[str, float]]
-"""Points of `step`, `validation` and `loss`; in the sweep of δ, `delta` stands for `step`."""
+"""Points of `step`, `validation`, `loss` and a warp's `feature_change`. In δ's sweep, `delta` is the step."""
 Curves = dict[str, Curve]
 """The files of `reports/curves/`, by name."""
 
@@ -128,7 +128,7 @@ class Result(Comparison):
     data: dict[str, Any]  # the manifest
     hardware: str
     versions: dict[str, str]
-    minutes: float
+    minutes: float | None  # None where other jobs shared the processor
     stage_seconds: dict[str, float]
     kept_steps: dict[str, int]
     delta_sweep: Curve

@@ -197,6 +197,7 @@ class Schedule:
 class WarpSettings:
     enabled: bool = True
     form: str | None = None
+    scaling: str = "paper"
     delta: float | None = None
     delta_grid: list[float] = field(
         default_factory=lambda: [0.1, 0.5, 1, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 20000]
@@ -209,7 +210,6 @@ class WarpSettings:
     share_with_decoder: bool = True
     kernel: str = "linear"
     joint_start: bool = False
-    symmetric: bool = False
     unit_length: bool = False
     compile: bool = True
 
@@ -261,6 +261,14 @@ class Settings:
     def classifies(self) -> bool:
         """Whether the task is the main job, and not one of the papers'."""
         return self.task == "classify"
+
+
+def upgraded_warp(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Translate the `warp` settings of earlier releases, where three keys chose the form, to today's two."""
+    warp = dict(stored)
+    if str(warp.pop("symmetric", None)).lower() in ("true", "yes", "on"):
+        warp["form"] = warp.get("form") or "symmetric"
+    return warp | {"enabled": False, "form": None} if warp.get("form") == "none" else warp
 
 
 def dotted(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

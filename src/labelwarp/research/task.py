@@ -72,7 +72,15 @@ class Task(ABC, Generic[Split, Objective]):
         """The objective of the control."""
 
     @abstractmethod
-    def evaluate(self, split: Split, control: Weights, model: Weights, taxonomy: Taxonomy) -> Evaluation: ...
+    def evaluate(
+        self,
+        split: Split,
+        control: Weights,
+        model: Weights,
+        taxonomy: Taxonomy,
+        pretrained: Weights | None = None,
+    ) -> Evaluation:
+        """Score every arm. `pretrained` is the network before either fine-tune."""
 
     @abstractmethod
     def deployable(self, split: Split, model: Weights, taxonomy: Taxonomy) -> Deployable: ...

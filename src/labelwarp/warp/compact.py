@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
-from torch import Tensor, nn
+from torch import Tensor
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.warp.class_matrix import ClassMatrix
 
 if TYPE_CHECKING:
     from labelwarp.taxonomy import Relations
@@ -88,18 +89,17 @@ def relation_tables(relations: "Relations", nodes: Integers, used: NDArray[np.bo
     return np.stack([implied, excluded])
 
 
-class CompactClasses(nn.Module):
-    """S/a = I + B, with B stored as (m, at most MOST_ANCESTORS)."""
+class CompactClasses(ClassMatrix):
+    """The offsets are (m, at most MOST_ANCESTORS)."""
 
     ancestors: Tensor
     used: Tensor
     related: Tensor
 
-    def __init__(self, relations: "Relations") -> None:
-        super().__init__()
+    def __init__(self, relations: "Relations", gain: float = 1.0) -> None:
         nodes = nearest_ancestors(relations)
+        super().__init__(nodes[:, 1:].shape, gain)
         used = (nodes != nodes[:, :1]) | (np.arange(nodes.shape[1]) == 0)
-        self.offsets = nn.Parameter(torch.zeros(nodes[:, 1:].shape))
         self.register_buffer("ancestors", torch.tensor(nodes[:, 1:]), persistent=False)
         self.register_buffer("used", torch.tensor(used[:, 1:]), persistent=False)
         self.register_buffer(
@@ -107,26 +107,22 @@ class CompactClasses(nn.Module):
         )
 
     def matrix(self) -> Tensor:
-        """S/a, (m, m). Nothing else in the layer builds it."""
         identity = torch.eye(len(self.offsets), dtype=self.offsets.dtype, device=self.offsets.device)
-        return identity.scatter_add_(0, self.ancestors.T, (self.offsets * self.used).T)
+        return identity.scatter_add_(0, self.ancestors.T, (self.gain * self.offsets * self.used).T)
 
-    def assign(self, offsets: Tensor) -> None:
-        """Set B from an (m, m) matrix with a zero diagonal."""
-        kept = offsets.gather(0, self.ancestors.T).T
-        if lost := int(offsets.count_nonzero() - kept.count_nonzero()):
+    def assign(self, off_diagonal: Tensor) -> None:
+        kept = off_diagonal.gather(0, self.ancestors.T).T
+        if lost := int(off_diagonal.count_nonzero() - kept.count_nonzero()):
             raise LabelwarpError(
                 f"A compact class matrix holds only each class's {MOST_ANCESTORS} nearest ancestors, and "
                 f"this one has {lost:,} other entries. Set them to zero, or pass compact=False."
             )
-        self.offsets.copy_(kept)
+        self.offsets.copy_(kept / self.gain)
 
-    def forward(self, dtype: torch.dtype) -> Tensor:
-        """(c₊, c₋) / ‖S‖²: equation 8 summed over the columns of S and of −S. -> (2,)"""
-        offsets = (self.offsets * self.used).to(dtype)
+    def violations(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        offsets = (self.gain * self.offsets * self.used).to(dtype)
         one = offsets.new_ones(len(offsets), 1)
         entries = torch.cat([one, offsets, torch.zeros_like(one)], dim=1)
-        # Unrelated slots give zero, as does a slot with itself: that is the hinge.
+        # Unrelated slots give zero, as does any relation that lies wholly outside the slots.
         terms = (entries[:, :, None] + torch.stack([-entries, entries])[:, :, None, :]) * self.related
-        extremes = torch.stack([terms.amax(dim=(2, 3)), terms.amin(dim=(2, 3))])
-        return extremes.square().sum(dim=(1, 2)) / entries.square().sum()
+        return torch.stack([terms.amax(dim=(2, 3)), -terms.amin(dim=(2, 3))]), entries.square().sum()

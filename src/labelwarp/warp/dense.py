@@ -1,4 +1,4 @@
-"""S with every off-diagonal entry trainable, and the two numbers through which it reaches the solve."""
+"""The class matrix S with every off-diagonal entry trainable."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from labelwarp.warp.class_matrix import ClassMatrix
 
 if TYPE_CHECKING:
     from labelwarp.taxonomy import ExclusionGroup, Relations
@@ -35,12 +37,10 @@ def _both_signs(values: Tensor) -> Tensor:
     return signs.view(2, *[1] * values.ndim) * values
 
 
-def _hinge(matrix: Tensor, violations: list[Tensor]) -> Tensor:
-    """Σ_y [the worst violation]₊², for S and for −S. Each of `violations` is (2, any, m). -> (2,)"""
+def _worst(matrix: Tensor, violations: list[Tensor]) -> Tensor:
+    """Each column's worst violation, for S and for −S. Each of `violations` is (2, any, m). -> (2, m)"""
     worst = [part.amax(dim=1) for part in violations if part.shape[1]]
-    if not worst:
-        return matrix.new_zeros(2)
-    return torch.stack(worst).amax(dim=0).relu().square().sum(dim=1)
+    return torch.stack(worst).amax(dim=0) if worst else matrix.new_zeros(2, len(matrix))
 
 
 def _size(group: "ExclusionGroup") -> int:
@@ -90,16 +90,15 @@ class GroupTable(nn.Module):
         return largest_exclusion(_both_signs(entries), self.exclusive, self.present)
 
 
-class DenseClasses(nn.Module):
-    """S/a = I + B, with B (m, m). B's diagonal is ignored, which ties that of S."""
+class DenseClasses(ClassMatrix):
+    """The offsets are (m, m), and their diagonal is ignored."""
 
     identity: Tensor
     implications: Tensor
     exclusion_pairs: Tensor
 
-    def __init__(self, relations: "Relations") -> None:
-        super().__init__()
-        self.offsets = nn.Parameter(torch.zeros(relations.node_count, relations.node_count))
+    def __init__(self, relations: "Relations", gain: float = 1.0) -> None:
+        super().__init__((relations.node_count, relations.node_count), gain)
         self.register_buffer("identity", torch.eye(relations.node_count), persistent=False)
         small = [_pairs(group) for group in relations.exclusion_groups if _size(group) <= MOST_LISTED]
         pairs = np.concatenate([relations.exclusion_pairs, *small])
@@ -110,18 +109,15 @@ class DenseClasses(nn.Module):
         self.groups = nn.ModuleList(GroupTable(table) for table in _of_similar_size(groups))
 
     def matrix(self) -> Tensor:
-        """S/a, (m, m)."""
-        return self.offsets * (1 - self.identity) + self.identity
+        return self.offsets * (self.gain * (1 - self.identity)) + self.identity
 
-    def assign(self, offsets: Tensor) -> None:
-        """Set B from an (m, m) matrix with a zero diagonal."""
-        self.offsets.copy_(offsets)
+    def assign(self, off_diagonal: Tensor) -> None:
+        self.offsets.copy_(off_diagonal / self.gain)
 
-    def forward(self, dtype: torch.dtype) -> Tensor:
-        """(c₊, c₋) / ‖S‖²: equation 8 summed over the columns of S and of −S. -> (2,)"""
+    def violations(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         matrix = self.matrix().to(dtype)
         child, parent = (matrix.index_select(0, ends) for ends in self.implications.T)
         left, right = (matrix.index_select(0, ends) for ends in self.exclusion_pairs.T)
-        implied = _hinge(matrix, [_both_signs(child - parent)])
-        excluded = _hinge(matrix, [_both_signs(left + right), *(table(matrix) for table in self.groups)])
-        return (implied + excluded) / matrix.square().sum()
+        implied = _worst(matrix, [_both_signs(child - parent)])
+        excluded = _worst(matrix, [_both_signs(left + right), *(table(matrix) for table in self.groups)])
+        return torch.stack([implied, excluded], dim=1), matrix.square().sum()

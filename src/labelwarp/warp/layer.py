@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable
 from itertools import islice
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
-from labelwarp.errors import LabelwarpError
+from labelwarp.errors import LabelwarpError, choose
 from labelwarp.warp import accuracy
+from labelwarp.warp.class_matrix import hinge_weights
 from labelwarp.warp.compact import CompactClasses
 from labelwarp.warp.dense import DenseClasses
 from labelwarp.warp.frozen import FrozenWarp
@@ -33,13 +34,31 @@ MOST_STEPS = 100
 
 
 class WarpLayer(nn.Module):
-    """Maps each row h to the r with a⟨r, h⟩ = 1 that minimises δ‖S‖²‖r‖² + Σ_y R(r S_yᵀ)².
+    """Warp features so that they violate a taxonomy's relations less: equation 12 of Ma and Zhang (2022).
 
-    R (equation 8) measures how far the anchors violate the taxonomy. S = a(I + B), with a = 1/dim and
-    B trainable, so layer-normalised rows pass unchanged as δ grows.
+    Each row h becomes the r with a⟨r, h⟩ = 1 that minimises δ‖S‖²‖r‖² + Σ_y R(r S_yᵀ)². R (equation 8)
+    measures how far the anchors violate the relations. The class matrix S is trained, apart from its
+    diagonal a = 1/dim, so layer-normalised rows pass unchanged as δ grows.
 
-    `symmetric` replaces both hinge weights by their mean, which is plain whitening, the control.
-    `compact` trains only the entries of S at each class's nearest ancestors; by default, large taxonomies do.
+    Args:
+        taxonomy: The classes and their relations.
+        dim: The width of the features.
+        delta: δ, a positive number. The smaller it is, the stronger the warp.
+        steps: The solver's steps in each pass. `choose_steps` finds how many are needed.
+        symmetric: Drop the hinges, so that positive and negative margins cost the same. The layer is then
+            plain whitening, and needs no solver steps.
+        scaling: "paper" is equation 12, with S = a(I + B) for a trained B. "released" follows the authors'
+            code, where δ is not multiplied by ‖S‖² and S = aI + B. That layer starts as almost the
+            identity, and learns its strength. With `symmetric` it solves the authors' own problem.
+        compact: Train only the entries of S at each class's nearest ancestors. By default, large
+            taxonomies do.
+
+    Example:
+        >>> from labelwarp import Taxonomy
+        >>> layer = WarpLayer(Taxonomy([("cat", "pet"), ("dog", "pet")]), dim=8)
+        >>> layer.set_anchors(torch.randn(20, 8))
+        >>> layer(torch.randn(4, 8)).shape
+        torch.Size([4, 8])
     """
 
     anchors: Tensor
@@ -57,6 +76,7 @@ class WarpLayer(nn.Module):
         steps: int = 10,
         *,
         symmetric: bool = False,
+        scaling: Literal["paper", "released"] = "paper",
         compact: bool | None = None,
     ) -> None:
         super().__init__()
@@ -64,7 +84,9 @@ class WarpLayer(nn.Module):
         self.dim = _positive_integer("dim", dim)
         self.symmetric = symmetric
         self.compact = _is_large(relations) if compact is None else compact
-        self.classes = CompactClasses(relations) if self.compact else DenseClasses(relations)
+        self.scaling = scaling
+        gain = choose({"paper": 1, "released": self.dim}, scaling, "scaling of the warp")
+        self.classes = (CompactClasses if self.compact else DenseClasses)(relations, gain)
         for name in Decomposition._fields:
             self.register_buffer(name, torch.zeros(0, self.dim))
         self.register_buffer("_delta_tensor", None, persistent=False)
@@ -184,10 +206,13 @@ class WarpLayer(nn.Module):
         return f"dim={self.dim}, delta={self.delta:g}, steps={self.steps}, anchors={len(self.anchors)}"
 
     def get_extra_state(self) -> Tensor:
-        return torch.tensor([self.delta, self.steps], dtype=torch.float64, device="cpu")
+        return torch.tensor([self.delta, self.steps, self.classes.gain], dtype=torch.float64, device="cpu")
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.delta, self.steps = float(state[0]), int(state[1])
+        delta, steps, gain = [*state.tolist(), 1][:3]  # earlier releases had one scaling, and stored no gain
+        if gain != self.classes.gain:
+            raise LabelwarpError(f"These weights are not for a warp with scaling={self.scaling!r}.")
+        self.delta, self.steps = delta, int(steps)
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         stored = state_dict.get(f"{prefix}anchors")
@@ -236,8 +261,13 @@ class WarpLayer(nn.Module):
         return self.anchors
 
     def _coefficients(self, anchor_count: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        """(c₊ + c₋) / 2nρ and (c₊ − c₋) / 2nρ, with ρ = δ‖S‖²."""
-        positive, negative = self.classes(dtype) / (2 * anchor_count * self._delta_tensor)
+        """(c₊ + c₋) / 2nρ and (c₊ − c₋) / 2nρ, with ρ = δ‖S‖² in the paper and ρ = δ as released."""
+        if self.scaling == "paper":
+            weights = self.classes(dtype)
+        else:
+            worst = self.classes.violations(dtype)[0] / self.dim
+            weights = worst[0].square().sum().expand(2) if self.symmetric else hinge_weights(worst)
+        positive, negative = weights / (2 * anchor_count * self._delta_tensor)
         return positive + negative, torch.zeros_like(positive) if self.symmetric else positive - negative
 
     def _standing_space(self, mean: Tensor, skew: Tensor) -> Space:

@@ -174,6 +174,29 @@ def test_metrics_have_the_same_keys_with_and_without_the_warp(task_with, split, 
     assert warped.comparison["differences"]["+T - baseline"]["1shot"]["mean"] == pytest.approx(gain, abs=0.02)
 
 
+def test_the_pretrained_arm_scores_the_network_before_any_fine_tune(task_with, split, baseline, tuned, fresh):
+    task = task_with({"finetune.keep": "last"})
+    control = task.finetune(split, baseline, None, fresh()).weights
+    found = task.evaluate(split, control, tuned.weights, TAXONOMY, baseline).comparison
+    alone = task.evaluate(split, baseline, baseline, TAXONOMY).comparison["arms"]["baseline"]
+    assert found["arms"]["pretrained"] == alone != found["arms"]["baseline"]
+    gain = found["arms"]["+W"]["accuracy"]["1shot"] - alone["accuracy"]["1shot"]
+    assert found["differences"]["+W - pretrained"]["1shot"]["mean"] == pytest.approx(gain, abs=0.02)
+
+
+@pytest.mark.parametrize("form", ["symmetric", "hinged"])
+def test_the_released_layer_starts_as_the_identity_and_its_strength_is_recorded(
+    task_with, split, baseline, tuned, fresh, form
+):
+    task = task_with({"warp.scaling": "released", "warp.form": form, "finetune.keep": "last"})
+    run = task.finetune(split, baseline, TAXONOMY, fresh())
+    assert (run.delta_sweep, run.weights.description["warp"]["delta"]) == ([], 50)
+    first, *_, last = (point["feature_change"] for point in run.history.curve)
+    assert first < 0.005 and first < tuned.history.curve[0]["feature_change"] and last != first
+    arms = task.evaluate(split, baseline, run.weights, TAXONOMY).comparison["arms"]
+    assert ("whitening" in arms) == (form == "hinged")
+
+
 @pytest.mark.parametrize("head", HEADS)
 def test_the_papers_protocol_takes_steps_with_every_head(make_images, settings_with, fresh, tmp_path, head):
     images = make_images([30] * 15, [TRAIN, VALIDATION, TEST] * 5)
@@ -199,7 +222,8 @@ def test_the_papers_protocol_takes_steps_with_every_head(make_images, settings_w
         {"warp.anchors": "within_class", "warp.unit_length": True},
         {"warp.kernel": "gaussian"},
         {"warp.joint_start": True},
-        {"warp.symmetric": True},
+        {"warp.form": "symmetric"},
+        {"warp.scaling": "released"},
     ],
     ids=str,
 )

@@ -41,7 +41,7 @@ class Regression:
 
     def validate(self):
         self.validated.append(self.model[0].weight.clone())
-        return self.scores.pop(0) if self.scores else float(self.model[1].num_batches_tracked)
+        return {"validation": self.scores.pop(0) if self.scores else float(self.model[1].num_batches_tracked)}
 
 
 def run(objective, checkpoint):

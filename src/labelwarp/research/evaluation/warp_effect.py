@@ -30,9 +30,7 @@ def tree_correlation(vectors: np.ndarray, taxonomy: Taxonomy, nodes: Sequence[st
 
 def warp_effect(warping: Warping, features: Tensor, taxonomy: Taxonomy, classes: Sequence[str]) -> WarpEffect:
     """`features` (n, dim) are the backbone's."""
-    before = warping.kernel(features)
-    changes = (warping.frozen()(features) - before).norm(dim=1) / before.norm(dim=1).clamp(min=1e-12)
-    effect: WarpEffect = {"feature_change": round(float(changes.mean()), 4)}
+    effect: WarpEffect = {"feature_change": warping.feature_change(features)}
     nodes = taxonomy.match(classes)
     in_use = taxonomy.restricted_to(nodes)
     if len(in_use.nodes) <= MOST_COMPARED_NODES:

@@ -24,20 +24,31 @@ from labelwarp.research.settings import EvaluateSettings
 from labelwarp.research.training.weights import Weights
 
 # Besides each arm against the baseline.
-_FURTHER_PAIRS = [("+W+T", "+T"), ("+W+T", "+W"), ("+W", "whitening"), ("+T", "shuffled")]
+_FURTHER_PAIRS = [
+    ("+W+T", "+T"),
+    ("+W+T", "+W"),
+    ("+W", "pretrained"),
+    ("+W", "whitening"),
+    ("+T", "shuffled"),
+]
 
 
 @torch.no_grad()
-def compare_arms(scorer: Scorer, control: Weights, tuned: Weights, settings: EvaluateSettings) -> Evaluation:
+def compare_arms(
+    scorer: Scorer, control: Weights, tuned: Weights, pretrained: Weights | None, settings: EvaluateSettings
+) -> Evaluation:
     taxonomy, device = scorer.taxonomy, scorer.store.device
     plain = scorer.features(FewShotModel.from_weights(control, device).backbone)
     plans = {"baseline": partial(scorer.score, plain), "+T": partial(scorer.score, plain, taxonomy)}
+    if pretrained is not None:
+        before = FewShotModel.from_weights(pretrained, device).backbone
+        plans["pretrained"] = partial(scorer.score, scorer.features(before))
     model, exported = FewShotModel.from_weights(tuned, device), plain
     if model.warping is not None:
         unwarped = scorer.features(model.backbone)
         exported = unwarped.through(model.warping.frozen())
         plans |= {"+W": partial(scorer.score, exported), "+W+T": partial(scorer.score, exported, taxonomy)}
-        if settings.whitening_control:
+        if settings.whitening_control and not model.warping.layer.symmetric:
             plans["whitening"] = partial(scorer.score, unwarped.through(model.warping.frozen(whitening=True)))
     if settings.shuffled_control:
         shuffled = taxonomy.shuffled([scorer.nodes[label] for label in scorer.classes], scorer.seed)

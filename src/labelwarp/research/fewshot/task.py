@@ -56,7 +56,12 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
         return self._objective(EpisodicObjective, split, model, self.settings.head.name)
 
     def evaluate(
-        self, split: FewShotSplit, control: Weights, model: Weights, taxonomy: Taxonomy
+        self,
+        split: FewShotSplit,
+        control: Weights,
+        model: Weights,
+        taxonomy: Taxonomy,
+        pretrained: Weights | None = None,
     ) -> Evaluation:
         settings = self.settings
         scorer = Scorer(
@@ -71,7 +76,7 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
             seed=settings.split.seed,
             texts=self._name_features(taxonomy),
         )
-        return compare_arms(scorer, control, model, settings.evaluate)
+        return compare_arms(scorer, control, model, pretrained, settings.evaluate)
 
     @torch.no_grad()
     def deployable(self, split: FewShotSplit, model: Weights, taxonomy: Taxonomy) -> Deployable:

@@ -11,6 +11,8 @@ from labelwarp.research.settings import WarpSettings
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.warp import WarpLayer
 
+AUTHORS_DELTA = 50.0  # of their released training script
+
 
 def within_class(features: Tensor, labels: Tensor) -> Tensor:
     """Features (n, d) minus the mean of their class."""
@@ -37,8 +39,15 @@ class Warping(nn.Module):
 
             self.kernel.extend([NystromMap(torch.eye(anchor_count, dim)), _Rescale()])
             dim = anchor_count
-        delta = settings.delta or max(settings.delta_grid)
-        self.layer = WarpLayer(taxonomy, dim, delta, settings.steps, symmetric=settings.symmetric)
+        released = settings.scaling == "released"
+        self.layer = WarpLayer(
+            taxonomy,
+            dim,
+            settings.delta or (AUTHORS_DELTA if released else max(settings.delta_grid)),
+            settings.steps,
+            symmetric=settings.form == "symmetric",
+            scaling="released" if released else "paper",
+        )
         self.output = _Rescale() if settings.unit_length else nn.Identity()
 
     def set_anchors(self, features: Tensor, labels: Tensor) -> None:
@@ -67,8 +76,14 @@ class Warping(nn.Module):
         from_batch = self.training and self.settings.anchors == "batch"
         return self.output(self.layer(h, anchors=h.detach()) if from_batch else self.layer(h))
 
+    def feature_change(self, features: Tensor) -> float:
+        """Measure the warp's strength: the mean of ‖r − h‖/‖h‖ over the backbone's features (n, dim)."""
+        before = self.kernel(features)
+        changes = (self.frozen()(features) - before).norm(dim=1) / before.norm(dim=1).clamp(min=1e-12)
+        return round(float(changes.mean()), 6)
+
     def frozen(self, *, whitening: bool = False) -> nn.Module:
-        """For evaluation and export. `whitening` is the control: the same layer with c₊ = c₋."""
+        """For evaluation and export. `whitening` is the control: the same layer without its hinges."""
         layer = self.layer
         if whitening:
             layer = copy.copy(layer)

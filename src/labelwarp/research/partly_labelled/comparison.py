@@ -23,17 +23,23 @@ from labelwarp.research.training.weights import Weights
 
 
 @torch.no_grad()
-def compare_arms(scorer: Scorer, control: Weights, tuned: Weights, settings: EvaluateSettings) -> Evaluation:
+def compare_arms(
+    scorer: Scorer, control: Weights, tuned: Weights, pretrained: Weights | None, settings: EvaluateSettings
+) -> Evaluation:
     model = PartlyLabelledModel.from_weights(control, scorer.store.device)
     arms = {"baseline": scorer.score(model, scorer.features(model.backbone), nn.Identity())}
     pairs = []
     name = "".join(tuned.description["additions"]) or "baseline"
+    if pretrained is not None:
+        before = PartlyLabelledModel.from_weights(pretrained, scorer.store.device)
+        arms["pretrained"] = scorer.score(before, scorer.features(before.backbone), nn.Identity())
+        pairs += [("pretrained", "baseline"), (name, "pretrained")]
     if name != "baseline":
         model = PartlyLabelledModel.from_weights(tuned, scorer.store.device)
         features = scorer.features(model.backbone)
         arms[name] = scorer.score(model, features, model.frozen_warp())
         pairs.append((name, "baseline"))
-        if model.warping is not None and settings.whitening_control:
+        if model.warping is not None and settings.whitening_control and not model.warping.layer.symmetric:
             arms["whitening"] = scorer.score(model, features, model.warping.frozen(whitening=True))
             pairs += [("whitening", "baseline"), (name, "whitening")]
 

@@ -71,8 +71,15 @@ class PartlyLabelledTask(Task[LabelSplit, PartlyLabelledObjective]):
             facts["switch_step"] = switch_step(self.settings.constraint, trained.history)
         return trained
 
-    def evaluate(self, split: LabelSplit, control: Weights, model: Weights, taxonomy: Taxonomy) -> Evaluation:
-        return compare_arms(self.scorer(split, taxonomy), control, model, self.settings.evaluate)
+    def evaluate(
+        self,
+        split: LabelSplit,
+        control: Weights,
+        model: Weights,
+        taxonomy: Taxonomy,
+        pretrained: Weights | None = None,
+    ) -> Evaluation:
+        return compare_arms(self.scorer(split, taxonomy), control, model, pretrained, self.settings.evaluate)
 
     @torch.no_grad()
     def deployable(self, split: LabelSplit, model: Weights, taxonomy: Taxonomy) -> Deployable:

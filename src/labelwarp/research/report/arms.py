@@ -1,8 +1,9 @@
 """A result's arms, and their names."""
 
 from labelwarp.research.results import ArmMetrics, Result
+from labelwarp.research.settings import upgraded_warp
 
-ORDER = ("baseline", "+W", "+Q", "+W+Q", "+T", "+W+T", "whitening", "shuffled")
+ORDER = ("pretrained", "baseline", "+W", "+Q", "+W+Q", "+T", "+W+T", "whitening", "shuffled")
 HIERARCHY_MEASURES = {
     "mistake_severity": "Mistake severity",
     "distance_at_1": "Distance@1",
@@ -33,12 +34,13 @@ def exported_arm(result: Result) -> str:
 
 
 def warp_additions(result: Result) -> list[str]:
-    """The options in use that are ours, not the paper's."""
-    warp = result["settings"]["warp"]
+    """Name the options in use that depart from the paper's equation 12."""
+    warp = upgraded_warp(result["settings"]["warp"])
     used = {
         "within-class anchors": warp.get("anchors") == "within_class",
         "unit length": warp.get("unit_length"),
-        "no hinges": warp.get("symmetric"),
+        "released scaling": warp.get("scaling") == "released",
+        "no hinges": warp.get("form") == "symmetric",
     }
     return [name for name, on in used.items() if on]
 
@@ -57,7 +59,7 @@ def scales_guesses(result: Result) -> bool:
 
 def peeking(result: Result, name: str) -> str | None:
     """How this arm saw hidden labels in training. The whitening control shares the tuned arm's network."""
-    if name == "baseline" or "+Q" not in (tuned_arm(result) or ""):
+    if name in ("pretrained", "baseline") or "+Q" not in (tuned_arm(result) or ""):
         return None
     return _PEEKING_TARGETS.get(result["settings"]["constraint"]["target"])
 

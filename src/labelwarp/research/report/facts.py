@@ -40,7 +40,8 @@ def describe_training(result: Result) -> list[str]:
 
 
 def describe_cost(result: Result) -> str:
-    return f"{result['minutes']:g} minutes on {result['hardware']}"
+    time = "untimed" if result["minutes"] is None else f"{result['minutes']:g} minutes"
+    return f"{time} on {result['hardware']}"
 
 
 def keeps_last(result: Result, phase: str) -> bool:

@@ -26,7 +26,8 @@ def members_of(
 ) -> list[Member]:
     """`study` is the content of `path`.
 
-    `given` overrides every member. Its `seed` replaces the seeds, and a key of the grid its values.
+    `given` overrides every member. A key of the grid in it replaces that key's values, and a `seed` in it
+    or in an arm replaces the seeds.
     """
     given = dict(given or {})
     if not study:
@@ -40,7 +41,6 @@ def members_of(
     for key in grid.keys() & given.keys():
         values = given.pop(key)
         grid[key] = values if isinstance(values, list) else [values]
-    seeds = [given.pop("seed")] if "seed" in given else study.get("seeds", [None])
     if not all(isinstance(values, list) and values for values in grid.values()):
         raise LabelwarpError(
             f"Each key of the grid in {path} needs a list of values, as in `warp.delta: [5, 50]`."
@@ -53,10 +53,11 @@ def members_of(
         arms = {name: choose(named, name, f"arm of {path},") for name in only_arms}
 
     members = []
-    for (name, arm), values, seed in product(arms.items(), product(*grid.values()), seeds):
+    for (name, arm), values in product(arms.items(), product(*grid.values())):
         point = dict(zip(grid, values, strict=True))
         variant = " ".join([str(name), *(f"{key}={value}" for key, value in point.items())]).strip()
         overrides = dict(dotted(study.get("settings", {}))) | dict(dotted(arm or {})) | given | point
-        overrides |= {} if seed is None else {"seed": seed}
-        members.append(Member(variant or path.stem, overrides, str(name), point))
+        own_seed = "seed" in given or "seed" in (arm or {}) or "seeds" not in study
+        for seed in [{}] if own_seed else [{"seed": seed} for seed in study["seeds"]]:
+            members.append(Member(variant or path.stem, overrides | seed, str(name), point))
     return members

@@ -6,7 +6,7 @@ from typing import Any
 
 from labelwarp.research.results import Measured, Result
 
-_OF_EACH_MEMBER = ("protocol", "kept_steps", "arms", "differences", "minutes", "curves")
+_OF_EACH_MEMBER = ("protocol", "kept_steps", "arms", "differences", "minutes", "curves", "commit", "hardware")
 _IN_NO_TABLE = ("format_version", "versions", "stage_seconds", "delta_sweep")
 
 
@@ -25,10 +25,11 @@ def _over_seeds(runs: Sequence[Result]) -> Result:
         return runs[0]
     measured = [Measured(arms=run["arms"], differences=run["differences"]) for run in runs]
     means: Measured = _combine(measured, statistics.fmean)
+    minutes = [run["minutes"] for run in runs if run["minutes"] is not None]
     return {
         **runs[0],
         **means,
-        "minutes": round(sum(run["minutes"] for run in runs), 1),
+        "minutes": round(sum(minutes), 1) if len(minutes) == len(runs) else None,
         "seeds": [run["settings"]["seed"] for run in runs],
         "seed_spread": _combine(measured, statistics.stdev),
         "members": [_only(run, _OF_EACH_MEMBER) for run in runs],

@@ -20,7 +20,8 @@ Judge = Callable[[nn.Module], Scores]
 @torch.no_grad()
 def choose_delta(warping: Warping, make_judge: Callable[[], Judge], probe: Tensor) -> Curve:
     """Unless δ is set, take the grid's best. Returns the sweep."""
-    if warping.settings.delta is not None:
+    # The released layer starts as the identity, so features from before its fine-tune cannot choose δ.
+    if warping.settings.delta is not None or warping.settings.scaling == "released":
         return []
     judge, sweep = make_judge(), []
     for delta in tqdm(warping.settings.delta_grid, desc="δ", unit="value", mininterval=2):

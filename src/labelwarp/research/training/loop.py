@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.research.results import Curve
+from labelwarp.research.results import Curve, Scores
 from labelwarp.research.settings import Schedule
 from labelwarp.research.training.checkpoint import Progress, resume, save_checkpoint
 from labelwarp.research.training.devices import seeded
@@ -35,8 +35,8 @@ class Objective(Protocol):
     def loss(self, step: int, rng: np.random.Generator) -> Tensor:
         """The loss of one batch, drawn with `rng` alone."""
 
-    def validate(self) -> float:
-        """Accuracy on validation data."""
+    def validate(self) -> Scores:
+        """Return the accuracy on validation data as `validation`, with anything else for the curve."""
 
 
 class History(NamedTuple):
@@ -150,7 +150,7 @@ def train(
 def _validate(objective: Objective, progress: Progress, schedule: Schedule) -> None:
     objective.model.eval()
     with torch.no_grad():
-        point = {"step": progress.step, "validation": round(on_first(objective.validate), 3)}
+        point = {"step": progress.step, **on_first(objective.validate)}
     follow_first(objective.model)
     if progress.losses:
         point["loss"] = round(statistics.fmean(progress.losses), 4)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from labelwarp.errors import LabelwarpError
 from labelwarp.research.networks.backbone import Backbone
 from labelwarp.research.networks.warping import Warping
-from labelwarp.research.settings import BackboneSettings, WarpSettings
+from labelwarp.research.settings import BackboneSettings, WarpSettings, upgraded_warp
 from labelwarp.research.training.devices import trains_in_bfloat16
 from labelwarp.research.training.ranks import run_network
 from labelwarp.research.training.weights import Weights
@@ -65,7 +65,7 @@ class WarpableModel(nn.Module):
         model = cls(BackboneSettings(**stored["backbone"]), stored["image_size"], **stored["head"])
         if "warp" in stored:
             taxonomy = Taxonomy.from_dict(stored["taxonomy"])
-            model.insert_warp(taxonomy, stored["anchor_count"], WarpSettings(**stored["warp"]))
+            model.insert_warp(taxonomy, stored["anchor_count"], WarpSettings(**upgraded_warp(stored["warp"])))
         tensors = dict(weights.tensors)
         if "frozen_magnitude" in stored:
             if not math.isclose(_magnitude(model.backbone), stored["frozen_magnitude"], rel_tol=1e-6):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from labelwarp.research.data.store import ImageStore, to_device
 from labelwarp.research.data.stored_rows import StoredRows
-from labelwarp.research.results import Curve
+from labelwarp.research.results import Curve, Scores
 from labelwarp.research.settings import WarpSettings
 from labelwarp.research.training.anchors import Anchors, choose_anchors
 from labelwarp.research.training.delta import Judge, choose_delta
@@ -65,10 +65,13 @@ class WarpableObjective(ABC):
             self.refresh_anchors()
         return self._batch_loss(step, rng)
 
-    def validate(self) -> float:
+    def validate(self) -> Scores:
         if not self.model.backbone.frozen:
             self.refresh_anchors()
-        return self._accuracy()
+        scores = {"validation": round(self._accuracy(), 3)}
+        if self.model.warping is not None:
+            scores["feature_change"] = self.model.warping.feature_change(self.probe())
+        return scores
 
     def finish(self) -> Weights:
         """The model as it is stored after training."""
