@@ -8,10 +8,9 @@ stages:
     cmd: '"pipeline/run" locate'
     deps: [
       pipeline/conf,
-      pipeline/stages/locate.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      pipeline/stages/locate.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - params.yaml:
@@ -24,10 +23,9 @@ stages:
       pipeline/conf, pipeline/located.txt, '${data.path}', '${taxonomy.path}', '${watched[0]}',
       '${watched[1]}', '${watched[2]}', '${watched[3]}', '${watched[4]}', '${watched[5]}', '${watched[6]}',
       '${watched[7]}', '${watched[8]}', '${watched[9]}', '${watched[10]}', '${watched[11]}',
-      pipeline/stages/configure.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      pipeline/stages/configure.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - params.yaml:
@@ -107,7 +105,7 @@ stages:
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale,
-          head.label_smoothing, learner, augment, distort, episodes, validation, split, pretrain,
+          head.label_smoothing, head.cost, learner, augment, distort, episodes, validation, split, pretrain,
           classify.encoders, classify.precision, data.skip_damaged, digests.models]
     outs:
       - models/baseline.safetensors
@@ -192,10 +190,9 @@ stages:
       reports/timings/download.json, reports/timings/split.json, reports/timings/pretrain-baseline.json,
       reports/timings/finetune-control.json, reports/timings/insert-warp-and-finetune.json,
       reports/timings/evaluate.json,
-      pipeline/stages/gather.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      pipeline/stages/gather.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     outs:
       - reports/run.json: {cache: false}
@@ -242,10 +239,10 @@ stages:
     cmd: '"pipeline/run" benchmark'
     deps: [
       models/encoder.onnx, models/classifier.onnx,
-      pipeline/stages/benchmark.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      pipeline/stages/benchmark.py, src/labelwarp/fitting, src/labelwarp/images, src/labelwarp/model_file,
+      src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy, src/labelwarp/warp,
+      src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/export, src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - pipeline/resolved.yaml: [task, device]

@@ -15,9 +15,15 @@ from torch import Tensor
 
 from benchmarks.features import real_features
 from benchmarks.harness import Comparison, Row, compare
-from labelwarp.research.fewshot.heads import HEADS, Head
-from labelwarp.research.fewshot.heads.dual import dual_logits, one_hot_labels, regularised_gram
-from labelwarp.research.fewshot.heads.svm import COST, STABILISER
+from labelwarp.research.fewshot.heads import (
+    COST,
+    HEADS,
+    STABILISER,
+    Head,
+    dual_logits,
+    one_hot_labels,
+    regularised_gram,
+)
 
 DIM = 256
 TARGET = 5.0

@@ -76,6 +76,7 @@ head:
   pretrain_with: cosine
   initial_scale: 10.0
   label_smoothing: 0.0
+  cost: 0.1
 learner:
   name: supervised
   weight: 1.0

@@ -40,7 +40,7 @@ def test_every_preset_composes_with_every_data_set(settings_with, task, dataset,
 
 
 def test_a_schedule_takes_whole_numbers(settings_with):
-    assert settings_with({"pretrain.drops": [[0, 1]]}).pretrain.drops == [[0.0, 1.0]]
+    assert settings_with({"pretrain.drops": [[0, 1]]}).pretrain.drops == [(0.0, 1.0)]
 
 
 def test_a_fraction_of_labels_replaces_an_inherited_count(settings_with):
@@ -133,16 +133,21 @@ def test_a_pretrained_backbone_is_frozen_unless_told_otherwise(settings_with):
         ({"seed": "???"}, "seed cannot be"),
         ({"evaluate.shots": 5}, "evaluate.shots cannot be 5"),
         ({"evaluate.shots": [[1]]}, "evaluate.shots"),
+        ({"evaluate.shots": []}, "at least 1 item"),
+        ({"seed": "${"}, "seed cannot be read"),
+        ({"seed": "${nothing}"}, "seed cannot be read"),
+        ({"backbone.depth": 12}, "10, 16, 22"),
+        ({"warp.form": "auto"}, "Only classify"),
         ({"pretrain.drops": [0.5]}, "pretrain.drops"),
-        ({"warp.delta": -1}, "make it above 0"),
-        ({"warp.delta": float("nan")}, "make it above 0"),
+        ({"warp.delta": -1}, "warp.delta cannot be -1: input should be greater than 0"),
+        ({"warp.delta": float("nan")}, "a finite number"),
         ({"dataset": "cifarfs"}, "Did you mean 'cifar_fs'"),
-        ({"device": "gpu"}, "one of auto, cpu, cuda, mps"),
+        ({"device": "gpu"}, "'auto', 'cpu', 'cuda' or 'mps'"),
         ({"backbone.input_size": 224}, "at 224 pixels they are too wide"),
         ({"constraint.enabled": True}, "needs unlabelled images"),
         ({"data.unlabelled": "shelf"}, "belongs to the task classify"),
         ({"task": "classify", "backbone.name": "wrn"}, "trains no network"),
-        ({"task": "classify", "classify.max_error": 100}, "a percentage"),
+        ({"task": "classify", "classify.max_error": 100}, "less than 100"),
         ({"constraint.frequencies": [0.5, 0.5]}, "`class: share` lines"),
         (
             {"task": "constraint", "learner.name": "consistency", "constraint.target": "marked"},

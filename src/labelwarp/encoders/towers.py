@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -146,7 +147,11 @@ def _pooled(output: Any) -> Tensor:
 def _timm_network(encoder: Encoder) -> nn.Module:
     import timm
 
-    return timm.create_model(f"local-dir:{encoder.folder}", pretrained=True, num_classes=0)
+    create = partial(timm.create_model, f"local-dir:{encoder.folder}", pretrained=True, num_classes=0)
+    try:  # transformers need their size at construction; convolutional networks refuse it
+        return create(img_size=encoder.size)
+    except TypeError:
+        return create()
 
 
 def _transformers_model(encoder: Encoder, attention: str | None = None) -> tuple[Any, bool]:

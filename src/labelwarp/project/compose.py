@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import QuotedString
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from ruamel.yaml import YAML, YAMLError
 
 from labelwarp.errors import LabelwarpError, choose, suggestion
 from labelwarp.files import write_text
-from labelwarp.project.checks import check
+from labelwarp.project.checks import check_combinations, parse_settings
 from labelwarp.project.layout import GROUPS
 from labelwarp.research.settings import (
     FREQUENCIES,
@@ -110,14 +110,22 @@ def compose_settings(params: Mapping[str, Any]) -> Settings:
     overrides = _known_overrides(params)
     if overrides.get("task") == "classify":
         overrides["dataset"] = "folder"
-    config = cast(DictConfig, OmegaConf.merge(Settings, *_layers(overrides)))
-    for key, value in overrides.items():
-        _assign(config, key, _literal(value) if key in _PATHS + _SOMETIMES_PATHS + MAPPINGS else value)
-    if "labels.fraction" in overrides and "labels.per_class" not in overrides:
-        config.labels.per_class = None  # an inherited count would win over the user's fraction
-    settings = cast(Settings, OmegaConf.to_object(config))
+    if "labels.fraction" in overrides:
+        overrides.setdefault("labels.per_class", None)  # an inherited count would win over the fraction
+    config = OmegaConf.merge(asdict(Settings()), *_layers(overrides))
+    try:
+        for key, value in overrides.items():
+            is_text = key in _PATHS + _SOMETIMES_PATHS + MAPPINGS
+            OmegaConf.update(config, key, _literal(value) if is_text else value, merge=False)
+        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        reason = str(error).splitlines()[0]
+        raise LabelwarpError(
+            f"{error.full_key} cannot be read: {reason}. Correct it in params.yaml."
+        ) from None
+    settings = parse_settings(values)
     settings.head.pretrain_with = settings.head.pretrain_with or settings.head.name
-    check(settings)
+    check_combinations(settings)
     return settings
 
 
@@ -143,10 +151,9 @@ def write_resolved(path: Path, settings: Settings, digests: Mapping[str, str | N
 
 
 def read_resolved(path: Path) -> Settings:
-    stored = cast(DictConfig, OmegaConf.load(path))
+    stored: Any = OmegaConf.to_container(OmegaConf.load(path), resolve=True)
     del stored["digests"]
-    stored.warp = upgraded_warp(stored.warp)
-    return cast(Settings, OmegaConf.to_object(OmegaConf.merge(Settings, stored)))
+    return parse_settings(stored | {"warp": upgraded_warp(stored["warp"])})
 
 
 def _known_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -180,7 +187,7 @@ def _layers(overrides: Mapping[str, Any]) -> Iterator[Any]:
 
     run = {"preset": preset, "dataset": dataset, "head": head, "learner": learner, "backbone": backbone}
     if BackboneSettings(backbone).pretrained:
-        # OmegaConf reads `no` and `off` as false, as YAML 1.1 does.
+        # pydantic reads `no` and `off` as false, as YAML 1.1 does.
         thawed = str(overrides.get("backbone.frozen")).lower() in ("false", "no", "off")
         run["pretrained"] = "finetuned" if thawed else "frozen"
     for recipe in task["recipes"].values():
@@ -195,19 +202,3 @@ def _literal(value: Any) -> Any:
     if isinstance(value, list):
         return [_literal(inner) for inner in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
-
-
-def _as_floats(value: Any) -> Any:
-    """OmegaConf takes a whole number for a float everywhere but in nested lists."""
-    if isinstance(value, list):
-        return [_as_floats(item) for item in value]
-    return float(value) if isinstance(value, int) else value
-
-
-def _assign(config: DictConfig, key: str, value: Any) -> None:
-    try:
-        OmegaConf.update(config, key, _as_floats(value) if key.endswith(".drops") else value, merge=False)
-        OmegaConf.select(config, key, throw_on_missing=True)
-    except OmegaConfBaseException as error:
-        reason = str(error).splitlines()[0]
-        raise LabelwarpError(f"{key} cannot be {value!r}: {reason}. Correct it in params.yaml.") from None

@@ -1,8 +1,18 @@
-"""Every setting with its type and default. `docs/settings.md` says what each one means."""
+"""Every setting with its allowed values and its default. `docs/settings.md` says what each one means."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    with_config,
+)
 
 FREQUENCIES = "constraint.frequencies"
 MAPPINGS = (FREQUENCIES, "data.treat")  # whose keys are the user's names, not settings
@@ -10,11 +20,20 @@ MAPPINGS = (FREQUENCIES, "data.treat")  # whose keys are the user's names, not s
 USUAL_TRAINING = (20, 3, 3)  # ways, shots and queries
 USUAL_WAYS, USUAL_SHOTS, USUAL_QUERIES = 5, (1, 5), 15
 
+Several = Annotated[int, Field(ge=2)]
+Side = Annotated[int, Field(ge=16)]  # of an image, in pixels
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+PositiveShare = Annotated[float, Field(gt=0, le=1)]
+Colour = Annotated[list[PositiveFloat], Field(min_length=3, max_length=3)]
+T = TypeVar("T")
+NonEmpty = Annotated[list[T], Field(min_length=1)]
+
 
 @dataclass
 class DataSettings:
     path: str = "data/local"
-    image_size: int | None = None
+    image_size: Side | None = None
     skip_damaged: bool = False
     # Of classify. Here and in `ClassifySettings`, None leaves the default to `labelwarp.fit`.
     unlabelled: list[str] | None = None
@@ -38,28 +57,28 @@ class DataSettings:
 class ClassifySettings:
     encoders: list[str] | None = None
     use_names: bool | None = None
-    precision: str | None = None
+    precision: Literal["auto", "int8", "bfloat16", "float32"] | None = None
     small: bool | None = None
-    max_error: float | None = None
+    max_error: Annotated[float, Field(gt=0, lt=100)] | None = None
 
 
 @dataclass
 class SplitSettings:
-    seed: int = 0
-    images_per_class: int | None = None
-    held_out: int = 20
-    prototype_images: int = 200
-    rare_images: int | None = 5
+    seed: NonNegativeInt = 0
+    images_per_class: Several | None = None
+    held_out: Several = 20
+    prototype_images: PositiveInt = 200
+    rare_images: PositiveInt | None = 5
 
 
 @dataclass
 class LabelSettings:
-    fraction: float | None = None
-    per_class: int | None = None
-    coarse_fraction: float = 0.0
-    unlabelled_images: int | None = None
-    validation_images: int | None = 2000
-    imbalance: float | None = None
+    fraction: PositiveShare | None = None
+    per_class: PositiveInt | None = None
+    coarse_fraction: Share = 0.0
+    unlabelled_images: NonNegativeInt | None = None
+    validation_images: PositiveInt | None = 2000
+    imbalance: Annotated[float, Field(ge=1)] | None = None
 
 
 @dataclass
@@ -78,16 +97,16 @@ class TaxonomySettings:
 class BackboneSettings:
     name: str = "conv4"
     frozen: bool = False
-    input_size: int | None = None
+    input_size: Side | None = None
     last_relu: bool = False
-    depth: int = 28
-    width: int = 2
-    stride: int = 1
-    dropout: float = 0.0
+    depth: Annotated[int, Field(ge=10)] = 28
+    width: PositiveInt = 2
+    stride: PositiveInt = 1
+    dropout: Fraction = 0.0
     bfloat16: bool = False
     mirror: bool = False
-    mean: list[float] = field(default_factory=lambda: [127.5] * 3)
-    std: list[float] = field(default_factory=lambda: [64.0] * 3)
+    mean: Colour = field(default_factory=lambda: [127.5] * 3)
+    std: Colour = field(default_factory=lambda: [64.0] * 3)
 
     @property
     def pretrained(self) -> bool:
@@ -99,47 +118,48 @@ class BackboneSettings:
 class HeadSettings:
     name: str = "proto"
     pretrain_with: str | None = None
-    initial_scale: float = 10.0
-    label_smoothing: float = 0.0
+    initial_scale: PositiveFloat = 10.0
+    label_smoothing: Fraction = 0.0
+    cost: PositiveFloat = 0.1
 
 
 @dataclass
 class AugmentSettings:
-    crop_padding: int = 4
+    crop_padding: NonNegativeInt = 4
     flip: bool = True
-    jitter: float = 0.0
-    noise: float = 0.0
+    jitter: Fraction = 0.0
+    noise: NonNegativeFloat = 0.0
 
 
 @dataclass
 class DistortSettings:
-    rotation: float = 20.0
-    stretch: float = 0.2
-    shift: float = 0.125
-    elastic: float = 0.0
-    jitter: float = 0.6
-    cutout: float = 0.4
-    feature_dropout: float = 0.5
+    rotation: NonNegativeFloat = 20.0
+    stretch: Fraction = 0.2
+    shift: Fraction = 0.125
+    elastic: Fraction = 0.0
+    jitter: Fraction = 0.6
+    cutout: Fraction = 0.4
+    feature_dropout: Fraction = 0.5
 
 
 @dataclass
 class LearnerSettings:
     name: str = "supervised"
-    weight: float = 1.0
-    ramp: float = 1.0
-    finetune_ramp: float = 0.0
-    labelled_batch: int = 64
-    unlabelled_batch: int = 64
+    weight: NonNegativeFloat = 1.0
+    ramp: PositiveShare = 1.0
+    finetune_ramp: Share = 0.0
+    labelled_batch: Several = 64
+    unlabelled_batch: Several = 64
     distort_labelled: bool = False
-    confidence: float = 0.95
-    temperature: float = 0.5
-    sharpening: float = 0.2
-    latent: int = 128
-    initial_kl_weight: float = 1.0
+    confidence: Share = 0.95
+    temperature: PositiveFloat = 0.5
+    sharpening: NonNegativeFloat = 0.2
+    latent: PositiveInt = 128
+    initial_kl_weight: PositiveFloat = 1.0
     conditional: bool = False
-    decoder: str = "convolutional"
-    decoder_width: int = 16
-    pixel_deviation: float = 0.2
+    decoder: Literal["convolutional", "perceptron"] = "convolutional"
+    decoder_width: PositiveInt = 16
+    pixel_deviation: PositiveFloat = 0.2
     exact_sum: bool = False
     optimal_match: bool = False
 
@@ -148,16 +168,16 @@ class LearnerSettings:
 class ConstraintSettings:
     enabled: bool = False
     frequencies: Any = "known"
-    unit: str | None = None
-    noise: float = 0.0
-    weight: float = 1.0
-    reconstruction_weight: float = 0.0
-    target: str = "dataset"
-    marks: str = "margin"
-    mark_chance: float = 0.05
-    switch_accuracy: float = 70.0
-    switch_step: int | None = None
-    tolerance: float = 0.1
+    unit: Literal["fractions", "percentages", "counts"] | None = None
+    noise: NonNegativeFloat = 0.0
+    weight: NonNegativeFloat = 1.0
+    reconstruction_weight: NonNegativeFloat = 0.0
+    target: Literal["dataset", "marked", "batch_oracle"] = "dataset"
+    marks: Literal["margin", "range"] = "margin"
+    mark_chance: PositiveShare = 0.05
+    switch_accuracy: NonNegativeFloat = 70.0
+    switch_step: NonNegativeInt | None = None
+    tolerance: Share = 0.1
     sinkhorn: bool = True
 
 
@@ -165,10 +185,10 @@ class ConstraintSettings:
 class TrainingEpisodes:
     """`None` fits the data."""
 
-    ways: int | None = USUAL_TRAINING[0]
-    shots: int | None = USUAL_TRAINING[1]
-    queries: int | None = USUAL_TRAINING[2]
-    per_step: int = 1
+    ways: Several | None = USUAL_TRAINING[0]
+    shots: PositiveInt | None = USUAL_TRAINING[1]
+    queries: PositiveInt | None = USUAL_TRAINING[2]
+    per_step: PositiveInt = 1
     separate_batch_norm: bool = False
 
 
@@ -176,39 +196,39 @@ class TrainingEpisodes:
 class ScoredEpisodes:
     """`None` fits the data."""
 
-    ways: int | None = USUAL_WAYS
-    shots: list[int] | None = field(default_factory=lambda: list(USUAL_SHOTS))
-    queries: int | None = USUAL_QUERIES
-    episodes: int = 2000
+    ways: Several | None = USUAL_WAYS
+    shots: NonEmpty[PositiveInt] | None = field(default_factory=lambda: list(USUAL_SHOTS))
+    queries: PositiveInt | None = USUAL_QUERIES
+    episodes: Several = 2000
 
 
 @dataclass
 class Schedule:
-    steps: int = 0
-    optimiser: str = "sgd"
-    learning_rate: float = 0.1
-    drops: list[list[float]] | None = None
-    weight_decay: float = 5e-4
-    validate_every: int = 500
-    keep: str = "best"
+    steps: NonNegativeInt = 0
+    optimiser: Literal["sgd", "adamw", "muon"] = "sgd"
+    learning_rate: PositiveFloat = 0.1
+    drops: list[tuple[Share, PositiveFloat]] | None = None
+    weight_decay: NonNegativeFloat = 5e-4
+    validate_every: PositiveInt = 500
+    keep: Literal["best", "last"] = "best"
 
 
 @dataclass
 class WarpSettings:
     enabled: bool = True
-    form: str | None = None
-    scaling: str = "paper"
-    delta: float | None = None
-    delta_grid: list[float] = field(
+    form: Literal["auto", "symmetric", "hinged"] | None = None
+    scaling: Literal["paper", "released"] = "paper"
+    delta: PositiveFloat | None = None
+    delta_grid: NonEmpty[PositiveFloat] = field(
         default_factory=lambda: [0.1, 0.5, 1, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 20000]
     )
-    steps: int = 10
-    anchors: str = "class_centres"
-    anchors_per_class: int = 5
-    unlabelled_anchors: int = 0
-    refresh_every: int = 50
+    steps: PositiveInt = 10
+    anchors: Literal["class_centres", "batch", "within_class"] = "class_centres"
+    anchors_per_class: PositiveInt = 5
+    unlabelled_anchors: NonNegativeInt = 0
+    refresh_every: PositiveInt = 50
     share_with_decoder: bool = True
-    kernel: str = "linear"
+    kernel: Literal["linear", "gaussian"] = "linear"
     joint_start: bool = False
     unit_length: bool = False
     compile: bool = True
@@ -216,28 +236,31 @@ class WarpSettings:
 
 @dataclass
 class PriorSettings:
-    strength: float | None = None
-    strength_grid: list[float] = field(default_factory=lambda: [0, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64])
-    smoothing: float = 0.3
-    edges: str = "equal"
+    strength: NonNegativeFloat | None = None
+    strength_grid: NonEmpty[NonNegativeFloat] = field(
+        default_factory=lambda: [0, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64]
+    )
+    smoothing: PositiveFloat = 0.3
+    edges: Literal["equal", "fitted"] = "equal"
     text_encoder: str | None = None
 
 
 @dataclass
 class EvaluateSettings(ScoredEpisodes):
-    part: str = "test"
+    part: Literal["test", "validation"] = "test"
     shuffled_control: bool = True
     whitening_control: bool = True
 
 
+@with_config(ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True))
 @dataclass
 class Settings:
     task: str = "fewshot"
     dataset: str = "glyphs"
     preset: str = "quick"
-    seed: int = 0
-    device: str = "auto"
-    processes: int = 1
+    seed: NonNegativeInt = 0
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    processes: PositiveInt = 1
     data: DataSettings = field(default_factory=DataSettings)
     classify: ClassifySettings = field(default_factory=ClassifySettings)
     split: SplitSettings = field(default_factory=SplitSettings)

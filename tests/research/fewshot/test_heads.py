@@ -4,7 +4,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from labelwarp.research.fewshot.heads import HEADS, crammer_singer, svm
+from labelwarp.research.fewshot import crammer_singer, heads
+from labelwarp.research.fewshot.heads import HEADS
 
 every_head = pytest.mark.parametrize("name", HEADS)
 
@@ -120,7 +121,7 @@ def test_svm_stays_at_the_solution_when_it_cannot_stop_early(monkeypatch, scale)
 
 def test_svm_solves_many_episodes_in_pieces(monkeypatch):
     support, query = episodes(count=5)
-    monkeypatch.setattr(svm, "CPU_NUMBERS_AT_ONCE", 2 * 4 * 12**2)
+    monkeypatch.setattr(heads, "CPU_NUMBERS_AT_ONCE", 2 * 4 * 12**2)
     assert relative_error(HEADS["svm"](support, query), reference("svm", support, query)) < 1e-6
 
 
@@ -148,3 +149,13 @@ def test_zero_features_have_finite_gradients(name):
     functional.cross_entropy(HEADS[name](support, query)[0], torch.zeros(7, dtype=torch.long)).backward()
     assert support.grad.isfinite().all()
     assert query.grad.isfinite().all()
+
+
+def test_only_a_cost_that_binds_lets_the_length_of_the_features_matter():
+    support, query = torch.randn(2, 3, 5, 5, 256, generator=torch.Generator().manual_seed(0)).double()
+
+    def change(cost):
+        head = heads.make_head("svm", cost)
+        return relative_error(head(2 * support, 2 * query.flatten(1, 2)), head(support, query.flatten(1, 2)))
+
+    assert change(0.1) < 0.01 and change(0.001) > 0.5

@@ -91,10 +91,15 @@ def test_resized_position_embeddings_give_the_librarys_features(dinov2):
     torch.testing.assert_close(ours(pixels), Dinov2Model.from_pretrained(dinov2)(pixels).pooler_output)
 
 
+def test_a_transformer_of_timm_is_built_for_the_input_size(tmp_path):
+    timm.models._hub.save_for_hf(timm.create_model("test_vit"), tmp_path, safe_serialization=True)
+    assert Backbone(BackboneSettings(str(tmp_path)), 32)(torch.tensor(IMAGES)).shape == (37, 64)
+
+
 def test_bad_backbones_are_named(dinov2):
     with pytest.raises(LabelwarpError, match="Did you mean 'conv4'"):
         Backbone(BackboneSettings("conv5"), 32)
-    with pytest.raises(LabelwarpError, match="Could not load the backbone 'timm/no_such_network'"):
+    with pytest.raises(LabelwarpError, match="'no_such_network' is neither a folder nor a model of timm"):
         Backbone(BackboneSettings("timm/no_such_network"), 32)
     with pytest.raises(LabelwarpError, match="multiple of 14, such as 28"):
         Backbone(BackboneSettings(dinov2), 32)

@@ -16,7 +16,7 @@ from labelwarp.research.fewshot.accuracy import EpisodeSet
 from labelwarp.research.fewshot.all_way import fit_classifier
 from labelwarp.research.fewshot.arms import Scorer
 from labelwarp.research.fewshot.comparison import compare_arms
-from labelwarp.research.fewshot.heads import HEADS
+from labelwarp.research.fewshot.heads import HEADS, make_head
 from labelwarp.research.fewshot.model import FewShotModel
 from labelwarp.research.fewshot.objective import EpisodicObjective, training_episodes
 from labelwarp.research.fewshot.pretraining import CosineObjective
@@ -69,7 +69,7 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
             embedder=partial(self.embedder, split),
             split=split,
             taxonomy=taxonomy,
-            head=HEADS[settings.head.name],
+            head=make_head(settings.head.name, settings.head.cost),
             prior=settings.prior,
             validation=self.validation_episodes(split),
             scored=self.scored_episodes(split),
@@ -122,7 +122,7 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
             split=split,
             store=self.store,
             embed=self.embedder(split, model.backbone),
-            head=HEADS[head],
+            head=make_head(head, self.settings.head.cost),
             label_smoothing=self.settings.head.label_smoothing,
             episodes=self.settings.episodes,
             augmentation=self.settings.augment,

@@ -29,8 +29,7 @@ class Backbone(nn.Module):
         self.image_size, self.frozen, self.mirror = image_size, settings.frozen, settings.mirror
         self.input_size = settings.input_size or image_size
         if settings.pretrained:
-            self.network, mean, std = load_pretrained(settings.name, self.input_size)
-            statistics = 255 * torch.tensor([mean, std])
+            self.network, statistics = load_pretrained(settings.name, self.input_size)
         else:
             build = choose(NETWORKS, settings.name, "backbone")
             self.network = build(replace(settings, input_size=self.input_size))

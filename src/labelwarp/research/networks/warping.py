@@ -39,14 +39,13 @@ class Warping(nn.Module):
 
             self.kernel.extend([NystromMap(torch.eye(anchor_count, dim)), _Rescale()])
             dim = anchor_count
-        released = settings.scaling == "released"
         self.layer = WarpLayer(
             taxonomy,
             dim,
-            settings.delta or (AUTHORS_DELTA if released else max(settings.delta_grid)),
+            settings.delta or (AUTHORS_DELTA if settings.scaling == "released" else max(settings.delta_grid)),
             settings.steps,
             symmetric=settings.form == "symmetric",
-            scaling="released" if released else "paper",
+            scaling=settings.scaling,
         )
         self.output = _Rescale() if settings.unit_length else nn.Identity()
 

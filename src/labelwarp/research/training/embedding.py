@@ -49,7 +49,7 @@ class FeatureCache:
         self, backbone: Backbone, store: ImageStore, groups: Sequence[np.ndarray], folder: Path
     ) -> None:
         self._backbone, self._store = backbone, store
-        code = code_digest("research/networks/backbone.py", "research/networks/pretrained.py")
+        code = code_digest("research/networks/backbone.py", "encoders/towers.py")
         network = f"{code} {digest(backbone.state_dict())} {backbone.input_size} {backbone.mirror}"
         key = f"{store.images.fingerprint} {network} {store.device.type}"
         self._folder = folder / hashlib.sha256(key.encode()).hexdigest()[:16]
