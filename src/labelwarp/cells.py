@@ -2,8 +2,10 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from labelwarp.errors import LabelwarpError
 
@@ -17,6 +19,19 @@ def guarded(text: str) -> str:
 
 def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def relative_path(image: str, folder: str | Path) -> str:
+    """A path cell, with forward slashes. `./` protects a leading space or `#`."""
+    try:
+        path = os.path.relpath(image, folder)
+        if path.startswith(os.pardir):  # a link's parent is not the folder that holds the link
+            path = os.path.relpath(Path(image).parent.resolve() / Path(image).name, Path(folder).resolve())
+    except ValueError:  # on another drive
+        path = str(Path(image).absolute())
+    if re.search("[\ud800-\udfff]", path):
+        raise LabelwarpError(f"A file's name is not UTF-8, so no table can hold it: {path!a}. Rename it.")
+    return "./" * (path[0].isspace() or path[0] == "#") + path.replace(os.sep, "/")
 
 
 def csv_bytes(rows: Iterable[Iterable[str]]) -> bytes:

@@ -7,15 +7,15 @@ from typing import Any
 from urllib.parse import quote
 
 from labelwarp.advice.adviser import Doubt, Suggestion
-from labelwarp.cells import csv_bytes, guarded
+from labelwarp.cells import csv_bytes, guarded, relative_path
 from labelwarp.readers.dataset import Dataset
-from labelwarp.readers.marks import PICKED, STATE
+from labelwarp.readers.marks import MARKS, PICKED, STATE
 
 Row = dict[str, str]
 Piece = Suggestion | Doubt
 
 
-def label_rows(dataset: Dataset, folder: Path) -> list[Row]:
+def _label_rows(dataset: Dataset, folder: Path) -> list[Row]:
     """Everything that was read of each photo, for a table in `folder`."""
     columns = {
         "path": [relative_path(str(image), folder) for image in dataset.images],
@@ -23,7 +23,7 @@ def label_rows(dataset: Dataset, folder: Path) -> list[Row]:
         **({"split": dataset.parts} if any(dataset.parts) else {}),
         **({"group": dataset.groups} if any(dataset.groups) else {}),
         PICKED: dataset.picked,
-        STATE: dataset.states,
+        STATE: [state if state in MARKS[STATE] else None for state in dataset.states],
     }
     return [
         {heading: cell or "" for heading, cell in zip(columns, cells, strict=True)}
@@ -33,7 +33,7 @@ def label_rows(dataset: Dataset, folder: Path) -> list[Row]:
 
 def advice_rows(dataset: Dataset, pieces: Sequence[Piece], folder: Path, *, whole: bool) -> list[Row]:
     """If `whole`, all other photos follow, so that the table can take the place of the input."""
-    rows, advised = label_rows(dataset, folder), {piece.row: piece for piece in pieces}
+    rows, advised = _label_rows(dataset, folder), {piece.row: piece for piece in pieces}
     for row in rows:
         row |= {PICKED: row[PICKED] if row["label"] else "", "guess": "", "probability": "", "why": ""}
     for number, piece in advised.items():
@@ -67,24 +67,13 @@ def label_studio_tasks(suggestions: Iterable[Suggestion], folder: Path) -> list[
         {
             "data": {
                 "image": "/data/local-files/?d=" + quote(os.fsencode(relative_path(str(each.image), folder))),
-                PICKED: each.picked,
+                "picked": each.picked,
                 "why": each.why,
             },
             "predictions": [_prediction(*guess) for guess in each.guesses[:1]],
         }
         for each in suggestions
     ]
-
-
-def relative_path(image: str, folder: Path) -> str:
-    """With forward slashes. `./` protects a leading space from being stripped."""
-    try:
-        path = os.path.relpath(image, folder)
-        if path.startswith(os.pardir):  # a link's parent is not the folder that holds the link
-            path = os.path.relpath(Path(image).parent.resolve() / Path(image).name, folder.resolve())
-    except ValueError:  # on another drive
-        path = str(Path(image).absolute())
-    return "./" * path[0].isspace() + path.replace(os.sep, "/")
 
 
 def _prediction(label: str, probability: float) -> dict[str, Any]:

@@ -105,7 +105,10 @@ def label(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL.onnx", help="What the page's button writes.")
     ] = Path("model.onnx"),
-    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. 0 takes a free one.")] = 0,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="On 127.0.0.1. By default, the table's own. 0 takes a free one."),
+    ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
     max_error: MaxError = None,
     encoders: Encoders = None,

@@ -46,6 +46,7 @@ _IMAGE_OPTIONS: Flags = {
     "split_column": (str, "COLUMN", "The column of train, val and test, or none."),
     "group_column": (str, "COLUMN", "The column that ties similar images together, or none."),
     "image_folder": (Path, "FOLDER", "Where a table's paths start."),
+    "answers": (Path, "FILE.csv", "The labelling page's table to put on top of the labels, or none."),
     "layout": (
         str,
         "LEVELS",

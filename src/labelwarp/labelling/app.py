@@ -3,25 +3,27 @@
 import io
 import secrets
 from collections.abc import Awaitable, Callable
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Body, FastAPI, HTTPException, Request, Response
-from fastapi.responses import JSONResponse, PlainTextResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import preview
-from labelwarp.labelling.desk import Desk
 from labelwarp.labelling.learner import Learner
+from labelwarp.labelling.state import LabellingState, NotReadyError
 from labelwarp.labelling.view import Json
 
 Text = Annotated[str, Body(embed=True)]
 Ids = Annotated[list[str], Body(embed=True)]
+Flag = Annotated[bool, Body(embed=True)]
 
 _HOSTS = ("127.0.0.1", "localhost")
-_SIDES = {"large": 1024, "small": 256}
+_SIDES = {"large": 1024, "medium": 512, "small": 256}
+# Python would ask Windows' registry, which may call a script plain text.
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_STATIC = {file.name: file for file in Path(__file__).with_name("static").iterdir() if file.suffix in _TYPES}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -30,7 +32,7 @@ _HEADERS = {
 }
 
 
-def make_app(desk: Desk, learner: Learner, token: str) -> FastAPI:
+def make_app(state: LabellingState, learner: Learner, token: str) -> FastAPI:
     app = FastAPI(openapi_url=None)
 
     @app.middleware("http")
@@ -50,49 +52,58 @@ def make_app(desk: Desk, learner: Learner, token: str) -> FastAPI:
         return response
 
     @app.exception_handler(LabelwarpError)
+    @app.exception_handler(NotReadyError)
     @app.exception_handler(OSError)
     def refuse(request: Request, error: Exception) -> Response:
-        return JSONResponse({"error": str(error)}, 409)
+        """The page drops a request that gets 409, and sends one that gets 503 again."""
+        return JSONResponse({"error": str(error)}, 409 if isinstance(error, LabelwarpError) else 503)
 
-    app.include_router(_routes(desk, learner), prefix=f"/{token}")
-    app.mount(f"/{token}", StaticFiles(directory=Path(str(files(__package__) / "static")), html=True))
+    app.include_router(_routes(state, learner), prefix=f"/{token}")
     return app
 
 
-def _routes(desk: Desk, learner: Learner) -> APIRouter:
+def _routes(state: LabellingState, learner: Learner) -> APIRouter:
     routes = APIRouter()
-    for read in (desk.state, desk.choices, desk.doubts, desk.progress):
+    for read in (state.state, state.choices, state.doubts, state.progress):
         routes.get(f"/{read.__name__}", response_model=None)(read)
-    routes.post("/reopen")(desk.reopen_skipped)
-    routes.post("/export")(learner.start_export)
+    for act in (state.reopen, state.export):
+        routes.post(f"/{act.__name__}", response_model=None)(act)
 
     @routes.post("/cards", response_model=None)
     def cards(tab: Text, held: Ids) -> list[Json]:
-        return desk.cards(tab, held)
+        return state.cards(tab, held)
 
     @routes.post("/grid", response_model=None)
-    def grid(label: Text) -> Json:
-        return desk.grid(label)
+    def grid(label: Text, strays: Ids) -> Json:
+        return state.grid(label, strays)
 
     @routes.post("/class", response_model=None)
     def add_class(name: Text, group: Text) -> Json:
-        return desk.add_class(name, group)
+        return state.add_class(name, group)
 
-    @routes.post("/answer")
-    def answer(photos: Ids, label: Text, seen: Text) -> list[int]:
-        return desk.answer(photos, label, seen)
+    @routes.post("/answer", response_model=None)
+    def answer(step: Text, photos: Ids, label: Text, seen: Text, new: Flag = False) -> Json:
+        return state.answer(step, photos, label, seen, new)
 
-    @routes.post("/undo")
-    def undo(numbers: Annotated[list[int], Body(embed=True)]) -> int:
-        return desk.undo(numbers)
+    @routes.post("/revert", response_model=None)
+    def revert(step: Text, reverted: Text) -> Json:
+        return state.revert(step, reverted)
+
+    @routes.get("/")
+    @routes.get("/{name}")
+    def page(name: str = "index.html") -> Response:
+        if (file := _STATIC.get(name)) is None:
+            raise HTTPException(404)
+        return FileResponse(file, media_type=_TYPES[file.suffix])
 
     @routes.get("/photo/{size}/{photo}")
     def photo(size: str, photo: str) -> Response:
         """Encoded anew: browsers show neither TIFF nor HEIC, and a file may be no image."""
-        if (view := learner.view) is None or photo not in view.rows or size not in _SIDES:
+        view = learner.view
+        if not view or (row := view.row_of(photo)) is None or size not in _SIDES or not view.is_in_place(row):
             raise HTTPException(404)
         content = io.BytesIO()
-        picture = preview(view.dataset.images[view.rows[photo]], view.dataset.white, _SIDES[size])
+        picture = preview(view.dataset.images[row], view.dataset.white, _SIDES[size])
         picture.save(content, "JPEG", quality=90)
         return Response(
             content.getvalue(), headers={"Cache-Control": "private, max-age=3600"}, media_type="image/jpeg"

@@ -1,5 +1,6 @@
 """What `labelwarp label` was given, and how that is read again as the answers come in."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,20 +10,22 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from labelwarp.advice.api import with_every_leaf
-from labelwarp.advice.tables import label_rows
-from labelwarp.errors import LabelwarpError, listed
+from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
-from labelwarp.labelling.sheet import Sheet
+from labelwarp.labelling.store import LiveStore
 from labelwarp.main_job import run
 from labelwarp.model_file.saving import require_place, require_writable
-from labelwarp.readers.dataset import Dataset, read_dataset
-from labelwarp.readers.notes import Doubt, log_notes
-from labelwarp.readers.options import ReadOptions
+from labelwarp.readers.answers.journal import journal_path
+from labelwarp.readers.answers.moves import stamp_of
+from labelwarp.readers.answers.reading import DEFAULT_NAME, is_answer_table
+from labelwarp.readers.answers.store import Source
+from labelwarp.readers.dataset import Dataset, read_dataset, with_folders_apart
+from labelwarp.readers.listing import list_images, list_source
+from labelwarp.readers.notes import log_notes
+from labelwarp.readers.options import NO_COLUMN, ReadOptions
+from labelwarp.readers.pool import with_pool
+from labelwarp.readers.roles import Entry
 from labelwarp.report.findings import Findings
-
-_OF_THE_SOURCE: dict[str, Any] = dict.fromkeys(
-    ("path_column", "label_column", "split_column", "group_column", "image_folder", "layout")
-)
 
 
 @dataclass(frozen=True)
@@ -46,18 +49,25 @@ class Job:
     ) -> Self:
         if not images.exists():
             raise LabelwarpError(f"{images} does not exist. Give a folder of photos, or a table of them.")
-        table = table or (images if images.is_dir() else images.parent) / "labels.csv"
+        default = (images if images.is_dir() else images.parent) / DEFAULT_NAME
+        table = Path(table or reading.answers or (images if is_answer_table(images) else default))
         if table.suffix.lower() != ".csv" or table.is_dir():
             raise LabelwarpError(
                 f"The answers go into a CSV file, which {table} is not. Give --labels FILE.csv."
             )
         require_writable(table)
         require_place(model, with_report=True)
+        reading = replace(reading, answers=table, skip_damaged=True)  # a bad photo costs only itself
         return cls(images, table, model, with_every_leaf(known), reading, options)
 
+    @property
+    def id(self) -> str:
+        """Tells this table from others, in hexadecimal digits."""
+        return hashlib.blake2b(bytes(self.table.resolve()), digest_size=8).hexdigest()
+
     @contextmanager
-    def sheet(self) -> Iterator[Sheet]:
-        """With a row for every photo. The first time, it takes over the labels that the photos came with."""
+    def store(self) -> Iterator[LiveStore]:
+        """Open the table, with a row for every photo. Nothing is written until the inputs have been read."""
         self.table.parent.mkdir(parents=True, exist_ok=True)
         try:
             held = FileLock(self.table.with_name(f".{self.table.name}.lock")).acquire(timeout=1)
@@ -66,41 +76,44 @@ class Job:
                 f"Another labelwarp label has {self.table} open. Use its page, or stop it."
             ) from None
         with held:
-            yield self._opened()
+            reading = with_folders_apart(
+                self.reading, self.images, self.known.get("unlabelled"), self.known.get("descriptions")
+            )
+            is_first = not is_answer_table(self.table)
+            for given in filter(Path.exists, {self.images, self.table} if is_first else ()):
+                # What is ambiguous in the user's own files is refused, before the table is taken over.
+                options = reading if given == self.images else ReadOptions(encoding=reading.encoding)
+                list_images(given, None, replace(options, answers=NO_COLUMN), [])
+            log_notes(list(self.read().notes))
+            store = LiveStore(self.table, self.images, reading)
+            if is_first and self.table.exists() and not any(map(stamp_of, store.table)):
+                raise LabelwarpError(
+                    f"To take answers, {self.table} needs paths that start at its folder. "
+                    "Give --labels NEW.csv to leave it as it is."
+                )
+            store.record_source()
+            store.take_photos(self.photos(store))
+            yield store
+
+    def photos(self, store: LiveStore) -> Source:
+        """List the source and the unlabelled photos anew."""
+        source = {store.key_of(entry.image): entry for entry in list_source(store, [])}
+        unlabelled = self.known.get("unlabelled")
+        pool = with_pool([], unlabelled, self.reading, []) if unlabelled else []
+        groups = {store.key_of(entry.image): entry.group for entry in pool}
+        return {
+            key: Entry(Path(key), store.given(key), group=group) for key, group in groups.items()
+        } | source
 
     def read(self) -> Dataset:
-        """A photo of no class keeps its row, since that answer may be undone."""
-        return read_dataset(
-            self.table, **self._known_of_table, options=self._reading_of_table, keep_outsiders=True
-        )
+        """Read as `fit` does, but a photo of no class keeps its row, since that answer may be undone."""
+        exists = self.table.exists() or journal_path(self.table).exists()
+        reading = self.reading if exists else replace(self.reading, answers=None)
+        return read_dataset(self.images, **self.known, options=reading, keep_outsiders=True)
 
     def export(self) -> Findings:
-        """Exactly as `labelwarp fit` on the table."""
+        """Write the model exactly as `labelwarp fit --skip-damaged` does."""
         require_place(self.model, with_report=True)
-        classifier, findings = run(
-            self.table, None, self._known_of_table, self._reading_of_table, self.options
-        )
+        classifier, findings = run(self.images, None, self.known, self.reading, self.options)
         classifier.save(self.model)
         return findings
-
-    def _opened(self) -> Sheet:
-        is_new, sheet = not self.table.exists(), Sheet(self.table, self.reading.encoding)
-        source = read_dataset(self.images, **self.known, options=self.reading)
-        rows = label_rows(source, self.table.parent)
-        sheet.add_photos(rows)
-        if sheet.trouble:
-            raise LabelwarpError(sheet.trouble)
-        notes = [*(source.notes if is_new else self.read().notes), *sheet.notices]
-        held = ((row, sheet.table.get(sheet.table.photo_key(row["path"]), "label")) for row in rows)
-        if changed := [row["path"] for row, label in held if row["label"] not in ("", label)]:
-            notes.append(Doubt(f"{self.table} has its own labels for {listed(changed, 3)}."))
-        log_notes(notes)
-        return sheet
-
-    @property
-    def _known_of_table(self) -> dict[str, Any]:
-        return {**self.known, "unlabelled": None}
-
-    @property
-    def _reading_of_table(self) -> ReadOptions:
-        return replace(self.reading, **_OF_THE_SOURCE)

@@ -10,7 +10,7 @@ from labelwarp.advice.adviser import Adviser
 from labelwarp.advice.api import embed_for_advice
 from labelwarp.errors import LabelwarpError
 from labelwarp.labelling.job import Job
-from labelwarp.labelling.standing import Standing, standing_of
+from labelwarp.labelling.progress import Progress, progress_of
 from labelwarp.labelling.view import Json, View
 from labelwarp.model_file.saving import report_path
 from labelwarp.report.summary import summary_lines
@@ -21,12 +21,12 @@ log = logging.getLogger(__name__)
 class Learner:
     """Each result replaces the last one whole, so a request never waits for a lock here."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, key_of: Callable[[object], str]) -> None:
+        self.job, self._key_of = job, key_of
         self.view: View | None = None
         self.version = -1
-        """Of the sheet, when `view` was fitted."""
-        self.standing: Standing | None = None
+        """Of the store, when `view` was fitted."""
+        self.progress: Progress | None = None
         self.assessed_version = -1
         self.embedding = 0, 0
         self.export: Json = {"state": "idle", "lines": []}
@@ -37,7 +37,7 @@ class Learner:
         if self.view is None:
             self._fit(asked)
         else:
-            with self._shown_if_failing("The model cannot be refitted"):
+            with self.shown_if_failing("The model cannot be refitted"):
                 self._fit(asked)
         self.version = version
 
@@ -45,21 +45,23 @@ class Learner:
         version, view, start = self.version, self.view, time.monotonic()
         if view is None or version == self.assessed_version:
             return
-        with self._shown_if_failing("The model cannot be assessed"):
-            self.standing = standing_of(view)
+        with self.shown_if_failing("The model cannot be assessed"):
+            self.progress = progress_of(view)
         self.assessed_version = version
         time.sleep(time.monotonic() - start)  # leaves the processor to the refits half of the time
 
     def start_export(self) -> None:
-        if self.export["state"] != "running":
-            self.export = {"state": "running", "lines": []}
-            in_background(self._export)
+        self.export = {"state": "running", "lines": []}
+        in_background(self._export)
 
     def _fit(self, asked: Collection[str]) -> None:
         job = self.job
         embedded = embed_for_advice(job.read(), job.reading, job.options, self._note_progress)
         self.view = View(
-            Adviser(embedded, job.options.seed), asked, nested_labels=not job.known.get("taxonomy")
+            Adviser(embedded, job.options.seed),
+            self._key_of,
+            asked,
+            nested_labels=not job.known.get("taxonomy"),
         )
 
     def _note_progress(self, done: int, count: int) -> None:
@@ -67,14 +69,14 @@ class Learner:
 
     def _export(self) -> None:
         outcome: Json = {"state": "idle", "lines": []}
-        with self._shown_if_failing("The model was not written"):
+        with self.shown_if_failing("The model was not written"):
             findings, model = self.job.export(), self.job.model.absolute()
             lines = [f"Wrote {model} and its report, {report_path(model)}.", *summary_lines(findings)]
             outcome = {"state": "done", "lines": lines}
         self.export = outcome
 
     @contextmanager
-    def _shown_if_failing(self, failure: str) -> Iterator[None]:
+    def shown_if_failing(self, failure: str) -> Iterator[None]:
         try:
             yield
             self.troubles.pop(failure, None)

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from labelwarp.fitting.evidence import UNLABELLED
 from labelwarp.fitting.picks import Pick, is_reserved
 from labelwarp.fitting.vectors import chunks
 from labelwarp.labelling.choices import choices_of
-from labelwarp.readers.marks import AT_RANDOM, BY_MODEL
+from labelwarp.readers.answers.moves import content_of, short
+from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, MISTYPED, NEW_CLASS
 from labelwarp.rows import rows_by_class
 
 Json = dict[str, Any]
@@ -23,17 +25,30 @@ _EXAMPLES = 3
 
 
 class View:
-    """The page knows a photo only by an id, which stays the same from fit to fit."""
+    """The page knows a photo only by an id: its content's digest, and a hash of its key in the store."""
 
-    def __init__(self, adviser: Adviser, asked: Collection[str], *, nested_labels: bool) -> None:
+    def __init__(
+        self,
+        adviser: Adviser,
+        key_of: Callable[[object], str],
+        asked: Collection[str],
+        *,
+        nested_labels: bool,
+    ) -> None:
         self.adviser, self.dataset, self.evidence = (
             adviser,
             adviser.embedded.dataset,
             adviser.embedded.evidence,
         )
-        self.keys = [os.path.normpath(str(image)) for image in self.dataset.images]
-        self.ids = [hashlib.blake2b(os.fsencode(key), digest_size=8).hexdigest() for key in self.keys]
+        self.keys = list(map(key_of, self.dataset.images))
+        self._digests = list(map(short, adviser.embedded.digests))
+        paths = (hashlib.blake2b(os.fsencode(key), digest_size=6).hexdigest() for key in self.keys)
+        self.ids = [f"{digest}-{path}" for digest, path in zip(self._digests, paths, strict=True)]
         self.rows = {photo: row for row, photo in enumerate(self.ids)}
+        self._by_content = {digest: row for row, digest in enumerate(self._digests)}
+        states = list(zip(self.dataset.labels, self.dataset.states, strict=True))
+        self.new_classes = {label for label, state in states if NEW_CLASS in (state or "")}
+        self.mistyped_rows = {row for row, (_, state) in enumerate(states) if state == MISTYPED}
         self.choices = choices_of(self.dataset.classes, nested_labels=nested_labels)
         self.choices_digest = hashlib.blake2b(ascii(self.choices).encode(), digest_size=8).hexdigest()
         self.by_model, self.at_random = adviser.picks(
@@ -48,9 +63,24 @@ class View:
         self._labelled = rows_by_class(labels, ranked[self.evidence.labelled[ranked]])
         is_guessed = (labels == UNLABELLED) & np.isin(self.likeliest, adviser.known_classes)
         # A reserved photo must come up by its lot alone, or it would be no fair test.
-        self._guessed = rows_by_class(
-            self.likeliest, surest[(is_guessed & ~is_reserved(adviser.lots))[surest]]
-        )
+        self._guessed = {
+            flag: rows_by_class(
+                self.likeliest, surest[(is_guessed & (is_reserved(adviser.lots) == flag))[surest]]
+            )
+            for flag in (False, True)
+        }
+
+    def row_of(self, photo: str) -> int | None:
+        """The row of an id, or else of a photo with that content, which has been moved."""
+        return self.rows.get(photo, self._by_content.get(photo.partition("-")[0]))
+
+    def is_in_place(self, row: int) -> bool:
+        """Whether the file still holds what was embedded."""
+        content = content_of(self.keys[row])
+        return content is not None and content.digest == self._digests[row]
+
+    def knows(self, label: str) -> bool:
+        return bool(self.dataset.classes.members(label))
 
     def picked(self, row: int) -> str:
         return AT_RANDOM if is_reserved(self.adviser.lots[row]) else BY_MODEL
@@ -67,13 +97,23 @@ class View:
         label, guess = (self._shown(*each, doubt.row, _EXAMPLES) for each in (doubt.label, doubt.guess))
         return {**self.photo(doubt.row), "given": label, "guess": guess, "why": doubt.why}
 
+    def mistyped(self, row: int, label: str) -> Json:
+        """A row for Review, beside the class with the closest name or else the model's guess."""
+        close = get_close_matches(label, list(self.choices), n=1)
+        guess = close[0] if close else self.dataset.classes.names[self.likeliest[row]]
+        given, shown = (self._shown(each, None, row, _EXAMPLES) for each in (label, guess))
+        why = f"The table has the label {label}, and no class has that name."
+        return {**self.photo(row), "given": given, "guess": shown, "why": why, "mistyped": True}
+
     def photo(self, row: int) -> Json:
         return {"id": self.ids[row], "name": Path(self.keys[row]).name}
 
-    def guessed(self, label: str) -> list[int]:
+    def guessed(self, label: str, *, reserved: bool = False) -> list[int]:
         """The unlabelled rows that the model takes for this class, the surest first."""
         return [
-            row for number in self.dataset.classes.members(label) for row in self._guessed.get(number, ())
+            row
+            for number in self.dataset.classes.members(label)
+            for row in self._guessed[reserved].get(number, ())
         ]
 
     def examples(self, label: str, count: int, but: int = -1) -> list[Json]:
@@ -87,7 +127,7 @@ class View:
     def title(self, label: str) -> str:
         return self.choices[label].title if label in self.choices else label
 
-    def _shown(self, label: str, probability: float, row: int, examples: int) -> Json:
+    def _shown(self, label: str, probability: float | None, row: int, examples: int) -> Json:
         return {
             "label": label,
             "title": self.title(label),

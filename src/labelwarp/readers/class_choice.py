@@ -1,7 +1,7 @@
 """From the labels that were read to the classes of a model, with a check of their sense."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
 from labelwarp.errors import LabelwarpError, counted, listed, require_at_most
@@ -114,6 +114,19 @@ def find_classes(
         )
     _describe(classes, parts, listed_outright=names is not None, notes=notes)
     return classes
+
+
+def unknown_labels(
+    labels: Iterable[str], sound: LabelParts, taxonomy: Taxonomy | None, names: Sequence[str] | None
+) -> set[str]:
+    """Those of `labels` that the taxonomy or the list of classes lacks. The `sound` ones may nest them."""
+    classes, unknown = find_classes(sound, taxonomy, names, True, []), set()
+    for label in (label for label in labels if not classes.members(label)):
+        try:
+            find_classes({**sound, label: Counter()}, taxonomy, names, True, [])
+        except LabelwarpError:
+            unknown.add(label)
+    return unknown
 
 
 def _taxonomy_of(labels: Sequence[str], names: Sequence[str], notes: Notes) -> Taxonomy:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from labelwarp.errors import LabelwarpError, counted, listed
 from labelwarp.images.decode import Damaged, Preprocessing, Source, decode_each, describe, name_of
-from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.notes import LeftOut, Notes
 
 _THUMBNAIL = 8  # A JPEG is then decoded at an eighth of its size, and still read to its end.
 
@@ -38,5 +38,5 @@ def sound_rows(count: int, damaged: Mapping[int, Damaged], skip: bool, notes: No
         raise LabelwarpError(f"{describe(list(damaged.values()))}\n{remedy}")
     if damaged:
         paths = listed((found.path for found in damaged.values()), 5)
-        notes.append(Doubt(f"Skipped {counted(len(damaged), 'damaged image')}: {paths}."))
+        notes.append(LeftOut(f"Skipped {counted(len(damaged), 'damaged image')}: {paths}."))
     return [row for row in range(count) if row not in damaged]

@@ -7,21 +7,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from labelwarp.errors import LabelwarpError, listed
+from labelwarp.errors import LabelwarpError, counted, listed
 from labelwarp.images.decode import Source, find_white
 from labelwarp.readers.class_choice import (
     LabelParts,
     find_classes,
     one_spelling_each,
     refuse_repeated_branches,
+    unknown_labels,
 )
 from labelwarp.readers.class_tables import read_class_names
 from labelwarp.readers.damaged import missing_files, sound_rows, undecodable
 from labelwarp.readers.descriptions import read_descriptions
 from labelwarp.readers.frequencies import class_frequencies
 from labelwarp.readers.listing import Images, list_images, require_few_images
-from labelwarp.readers.marks import with_new_classes, with_outsiders_marked, without_outsiders
-from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.marks import (
+    MISTYPED,
+    TYPED,
+    with_new_classes,
+    with_outsiders_marked,
+    without_outsiders,
+)
+from labelwarp.readers.notes import Doubt, LeftOut, Notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.pool import with_pool
 from labelwarp.readers.roles import IGNORE, UNLABELLED, Entry, Roles, part_in
@@ -76,7 +83,9 @@ def read_dataset(
     notes: Notes = []
     tree = None if taxonomy is None else _consistent_taxonomy(taxonomy, options, notes)
     names = None if classes is None else read_class_names(classes, options.encoding, notes)
-    entries = list_images(images, labels, _apart(options, images, unlabelled, descriptions), notes)
+    entries = list_images(
+        images, labels, with_folders_apart(options, images, unlabelled, descriptions), notes
+    )
     entries = _existing(entries, options, notes)
     if unlabelled is not None:
         count, entries = len(entries), with_pool(entries, unlabelled, options, notes)
@@ -96,7 +105,11 @@ def read_dataset(
         refuse_repeated_branches(_parts_by_label(entries))
     spelling = one_spelling_each(_parts_by_label(entries), tree, Roles(options.treat), notes)
     entries = [entry._replace(label=spelling.get(entry.label or "", entry.label)) for entry in entries]
-    chosen = find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
+    try:
+        chosen = find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
+    except LabelwarpError:
+        entries = _without_typos(entries, tree, names, notes)
+        chosen = find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
     _note_groups_across_parts(entries, notes)
     sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     texts = {} if descriptions is None else read_descriptions(descriptions, chosen, options, notes)
@@ -155,7 +168,9 @@ def _is_folder(images: Images) -> bool:
     return isinstance(images, str | os.PathLike) and Path(images).is_dir()
 
 
-def _apart(options: ReadOptions, images: Images, unlabelled: Images, descriptions: Any) -> ReadOptions:
+def with_folders_apart(
+    options: ReadOptions, images: Images, unlabelled: Images, descriptions: Any
+) -> ReadOptions:
     """A folder of unlabelled images or of descriptions is no class, though it lies among the classes."""
     if not _is_folder(images):
         return options
@@ -174,6 +189,24 @@ def _apart(options: ReadOptions, images: Images, unlabelled: Images, description
 def _existing(entries: list[Entry[Source]], options: ReadOptions, notes: Notes) -> list[Entry[Source]]:
     missing = missing_files([entry.image for entry in entries])
     return [entries[row] for row in sound_rows(len(entries), missing, options.skip_damaged, notes)]
+
+
+def _without_typos(
+    entries: list[Entry[Source]], tree: Taxonomy | None, names: list[str] | None, notes: Notes
+) -> list[Entry[Source]]:
+    """Unlabel the photos of the page's table whose label came from elsewhere and names no class.
+
+    If most labels are unknown, the taxonomy is the wrong one, and nothing changes.
+    """
+    sound = _parts_by_label([entry for entry in entries if entry.state != TYPED])
+    typed = {entry.label for entry in entries if entry.label} - sound.keys()
+    unknown = unknown_labels(typed, sound, tree, names) if typed and (tree or names) else set()
+    if not unknown or len(unknown) > max(1, len(sound) + len(typed - unknown)):
+        return entries
+    typos = [f"{Path(str(entry.image)).name} ({entry.label})" for entry in entries if entry.label in unknown]
+    photos = counted(len(typos), "photo")
+    notes.append(LeftOut(f"No class has the label of {photos}, so it is not used: {listed(typos, 5)}."))
+    return [each._replace(label=None, state=MISTYPED) if each.label in unknown else each for each in entries]
 
 
 def _parts_by_label(entries: Sequence[Entry[Source]]) -> LabelParts:

@@ -46,7 +46,7 @@ class File:
     def text(self) -> str:
         """With `\\n` ending its lines."""
         text = (
-            self._decoded()
+            self.decoded[1]
             .replace("\ufeff", "")
             .replace("\r\n", "\n")
             .replace("\r", "\n")
@@ -72,7 +72,7 @@ class File:
         with about(self.path):
             if self.is_workbook:
                 return read_sheets(self.content)
-            return [split_rows(re.sub(r"(?m)^#($| (?![ ,;|]).*)", "", self.text))]
+            return [split_rows(self.text)]
 
     @cached_property
     def rows(self) -> Rows:
@@ -96,7 +96,9 @@ class File:
     def note(self, text: str, *, doubt: bool = False) -> None:
         self.notes.append((Doubt if doubt else str)(f"{self.path.name}: {text}"))
 
-    def _decoded(self) -> str:
+    @cached_property
+    def decoded(self) -> tuple[str, str]:
+        """The encoding, and the text with its own line endings."""
         import chardet
 
         content, era = self.content, chardet.EncodingEra.MODERN_WEB
@@ -116,4 +118,4 @@ class File:
             self.note(
                 f"read as {encoding}, which gives {sample[:40]!r}. --encoding overrides that.", doubt=True
             )
-        return text
+        return encoding, text

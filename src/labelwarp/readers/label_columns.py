@@ -130,7 +130,8 @@ class LabelTable:
         named = [
             c for c in columns if _is_named(self.header[c], _SPLITS) or words(self.header[c]) & FLAGS.keys()
         ]
-        found = named or list(filter(holds_splits, columns))
+        telling = [column for column in named if any(map(self._roles.part, list(self._values[column])[:100]))]
+        found = telling or named or list(filter(holds_splits, columns))
         if len(found) > 1:
             raise self._unclear("splits", "--split-column", found)
         return found[0] if found else None

@@ -13,7 +13,7 @@ from labelwarp.readers.label_columns import FLAGS, NO, YES, Columns, LabelTable
 from labelwarp.readers.label_formats import read_label_rows
 from labelwarp.readers.locating import Locator, file_name
 from labelwarp.readers.marks import PICKED, STATE, marks_in
-from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.notes import LeftOut, Notes
 from labelwarp.readers.options import ReadOptions
 from labelwarp.readers.roles import IGNORE, PARTS, UNLABELLED, Entries, Entry, Roles, part_in
 from labelwarp.readers.tables import Rows, column_title
@@ -67,7 +67,7 @@ def one_entry_each(entries: Entries, notes: Notes) -> Entries:
     if len(several) > sum(entry.label is not None for entry in kept):
         raise LabelwarpError(f"There are {found}. A classifier needs one label an image.")
     if several:
-        notes.append(Doubt(f"Left out, {found}."))
+        notes.append(LeftOut(f"Left out, {found}."))
     return kept
 
 
@@ -107,7 +107,7 @@ def _entries(row: list[str], header: list[str], columns: Columns, roles: Roles) 
         labels = [header[column] for column in columns.labels if row[column].lower() in YES]
     else:
         labels = [row[column] for column in columns.labels]
-    part = None if columns.split is None else _part(row[columns.split], header[columns.split], roles)
+    part = None if columns.split is None else part_of(row[columns.split], header[columns.split], roles)
     if part == IGNORE:
         return []
     if part == UNLABELLED:
@@ -117,7 +117,8 @@ def _entries(row: list[str], header: list[str], columns: Columns, roles: Roles) 
     return [Entry(name, unguarded(clean(label)) or None, part, group, *marks) for label in labels or [""]]
 
 
-def _part(cell: str, heading: str, roles: Roles) -> str | None:
+def part_of(cell: str, heading: str, roles: Roles) -> str | None:
+    """The split that a cell of the column `heading` names, or its other role."""
     role = roles.of(cell) or part_in(cell)[0]
     if not cell or role in (*PARTS, UNLABELLED, IGNORE):
         return role

@@ -3,13 +3,20 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, listed, require_at_most
 from labelwarp.images.decode import Source
 from labelwarp.readers import limits
+from labelwarp.readers.answers.reading import (
+    find_answer_tables,
+    is_answer_table,
+    with_answers,
+    with_nested_answers,
+)
+from labelwarp.readers.answers.store import LabelStore
 from labelwarp.readers.find import EXTENSIONS
 from labelwarp.readers.folders import read_folders
 from labelwarp.readers.in_memory import frame_rows, is_frame, read_sequences
@@ -18,7 +25,7 @@ from labelwarp.readers.marks import without_outsiders
 from labelwarp.readers.notes import Doubt, Notes, log_notes
 from labelwarp.readers.options import INFERRED, ReadOptions
 from labelwarp.readers.roles import Entries, Entry, Roles
-from labelwarp.readers.tables_inside import with_tables_inside
+from labelwarp.readers.tables_inside import Skip, with_tables_inside
 from labelwarp.readers.words import vocabulary
 from labelwarp.taxonomy.labels import spelling
 
@@ -78,12 +85,38 @@ def require_few_images(count: int) -> None:
     require_at_most(count, limits.IMAGES, "images", "Give a sample of them.")
 
 
+def list_source(store: LabelStore, notes: Notes) -> Entries:
+    """The photos and labels that lie under a store's answers. Copies of its table are passed over."""
+    if store.is_own_source:
+        return []
+    options, table = replace(store.source_options, answers=store.path), store.path.resolve()
+    entries = _as_given(
+        store.source, options, notes, lambda file: is_answer_table(file) or file.resolve() == table
+    )
+    return with_nested_answers(find_answer_tables(store.source, options).nested, entries, options, notes)
+
+
 def _list_path(path: Path, options: ReadOptions, notes: Notes, with_labels: bool = True) -> Entries:
+    """The labels of a folder or a table, with the page's answers on top. Every command reads through this."""
     if not path.exists():
         raise LabelwarpError(f"{path} does not exist. Give a folder of class folders, or a CSV of labels.")
+    own, nested = find_answer_tables(path, options) if with_labels else (None, [])
+    if own is not None:
+        store = LabelStore(own, path, options)
+        asked = store.journal.sources.get(store.source_name, {}).get("label_column")
+        if options.answers or options.label_column in (None, asked, store.table.heading("label")):
+            return with_answers(store, list_source(store, notes), notes)
+        notes.append(Doubt(f"The answers in {own} are for another column of labels, and are not used."))
+    entries = _as_given(path, options, notes, nested.__contains__, with_labels)
+    return with_nested_answers(nested, entries, options, notes)
+
+
+def _as_given(
+    path: Path, options: ReadOptions, notes: Notes, skip: Skip, with_labels: bool = True
+) -> Entries:
     if path.is_dir():
         entries = read_folders(path, options.layout, Roles(options.treat), notes)
-        return entries if options.layout else with_tables_inside(path, entries, options, notes)
+        return entries if options.layout else with_tables_inside(path, entries, options, notes, skip)
     if path.name.lower().endswith(_NOT_TABLES):
         raise LabelwarpError(
             f"{path} is neither a folder nor a table that we read. Give a folder of class folders "

@@ -7,24 +7,27 @@ from labelwarp.readers.notes import Notes
 from labelwarp.readers.roles import Entry, Image
 from labelwarp.taxonomy import Taxonomy
 
-PICKED, STATE = "picked", "state"
-"""The columns' headings."""
+PICKED, STATE, ANSWER = "labelwarp_picked", "labelwarp_state", "labelwarp_answer"
+"""The columns' headings. The last has the number of a row's latest answer."""
 BY_MODEL, AT_RANDOM = "model", "random"
-NEW_CLASS, SKIPPED, CHECKED = "new class", "skipped", "checked"
+NEW_CLASS, SKIPPED, CHECKED, MOVED = "new class", "skipped", "checked", "moved"
 NEW_AND_CHECKED = f"{NEW_CLASS}, {CHECKED}"
 NONE_OF_THESE = "(none of these)"
 """The label of a photo that belongs to no class."""
 OUTSIDE = "outside"
-"""The state of such a photo, where it is kept. No file has it."""
+"""The state of such a photo, where it is kept. No file has it, nor the next two."""
+TYPED, MISTYPED = "typed", "mistyped"
+"""A label in the page's table that was not given on the page; and one that also names no class."""
 
-_MEANINGS = {PICKED: (BY_MODEL, AT_RANDOM), STATE: (NEW_CLASS, SKIPPED, CHECKED, NEW_AND_CHECKED)}
+MARKS = {PICKED: (BY_MODEL, AT_RANDOM), STATE: (NEW_CLASS, SKIPPED, CHECKED, NEW_AND_CHECKED)}
 
 
 def marks_in(row: Sequence[str], header: Sequence[str]) -> list[str | None]:
-    """`picked` and `state`. Columns of those names may be the user's own, whose values mean nothing here."""
+    """How a row's photo was picked, and its state. Tables of release 0.2 call those `picked` and `state`."""
+    is_old = PICKED not in header and STATE not in header and "picked" in header
     return [
         cell if heading in header and (cell := row[header.index(heading)].lower()) in values else None
-        for heading, values in _MEANINGS.items()
+        for heading, values in zip(("picked", "state") if is_old else MARKS, MARKS.values(), strict=True)
     ]
 
 

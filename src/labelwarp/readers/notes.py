@@ -11,6 +11,10 @@ class Doubt(str):
     """A note on something that may be a mistake."""
 
 
+class LeftOut(Doubt):
+    """A note that names images or labels that are not used. The labelling page shows it too."""
+
+
 def log_notes(notes: Notes) -> None:
     """For the callers that return no notes."""
     for note in notes:

@@ -26,6 +26,8 @@ class ReadOptions:
     """Each of the last three may be "none"."""
     image_folder: Location | None = None
     """Where a table's paths start."""
+    answers: Location | None = None
+    """The table of `labelwarp label` whose answers lie on top of the labels, or "none"."""
 
     layout: str | None = None
     """What each level of folders is, as in "split/group/class". The words are those three, and "any"."""

@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, listed, require_at_most, suggestion
@@ -15,14 +15,23 @@ Rows = list[list[str]]
 
 _DELIMITERS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"')
+_HINT = re.compile(r'\s*"?sep=([ -~\t])"?\n')  # Excel's way to declare the delimiter
+_QUOTED_CELL = r'[ \ufeff]*+"(?:[^"]++|"")*+"'
+_COMMENT = r"#(?: (?![ ,;|])[^\r\n]*)?(?![^\r\n])"
 
 
 def split_rows(text: str) -> Rows:
+    """Parse delimited text. A line that starts with `# ` is a comment, except within a quoted cell."""
     import pandas
 
-    if hint := re.match(r'\s*"?sep=([ -~\t])"?\n', text):  # Excel's way to declare the delimiter
+    delimiter = delimiter_of(text)
+    if hint := _HINT.match(text):
         text = text[hint.end() :]
-    delimiter = hint[1] if hint else sniff_delimiter(text) or ","
+    if "#" in text:
+        escaped = re.escape(delimiter)
+        saved_comment = rf'(?="# ){_QUOTED_CELL}{escaped}+$'  # as a spreadsheet writes it back
+        parts = rf"(?m)^(?:{_COMMENT}|{saved_comment})|(?:^|(?<={escaped}))({_QUOTED_CELL})"
+        text = re.sub(parts, r"\1", text)
     lines = f"{text}\n{_QUOTED.sub('', text)}".split("\n")  # a quoted cell may span lines
     width = 1 + max(line.count(delimiter) for line in lines)
     require_at_most(width, limits.TABLE_COLUMNS, "columns", "Remove those that you do not need.")
@@ -45,6 +54,30 @@ def split_rows(text: str) -> Rows:
     if not isinstance(table.index, pandas.RangeIndex):  # where pandas puts the cells beyond `width`
         raise LabelwarpError("The table's first row has more cells than it seems to. Check its quotes.")
     return tidy(table.to_numpy().tolist())
+
+
+def raw_records(text: str, delimiter: str) -> Iterator[tuple[list[str], str]]:
+    """Each record's cells exactly as they are spelt, and its line ending. A comment is one cell."""
+    escaped = re.escape(delimiter)
+    cell = rf"(?:{_QUOTED_CELL})?[^{escaped}\r\n]*+"
+    for match in re.finditer(rf"(?!\Z)(?:({_COMMENT})|({cell}(?:{escaped}{cell})*+))(\r\n|\r|\n|\Z)", text):
+        comment, record, ending = match.groups()
+        if comment or '"' not in record:
+            yield [comment] if comment else record.split(delimiter), ending
+        else:
+            yield re.findall(f"({cell}){escaped}", record + delimiter), ending
+
+
+def cell_text(raw: str) -> str:
+    """What a cell of `raw_records` says."""
+    if '"' in raw and (quoted := re.match(_QUOTED_CELL, raw)):
+        raw = quoted[0].lstrip(" \ufeff")[1:-1].replace('""', '"') + raw[quoted.end() :]
+    return raw.lstrip("\ufeff").strip()
+
+
+def delimiter_of(text: str) -> str:
+    hint = _HINT.match(text)
+    return hint[1] if hint else sniff_delimiter(re.sub(f"(?m)^{_COMMENT}", "", text[:400_000])) or ","
 
 
 def sniff_delimiter(text: str) -> str | None:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,22 +17,27 @@ from labelwarp.readers.roles import UNLABELLED, Entries, Roles, part_in
 from labelwarp.readers.words import vocabulary, words
 from labelwarp.taxonomy.labels import by_last_name
 
+Skip = Callable[[Path], bool]
+"""Whether to pass a table over."""
+
 _NOT_LABELS = vocabulary("submission submissions prediction predictions readme license licence")
 _LIKE_LABELS = re.compile("label|metadata|annot", re.IGNORECASE)
 _MOST_TABLES = 10  # more are likely to be a file for each image
 _AGREEMENT = 0.8
 
 
-def with_tables_inside(root: Path, entries: Entries, options: ReadOptions, notes: Notes) -> Entries:
+def with_tables_inside(
+    root: Path, entries: Entries, options: ReadOptions, notes: Notes, skip: Skip
+) -> Entries:
     """Where a split has no class folders, a table beside its images or above them may label them."""
     with_classes = {entry.part for entry in entries if entry.label}
     bare = {entry.image: entry for entry in entries if entry.part not in with_classes}
     if not bare:
-        _compare_with_folders(root, entries, options, notes)
+        _compare_with_folders(root, entries, options, notes, skip)
         return entries
     labels = {entry.label for entry in entries if entry.label}
     found: dict[Path, Entries] = {}
-    for table in _tables_above(root, list(bare), Roles(options.treat)):
+    for table in _tables_above(root, list(bare), Roles(options.treat), skip):
         read: Notes = []
         try:
             rows = read_label_file(table, replace(options, image_folder=table.parent), read)
@@ -65,7 +70,7 @@ def with_tables_inside(root: Path, entries: Entries, options: ReadOptions, notes
     return one_entry_each([*entries, *named], notes)
 
 
-def _tables_above(root: Path, images: list[Path], roles: Roles) -> list[Path]:
+def _tables_above(root: Path, images: list[Path], roles: Roles, skip: Skip) -> list[Path]:
     """Those of the training images first."""
     above = {
         folder for image in {image.parent: image for image in images}.values() for folder in image.parents
@@ -73,15 +78,15 @@ def _tables_above(root: Path, images: list[Path], roles: Roles) -> list[Path]:
     folders = [
         folder for folder in above if folder.is_relative_to(root) and roles.of(folder.name) != UNLABELLED
     ]
-    tables = [table for folder in folders for table in _tables_in(folder)]
+    tables = [table for folder in folders for table in _tables_in(folder, skip)]
     return sorted(tables, key=lambda table: ("train" not in str(table.relative_to(root)).lower(), table))
 
 
-def _tables_in(folder: Path) -> Iterator[Path]:
+def _tables_in(folder: Path, skip: Skip) -> Iterator[Path]:
     names = folder_contents(folder)[1]
     for suffix in SUFFIXES:
         if len(files := [folder / name for name in names if name.lower().endswith(suffix)]) <= _MOST_TABLES:
-            yield from (file for file in files if not words(file.stem) & _NOT_LABELS)
+            yield from (f for f in files if not words(f.stem) & _NOT_LABELS and not skip(f))
 
 
 def _is_numbered_list(rows: Entries, image_count: int) -> bool:
@@ -101,11 +106,13 @@ def _refuse_rivals(root: Path, found: dict[Path, Entries]) -> None:
             )
 
 
-def _compare_with_folders(root: Path, entries: Entries, options: ReadOptions, notes: Notes) -> None:
+def _compare_with_folders(
+    root: Path, entries: Entries, options: ReadOptions, notes: Notes, skip: Skip
+) -> None:
     """Folders that a table of labels cuts across are days or batches, not classes."""
     folders = [root, *(root / name for name in folder_contents(root)[0] if part_in(name)[0])]
     for table in (
-        table for folder in folders for table in _tables_in(folder) if _LIKE_LABELS.search(table.name)
+        table for folder in folders for table in _tables_in(folder, skip) if _LIKE_LABELS.search(table.name)
     ):
         try:
             rows = read_label_file(table, replace(options, image_folder=table.parent), [])

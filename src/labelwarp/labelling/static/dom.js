@@ -11,9 +11,10 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+// One that gives an answer.
 export function keyedButton(text, key, onclick) {
   const button = element("button", { onclick }, `${text} `, element("kbd", {}, key.toUpperCase()));
-  button.dataset.key = key;
+  Object.assign(button.dataset, { key, answers: "" });
   return button;
 }
 

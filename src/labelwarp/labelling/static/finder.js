@@ -38,12 +38,32 @@ export function addClass(chosen, name = "") {
   byId("adder").showModal();
 }
 
-function matches(query) {
+// The fewest letters to add, drop or change.
+function distance(first, second) {
+  let above = Array.from({ length: second.length + 1 }, (_, place) => place);
+  for (const letter of first) {
+    const row = [above[0] + 1];
+    [...second].forEach((other, place) => row.push(Math.min(row[place] + 1, above[place + 1] + 1, above[place] + (letter !== other))));
+    above = row;
+  }
+  return above.at(-1);
+}
+
+// Smaller is better, and Infinity is no match. A name that is close comes after those that hold every word.
+function rank({ own, all }, query) {
   const words = query.split(" ");
-  const rank = ({ own }) => [own === query, own.startsWith(query), words.every((word) => own.includes(word)), true].indexOf(true);
-  return choices
-    .filter(({ all, classes }) => words.every((word) => all.includes(word)) && !(onlyClasses && classes > 1))
-    .sort((first, second) => (query ? rank(first) - rank(second) : 0));
+  const holds = (text) => words.every((word) => text.includes(word));
+  const exact = [own === query, own.startsWith(query), holds(own), holds(all)].indexOf(true);
+  if (exact >= 0) return exact;
+  const slips = Math.min(distance(query, own), ...own.split(" ").map((word) => distance(query, word) + 0.5));
+  return slips < Math.max(2, query.length / 2.5) ? 4 + slips : Infinity;
+}
+
+function matches(query) {
+  const offered = choices.filter(({ classes }) => !(onlyClasses && classes > 1));
+  if (!query) return offered;
+  const ranked = offered.map((choice) => [rank(choice, query), choice]).filter(([place]) => place < Infinity);
+  return ranked.sort(([first], [second]) => first - second).map(([, choice]) => choice);
 }
 
 function search() {
@@ -57,7 +77,7 @@ function search() {
   const more = found.length - MOST_SHOWN;
   const rest = more > 0 ? [element("li", { className: "faint" }, `Type to reach ${more.toLocaleString("en")} more.`)] : [];
   byId("found").replaceChildren(...shown, ...rest);
-  select(0);
+  select(typed ? 0 : -1); // an empty search offers nothing to Enter
 }
 
 function option(choice, asTree) {
@@ -70,7 +90,7 @@ function option(choice, asTree) {
 }
 
 function select(place) {
-  selected = Math.max(0, Math.min(place, shown.length - 1));
+  selected = Math.max(-1, Math.min(place, shown.length - 1));
   shown.forEach((item, each) => (item.ariaSelected = each === selected));
   shown[selected]?.scrollIntoView({ block: "nearest" });
   byId("query").setAttribute("aria-activedescendant", `found-${selected}`);
@@ -86,8 +106,8 @@ byId("query").oninput = search;
 byId("query").onkeydown = (event) => {
   const act = {
     ArrowDown: () => select(selected + 1),
-    ArrowUp: () => select(selected - 1),
-    Enter: () => shown[selected]?.click(),
+    ArrowUp: () => select(selected ? selected - 1 : 0),
+    Enter: () => event.repeat || shown[selected]?.click(),
   }[event.key];
   if (!act || event.isComposing) return;
   event.preventDefault();
@@ -99,9 +119,15 @@ byId("adder").onsubmit = async (event) => {
   try {
     const choice = await request("class", { name: byId("new-name").value, group: byId("new-group").value });
     await loadChoices();
-    close(() => onChosen(choice));
+    close(() => onChosen({ ...choice, isNew: true }));
   } catch (error) {
     byId("new-trouble").textContent = error.message;
   }
 };
 for (const button of document.querySelectorAll("[data-close]")) button.onclick = () => close();
+for (const dialog of document.querySelectorAll("dialog")) {
+  dialog.onmousedown = ({ target, clientX: x, clientY: y }) => {
+    const { left, right, top, bottom } = dialog.getBoundingClientRect();
+    if (target === dialog && (x < left || x > right || y < top || y > bottom)) close();
+  };
+}

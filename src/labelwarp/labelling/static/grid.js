@@ -1,65 +1,92 @@
 // Many photos that the model takes for one class, confirmed at once.
 
+import { answer } from "./answers.js";
 import { byId, counted, element, examples, photo } from "./dom.js";
 import { findClass } from "./finder.js";
-import { showScreen } from "./screens.js";
-import { answer, inTurn, request } from "./server.js";
+import { current, keepShown, screens, showScreen } from "./screens.js";
+import { inTurn, request, stored } from "./server.js";
+import { awaitSight } from "./sight.js";
 
 const SURE = 0.5; // below this, a photo starts unticked
-let choice;
+const MOST_STRAYS = 500;
+let grid; // the class, and its `photos`, each of which is `ticked` or not
 
 const tiles = () => [...byId("tiles").children];
-const ticked = () => tiles().filter((tile) => tile.ariaPressed === "true");
+const ids = (ticked) => grid.photos.filter((each) => each.ticked === ticked).map(({ id }) => id);
+const straysOf = (label) => stored.get(`strays ${label}`, []);
 
 export async function openGrid({ label, title }) {
-  const found = await inTurn(() => request("grid", { label }));
-  choice = { label, title };
-  byId("grid-title").textContent = `Which of these are ${title}?`;
-  byId("grid-examples").replaceChildren(examples(found.examples));
-  byId("grid-help").textContent = found.photos.length
+  const found = await inTurn(() => request("grid", { label, strays: straysOf(label) }));
+  const photos = found.photos.map((each) => ({ ...each, ticked: each.probability >= SURE }));
+  showScreen("grid", { ...found, photos, label, title });
+}
+
+function draw(shown) {
+  grid = shown;
+  const help = grid.photos.length
     ? "Untick the others, with a click or with the arrows and the space bar. They stay unlabelled."
-    : "The model takes no unlabelled photo for this class.";
-  byId("tiles").replaceChildren(...found.photos.map(tile));
-  count();
-  showScreen("grid");
+    : `The model takes no ${grid.reserved ? "other " : ""}unlabelled photo for this class.`;
+  const reserved = `Some photos are kept for testing the model, and come up only one at a time: ${grid.reserved} of this class.`;
+  byId("grid-title").textContent = `Which of these are ${grid.title}?`;
+  byId("grid-examples").replaceChildren(examples(grid.examples));
+  byId("grid-help").textContent = grid.reserved ? `${reserved} ${help}` : help;
+  byId("tiles").replaceChildren(...grid.photos.map(tile));
+  awaitSight(byId("grid"), [...byId("tiles").querySelectorAll("img")]);
+  showTicks();
   tiles()[0]?.focus();
 }
 
-function tile({ id, name, probability }) {
-  const made = element("button", { title: name, value: id, ariaPressed: probability >= SURE }, photo(id, "small", name));
+function tile(shown) {
+  const made = element("button", { title: shown.name }, photo(shown.id, "medium", shown.name));
   made.onclick = () => {
-    made.ariaPressed = made.ariaPressed !== "true";
-    count();
+    shown.ticked = !shown.ticked;
+    showTicks();
   };
+  made.firstChild.onerror = () => shown.ticked && made.click(); // nobody has seen it
   return made;
 }
 
-function count() {
-  byId("grid-confirm").firstChild.textContent = `Confirm ${ticked().length}`;
-  byId("grid-confirm").disabled = !ticked().length;
+function showTicks() {
+  tiles().forEach((each, place) => (each.ariaPressed = grid.photos[place].ticked));
+  byId("grid-confirm").firstChild.textContent = `Confirm ${ids(true).length}`;
+  byId("grid-confirm").disabled = !ids(true).length;
+  if (current === "grid") keepShown(grid);
 }
 
-byId("tiles").onkeydown = (event) => {
-  if (event.key === "Enter") {
+function moveFocus(event) {
+  if (current !== "grid" || document.querySelector("dialog[open]")) return;
+  const place = tiles().indexOf(event.target);
+  if (event.key === "Enter" && place >= 0) {
     event.preventDefault();
     if (!event.repeat) byId("grid-confirm").click();
     return;
   }
   const columns = getComputedStyle(byId("tiles")).gridTemplateColumns.split(" ").length;
   const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
-  if (!step) return;
+  if (!step || event.altKey) return;
   event.preventDefault();
-  tiles()[tiles().indexOf(event.target) + step]?.focus();
-};
+  tiles()[place < 0 ? 0 : place + step]?.focus();
+}
+
+document.addEventListener("keydown", moveFocus);
 byId("grid-other").onclick = () => findClass(openGrid, true);
 byId("grid-flip").onclick = () => {
-  const tick = ticked().length < tiles().length;
-  for (const each of tiles()) each.ariaPressed = tick;
-  count();
+  const ticked = ids(false).length > 0;
+  for (const each of grid.photos) each.ticked = ticked;
+  showTicks();
+  if (!byId("tiles").contains(document.activeElement)) tiles()[0]?.focus({ preventScroll: true });
 };
-byId("grid-confirm").onclick = async () => {
-  const photos = ticked().map(({ value }) => value);
-  byId("grid-confirm").disabled = true;
-  await answer({ photos, ...choice, screen: "grid" }, `${counted(photos.length, "photo")} of ${choice.title}`);
+byId("grid-confirm").onclick = () => {
+  const [photos, { label, title }] = [ids(true), grid];
+  const strays = new Set([...straysOf(label), ...ids(false)].filter((id) => !photos.includes(id)));
+  stored.set(`strays ${label}`, [...strays].slice(-MOST_STRAYS));
+  answer({ photos, label }, `${counted(photos.length, "photo")} of ${title}`, "grid", structuredClone(grid));
+  keepShown({ label, title }); // Back must not offer these photos again
   showScreen("label");
 };
+screens.addEventListener("grid", ({ detail }) => {
+  draw({ photos: [], examples: [], ...detail });
+  if (detail.photos) return;
+  byId("grid-help").textContent = "Looking for photos…";
+  openGrid(detail);
+});

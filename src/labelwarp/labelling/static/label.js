@@ -1,41 +1,53 @@
 // One photo at a time. The next ones are loaded ahead, so that an answer never waits for the server.
 
+import { NO_CLASS, answer } from "./answers.js";
 import { byId, className, element, examples, percent, photo } from "./dom.js";
 import { addClass, findClass } from "./finder.js";
 import { openGrid } from "./grid.js";
-import { NONE_OF_THESE, answer, inTurn, request } from "./server.js";
+import { screens, showScreen } from "./screens.js";
+import { inTurn, request } from "./server.js";
+import { awaitSight, reloadFailed } from "./sight.js";
 
 const tab = (sessionStorage.tab ??= crypto.randomUUID());
-const unsaved = new Set();
-let cards = [];
+const answered = new Set(); // until the server has saved them
+const images = new Map();
+let cards = [JSON.parse(sessionStorage.card ?? "null")].filter(Boolean);
+let reopened = [];
 let onShow;
 let queued; // a refresh that has not begun, and so serves later calls too
 
-export function refresh(first = []) {
-  if (queued && !first.length) return queued;
-  queued = inTurn(async () => {
+export function refresh() {
+  queued ??= inTurn(async () => {
     queued = undefined;
-    const held = [...new Set([...first, ...cards.map(({ id }) => id)])];
-    const fresh = (await request("cards", { tab, held })).filter(({ id }) => !unsaved.has(id));
+    const held = [...new Set([...cards.slice(0, 1).map(({ id }) => id), ...reopened, ...cards.map(({ id }) => id)])];
+    const fresh = (await request("cards", { tab, held })).filter(({ id }) => !answered.has(id));
     // What is on show stays as it is: a key must never pick a guess that has just moved under it.
-    const stays = (card) => card.id === onShow?.id && onShow.guesses.length;
-    cards = fresh.map((card) => (stays(card) ? onShow : prepared(card)));
+    const stays = (card) => card.id === cards[0]?.id && (cards[0].guesses.length || !card.guesses.length);
+    cards = fresh.map((card) => (stays(card) ? cards[0] : card));
+    reopened = reopened.filter((id) => !cards.some((card) => card.id === id));
     show();
   });
   return queued;
 }
 
-export function describeEnd({ counts: { left = 0, skipped = 0 } }) {
+export function describe({ counts: { left = 0, skipped = 0 } }) {
   const done = skipped ? "Only skipped photos are left." : "Every photo has an answer.";
-  byId("no-card-text").textContent = left ? "Looking for photos that no other tab holds." : done;
-  byId("reopen").hidden = !skipped || left > 0;
+  byId("no-card").textContent = left ? "Waiting for the next photo." : done;
+  byId("reopen").hidden = !skipped;
+  if (onShow) reloadFailed(byId("card"), [images.get(onShow.id)]);
+  if (!cards.length) refresh();
 }
 
-export const isEmpty = () => !cards.length;
+// After an undo: the photo with the guesses that it had.
+export function bringBack(card) {
+  cards = [card, ...cards.filter(({ id }) => id !== card.id)];
+  show();
+  showScreen("label");
+}
 
-function prepared(card) {
-  const image = cards.find(({ id }) => id === card.id)?.image ?? photo(card.id, "large", card.name);
-  return { ...card, image, rows: card.guesses.map((guess, place) => guessRow(card, guess, place)) };
+export function dismiss(card) {
+  cards = cards.filter(({ id }) => id !== card.id);
+  show();
 }
 
 function guessRow(card, guess, place) {
@@ -48,38 +60,52 @@ function guessRow(card, guess, place) {
     element("span", { className: "share" }, percent(guess.probability)),
     element("kbd", {}, keys.split(" ").at(-1)),
   );
-  button.dataset.key = keys;
+  Object.assign(button.dataset, { key: keys, answers: "" });
   button.style.setProperty("--share", percent(guess.probability));
   return element("li", {}, button);
 }
 
 function show() {
   const [card] = cards;
+  for (const id of images.keys()) if (!cards.some((each) => each.id === id)) images.delete(id);
+  for (const { id, name, guesses } of cards.filter(({ id }) => !images.has(id))) {
+    images.set(id, photo(id, "large", name));
+    for (const guess of guesses) examples(guess.examples);
+  }
   byId("card").hidden = !card;
   byId("no-card").hidden = Boolean(card);
   if (card && card !== onShow) {
-    byId("photo").replaceChildren(card.image);
+    byId("photo").replaceChildren(images.get(card.id));
     byId("photo-name").textContent = card.name;
     byId("why").textContent = card.why;
-    byId("guesses").replaceChildren(...card.rows);
-    byId("no-guesses").hidden = card.rows.length > 0;
+    byId("guesses").replaceChildren(...card.guesses.map((guess, place) => guessRow(card, guess, place)));
+    byId("no-guesses").hidden = card.guesses.length > 0;
+    awaitSight(byId("card"), [images.get(card.id)]);
   }
   onShow = card;
+  sessionStorage.card = JSON.stringify(card ?? null);
 }
 
-async function give(card, { label, title }) {
-  cards = cards.filter(({ id }) => id !== card.id);
-  unsaved.add(card.id);
-  show();
-  await answer({ photos: [card.id], label, screen: "label" }, `${card.name} is ${title}`);
-  unsaved.delete(card.id);
+async function give(card, { label, title, isNew }) {
+  answered.add(card.id);
+  dismiss(card);
+  await answer({ photos: [card.id], label, isNew }, `${card.name} is ${title}`, "label", card);
+  answered.delete(card.id);
   await refresh();
 }
 
 const forCard = (card) => (choice) => give(card, choice);
 byId("search").onclick = () => findClass(forCard(onShow));
 byId("new").onclick = () => addClass(forCard(onShow));
-byId("none").onclick = () => give(onShow, { label: NONE_OF_THESE, title: "none of these" });
+byId("none").onclick = () => give(onShow, NO_CLASS);
 byId("skip").onclick = () => give(onShow, { label: "", title: "skipped" });
 byId("many").onclick = () => (onShow.guesses.length ? openGrid(onShow.guesses[0]) : findClass(openGrid, true));
-byId("reopen").onclick = () => inTurn(() => request("reopen", {}));
+byId("reopen").onclick = async () => {
+  reopened = await inTurn(() => request("reopen", {}));
+  cards = [];
+  await refresh();
+};
+screens.addEventListener("label", () => {
+  if (onShow) awaitSight(byId("card"), [images.get(onShow.id)]);
+  refresh();
+});

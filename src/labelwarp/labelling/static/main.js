@@ -1,46 +1,47 @@
 // Follows the server's state, and turns keys into clicks.
 
-import { byId, element } from "./dom.js";
+import { say } from "./answers.js";
+import { showState } from "./banners.js";
+import { byId } from "./dom.js";
 import { loadChoices } from "./finder.js";
-import { openGrid } from "./grid.js";
 import * as label from "./label.js";
 import * as progress from "./progress.js";
 import * as review from "./review.js";
-import { current, screens, showScreen } from "./screens.js";
-import { events, request, undo } from "./server.js";
+import { current, showCurrent, showScreen } from "./screens.js";
+import { events, request, resend, stored } from "./server.js";
 
 const POLL = 500; // milliseconds
-const refusals = new Set();
-const dismissed = new Set(JSON.parse(sessionStorage.dismissed ?? "[]"));
-let last = { troubles: [], notices: [] };
-let shownTroubles;
+const COUNTS = { labelled: "labelled", left: "left", skipped: "skipped", outside: "of no class", mistyped: "mistyped", tested: "for testing" };
+let last = {};
 
 async function follow() {
   try {
-    const [before, state] = [last, await request("state")];
-    await (state.ready ? update(state, (key) => state[key] !== before[key]) : showEmbedding(state.embedding));
-    last = state;
-    showTroubles();
+    const state = await request("state");
+    stored.open(state.job);
+    if (state.ready) await update(state, (key) => state[key] !== last[key]);
+    else showEmbedding(state.embedding);
+    showState((last = state));
   } catch (error) {
-    showTroubles([error.message]);
+    showState(null, error.message);
+    last = {}; // whatever was asked for meanwhile is asked for again
   }
   setTimeout(follow, POLL);
 }
 
 async function update(state, changed) {
-  const { labelled = 0, left = 0, skipped = 0 } = state.counts;
-  const parts = Object.entries({ labelled, left, ...(skipped && { skipped }) });
-  byId("counts").textContent = parts.map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(" · ");
+  const counts = { labelled: 0, left: 0, ...state.counts };
+  const kinds = Object.keys(COUNTS).filter((kind) => kind in counts);
+  byId("counts").textContent = kinds.map((kind) => `${counts[kind].toLocaleString("en")} ${COUNTS[kind]}`).join(" · ");
   byId("doubt-count").textContent = state.doubts || "";
-  label.describeEnd(state);
   if (changed("choices")) await loadChoices();
-  if (changed("model") || changed("table") || label.isEmpty()) await label.refresh();
   if (current === "loading") {
     document.querySelector("nav").hidden = false;
-    showScreen("label");
+    resend();
+    showCurrent();
   }
-  if (current === "review" && changed("assessed")) await review.refresh();
-  if (current === "progress" && changed("assessed")) await progress.refresh();
+  label.describe(state);
+  if (changed("model") || changed("table")) label.refresh();
+  if (["model", "table", "assessed"].some(changed)) ({ review, progress })[current]?.refresh();
   progress.describeExport(state.export);
 }
 
@@ -50,48 +51,31 @@ function showEmbedding([done, count]) {
   byId("embedding-text").textContent = `${done.toLocaleString("en")} of ${count.toLocaleString("en")} photos embedded.`;
 }
 
-function showTroubles(lasting = last.troubles) {
-  const passing = [...last.notices.map((text, place) => [`${place} ${text}`, text]), ...[...refusals].map((text) => [text, text])];
-  const open = passing.filter(([key]) => !dismissed.has(key));
-  if (shownTroubles === (shownTroubles = JSON.stringify([lasting, open]))) return;
-  const dismiss = (key) => () => {
-    if (!refusals.delete(key)) sessionStorage.dismissed = JSON.stringify([...dismissed.add(key)]);
-    showTroubles();
-  };
-  byId("troubles").replaceChildren(
-    ...lasting.map((text) => element("p", {}, text)),
-    ...open.map(([key, text]) => element("p", {}, text, element("button", { onclick: dismiss(key) }, "Dismiss"))),
-  );
-}
-
 function pressKey(event) {
   if (event.defaultPrevented || event.altKey || document.querySelector("dialog[open]")) return;
   if (event.key === "Enter" && event.target.matches("button")) return; // reached with Tab
   const typed = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const key = event.ctrlKey || event.metaKey ? { z: "u" }[typed] : typed;
-  const buttons = [...document.querySelectorAll("[data-key]")];
-  const button = buttons.find((each) => each.dataset.key.split(" ").includes(key) && each.offsetParent);
+  const key = event.ctrlKey || event.metaKey ? { z: event.shiftKey ? "y" : "u", y: "y" }[typed] : typed;
+  const isLive = (button) => button.offsetParent && !button.closest(".doubt:not(.marked), [inert]");
+  const button = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key.split(" ").includes(key) && isLive(each));
   if (!button) return;
   event.preventDefault();
-  if (key === "u") undo(); // the answer before it may still be on its way
-  else if (!event.repeat) button.click();
+  if (!event.repeat) button.click();
 }
 
 addEventListener("keydown", pressKey);
+// A held Enter would press a focused button again and again.
+addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault(), true);
 // After a click with the mouse, Enter must accept the guess and not press that button again.
 addEventListener("click", (event) => event.detail && event.target.closest("button:not(#tiles *)")?.blur());
 for (const button of document.querySelectorAll("[data-screen]")) button.onclick = () => showScreen(button.dataset.screen);
-byId("undo").onclick = undo;
-screens.addEventListener("shown", () => {
-  ({ label: () => label.refresh(), review: () => review.refresh(true), progress: progress.refresh })[current]?.();
+events.addEventListener("resent", ({ detail }) => say(`Saved: ${detail}.`));
+events.addEventListener("undone", ({ detail: { screen, shown } }) => {
+  if (screen === "grid") showScreen("grid", structuredClone(shown));
+  else ({ label, review })[screen].bringBack(shown);
 });
-events.addEventListener("refused", ({ detail }) => {
-  refusals.add(detail);
-  showTroubles();
-});
-events.addEventListener("undone", ({ detail: step }) => {
-  if (step.screen === "grid") return openGrid(step);
-  if (step.screen === "label") label.refresh(step.photos);
-  showScreen(step.screen);
+events.addEventListener("redone", ({ detail: { screen, shown } }) => {
+  if (screen !== "grid") ({ label, review })[screen].dismiss(shown);
+  else if (current === "grid") showScreen("label");
 });
 follow();

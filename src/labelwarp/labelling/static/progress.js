@@ -2,6 +2,7 @@
 
 import { byId, counted, element, percent } from "./dom.js";
 import { openGrid } from "./grid.js";
+import { screens } from "./screens.js";
 import { inTurn, request } from "./server.js";
 
 const PLOT = { left: 44, right: 590, top: 10, bottom: 215 };
@@ -11,12 +12,13 @@ export async function refresh() {
   const found = await inTurn(() => request("progress"));
   const [, low, high] = found.estimate ?? [];
   files = found;
-  byId("estimate").textContent = found.estimate
-    ? `Expect ${Math.round(low)}% to ${Math.round(high)}% balanced accuracy on new photos.`
-    : "The labels cannot tell yet how accurate the model is.";
-  byId("estimate-basis").textContent =
+  const none = found.checking ? "Checking the labels…" : "The labels cannot tell yet how accurate the model is.";
+  const basis =
     `Photos that the model picked teach it, but only the others test it: ${counted(found.fair, "label")} so far.` +
     (found.estimate ? "" : " Go on labelling: random photos are mixed in once there are about as many labels as classes.");
+  byId("estimate").textContent = found.estimate ? `Expect ${Math.round(low)}% to ${Math.round(high)}% balanced accuracy on new photos.` : none;
+  byId("estimate-basis").textContent = found.checking ? found.estimate && "Checking the latest labels…" : basis;
+  byId("bare").hidden = found.checking && !found.estimate;
   byId("bare").textContent = `${found.bare.toLocaleString("en")} of ${counted(found.classes, "class", "classes")} without a label. Choose one to label many of its photos.`;
   byId("weakest").replaceChildren(...found.weakest.map(weakRow));
   drawChart(found.history);
@@ -27,6 +29,7 @@ export function describeExport({ state, lines }) {
     idle: [`It ${files.replaces ? "replaces" : "writes"} ${files.model ?? "the model"}.`],
     running: ["Fitting, checking and writing. You can go on labelling."],
     done: lines,
+    outdated: [`${files.model ?? "The model"} is out of date: labels have changed since it was written. Write it again.`],
   }[state];
   byId("export").disabled = state === "running";
   if (byId("export-lines").textContent === text.join("")) return; // keeps a selection alive
@@ -72,3 +75,8 @@ byId("export").onclick = async () => {
   describeExport({ state: "running" });
   await inTurn(() => request("export", {}));
 };
+screens.addEventListener("progress", () => {
+  byId("estimate").textContent = "Checking the labels…";
+  byId("estimate-basis").textContent = "";
+  refresh();
+});

@@ -1,28 +1,33 @@
 // Talking to the server. Requests go one at a time, so that it sees answers in the order they were given.
 
-import { byId, counted } from "./dom.js";
-
-export const NONE_OF_THESE = "(none of these)";
 const UNREACHABLE = "The server does not answer. Start labelwarp label again, and open the address that it prints.";
-const MOST_UNDONE = 200;
+const RETRY = 500; // milliseconds
 
-class Refusal extends Error {}
+// The server has understood and said no. Sending it again would not help.
+export class Refusal extends Error {}
+class NoReply extends Error {}
 
 export const events = new EventTarget();
-const announce = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
+export const announce = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
 
 let queue = Promise.resolve();
-let unsaved = 0;
-const history = JSON.parse(sessionStorage.history ?? "[]");
+let job;
+
+// What the browser keeps for this table outlasts the tab and the server.
+export const stored = {
+  open: (id) => (job = id),
+  get: (name, otherwise) => JSON.parse(localStorage.getItem(`${job} ${name}`)) ?? otherwise,
+  set: (name, value) => localStorage.setItem(`${job} ${name}`, JSON.stringify(value)),
+};
 
 export async function request(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(path, body && post).catch(() => null);
-  if (!response || response.status === 403) throw new Refusal(UNREACHABLE);
-  const content = await response.json().catch(() => undefined);
-  if (!response.ok) throw new Refusal(content?.error ?? `The server failed with status ${response.status}.`);
-  if (content === undefined) throw new Refusal(UNREACHABLE); // it stopped in the middle of its reply
-  return content;
+  const content = await response?.json().catch(() => undefined);
+  if (response?.ok && content !== undefined) return content;
+  if (!response || response.ok || response.status === 403) throw new NoReply(UNREACHABLE);
+  const message = content?.error ?? `The server failed with status ${response.status}.`;
+  throw new (response.status < 500 ? Refusal : NoReply)(message);
 }
 
 export function inTurn(work) {
@@ -31,44 +36,43 @@ export function inTurn(work) {
   return result;
 }
 
-// `step` has the photos, the label ("" skips), the label that was `seen`, and the screen that an undo returns to.
-export function answer(step, said) {
-  unsaved += 1;
+export const unsaved = () => stored.get("unsaved", []);
+
+// Keep a change until the server has saved or refused it. Its `step` makes it count once, however often it is sent.
+export function save(path, body, said) {
+  const change = { path, body, said };
+  stored.set("unsaved", [...unsaved(), change]);
+  return deliver(change);
+}
+
+// Those that an earlier page left behind.
+export function resend() {
+  for (const change of unsaved()) {
+    deliver(change).then(
+      ({ refused }) => announce(refused ? "refused" : "resent", refused ? `Not saved: ${refused}` : change.said),
+      (error) => announce("refused", `Not saved: ${change.said}. ${error.message}`),
+    );
+  }
+}
+
+function deliver({ path, body }) {
+  const isThis = (change) => change.body.step === body.step;
   return inTurn(async () => {
-    try {
-      const { photos, label, seen = "" } = step;
-      history.push({ ...step, said, numbers: await request("answer", { photos, label, seen }) });
-      remember(`Saved: ${said}.`);
-    } catch (error) {
-      announce("refused", `Not saved: ${said}. ${error.message}`);
-    } finally {
-      unsaved -= 1;
+    for (;;) {
+      const outcome = await request(path, body).catch((error) => error);
+      if (!(outcome instanceof NoReply)) {
+        stored.set("unsaved", unsaved().filter((change) => !isThis(change)));
+        announce("waiting", "");
+        if (outcome instanceof Error) throw outcome;
+        return outcome;
+      }
+      announce("waiting", outcome.message);
+      await new Promise((resolve) => setTimeout(resolve, RETRY));
     }
   });
 }
 
-export function undo() {
-  return inTurn(async () => {
-    const step = history.at(-1);
-    if (!step) return;
-    const undone = await request("undo", { numbers: step.numbers });
-    const kept = step.numbers.length - undone;
-    history.pop();
-    remember(kept ? `Not undone for ${counted(kept, "photo")}, changed elsewhere since.` : `Undone: ${step.said}.`);
-    announce("undone", step);
-  });
-}
-
-function remember(status) {
-  sessionStorage.history = JSON.stringify(history.slice(-MOST_UNDONE));
-  byId("undo").disabled = !history.length;
-  byId("status").textContent = status;
-}
-
-byId("undo").disabled = !history.length;
 addEventListener("unhandledrejection", (event) => {
-  if (!(event.reason instanceof Refusal)) return;
-  event.preventDefault();
-  if (event.reason.message !== UNREACHABLE) announce("refused", event.reason.message); // the poll says that one
+  if (event.reason instanceof Refusal) announce("refused", event.reason.message);
+  if (event.reason instanceof Refusal || event.reason instanceof NoReply) event.preventDefault(); // the poll says it
 });
-addEventListener("beforeunload", (event) => unsaved && event.preventDefault());

@@ -9,14 +9,14 @@ from labelwarp.fitting.evidence import UNLABELLED
 from labelwarp.fitting.folds import make_folds
 from labelwarp.fitting.training import Settings
 from labelwarp.fitting.trials import hold_out, train_folds
-from labelwarp.labelling.journal import Point
 from labelwarp.labelling.view import Json, View
+from labelwarp.readers.answers.journal import Point
 
 _WEAKEST, _MOST_DOUBTS = 10, 200
 _CONFIDENCE_IN_LABELS = 2  # the model's own confidence counts as this many tested labels
 
 
-class Standing(NamedTuple):
+class Progress(NamedTuple):
     point: Point | None
     fair: int
     """How many labels can test the model."""
@@ -24,7 +24,7 @@ class Standing(NamedTuple):
     doubts: list[Json]
 
 
-def standing_of(view: View) -> Standing:
+def progress_of(view: View) -> Progress:
     evidence, point = view.evidence, None
     tested, right = np.zeros((2, len(evidence.classes)))
     if (folds := make_folds(evidence, view.adviser.seed)) is not None and folds.informative:
@@ -34,7 +34,7 @@ def standing_of(view: View) -> Standing:
         if estimate := estimate_accuracy(trial.right, folds, evidence.drift):
             point = Point(int(np.sum(evidence.labels >= 0)), estimate.low, estimate.high)
     doubts = [view.review(doubt) for doubt in view.adviser.doubts()[:_MOST_DOUBTS]]
-    return Standing(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts)
+    return Progress(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts)
 
 
 def _weakest(view: View, tested: np.ndarray, right: np.ndarray) -> list[Json]:

@@ -1,0 +1,36 @@
+// An answer belongs to the photo that was seen, so a photo takes none until it has been on show for a moment.
+
+import { say } from "./answers.js";
+
+const MOMENT = 150; // milliseconds: shorter than anyone's reaction, and longer than a key's bounce
+const timers = new WeakMap();
+
+// Call it when `area` shows other `images`, or when they have moved. Its buttons wait until they are seen.
+export function awaitSight(area, images) {
+  area.ariaDisabled = true;
+  const turn = {};
+  timers.set(area, turn);
+  const loads = images.map((image) => image.decode().then(() => true, () => false));
+  Promise.all(loads).then((loaded) => {
+    const open = () => timers.get(area) === turn && (area.ariaDisabled = null);
+    if (loaded.includes(true) || !images.length) setTimeout(open, MOMENT);
+  });
+}
+
+// A photo that could not be loaded is asked for again.
+export function reloadFailed(area, images) {
+  const failed = images.filter((image) => image.complete && !image.naturalWidth);
+  for (const image of failed) image.src = image.getAttribute("src");
+  if (failed.length) awaitSight(area, images);
+}
+
+function guard(event) {
+  const isRepeat = event.detail > 1 && !event.target.closest("input, #tiles");
+  const isEarly = event.target.closest("[aria-disabled=true]") && event.target.closest("[data-answers]");
+  if (!isRepeat && !isEarly) return;
+  event.preventDefault();
+  event.stopPropagation();
+  if (isEarly && !isRepeat) say("That came before the photo was on show, and was ignored.");
+}
+
+addEventListener("click", guard, true);

@@ -1,0 +1,149 @@
+"""Finds the page's tables that belong to a folder or a table, and puts their answers on top of its labels."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from labelwarp.errors import LabelwarpError, about, counted, listed
+from labelwarp.readers.answers.journal import Journal, journal_path
+from labelwarp.readers.answers.store import LabelStore
+from labelwarp.readers.find import folder_contents
+from labelwarp.readers.label_table import read_label_table
+from labelwarp.readers.marks import ANSWER, MOVED, PICKED, STATE, TYPED
+from labelwarp.readers.notes import Doubt, LeftOut, Notes
+from labelwarp.readers.options import NO_COLUMN, ReadOptions
+from labelwarp.readers.roles import Entries, Entry
+
+DEFAULT_NAME = "labels.csv"
+_ROLES = ("path", "label", "split", "group", PICKED, STATE)
+
+
+class AnswerTables(NamedTuple):
+    own: Path | None
+    """The page was opened on this very folder or table."""
+    nested: list[Path]
+    """It was opened on something inside it, or on the folder around it."""
+
+
+def find_answer_tables(path: Path, options: ReadOptions) -> AnswerTables:
+    """Look in a folder, in its subfolders and beside it."""
+    given = Path(options.answers) if options.answers else None
+    if str(given) == NO_COLUMN:
+        return AnswerTables(None, [])
+    if given and not (given.exists() or journal_path(given).exists()):
+        raise LabelwarpError(f"{given} does not exist. Give the table that labelwarp label wrote.")
+    if not given and is_answer_table(path):
+        return AnswerTables(path, [])
+    inside = [path, *(path / name for name in folder_contents(path)[0])] if path.is_dir() else []
+    tables = {folder / DEFAULT_NAME for folder in inside}
+    for folder in [*inside[:1], Path(os.path.normpath(path / os.pardir))]:
+        tables |= {each.with_name(each.stem[1:]) for each in folder.glob(journal_path(Path("*")).name)}
+    own, nested, here = [], [], path.resolve()
+    for table in sorted(filter(is_answer_table, tables)):
+        if given and table.resolve() == given.resolve():
+            continue
+        unrecorded = ["."] if table.name == DEFAULT_NAME and table.parent in inside else []
+        recorded = Journal(journal_path(table), str, writable=False).sources
+        sources = {(table.parent / source).resolve() for source in recorded or unrecorded}
+        if here in sources:
+            own.append(table)
+        elif path.is_dir() and any(here in source.parents or source == here.parent for source in sources):
+            nested.append(table)
+    if len(own) > 1 and not given:
+        raise LabelwarpError(f"{listed(own)} each hold answers for {path}. Choose one with --answers FILE.")
+    return AnswerTables(given or next(iter(own), None), nested)
+
+
+def is_answer_table(path: Path) -> bool:
+    """Whether the page has written it: it has a journal, or the page's columns."""
+    with suppress(OSError):
+        if path.suffix.lower() == ".csv":
+            if journal_path(path).exists():
+                return True
+            with path.open("rb") as file:
+                return ANSWER.encode() in file.read(2**16)
+    return False
+
+
+def with_answers(store: LabelStore, entries: Entries, notes: Notes) -> Entries:
+    """The source's `entries` as the page shows them, and then the photos that only its table lists."""
+    source = {store.key_of(entry.image): entry for entry in entries}
+    store.merge(source)
+    answered = _entries(store, notes)
+    merged = [
+        found._replace(image=entry.image, part=entry.part or found.part, group=entry.group or found.group)
+        for photo, entry in source.items()
+        if (found := answered.get(photo))
+    ]
+    changed = [photo for photo, entry in source.items() if _corrects(store, photo, entry.label)]
+    if changed:
+        notes.append(
+            f"{store.path.name} changes the label of {counted(len(changed), 'photo')}: "
+            f"{listed((Path(photo).name for photo in changed), 3)}. --answers none overrides that."
+        )
+    return merged + [entry for photo, entry in answered.items() if photo not in source and store.keeps(photo)]
+
+
+def with_nested_answers(
+    tables: Sequence[Path], entries: Entries, options: ReadOptions, notes: Notes
+) -> Entries:
+    """Apply only the labels that were given on the page or in its table. The folders give the others."""
+    for table in tables:
+        store = LabelStore(table, table, ReadOptions(encoding=options.encoding))
+        store.merge({})
+        given = {
+            photo: found
+            for photo, found in _entries(store, notes).items()
+            if found.state not in (None, TYPED) or (found.label or "") != store.given(photo)
+        }
+        entries = [
+            given.get(store.key_of(each.image), each)._replace(
+                image=each.image, part=each.part, group=each.group
+            )
+            for each in entries
+        ]
+    return entries
+
+
+def _corrects(store: LabelStore, photo: str, label: str | None) -> bool:
+    return bool(label) and photo in store.table and store.table.get(photo, "label") != label
+
+
+def _entries(store: LabelStore, notes: Notes) -> dict[str, Entry[Path]]:
+    """By key. A row whose photo is missing, or whose split is unknown, is left out and named."""
+    table, name = store.table, store.path.name
+    found = [photo for photo in table if os.path.isfile(photo)] or list(table)  # noqa: PTH113
+    missing = [photo for photo in set(table).difference(found) if table.get(photo, STATE) != MOVED]
+    unsplit = {photo for photo in found if (cell := table.get(photo, "split")) and not table.is_split(cell)}
+    for photos, cause in (
+        (missing, "no such file"),
+        (unsplit, f"{table.heading('split')!r} is no known split"),
+    ):
+        if names := sorted(table.get(photo, "path") for photo in photos):
+            count = counted(len(names), "row")
+            notes.append(LeftOut(f"Left out, {count} of {name} ({cause}): {listed(names, 5)}."))
+    notes += map(Doubt, store.notices.values())
+    used = {
+        role: str(number) if role in table.columns else NO_COLUMN for number, role in enumerate(_ROLES, 1)
+    }
+    options = replace(
+        store.options,
+        path_column=used["path"],
+        label_column=used["label"],
+        split_column=used["split"],
+        group_column=used["group"],
+    )
+    rows = [row for photo in found if photo not in unsplit for row in table.rows(photo, _ROLES)]
+    header = [table.heading(role) or role for role in _ROLES]
+    with about(store.path):
+        entries = read_label_table(name, "the page's answers", [header, *rows], store.folder, options, notes)
+    by_photo = {store.key_of(entry.image): entry for entry in entries}
+    return {
+        photo: entry._replace(state=TYPED)
+        if not entry.state and photo in table and store.is_typed(photo)
+        else entry
+        for photo, entry in by_photo.items()
+    }
