@@ -21,6 +21,7 @@ data:
   frequency_column: null
   description_column: null
   image_folder: null
+  answers: null
   layout: null
   treat: null
   bit_depth: null

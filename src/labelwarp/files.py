@@ -2,9 +2,12 @@
 
 import json
 import os
+import platform
 import shutil
 import sys
+import time
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +15,7 @@ from typing import Any
 
 from labelwarp.errors import NO_ROOM, LabelwarpError, no_room
 
-_PARTIAL = f".*.{'[0-9a-f]' * 8}.partial*"
+_LONGEST_WRITE = 7 * 24 * 3600  # seconds
 
 
 @contextmanager
@@ -22,7 +25,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
     As an ordinary write would, this keeps the file's mode and goes through a symbolic link.
     """
     target = Path(os.path.realpath(path)) if path.is_symlink() else path
-    partial = target.with_name(f".{target.stem[:50]}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    partial = target.with_name(f".{target.stem[:50]}.{_node()}{uuid.uuid4().hex[:8]}.partial{path.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with _claimed(partial):
@@ -35,7 +38,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno is not None and error.errno in NO_ROOM:
             raise LabelwarpError(no_room(path, error.errno)) from None
-        if str(error.filename) == str(partial):
+        if str(error.filename).startswith(str(partial)):
             raise type(error)(error.errno, error.strerror, str(path)) from None
         raise
     finally:
@@ -63,20 +66,34 @@ def read_json(path: Path) -> Any:
 
 @contextmanager
 def _claimed(partial: Path) -> Iterator[None]:
-    """Lock `partial` while it is written, and remove its neighbours whose writers were killed."""
+    """Mark `partial` as alive while it is written, and remove its neighbours whose writers were killed.
+
+    The lock is on a file of its own, since SMB refuses writes to a file that another descriptor has locked.
+    """
     if sys.platform == "win32":
         yield
         return
     import fcntl
 
-    for other in partial.parent.glob(_PARTIAL):
+    for other in partial.parent.glob(f".*.{'[0-9a-f]' * 16}.partial*.lock"):
         with suppress(OSError), other.open("rb+") as leftover:
-            fcntl.flock(leftover, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            other.unlink()
+            # Where locks are local to a node, a free one says nothing about another node's writer.
+            if f".{_node()}" in other.name or time.time() - other.stat().st_mtime > _LONGEST_WRITE:
+                fcntl.flock(leftover, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                other.with_suffix("").unlink(missing_ok=True)
+                other.unlink()
+    lock = partial.with_name(f"{partial.name}.lock")
     while True:
-        with partial.open("wb") as claim:
+        with lock.open("wb") as claim:
             with suppress(OSError):  # where there are no locks, nothing is removed either
                 fcntl.flock(claim, fcntl.LOCK_EX)
-            if partial.exists():  # another writer may have removed it just before the lock
-                yield
+            if lock.exists():  # another writer may have removed it just before it was locked
+                try:
+                    yield
+                finally:
+                    lock.unlink(missing_ok=True)
                 return
+
+
+def _node() -> str:
+    return f"{zlib.crc32(os.fsencode(platform.node())):08x}"

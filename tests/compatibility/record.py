@@ -7,13 +7,16 @@ from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 
 from labelwarp import Classifier, Taxonomy
 from labelwarp.files import write_json
-from labelwarp.labelling.journal import Cells, Change, Point
-from labelwarp.labelling.sheet import Sheet
+from labelwarp.labelling.store import LiveStore
 from labelwarp.model_file.checksum import sealed
 from labelwarp.model_file.graph import attach
+from labelwarp.readers.answers.journal import Cells, Point
+from labelwarp.readers.options import INFERRED
+from labelwarp.readers.roles import Entry
 from labelwarp.research.export.encoder import export_encoder
 from labelwarp.research.training.loop import train
 from labelwarp.research.training.weights import Weights
@@ -31,6 +34,21 @@ def repetitive(weights):
         for name, tensor in weights.tensors.items()
     }
     return Weights(tensors, weights.description)
+
+
+def record_answers(folder):
+    """A table, and a journal that is one answer ahead of it. The photos are not kept."""
+    photos = [folder / f"{name}.png" for name in "abc"]
+    for shade, photo in enumerate(photos):
+        Image.new("L", (8, 8), shade).save(photo)
+    store = LiveStore(folder / "labels.csv", folder, INFERRED)
+    store.record_source()
+    store.take_photos({store.key_of(photo): Entry(photo) for photo in photos})
+    store.answer("first", {store.key("a.png"): Cells("pair0/new", "model", "new class")})
+    store.change({store.key("b.png"): Cells("class02", "random")}, "second")
+    store.journal.add(point=Point(2, 10.0, 50.0))
+    for photo in photos:
+        photo.unlink()
 
 
 def test_record(tasks, pixels, regression, fitted, outputs_of, root, tmp_path):
@@ -63,11 +81,7 @@ def test_record(tasks, pixels, regression, fitted, outputs_of, root, tmp_path):
     expected["curve"] = train(
         regression(), regression.schedule, seed=(0,), checkpoint=tmp_path / "cut", title=""
     ).curve
-    sheet = Sheet(draft / "labels.csv")  # its journal is one answer ahead of it
-    sheet.add_photos({"path": name, "label": ""} for name in ("a.png", "b.png", "c.png"))
-    sheet.answer({sheet.table.photo_key("a.png"): Cells("pair0/new", "model", "new class")})
-    sheet.journal.add_changes([Change(2, "b.png", Cells(), Cells("class02", "random"))])
-    sheet.journal.add_point(Point(2, 10.0, 50.0))
+    record_answers(draft)
     write_json(draft / "taxonomy.json", TAXONOMY.to_dict())
     shutil.copy(root / "reports/results/cifar_fs-proto.json", draft / "result.json")
     write_json(draft / "expected.json", expected)

@@ -9,10 +9,11 @@ from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
 from labelwarp.files import read_json
-from labelwarp.labelling.sheet import Sheet
+from labelwarp.labelling.store import LiveStore
 from labelwarp.project.layout import RESULTS
 from labelwarp.project.publishing import read_results
 from labelwarp.readers.dataset import read_dataset
+from labelwarp.readers.options import INFERRED
 from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.report.generated import fill_tables
@@ -91,11 +92,22 @@ def test_label_tables_and_their_journals(release, tmp_path):
         pytest.skip("this release had no `label`")
     for name in ("labels.csv", ".labels.csv.journal"):
         shutil.copy(release / name, tmp_path)
-    for name in "abc":
-        Image.new("RGB", (8, 8)).save(tmp_path / f"{name}.png")
-    assert Sheet(tmp_path / "labels.csv").journal.points == [(2, 10.0, 50.0)]
-    dataset = read_dataset(tmp_path / "labels.csv", taxonomy=release / "taxonomy.json")
-    assert (dataset.labels, dataset.picked) == (["pair0/new", "class02", None], ["model", "random", None])
+    for shade, name in enumerate("abc"):
+        Image.new("L", (8, 8), shade).save(tmp_path / f"{name}.png")
+    table = tmp_path / "labels.csv"
+    for _ in ("as stored", "after the page has opened it"):
+        for source in (table, tmp_path):
+            dataset = read_dataset(source, taxonomy=release / "taxonomy.json")
+            assert dataset.labels == ["pair0/new", "class02", None]
+            assert dataset.picked == ["model", "random", None]
+        (store := LiveStore(table, tmp_path, INFERRED)).take_photos({})
+        assert store.journal.points == [(2, 10.0, 50.0)]
+    assert table.read_text(encoding="utf-8").splitlines() == [
+        "path,label,labelwarp_picked,labelwarp_state,labelwarp_answer",
+        "a.png,pair0/new,model,new class,1",
+        "b.png,class02,random,,2",
+        "c.png,,,,",
+    ]
 
 
 def test_results(release):

@@ -5,6 +5,7 @@ import warnings
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageFile, PngImagePlugin
 
@@ -82,8 +83,7 @@ def test_white_is_zero(tmp_path):
 
 
 def test_heic_is_read_without_registering_it(tmp_path):
-    encoder = pytest.importorskip("pillow_heif")
-    encoder.from_pillow(Image.new("RGB", (64, 64), (200, 40, 10))).save(tmp_path / "a.heic")
+    pillow_heif.from_pillow(Image.new("RGB", (64, 64), (200, 40, 10))).save(tmp_path / "a.heic")
     np.testing.assert_allclose(decode(tmp_path / "a.heic")[8, 8], (200, 40, 10), atol=4)
     assert "HEIF" not in Image.OPEN
 

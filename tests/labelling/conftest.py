@@ -8,12 +8,71 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
+from contextlib import ExitStack
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 from PIL import Image
 
+from labelwarp.fit_options import FitOptions
+from labelwarp.labelling import store as store_module
+from labelwarp.labelling.app import make_app
+from labelwarp.labelling.job import Job
+from labelwarp.labelling.learner import Learner
+from labelwarp.labelling.state import LabellingState
+from labelwarp.labelling.watcher import Watcher
+from labelwarp.readers.answers.journal import Cells
+from labelwarp.readers.options import INFERRED
+
 KINDS = ("cat/lion", "cat/lynx", "dog/pug", "dog/husky")
+
+
+class Session:
+    """What `labelwarp label` runs, without its threads: the test says when to look and to learn."""
+
+    def __init__(self, job):
+        self.job, self.source, self.table, self.stack = job, job.images, job.table, ExitStack()
+        self.restart()
+
+    def restart(self):
+        """As after a kill: nothing more is written."""
+        self.stack.close()
+        self.store = self.stack.enter_context(self.job.store())
+        self.learner = Learner(self.job, self.store.key_of)
+        self.state = LabellingState(self.store, self.learner)
+        self.watcher = Watcher(self.store, self.learner, self.state.leased)
+        self.scan = self.watcher.scan
+
+    @property
+    def client(self):
+        return TestClient(make_app(self.state, self.learner, "token"), "http://127.0.0.1:8123/token/")
+
+    def learn(self):
+        self.scan()
+        self.watcher.step()
+
+    def give(self, paths, label, state=""):
+        self.store.sync()
+        paths, step = [paths] if isinstance(paths, str) else paths, uuid.uuid4().hex
+        self.store.answer(step, {self.store.key(path): Cells(label, "model", state) for path in paths})
+        return step
+
+
+@pytest.fixture
+def open_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(store_module, "_SETTLING", 0)
+    sessions = []
+
+    def open_one(source, table=None, reading=INFERRED, encoder=None, **known):
+        options = FitOptions(encoder and [str(encoder)], use_names=False)
+        sessions.append(Session(Job.of(source, table, tmp_path / "model.onnx", known, reading, options)))
+        return sessions[-1]
+
+    yield open_one
+    for session in sessions:
+        session.stack.close()
 
 
 @pytest.fixture
@@ -89,3 +148,27 @@ def browser():
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test on a script error, a dialog, or a request to anywhere else."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 680}), []
+    page = context.new_page()
+    page.on("pageerror", faults.append)
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
+
+    def on_show():
+        """The photo's name, once it takes answers."""
+        expect(page.locator("#card:not([aria-disabled]) #photo img")).to_be_visible()
+        return page.inner_text("#photo-name")
+
+    page.on_show = on_show
+    page.saved = lambda name: expect(page.locator("#status")).to_contain_text(f"Saved: {name} ")
+    yield page
+    context.close()
+    assert not faults

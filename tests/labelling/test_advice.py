@@ -87,7 +87,7 @@ def test_suggestions_go_round_through_a_spreadsheet_into_fit(shoot, run, rows_of
         write_rows(tmp_path / table, rows)
         source = [table]
     assert sum(row["guess"] == row["label"] for row in rows[:20]) >= 18
-    assert sum(row["picked"] == "random" for row in rows) == 9
+    assert sum(row["labelwarp_picked"] == "random" for row in rows) == 9
     assert "The model picked 31" in run("fit", "second.csv", "--taxonomy", "tree.txt", "-o", "model.onnx")
     with pytest.raises(labelwarp.LabelwarpError, match="exists, and may hold labels"):
         run("suggest", "photos", "-o", "first.csv")

@@ -1,39 +1,35 @@
 """The page's server, without a browser."""
 
-from contextlib import ExitStack
+import mimetypes
+import uuid
 
 import pytest
-from fastapi.testclient import TestClient
 
 from labelwarp import LabelwarpError
-from labelwarp.fit_options import FitOptions
-from labelwarp.labelling.app import make_app
-from labelwarp.labelling.desk import Desk
-from labelwarp.labelling.job import Job
-from labelwarp.labelling.learner import Learner
-from labelwarp.labelling.serving import _listener
-from labelwarp.readers.options import ReadOptions
+from labelwarp.labelling.serving import listener
 
 ORIGIN = "http://127.0.0.1:8123"
 
 
 @pytest.fixture
-def job(shoot, tmp_path, tiny_encoder):
-    known, options = {"taxonomy": tmp_path / "tree.txt"}, FitOptions([str(tiny_encoder)], use_names=False)
-    return Job.of(shoot(), None, tmp_path / "model.onnx", known, ReadOptions(), options)
+def page(shoot, open_store, tmp_path, tiny_encoder):
+    (made := open_store(shoot(), encoder=tiny_encoder, taxonomy=tmp_path / "tree.txt")).learn()
+    return made
 
 
-@pytest.fixture
-def desk(job):
-    with ExitStack() as stack:
-        made = Desk(stack.enter_context(job.sheet()), learner := Learner(job))
-        made.learn()
-        made.client = TestClient(make_app(made, learner, "token"), f"{ORIGIN}/token/")
-        yield made
+def body(*cards, label="lion"):
+    return {"step": uuid.uuid4().hex, "photos": [card["id"] for card in cards], "label": label, "seen": ""}
 
 
-def answer(desk, card, label):
-    return desk.client.post("answer", json={"photos": [card["id"]], "label": label, "seen": ""})
+def answer(page, card, label):
+    return page.client.post("answer", json=body(card, label=label))
+
+
+def counts(page):
+    page.learn()
+    state = page.state.state()
+    assert state["troubles"] == []
+    return dict(state["counts"])
 
 
 @pytest.mark.parametrize(
@@ -49,74 +45,137 @@ def answer(desk, card, label):
         ("answer", {"Origin": "null"}),
     ],
 )
-def test_only_the_page_itself_can_answer(desk, job, address, headers):
-    body = {"photos": [desk.cards("tab", [])[0]["id"]], "label": "lion", "seen": ""}
-    before = job.table.read_bytes()
-    assert desk.client.post(address, json=body, headers=headers).status_code == 403
-    assert job.table.read_bytes() == before
-    assert desk.client.post("answer", json=body, headers={"Origin": ORIGIN}).status_code == 200
-    assert job.table.read_bytes() != before
+def test_only_the_page_itself_can_answer(page, address, headers):
+    sent, before = body(page.state.cards("tab", [])[0]), page.table.read_bytes()
+    assert page.client.post(address, json=sent, headers=headers).status_code == 403
+    assert page.table.read_bytes() == before
+    assert page.client.post("answer", json=sent, headers={"Origin": ORIGIN}).status_code == 200
+    assert page.table.read_bytes() != before
 
 
-def test_only_the_photos_and_the_page_are_served(desk):
-    photo = desk.cards("tab", [])[0]
-    assert desk.client.get(f"photo/small/{photo['id']}").content.startswith(b"\xff\xd8")
-    assert "<title>labelwarp" in desk.client.get("").text
+def test_only_the_photos_and_the_page_are_served(page):
+    photo = page.state.cards("tab", [])[0]
+    assert page.client.get(f"photo/small/{photo['id']}").content.startswith(b"\xff\xd8")
+    assert "<title>labelwarp" in page.client.get("").text
     for other in (f"photo/large/{photo['name']}", "photo/large/..%2Ftree.txt", "labels.csv", "..%2Fapp.py"):
-        assert desk.client.get(other).status_code == 404
+        assert page.client.get(other).status_code == 404
 
 
-def test_the_port_is_on_loopback_and_a_taken_one_is_named():
-    with _listener(0) as first:
+def test_scripts_are_scripts_whatever_the_system_calls_them(page, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    assert mimetypes.guess_type("main.js")[0] == "text/plain"
+    assert page.client.get("main.js").headers["content-type"].startswith("text/javascript")
+
+
+def test_a_table_keeps_its_port_on_loopback_and_a_taken_one_is_named(page):
+    with listener(None, page.job) as first, listener(None, page.job) as second:
         host, port = first.getsockname()
         assert host == "127.0.0.1"
+        assert second.getsockname()[1] != port
         with pytest.raises(LabelwarpError, match=f"Port {port} is taken"):
-            _listener(port)
+            listener(port, page.job)
+    with listener(None, page.job) as again:
+        assert again.getsockname()[1] == port
 
 
-def test_two_tabs_get_different_photos_and_neither_overwrites_the_other(desk, job, rows_of):
-    first, second = desk.cards("one", []), desk.cards("two", [])
+def test_two_tabs_get_different_photos_and_neither_overwrites_the_other(page, rows_of):
+    first, second = page.state.cards("one", []), page.state.cards("two", [])
     assert len({card["id"] for card in first + second}) == 10
-    assert answer(desk, first[0], "lion").status_code == 200
-    assert "was given lion in another tab" in answer(desk, first[0], "pug").json()["error"]
-    assert rows_of(job.table)[first[0]["name"]]["label"] == "lion"
+    assert answer(page, first[0], "lion").status_code == 200
+    assert "was given lion in another tab" in answer(page, first[0], "pug").json()["error"]
+    outcome = page.client.post("answer", json=body(*first[:3], label="pug")).json()
+    assert (outcome["saved"], first[0]["name"] in outcome["refused"]) == (2, True)
+    assert [rows_of(page.table)[card["name"]]["label"] for card in first[:3]] == ["lion", "pug", "pug"]
 
 
-def test_none_of_these_can_be_undone_after_a_refit(desk):
-    card = desk.cards("tab", [])[0]
-    numbers = answer(desk, card, "(none of these)").json()
-    desk.learn()
-    assert card["id"] not in [each["id"] for each in desk.cards("tab", [card["id"]])]
-    desk.undo(numbers)
-    assert desk.cards("tab", [card["id"]])[0]["id"] == card["id"]
+def test_a_request_that_is_sent_again_counts_once_also_after_a_restart(page):
+    sent = body(page.state.cards("tab", [])[0])
+    undo = {"step": "undo", "reverted": sent["step"]}
+    for path, request, labelled in (("answer", sent, 1), ("revert", undo, 0), ("answer", sent, 0)):
+        assert page.client.post(path, json=request).json()["saved"] == 1
+        page.restart()
+        assert page.client.post(path, json=request).status_code == 503
+        page.learn()
+        assert page.client.post(path, json=request).json()["saved"] == 1
+        assert counts(page).get("labelled", 0) == labelled
 
 
-def test_a_second_command_on_one_table_is_refused(desk, job):
-    with pytest.raises(LabelwarpError, match="Another labelwarp label"), job.sheet():
+def test_an_answer_that_waited_finds_its_moved_photo_and_its_new_class(page, rows_of):
+    card = page.state.cards("tab", [])[0]
+    sent = body(card, label=page.state.add_class("puma", "cat")["label"]) | {"new": True}
+    (page.source / card["name"]).rename(page.source / "moved.png")
+    assert "moved, changed or deleted" in page.client.post("answer", json=sent).json()["error"]
+    page.restart()
+    page.learn()
+    assert page.client.post("answer", json=sent).json()["saved"] == 1
+    assert rows_of(page.table)["moved.png"]["label"] == "cat/puma"
+    assert counts(page)["labelled"] == 1
+
+
+def test_an_answer_that_the_journal_cannot_take_is_not_confirmed(page):
+    journal, card = page.store.journal.path, page.state.cards("tab", [])[0]
+    journal.unlink()
+    journal.mkdir()
+    assert answer(page, card, "lion").status_code == 503
+    assert page.state.state()["counts"] == {"left": 48}
+
+
+def test_photos_that_come_go_or_break_cost_only_themselves(page, shoot):
+    first, second, third, *_ = cards = page.state.cards("tab", [])
+    for card in cards:
+        answer(page, card, card["name"].split("-")[0])
+    (page.source / first["name"]).unlink()
+    (page.source / second["name"]).write_bytes(b"broken")
+    (page.source / "later").mkdir()
+    (page.source / third["name"]).rename(page.source / "later/third.png")
+    shoot(1, ["dog/pug"], seed=5).joinpath("pug-5-0.png").rename(page.source / "later/new.png")
+    assert counts(page) == {"labelled": 3, "left": 44}
+    notices = " ".join(page.state.state()["notices"])
+    assert first["name"] in notices and second["name"] in notices
+    page.restart()
+    assert counts(page) == {"labelled": 3, "left": 44}
+    assert sum(map(bool, page.job.export().embedded.dataset.labels)) == 3
+
+
+def test_every_photo_may_be_of_no_class_and_that_can_be_undone_after_a_restart(page):
+    sent = body(*({"id": photo} for photo in page.learner.view.ids), label="(none of these)")
+    page.client.post("answer", json=sent)
+    page.restart()
+    assert counts(page) == {"outside": 48}
+    page.state.revert("undo", sent["step"])
+    assert page.state.cards("tab", sent["photos"][:1])[0]["id"] == sent["photos"][0]
+
+
+def test_a_second_command_on_one_table_is_refused(page):
+    with pytest.raises(LabelwarpError, match="Another labelwarp label"), page.job.store():
         pass
 
 
-def test_a_misspelt_label_in_the_file_is_shown_and_the_labelling_goes_on(desk, job):
-    cards = desk.cards("tab", [])
-    answer(desk, cards[0], "lion")
-    job.table.write_bytes(job.table.read_bytes().replace(b",lion,", b",loin,"))
-    desk.learn()
-    assert "loin" in desk.state()["troubles"][0]
-    assert answer(desk, cards[1], "pug").status_code == 200
-    job.table.write_bytes(job.table.read_bytes().replace(b",loin,", b",lynx,"))
-    desk.learn()
-    assert (desk.state()["troubles"], desk.state()["counts"]["labelled"]) == ([], 2)
+def test_a_column_that_is_used_is_named(page):
+    lines = page.table.read_text(encoding="utf-8").splitlines()
+    cells = ["session", *(f"day {row % 6}" for row in range(48))]
+    page.table.write_text("\n".join(map(",".join, zip(lines, cells, strict=True))), encoding="utf-8")
+    page.learn()
+    assert len(set(page.learner.view.dataset.groups)) == 6
+    assert "'session' of labels.csv groups the photos" in page.state.state()["notices"][0]
 
 
 @pytest.mark.parametrize("name", ["", "Lion", "a/b", "unlabelled", "(none of these)", "x" * 201])
-def test_a_new_class_must_be_read_back_as_itself(desk, name):
-    assert desk.client.post("class", json={"name": name, "group": ""}).status_code == 409
+def test_a_new_class_must_be_read_back_as_itself(page, name):
+    assert page.client.post("class", json={"name": name, "group": ""}).status_code == 409
 
 
-def test_labels_that_the_photos_came_with_are_taken_over(tmp_path, write_photos, tiny_encoder, rows_of):
+def test_labels_that_the_photos_came_with_are_taken_over(tmp_path, write_photos, open_store, rows_of):
     write_photos(tmp_path / "photos", {"lion": 2, "pug": 1, "unlabelled": 2})
-    job = Job.of(
-        tmp_path / "photos", None, tmp_path / "m.onnx", {}, ReadOptions(), FitOptions([tiny_encoder])
-    )
-    with job.sheet():
-        assert sorted(row["label"] for row in rows_of(job.table).values()) == ["", "", "lion", "lion", "pug"]
+    rows = rows_of(open_store(tmp_path / "photos").table).values()
+    assert sorted(row["label"] for row in rows) == ["", "", "lion", "lion", "pug"]
+
+
+def test_a_table_of_the_users_that_is_ambiguous_is_refused_and_left_as_it_is(shoot, open_store):
+    table = shoot() / "labels.csv"
+    table.write_text(text := "path,label\nlion-0-0.png,lion, young\npug-0-0.png,pug\n", encoding="utf-8")
+    with pytest.raises(LabelwarpError, match="more cells than the header"):
+        open_store(table.parent)
+    assert table.read_text(encoding="utf-8") == text
+    assert not table.with_name(".labels.csv.journal").exists()

@@ -37,10 +37,11 @@ def test_what_killed_writers_leave_is_hidden_from_dvc_and_does_not_pile_up(root,
     write_text(tmp_path / "kept.txt", "old")
     for _ in range(3):
         python("with atomic_path(path) as part: part.write_text('ne'); os.kill(os.getpid(), 9)", tmp_path)
-    (leftover,) = tmp_path.glob(".*")
+    leftover, its_lock = sorted(tmp_path.glob(".*"))
     assert (tmp_path / "kept.txt").read_text() == "old"
     ignored = DvcIgnorePatterns((root / ".dvcignore").read_text().splitlines(), str(tmp_path), "/")
     assert ignored.matches(str(tmp_path), leftover.name)
+    assert ignored.matches(str(tmp_path), its_lock.name)
     assert not ignored.matches(str(tmp_path), "kept.txt")
 
     (tmp_path / ".data.tar.gz.partial").touch()  # another program's
@@ -57,6 +58,24 @@ def test_a_live_writers_file_is_left_alone(tmp_path):
         partial.write_text("slow")
         assert python("write_text(path, 'quick')", tmp_path).returncode == 0
     assert (tmp_path / "kept.txt").read_text() == "slow"
+
+
+def test_another_nodes_file_is_left_alone_though_its_lock_is_not_seen_here(tmp_path):
+    other_node = "import fcntl, platform; fcntl.flock = lambda *_: None; platform.node = lambda: 'other'\n"
+    with atomic_path(tmp_path / "kept.txt") as partial:
+        partial.write_text("slow")
+        assert python(other_node + "write_text(path, 'quick')", tmp_path).returncode == 0
+    assert (tmp_path / "kept.txt").read_text() == "slow"
+
+
+def test_the_file_that_is_written_is_not_locked(tmp_path):
+    """On an SMB mount, a lock makes writes through any other descriptor fail."""
+    import fcntl
+
+    with atomic_path(tmp_path / "kept.txt") as partial, partial.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        file.write("new")
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"kept.txt": "new"}
 
 
 def test_simultaneous_writers_show_a_reader_whole_files_only(tmp_path):

@@ -53,7 +53,7 @@ def _identify(file: BinaryIO) -> ImageFile.ImageFile:
     openers = [Image.OPEN[name] for name in _FORMATS if name in Image.OPEN]
     factories = [factory for factory, accepts in openers if accepts and accepts(start) is True]
     if start[4:8] == b"ftyp":
-        from pi_heif import HeifImageFile
+        from pillow_heif import HeifImageFile
 
         factories.append(HeifImageFile)
     for factory in factories:

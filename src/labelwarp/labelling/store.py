@@ -58,11 +58,11 @@ class LiveStore(LabelStore):
 
     def revert(self, step: str, reverted: str) -> None:
         """Take back the answers of a step, but not for a photo that has been changed again since."""
-        changes = {self.key(change.path): change for change in self.journal.steps.get(reverted, ())}
+        changes = {self.journal.photo_of(change): change for change in self.journal.steps.get(reverted, ())}
         earlier = {
             photo: change.before
             for photo, change in changes.items()
-            if photo in self.table and self.table.cells(photo) == change.after
+            if photo and photo in self.table and self.table.cells(photo) == change.after
         }
         self.answer(step, earlier)
 

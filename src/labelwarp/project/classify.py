@@ -47,7 +47,7 @@ def read(settings: Settings) -> Dataset:
 
 def manifest_of(dataset: Dataset) -> dict[str, Any]:
     """The fingerprint covers all that a fit reads, and no path."""
-    columns = (dataset.labels, dataset.parts, dataset.groups, dataset.white)
+    columns = (dataset.labels, dataset.parts, dataset.groups, dataset.picked, dataset.white)
     known = (dataset.classes.taxonomy.to_dict(), dataset.descriptions, dataset.frequencies)
     hashed = hashlib.sha256(json.dumps([columns, known], default=np.ndarray.tolist).encode())
     hashed.update(b"".join(content_digests(dataset.images)))

@@ -36,7 +36,7 @@ _PATHS = (
     *("taxonomy.names", "taxonomy.aliases"),
     *("data.unlabelled", "data.descriptions", "data.classes", "data.image_folder"),
 )
-_SOMETIMES_PATHS = ("backbone.name", "classify.encoders", FREQUENCIES)
+_SOMETIMES_PATHS = ("backbone.name", "classify.encoders", "data.answers", FREQUENCIES)
 _LISTS = ("data.unlabelled", "classify.encoders")  # which take a single name too
 _DEFAULTS = dict(dotted(asdict(Settings())))
 

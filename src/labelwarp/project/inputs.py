@@ -16,6 +16,7 @@ from labelwarp.errors import LabelwarpError, listed
 from labelwarp.files import write_text
 from labelwarp.project.compose import WATCHED_PATHS, flat, paths_among, replaced, with_paths
 from labelwarp.project.layout import PARAMS
+from labelwarp.readers.answers.reading import answer_files
 from labelwarp.research.settings import FREQUENCIES, Settings
 
 log = logging.getLogger(__name__)
@@ -62,6 +63,10 @@ def further_paths(settings: Settings, root: Path) -> list[tuple[str, str]]:
     for table in [*tables, *(settings.data.unlabelled or ())]:
         if (root / table).is_file():
             found += [("data.path", folder) for folder in _image_folders(settings, table, root)]
+    for source in tables:
+        given = settings.data.answers
+        files = answer_files(root / source, given if given in (None, "none") else root / str(given))
+        found += [("data.path", relative_path(file, root)) for file in files]
     return found
 
 

@@ -23,7 +23,7 @@ from labelwarp.readers.in_memory import frame_rows, is_frame, read_sequences
 from labelwarp.readers.label_table import read_label_file, read_label_table
 from labelwarp.readers.marks import without_outsiders
 from labelwarp.readers.notes import Doubt, Notes, log_notes
-from labelwarp.readers.options import INFERRED, ReadOptions
+from labelwarp.readers.options import INFERRED, NO_COLUMN, ReadOptions
 from labelwarp.readers.roles import Entries, Entry, Roles
 from labelwarp.readers.tables_inside import Skip, with_tables_inside
 from labelwarp.readers.words import vocabulary
@@ -107,7 +107,8 @@ def _list_path(path: Path, options: ReadOptions, notes: Notes, with_labels: bool
         if options.answers or options.label_column in (None, asked, store.table.heading("label")):
             return with_answers(store, list_source(store, notes), notes)
         notes.append(Doubt(f"The answers in {own} are for another column of labels, and are not used."))
-    entries = _as_given(path, options, notes, nested.__contains__, with_labels)
+    skip = is_answer_table if str(options.answers) == NO_COLUMN else nested.__contains__
+    entries = _as_given(path, options, notes, skip, with_labels)
     return with_nested_answers(nested, entries, options, notes)
 
 

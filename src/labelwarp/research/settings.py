@@ -48,6 +48,7 @@ class DataSettings:
     frequency_column: str | None = None
     description_column: str | None = None
     image_folder: str | None = None
+    answers: str | None = None
     layout: str | None = None
     treat: dict[str, str] | None = None
     bit_depth: int | None = None

@@ -135,7 +135,9 @@ def test_a_damaged_cache_is_rebuilt_with_a_note(load, tmp_path, caplog, name, da
 def test_the_remains_of_a_killed_build_are_removed(load, tmp_path):
     expected = content(load())
     index = next((tmp_path / "cache").rglob("index.json"))
-    leftover = index.rename(index.with_name(".index.0a1b2c3d.partial.json"))
+    leftover = index.rename(index.with_name(".index.0a1b2c3d0a1b2c3d.partial.json"))
+    (lock := leftover.with_name(f"{leftover.name}.lock")).touch()
+    os.utime(lock, (0, 0))  # another machine's, from long ago
     assert content(load()) == expected
     assert not leftover.exists()
 

@@ -69,6 +69,7 @@ class Journal:
         self.added: dict[str, int] = {}
         """The highest number when the page added the photo's row. Older copies of the table lack it."""
         self._held: dict[tuple[str, int, str], int] = {}
+        self._digests: dict[int, str] = {}
         self.by_content: dict[tuple[str, str], Sighting] = {}
         """By photo and digest, with what a path held earlier."""
         self.points: list[Point] = []
@@ -87,6 +88,14 @@ class Journal:
     def first_held(self, photo: str, number: int, label: str) -> float:
         """The photo's latest answer when its row first held this number and label. Infinite if never."""
         return self._held.get((photo, number, label), math.inf)
+
+    def photo_of(self, change: Change) -> str | None:
+        """Where the photo that got this answer is now, if that is known."""
+        photo, digest = self._key(change.path), self._digests.get(change.number)
+        if digest is None or not self.by_content[photo, digest].moved:
+            return photo
+        found = (key for (key, other), each in self.by_content.items() if other == digest and not each.moved)
+        return next(found, None)
 
     def add(self, **record: Any) -> None:
         """Append the fields that are not empty, as one line. It is on the disk when this returns."""
@@ -124,6 +133,9 @@ class Journal:
             self.by_content[photo, sighting.content.digest] = sighting
             if not sighting.moved or self.sightings[photo].content.digest == sighting.content.digest:
                 self.sightings[photo] = sighting
+        for change in changes:
+            if seen := self.sightings.get(self._key(change.path)):
+                self._digests[change.number] = seen.content.digest
         if "point" in record:
             point = Point(*record["point"])
             self.points = [*(each for each in self.points if each.labels < point.labels), point]

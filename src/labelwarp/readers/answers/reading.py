@@ -14,7 +14,7 @@ from labelwarp.readers.find import folder_contents
 from labelwarp.readers.label_table import read_label_table
 from labelwarp.readers.marks import ANSWER, MOVED, PICKED, STATE, TYPED
 from labelwarp.readers.notes import Doubt, LeftOut, Notes
-from labelwarp.readers.options import NO_COLUMN, ReadOptions
+from labelwarp.readers.options import NO_COLUMN, Location, ReadOptions
 from labelwarp.readers.roles import Entries, Entry
 
 DEFAULT_NAME = "labels.csv"
@@ -41,20 +41,32 @@ def find_answer_tables(path: Path, options: ReadOptions) -> AnswerTables:
     tables = {folder / DEFAULT_NAME for folder in inside}
     for folder in [*inside[:1], Path(os.path.normpath(path / os.pardir))]:
         tables |= {each.with_name(each.stem[1:]) for each in folder.glob(journal_path(Path("*")).name)}
-    own, nested, here = [], [], path.resolve()
+    own: list[Path] = []
+    nested: list[Path] = []
+    here = path.resolve()
     for table in sorted(filter(is_answer_table, tables)):
         if given and table.resolve() == given.resolve():
             continue
         unrecorded = ["."] if table.name == DEFAULT_NAME and table.parent in inside else []
         recorded = Journal(journal_path(table), str, writable=False).sources
         sources = {(table.parent / source).resolve() for source in recorded or unrecorded}
-        if here in sources:
-            own.append(table)
+        if here in sources:  # another table that is given starts from the usual one
+            (nested if given and table.name == DEFAULT_NAME else own).append(table)
         elif path.is_dir() and any(here in source.parents or source == here.parent for source in sources):
             nested.append(table)
     if len(own) > 1 and not given:
         raise LabelwarpError(f"{listed(own)} each hold answers for {path}. Choose one with --answers FILE.")
     return AnswerTables(given or next(iter(own), None), nested)
+
+
+def answer_files(path: Path, given: Location | None) -> list[Path]:
+    """The tables and journals outside `path` that its labels depend on. `given` is the option `answers`."""
+    with suppress(LabelwarpError):  # reading the labels explains it
+        own, nested = find_answer_tables(path, ReadOptions(answers=given))
+        tables = filter(None, [own, *nested])
+        files = (file for table in tables for file in (table, journal_path(table)) if file.exists())
+        return [file for file in files if not file.resolve().is_relative_to(path.resolve())]
+    return []
 
 
 def is_answer_table(path: Path) -> bool:
@@ -90,21 +102,21 @@ def with_answers(store: LabelStore, entries: Entries, notes: Notes) -> Entries:
 def with_nested_answers(
     tables: Sequence[Path], entries: Entries, options: ReadOptions, notes: Notes
 ) -> Entries:
-    """Apply only the labels that were given on the page or in its table. The folders give the others."""
+    """Apply the labels that were given on the page or in its table. Its copies of others only fill gaps."""
     for table in tables:
         store = LabelStore(table, table, ReadOptions(encoding=options.encoding))
         store.merge({})
-        given = {
-            photo: found
-            for photo, found in _entries(store, notes).items()
-            if found.state not in (None, TYPED) or (found.label or "") != store.given(photo)
-        }
-        entries = [
-            given.get(store.key_of(each.image), each)._replace(
-                image=each.image, part=each.part, group=each.group
-            )
-            for each in entries
-        ]
+        answered, merged = _entries(store, notes), []
+        for entry in entries:
+            found = answered.get(photo := store.key_of(entry.image))
+            if found and (
+                not entry.label
+                or found.state not in (None, TYPED)
+                or (found.label or "") != store.given(photo)
+            ):
+                entry = entry._replace(label=found.label, picked=found.picked, state=found.state)
+            merged.append(entry)
+        entries = merged
     return entries
 
 

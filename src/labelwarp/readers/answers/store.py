@@ -4,7 +4,7 @@ The page writes the outcome back. Every other command works out the same in memo
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -84,7 +84,10 @@ class LabelStore:
         source |= {photo: Entry(Path(photo)) for photo in moves if photo not in source}
         self._add_rows(source)
         given = {photo: entry.label or "" for photo, entry in source.items()}
-        changes = {photo: self._merged(photo, entry, moves.get(photo)) for photo, entry in source.items()}
+        left = {(each.path, each.content) for each in moves.values()}
+        changes = {
+            photo: self._merged(photo, entry, moves.get(photo), left) for photo, entry in source.items()
+        }
         self.change(
             {photo: cells for photo, cells in changes.items() if cells != self.table.cells(photo)},
             given=given,
@@ -210,14 +213,16 @@ class LabelStore:
                 return [self.key_of(file) for files in images_by_folder(root, []).values() for file in files]
         return []
 
-    def _merged(self, photo: str, entry: Entry[Path], moved: Sighting | None) -> Cells:
-        """The cells that a photo should have, now that its source lists it as `entry`."""
+    def _merged(
+        self, photo: str, entry: Entry[Path], moved: Sighting | None, left: Collection[object]
+    ) -> Cells:
+        """The cells that a photo should have. `left` has the path and the content of each that has moved."""
         cells, last, given = self.table.cells(photo), self.journal.sightings.get(photo), entry.label or ""
         if moved and cells.label in ("", given, last and last.cells.label):
             is_copy = moved.cells.label == moved.given
             return moved.cells._replace(label=given) if is_copy and given else moved.cells
-        if last and last.moved and cells.label == last.cells.label:  # another photo has taken the path
-            return _cells_of(entry)
+        if last and (last.moved or last[:2] in left) and cells.label == last.cells.label:
+            return _cells_of(entry)  # another photo has taken the path
         # A row that is a mere copy follows its source. Only a table can say that a label is withdrawn.
         if cells.label == self.given(photo) != given and (given or self.source.is_file()):
             return _cells_of(entry._replace(picked=entry.picked or cells.picked))
