@@ -38,15 +38,18 @@ export function addClass(chosen, name = "") {
   byId("adder").showModal();
 }
 
-// The fewest letters to add, drop or change.
+// The fewest letters to add, drop, change or swap with their neighbour.
 function distance(first, second) {
-  let above = Array.from({ length: second.length + 1 }, (_, place) => place);
-  for (const letter of first) {
-    const row = [above[0] + 1];
-    [...second].forEach((other, place) => row.push(Math.min(row[place] + 1, above[place + 1] + 1, above[place] + (letter !== other))));
-    above = row;
+  const table = [Array.from({ length: second.length + 1 }, (_, column) => column)];
+  for (let row = 1; row <= first.length; row++) {
+    const [above, cells] = [table[row - 1], (table[row] = [row])];
+    for (let column = 1; column <= second.length; column++) {
+      const isSwap = row > 1 && first[row - 1] === second[column - 2] && first[row - 2] === second[column - 1];
+      const changed = above[column - 1] + (first[row - 1] !== second[column - 1]);
+      cells[column] = Math.min(cells[column - 1] + 1, above[column] + 1, changed, isSwap ? table[row - 2][column - 2] + 1 : changed);
+    }
   }
-  return above.at(-1);
+  return table.at(-1).at(-1);
 }
 
 // Smaller is better, and Infinity is no match. A name that is close comes after those that hold every word.
