@@ -36,13 +36,13 @@ stages:
     cmd: '"pipeline/run" download'
     deps: [
       '${data.path}', '${taxonomy.path}',
-      pipeline/stages/download.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      pipeline/stages/download.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
+      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -56,11 +56,12 @@ stages:
     cmd: '"pipeline/run" taxonomy'
     deps: [
       '${taxonomy.path}', data/manifest.json,
-      pipeline/stages/taxonomy.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
-      src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/training, src/labelwarp/research/settings.py]
+      pipeline/stages/taxonomy.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
+      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/errors.py,
+      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - pipeline/resolved.yaml: [task, taxonomy, digests.data]
     outs:
@@ -71,13 +72,13 @@ stages:
     cmd: '"pipeline/run" split'
     deps: [
       data/manifest.json, data/taxonomy.json,
-      pipeline/stages/split.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      pipeline/stages/split.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
+      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -93,11 +94,11 @@ stages:
     cmd: '"pipeline/run" pretrain-baseline'
     deps: [
       data/manifest.json, data/split.safetensors,
-      pipeline/stages/pretrain_baseline.py, src/labelwarp/encoders, src/labelwarp/fitting,
-      src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
-      src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
-      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      pipeline/stages/pretrain_baseline.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
+      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
       src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
@@ -116,11 +117,11 @@ stages:
     cmd: '"pipeline/run" finetune-control'
     deps: [
       data/manifest.json, data/split.safetensors, models/baseline.safetensors,
-      pipeline/stages/finetune_control.py, src/labelwarp/encoders, src/labelwarp/fitting,
-      src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
-      src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
-      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      pipeline/stages/finetune_control.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
+      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
       src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
@@ -139,13 +140,14 @@ stages:
     deps: [
       data/manifest.json, data/split.safetensors, data/taxonomy.json, models/baseline.safetensors,
       models/control.safetensors, reports/curves/control.json,
-      pipeline/stages/insert_warp_and_finetune.py, src/labelwarp/encoders, src/labelwarp/fitting,
+      pipeline/stages/insert_warp_and_finetune.py, src/labelwarp/encoders, src/labelwarp/heads,
       src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
-      src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/downloads.py,
-      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/steps, src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp,
+      src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -163,13 +165,14 @@ stages:
     deps: [
       data/manifest.json, data/split.safetensors, data/taxonomy.json, models/baseline.safetensors,
       models/control.safetensors, models/finetuned.safetensors,
-      pipeline/stages/evaluate.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
-      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      pipeline/stages/evaluate.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
+      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp, src/labelwarp/cells.py,
+      src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -202,13 +205,13 @@ stages:
     deps: [
       data/taxonomy.json, models/baseline.safetensors, models/finetuned.safetensors, reports/run.json,
       reports/exhibits.json, reports/curves,
-      pipeline/stages/report.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
+      pipeline/stages/report.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/report,
-      src/labelwarp/taxonomy, src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py,
-      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/report, src/labelwarp/research/training, src/labelwarp/research/results.py,
-      src/labelwarp/research/settings.py]
+      src/labelwarp/steps, src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp,
+      src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
+      src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/report, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     outs:
       - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
@@ -220,13 +223,14 @@ stages:
     deps: [
       data/manifest.json, data/split.safetensors, data/taxonomy.json, models/baseline.safetensors,
       models/finetuned.safetensors,
-      pipeline/stages/export.py, src/labelwarp/encoders, src/labelwarp/fitting, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy,
-      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py,
-      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      pipeline/stages/export.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
+      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp, src/labelwarp/cells.py,
+      src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -239,10 +243,10 @@ stages:
     cmd: '"pipeline/run" benchmark'
     deps: [
       models/encoder.onnx, models/classifier.onnx,
-      pipeline/stages/benchmark.py, src/labelwarp/fitting, src/labelwarp/images, src/labelwarp/model_file,
-      src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy, src/labelwarp/warp,
-      src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      pipeline/stages/benchmark.py, src/labelwarp/heads, src/labelwarp/images, src/labelwarp/model_file,
+      src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy, src/labelwarp/validation,
+      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/export, src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - pipeline/resolved.yaml: [task, device]

@@ -7,7 +7,8 @@ import pytest
 # Each may import only those after it.
 ORDER = [
     *("__init__", "__main__", "cli", "project", "research", "labelling", "advice", "main_job"),
-    *("fit_options", "report", "encoders", "model_file", "fitting", "readers", "warp", "taxonomy", "images"),
+    *("warp_classifier", "report", "steps", "fit_options", "encoders", "model_file", "validation", "heads"),
+    *("readers", "warp", "taxonomy", "images"),
     *("downloads", "timing", "threads", "locks", "files", "cells", "rows", "errors"),
 ]
 MAIN_JOB = set(ORDER[ORDER.index("labelling") :])
@@ -42,7 +43,7 @@ def package(module):
 
 def test_imports_point_down(root):
     ours = [(user, used) for user, used in imports(root).edges if used.split(".")[0] == "labelwarp"]
-    assert ("labelwarp.main_job", "labelwarp.fitting.choice") in ours
+    assert ("labelwarp.main_job", "labelwarp.validation.selection") in ours
     assert [edge for edge in ours if ORDER.index(package(edge[1])) < ORDER.index(package(edge[0]))] == []
     assert {package(used) for user, used in ours if package(user) == "warp"} == {"warp", "taxonomy", "errors"}
 

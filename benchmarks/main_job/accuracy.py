@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.main_job import peers
 from benchmarks.main_job.measured import DRAWS, Measured
 from benchmarks.main_job.photos import Photos, cifar, grocery, mnist
-from labelwarp.fitting.choice import fit_head
-from labelwarp.fitting.training import Warp
+from labelwarp.heads.prototype.estimator import Warp
+from labelwarp.validation.selection import fit_head
 
 SHOTS = (1, 4)
 _WARP_ROWS: dict[str, Warp] = {"no warp": "none", "symmetric warp": "symmetric", "hinged warp": "hinged"}
@@ -33,7 +33,7 @@ def few_labels(data: Path) -> Measured:
     table.add(
         "fit, with names and tree",
         *(
-            [photos.score(fit_head(photos.evidence(labelled)).head) for labelled, _ in drawn]
+            [photos.score(fit_head(photos.training_data(labelled)).head) for labelled, _ in drawn]
             for photos, drawn in draws
         ),
     )
@@ -51,7 +51,7 @@ def many_labels(data: Path) -> Measured:
     )
     digits, products = mnist(data), grocery(data)
     for photos, labelled in ((digits, np.r_[digits.train, digits.validation]), (products, products.train)):
-        ours = photos.score(fit_head(photos.evidence(labelled)).head)
+        ours = photos.score(fit_head(photos.training_data(labelled)).head)
         table.add(
             f"{photos.title}, {len(labelled):,} labels",
             [ours],
@@ -61,5 +61,6 @@ def many_labels(data: Path) -> Measured:
 
 
 def _with_each_warp(photos: Photos, labelled: np.ndarray, pool: np.ndarray) -> list[float]:
-    fitted = fit_head(photos.evidence(labelled, pool))
-    return [photos.score(head) for head in (fitted.head, *map(fitted.with_warp, _WARP_ROWS.values()))]
+    given = photos.training_data(labelled, pool)
+    forced = map(fit_head(given, "compare").with_warp, _WARP_ROWS.values())
+    return [photos.score(head) for head in (fit_head(given).head, *forced)]

@@ -10,13 +10,14 @@ import numpy as np
 
 from benchmarks.main_job.measured import DRAWS, Measured, resumed
 from benchmarks.main_job.photos import Photos, cifar, grocery
-from labelwarp.fitting.choice import fit_head
-from labelwarp.fitting.doubts import judge_labels
-from labelwarp.fitting.evidence import KNOWLEDGE, UNLABELLED, Evidence
-from labelwarp.fitting.picks import mixed, model_picks, quick_head, random_picks
+from labelwarp.advice.label_errors import judge_labels
+from labelwarp.advice.picks import mixed, model_picks, random_picks
+from labelwarp.heads.data import ABLATIONS, UNLABELLED, TrainingData
+from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.taxonomy.classes import Classes
+from labelwarp.validation.selection import fit_head
 
-Loop = Callable[[Evidence, np.ndarray, int], Iterator[Evidence]]
+Loop = Callable[[TrainingData, np.ndarray, int], Iterator[TrainingData]]
 BUDGETS = (0.5, 1, 2, 3, 4, 6)
 _ROUND = 20
 _SHOTS, _WRONG_SHARE = 4, 0.1
@@ -37,37 +38,37 @@ def curves(data: Path) -> Measured:
 
 def curves_of(photos: Photos) -> Iterator[tuple[str, list[list[float]]]]:
     """Each arm's accuracies (seeds, budgets)."""
-    pool = photos.evidence(photos.train[:0], photos.train)
-    for known, start in (("no names", KNOWLEDGE["names"].remove(pool)), ("names", pool)):
+    pool = photos.training_data(photos.train[:0], photos.train)
+    for known, start in (("no names", ABLATIONS["names"].remove(pool)), ("names", pool)):
         for arm, loop in (("random", at_random), ("suggested", as_suggested)):
             title = f"{photos.title}, {known}, {arm}"
             run = partial(_curve, photos, start, loop)
             yield title, [resumed(f"{title}, {seed}", partial(run, seed)) for seed in DRAWS]
 
 
-def _curve(photos: Photos, start: Evidence, loop: Loop, seed: int) -> list[float]:
+def _curve(photos: Photos, start: TrainingData, loop: Loop, seed: int) -> list[float]:
     return [photos.score(fit_head(each).head) for each in loop(start, photos.truth[photos.train], seed)]
 
 
-def at_random(start: Evidence, truth: np.ndarray, seed: int) -> Iterator[Evidence]:
+def at_random(start: TrainingData, truth: np.ndarray, seed: int) -> Iterator[TrainingData]:
     place = np.random.default_rng(seed).permutation(len(truth))
     for count in _counts(start):
         yield replace(start, labels=np.where(place < count, truth, UNLABELLED))
 
 
-def as_suggested(start: Evidence, truth: np.ndarray, seed: int) -> Iterator[Evidence]:
+def as_suggested(start: TrainingData, truth: np.ndarray, seed: int) -> Iterator[TrainingData]:
     lots = np.random.default_rng(seed).random(len(truth))
-    evidence, by_model = start, np.zeros(len(truth), bool)
+    drawn, by_model = start, np.zeros(len(truth), bool)
     for count in _counts(start):
-        while (given := int((evidence.labels >= 0).sum())) < count:
-            is_open, wanted = evidence.labels == UNLABELLED, min(_ROUND, count - given)
-            own = model_picks(evidence, quick_head(evidence), lots, is_open, wanted)
+        while (given := int((drawn.labels >= 0).sum())) < count:
+            is_open, wanted = drawn.labels == UNLABELLED, min(_ROUND, count - given)
+            own = model_picks(drawn, PrototypeEstimator.default(drawn).fit(drawn), lots, is_open, wanted)
             order = mixed(own, random_picks(lots, is_open, wanted), given, len(start.classes))
-            labels = evidence.labels.copy()
+            labels = drawn.labels.copy()
             for pick in islice(order, wanted):
                 labels[pick.row], by_model[pick.row] = truth[pick.row], pick.stands_for is not None
-            evidence = replace(start, labels=labels, picked=by_model.copy())
-        yield evidence
+            drawn = replace(start, labels=labels, picked=by_model.copy())
+        yield drawn
 
 
 def wrong_labels(data: Path) -> Measured:
@@ -88,16 +89,16 @@ def wrong_labels(data: Path) -> Measured:
 
 def found_share(photos: Photos, seed: int, names: bool, with_pool: bool) -> float:
     labelled, pool = photos.draw(_SHOTS, seed)
-    evidence = photos.evidence(labelled, pool if with_pool else None)
-    generator, labels = np.random.default_rng([seed, 1]), evidence.labels.copy()
+    drawn = photos.training_data(labelled, pool if with_pool else None)
+    generator, labels = np.random.default_rng([seed, 1]), drawn.labels.copy()
     wrong = generator.choice(len(labelled), round(_WRONG_SHARE * len(labelled)), replace=False)
-    labels[wrong] = [generator.choice(_siblings(evidence.classes, label)) for label in labels[wrong]]
-    evidence = replace(evidence if names else KNOWLEDGE["names"].remove(evidence), labels=labels)
-    return 100 * float(np.isin(wrong, judge_labels(evidence).rows[: len(wrong)]).mean())
+    labels[wrong] = [generator.choice(_siblings(drawn.classes, label)) for label in labels[wrong]]
+    drawn = replace(drawn if names else ABLATIONS["names"].remove(drawn), labels=labels)
+    return 100 * float(np.isin(wrong, judge_labels(drawn).rows[: len(wrong)]).mean())
 
 
-def _counts(evidence: Evidence) -> list[int]:
-    return [round(budget * len(evidence.classes)) for budget in BUDGETS]
+def _counts(drawn: TrainingData) -> list[int]:
+    return [round(budget * len(drawn.classes)) for budget in BUDGETS]
 
 
 def _siblings(classes: Classes, label: int) -> list[int]:

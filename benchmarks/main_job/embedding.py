@@ -12,9 +12,8 @@ from PIL import Image
 import labelwarp
 from benchmarks.main_job.measured import Measured
 from benchmarks.main_job.plain import plain_features
-from labelwarp.fitting.vectors import row_dots, unit
 from labelwarp.readers.find import find_images
-from labelwarp.rows import spread
+from labelwarp.rows import row_dots, spread, unit
 from labelwarp.timing import alternate
 
 _PHOTOS, _LARGE_PHOTOS, _REPEATS = 160, 64, 2

@@ -11,64 +11,66 @@ from benchmarks.main_job.accuracy import SHOTS
 from benchmarks.main_job.measured import DRAWS, Measured
 from benchmarks.main_job.photos import Photos, cifar, grocery
 from labelwarp import Taxonomy
-from labelwarp.encoders.compute import Compute
-from labelwarp.encoders.dataset import embed_dataset
-from labelwarp.fitting.choice import fit_head
-from labelwarp.fitting.evidence import KNOWLEDGE, Evidence
+from labelwarp.fit_options import FitOptions
+from labelwarp.heads.data import ABLATIONS, TrainingData
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.rows import joined, rows_by_class
+from labelwarp.steps.embedding import embed_dataset
 from labelwarp.taxonomy.frequencies import Frequencies
+from labelwarp.validation.selection import fit_head
 
-Case = Callable[[Photos, np.ndarray, np.ndarray, np.random.Generator], Evidence]
+Case = Callable[[Photos, np.ndarray, np.ndarray, np.random.Generator], TrainingData]
 _COMMONEST = 150
 _COARSE_A_CLASS = 3
 
 
-def _true(photos: Photos, labelled: np.ndarray, pool: np.ndarray, generator: np.random.Generator) -> Evidence:
-    return photos.evidence(labelled)
+def _true(
+    photos: Photos, labelled: np.ndarray, pool: np.ndarray, generator: np.random.Generator
+) -> TrainingData:
+    return photos.training_data(labelled)
 
 
 def _codes(
     photos: Photos, labelled: np.ndarray, pool: np.ndarray, generator: np.random.Generator
-) -> Evidence:
-    return replace(photos.evidence(labelled), texts=_coded_texts(photos))
+) -> TrainingData:
+    return replace(photos.training_data(labelled), texts=_coded_texts(photos))
 
 
 def _shuffled_names(
     photos: Photos, labelled: np.ndarray, pool: np.ndarray, generator: np.random.Generator
-) -> Evidence:
-    evidence = photos.evidence(labelled)
-    order = generator.permutation(len(evidence.classes))
-    return replace(evidence, texts={wording: text[order] for wording, text in evidence.texts.items()})
+) -> TrainingData:
+    drawn = photos.training_data(labelled)
+    order = generator.permutation(len(drawn.classes))
+    return replace(drawn, texts={wording: text[order] for wording, text in drawn.texts.items()})
 
 
 def _shuffled_tree(
     photos: Photos, labelled: np.ndarray, pool: np.ndarray, generator: np.random.Generator
-) -> Evidence:
+) -> TrainingData:
     """Each class is read with the parent of another, too."""
-    evidence = photos.evidence(labelled)
-    classes = evidence.classes
+    drawn = photos.training_data(labelled)
+    classes = drawn.classes
     wrong = classes.taxonomy.shuffled(classes.nodes, seed=0)
     return replace(
-        evidence, classes=replace(classes, taxonomy=wrong), texts=_texts(photos, list(classes.names), wrong)
+        drawn, classes=replace(classes, taxonomy=wrong), texts=_texts(photos, list(classes.names), wrong)
     )
 
 
 def _eight_classes(
     photos: Photos, labelled: np.ndarray, pool: np.ndarray, generator: np.random.Generator
-) -> Evidence:
-    chosen = generator.permutation(len(photos.embedded.evidence.classes))[:8]
-    return photos.evidence(labelled, pool[np.isin(photos.truth[pool], chosen)])
+) -> TrainingData:
+    chosen = generator.permutation(len(photos.embedded.data.classes))[:8]
+    return photos.training_data(labelled, pool[np.isin(photos.truth[pool], chosen)])
 
 
 def _coarse(
     photos: Photos, labelled: np.ndarray, pool: np.ndarray, generator: np.random.Generator
-) -> Evidence:
+) -> TrainingData:
     extra = joined(
         generator.permutation(rows)[:_COARSE_A_CLASS] for rows in rows_by_class(photos.truth, pool).values()
     )
-    evidence = photos.evidence(labelled, extra)
-    classes = evidence.classes
+    drawn = photos.training_data(labelled, extra)
+    classes = drawn.classes
     wider = [
         next(above for above in classes.taxonomy.ancestors(node) if len(classes.below[above]) > 1)
         for node in classes.nodes
@@ -77,9 +79,7 @@ def _coarse(
         *(classes.names[label] for label in photos.truth[labelled]),
         *(wider[label] for label in photos.truth[extra]),
     ]
-    return replace(
-        Evidence.of(evidence.features, labels, classes), texts=evidence.texts, groups=evidence.groups
-    )
+    return replace(TrainingData.of(drawn.features, labels, classes), texts=drawn.texts, groups=drawn.groups)
 
 
 _CASES: dict[str, tuple[Case, str]] = {
@@ -123,10 +123,9 @@ def gains(data: Path) -> Measured:
     return table
 
 
-def _gain(photos: Photos, evidence: Evidence, knowledge: str, shares: np.ndarray | None = None) -> float:
+def _gain(photos: Photos, drawn: TrainingData, knowledge: str, shares: np.ndarray | None = None) -> float:
     given, without = (
-        photos.score(fit_head(each).head, shares)
-        for each in (evidence, KNOWLEDGE[knowledge].remove(evidence))
+        photos.score(fit_head(each).head, shares) for each in (drawn, ABLATIONS[knowledge].remove(drawn))
     )
     return given - without
 
@@ -138,17 +137,17 @@ def _zipf_gain(photos: Photos, shots: int, seed: int) -> float:
     pool = joined(
         generator.permutation(rows)[: _COMMONEST // rank] for rows, rank in zip(members, ranks, strict=True)
     )
-    counts = np.bincount(photos.truth[pool], minlength=len(photos.embedded.evidence.classes))
-    evidence = replace(photos.evidence(labelled, pool), frequencies=Frequencies.of_classes(counts))
-    return _gain(photos, evidence, "frequencies", counts)
+    counts = np.bincount(photos.truth[pool], minlength=len(photos.embedded.data.classes))
+    drawn = replace(photos.training_data(labelled, pool), frequencies=Frequencies.of_classes(counts))
+    return _gain(photos, drawn, "frequencies", counts)
 
 
 @cache
 def _coded_texts(photos: Photos) -> dict[str, np.ndarray]:
-    numbers = np.random.default_rng(0).choice(90_000, len(photos.embedded.evidence.classes), replace=False)
+    numbers = np.random.default_rng(0).choice(90_000, len(photos.embedded.data.classes), replace=False)
     return _texts(photos, [f"SKU-{10_000 + number}" for number in numbers], None)
 
 
 def _texts(photos: Photos, names: list[str], taxonomy: Taxonomy | None) -> dict[str, np.ndarray]:
     dataset = read_dataset(photos.embedded.dataset.images[:2], names[:2], classes=names, taxonomy=taxonomy)
-    return embed_dataset(dataset, photos.embedded.encoders, Compute()).evidence.texts
+    return embed_dataset(dataset, FitOptions()).data.texts

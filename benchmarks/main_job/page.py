@@ -59,7 +59,7 @@ def next_photo(data: Path) -> Measured:
 
 @contextmanager
 def _served(photos: Photos, labels: int) -> Iterator[str]:
-    names, generator = photos.embedded.evidence.classes.names, np.random.default_rng(0)
+    names, generator = photos.embedded.data.classes.names, np.random.default_rng(0)
     classes = [(names[number % len(names)], number // len(names)) for number in range(_CLASSES)]
     rows = generator.permutation(len(photos.truth))[:_PHOTOS]
     files = (Path(str(photos.embedded.dataset.images[row])).resolve() for row in rows)

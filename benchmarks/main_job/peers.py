@@ -16,7 +16,7 @@ def zero_shot(photos: Photos) -> float:
     def accuracy(text: np.ndarray, rows: np.ndarray) -> float:
         return photos.accuracy((photos.features[rows] @ text.T).argmax(axis=1), rows)
 
-    texts = photos.embedded.evidence.texts.values()
+    texts = photos.embedded.data.texts.values()
     return accuracy(max(texts, key=lambda text: accuracy(text, photos.validation)), photos.test)
 
 

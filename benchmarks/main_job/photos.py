@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from labelwarp import LabelwarpError, Taxonomy
-from labelwarp.encoders.catalogue import find_encoders
-from labelwarp.encoders.compute import Compute
-from labelwarp.encoders.dataset import Embedded, embed_dataset
-from labelwarp.fitting.duplicates import with_groups
-from labelwarp.fitting.evidence import UNLABELLED, Evidence
-from labelwarp.fitting.head import Head
+from labelwarp.fit_options import FitOptions
+from labelwarp.heads.base import Head
+from labelwarp.heads.data import UNLABELLED, TrainingData
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.find import find_images
 from labelwarp.rows import joined, rows_by_class
+from labelwarp.steps.embedding import Embedded, embed_dataset
+from labelwarp.validation.groups import with_groups
 
 LONG_TAIL = (10, 5, 3, 2, 1, 1, 1, 1, 0, 0)
 CIFAR_POOL = 5000
@@ -34,11 +33,11 @@ class Photos:
 
     @property
     def truth(self) -> np.ndarray:
-        return self.embedded.evidence.labels
+        return self.embedded.data.labels
 
     @property
     def features(self) -> np.ndarray:
-        return self.embedded.evidence.features
+        return self.embedded.data.features
 
     def draw(self, shots: int | Sequence[int], seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The labelled rows, and a pool from the other training rows. Counts are dealt to random classes."""
@@ -49,12 +48,12 @@ class Photos:
         )
         return labelled, np.sort(generator.permutation(np.setdiff1d(self.train, labelled))[:CIFAR_POOL])
 
-    def evidence(self, labelled: np.ndarray, pool: np.ndarray | None = None) -> Evidence:
+    def training_data(self, labelled: np.ndarray, pool: np.ndarray | None = None) -> TrainingData:
         """As `fit` makes it of these images alone."""
         rows = labelled if pool is None else np.r_[labelled, pool]
         labels = np.where(np.arange(len(rows)) < len(labelled), self.truth[rows], UNLABELLED)
         return with_groups(
-            replace(self.embedded.evidence, features=self.features[rows], labels=labels, picked=None),
+            replace(self.embedded.data, features=self.features[rows], labels=labels, picked=None),
             np.full(len(rows), -1),
         )
 
@@ -111,4 +110,4 @@ def _embedded(title: str, taxonomy: Taxonomy | None, *parts: list[Path]) -> Phot
     files = [file for part in parts for file in part]
     dataset = read_dataset(files, [file.parent.name for file in files], taxonomy=taxonomy)
     rows = np.split(np.arange(len(files)), np.cumsum([len(part) for part in parts[:-1]]))
-    return Photos(title, embed_dataset(dataset, find_encoders(None), Compute()), *rows)
+    return Photos(title, embed_dataset(dataset, FitOptions()), *rows)

@@ -16,10 +16,10 @@ from benchmarks.main_job.measured import Measured
 from benchmarks.main_job.photos import Photos, grocery
 from benchmarks.main_job.plain import plain_features
 from labelwarp.fit_options import FitOptions
-from labelwarp.fitting.assessment import answer
 from labelwarp.main_job import run
 from labelwarp.readers.options import INFERRED
 from labelwarp.rows import spread
+from labelwarp.validation.assessment import answer
 
 _PHOTOS, _NEW, _RELABELLED, _REPEATS, _COMPARED = 3000, 5, 3, 3, 100
 
@@ -54,8 +54,8 @@ def second_fit(data: Path) -> Measured:
 def agreement(data: Path) -> Measured:
     photos = grocery(data)
     labelled, rows = photos.draw(4, 0)[0], spread(photos.test, _COMPARED)
-    given, names = photos.embedded.dataset.images, photos.embedded.evidence.classes.names
-    known = {"taxonomy": photos.embedded.evidence.classes.taxonomy}
+    given, names = photos.embedded.dataset.images, photos.embedded.data.classes.names
+    known = {"taxonomy": photos.embedded.data.classes.taxonomy}
     classifier, (embedded, fitted, assessment) = run(
         [given[row] for row in labelled],
         [names[label] for label in photos.truth[labelled]],

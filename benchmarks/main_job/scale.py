@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.main_job.measured import Measured
 from labelwarp import Taxonomy, WarpClassifier
-from labelwarp.fitting.vectors import chunks, unit
+from labelwarp.rows import chunks, unit
 
 _SIZES = (20_000, 1000), (200_000, 1000), (200_000, 10_000)
 _WIDTH, _FAMILY, _NUISANCES, _ONE_LABEL_IN, _TESTED = 1152, 10, 32, 10, 2000

@@ -10,20 +10,19 @@ import numpy as np
 from benchmarks.main_job.accuracy import SHOTS
 from benchmarks.main_job.measured import DRAWS, Measured, resumed
 from benchmarks.main_job.photos import Photos, grocery
-from labelwarp.encoders.catalogue import DINOV2, find_encoders
-from labelwarp.encoders.compute import Compute
-from labelwarp.encoders.dataset import Embedded, embed_dataset
+from labelwarp.encoders.catalogue import DINOV2
 from labelwarp.encoders.graph import encoder_graph
-from labelwarp.encoders.student import as_student
-from labelwarp.fitting.assessment import assess, decision_rule
-from labelwarp.fitting.choice import WARPS, Fitted, fit_head
-from labelwarp.fitting.duplicates import with_groups
-from labelwarp.fitting.evidence import IGNORED, UNLABELLED
+from labelwarp.fit_options import FitOptions
+from labelwarp.heads.data import IGNORED, UNLABELLED
 from labelwarp.images.decode import decode_each, refuse_damaged
-from labelwarp.model_file.graph import Model, attach
-from labelwarp.model_file.parity import head_graph
+from labelwarp.model_file.graph import Model, attach, head_graph
 from labelwarp.model_file.runtime import open_session
+from labelwarp.steps.embedding import Embedded, embed_dataset
+from labelwarp.steps.tuning import tune
 from labelwarp.timing import alternate
+from labelwarp.validation.assessment import assess, decision_rule
+from labelwarp.validation.groups import with_groups
+from labelwarp.validation.selection import WARPS, Fitted, fit_head
 
 
 class Form(NamedTuple):
@@ -33,8 +32,8 @@ class Form(NamedTuple):
     tune: bool = True
 
     @property
-    def compute(self) -> Compute:
-        return Compute("cpu", self.precision)
+    def options(self) -> FitOptions:
+        return FitOptions(encoders=self.encoder, device="cpu", precision=self.precision, small=self.small)
 
 
 _FORMS = {
@@ -75,11 +74,12 @@ def costs(data: Path) -> Measured:
     calls, sizes, added = {}, {}, {}
     for title, form in list(_FORMS.items())[:3]:
         embedded = _drawn(_in_form(grocery(data), form), form, shots=4, seed=0)
-        fitted = fit_head(embedded.evidence)
+        fitted = fit_head(embedded.data, "compare")
         classes = fitted.classes
-        scales = fitted.evidence.shipped(embedded.scales)
-        model = Model(fitted.head, decision_rule(fitted, None), classes.taxonomy, classes.nodes, scales)
-        encoders = encoder_graph(embedded.shipped, embedded.preprocessing, embedded.file_precision)
+        model = Model(
+            fitted.head, decision_rule(fitted, None), classes.taxonomy, classes.nodes, embedded.scales
+        )
+        encoders = encoder_graph(embedded.encoders, embedded.preprocessing, embedded.file_precision)
         content = attach(encoders, model).SerializeToString()
         (image,) = refuse_damaged(decode_each(embedded.dataset.images[:1], embedded.preprocessing))
         calls[title] = partial(open_session(content, "cpu", spin=False).run, None, {"images": image[None]})
@@ -92,7 +92,7 @@ def costs(data: Path) -> Measured:
 
 
 def _in_form(photos: Photos, form: Form) -> Photos:
-    embedded = embed_dataset(photos.embedded.dataset, find_encoders(form.encoder), form.compute)
+    embedded = embed_dataset(photos.embedded.dataset, form.options)
     return replace(photos, embedded=embedded)
 
 
@@ -100,22 +100,28 @@ def _drawn(photos: Photos, form: Form, shots: int, seed: int) -> Embedded:
     """Every photo keeps its row, and those outside the draw are ignored."""
     (labelled, pool), labels = photos.draw(shots, seed), np.full(len(photos.truth), IGNORED)
     labels[labelled], labels[pool] = photos.truth[labelled], UNLABELLED
-    evidence = with_groups(replace(photos.embedded.evidence, labels=labels), np.full(len(labels), -1))
-    embedded = replace(photos.embedded, evidence=evidence)
-    return as_student(embedded, form.compute, seed=0, tune=form.tune) if form.small else embedded
+    given = with_groups(replace(photos.embedded.data, labels=labels), np.full(len(labels), -1))
+    embedded = replace(photos.embedded, data=given)
+    return tune(embedded, form.options, change_weights=form.tune)
 
 
 def _score(photos: Photos, form: Form, shots: int, seed: int) -> list[float]:
     """The accuracy, and the ends of the stated range: 0 and 100 if there is none."""
-    fitted = fit_head(evidence := _drawn(photos, form, shots, seed).evidence)
-    logits = fitted.head.logits(evidence.shipped(evidence.features[photos.test]))
-    return [photos.accuracy(logits.argmax(axis=1), photos.test), *(assess(fitted).estimate or (0, 100))]
+    fitted = fit_head((embedded := _drawn(photos, form, shots, seed)).data)
+    logits, estimate = (
+        fitted.head.logits(fitted.data.features[photos.test]),
+        assess(fitted, drift=embedded.drift).estimate,
+    )
+    return [photos.accuracy(logits.argmax(axis=1), photos.test), *(estimate or (0, 100))]
 
 
 def _added_by_warps(model: Model, fitted: Fitted) -> list[float]:
     """Milliseconds, for the symmetric warp and the hinged one."""
-    row = {"features": fitted.evidence.shipped(fitted.evidence.features[:1])}
-    graphs = {str(warp): head_graph(replace(model, head=fitted.with_warp(warp))) for warp in WARPS}
+    row = {"features": fitted.data.features[:1]}
+    graphs = {
+        str(warp): head_graph(replace(model, head=fitted.with_warp(warp)), row["features"].shape[1])
+        for warp in WARPS
+    }
     calls = {
         warp: partial(open_session(graph, "cpu", spin=False).run, None, row) for warp, graph in graphs.items()
     }

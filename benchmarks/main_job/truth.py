@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.main_job.measured import Measured
 from benchmarks.main_job.photos import LONG_TAIL, Photos, cifar, grocery
-from labelwarp.fitting.assessment import answer, assess
-from labelwarp.fitting.choice import fit_head
-from labelwarp.fitting.scores import score_answers
+from labelwarp.validation.assessment import answer, assess
+from labelwarp.validation.decision import score_answers
+from labelwarp.validation.selection import fit_head
 
 _DRAWS = range(20)
 _MAX_ERROR = 5
@@ -36,7 +36,7 @@ def promises(data: Path) -> Measured:
 
 def _draw(photos: Photos, shots: int | Sequence[int], seed: int, pooled: bool) -> list[float]:
     labelled, pool = photos.draw(shots, seed)
-    fitted = fit_head(photos.evidence(labelled, pool if pooled else None))
+    fitted = fit_head(photos.training_data(labelled, pool if pooled else None))
     found = assess(fitted, max_error=_MAX_ERROR)
     _, decisions = answer(fitted.head, found.rule, photos.features[photos.test])
     answers = score_answers(found.rule, decisions, photos.truth[photos.test])

@@ -9,9 +9,9 @@ from labelwarp.research.evaluation.fitted import evaluate_fit
 
 def run(workspace: Workspace) -> None:
     if (settings := workspace.settings).classifies:
-        embedded, fitted, assessment = classify.fitted_again(settings)
+        embedded, fitted, assessment = classify.load_fit(settings)
         evaluation = evaluate_fit(
-            fitted, classify.control_settings(), assessment, embedded.test_labels, settings.seed
+            fitted, classify.control_settings(embedded), assessment, embedded.test_labels, settings.seed
         )
     else:
         control, model = workspace.weights("control"), workspace.weights("finetuned")

@@ -4,25 +4,24 @@ import logging
 
 import torch
 
-from labelwarp.encoders.export import export_classifier
 from labelwarp.encoders.graph import encoder_graph
 from labelwarp.files import write_bytes
 from labelwarp.model_file.checksum import sealed
-from labelwarp.model_file.graph import attach
-from labelwarp.model_file.parity import check_head
+from labelwarp.model_file.graph import attach, check_head
 from labelwarp.project import classify
 from labelwarp.project.layout import CLASSIFIER, ENCODER
 from labelwarp.project.workspace import Workspace
 from labelwarp.research.export.encoder import check_parity, export_encoder
+from labelwarp.steps.export import export_classifier
 
 log = logging.getLogger("labelwarp")
 
 
 def run(workspace: Workspace) -> None:
     if workspace.settings.classifies:
-        embedded, fitted, assessment = classify.fitted_again(workspace.settings)
+        embedded, fitted, assessment = classify.load_fit(workspace.settings)
         export_classifier(embedded, fitted, assessment).save(CLASSIFIER)
-        encoders = encoder_graph(embedded.shipped, embedded.preprocessing, embedded.file_precision)
+        encoders = encoder_graph(embedded.encoders, embedded.preprocessing, embedded.file_precision)
         write_bytes(ENCODER, sealed(encoders))
         return
     weights = workspace.weights("finetuned")

@@ -6,7 +6,7 @@ from labelwarp.project.workspace import Workspace
 
 def run(workspace: Workspace) -> None:
     if (settings := workspace.settings).classifies:
-        classify.save_fit("control", classify.fit_control(settings, classify.embedded_again(settings)))
+        classify.fit_control(settings)
         workspace.record_time()
         return
     baseline = workspace.weights("baseline")

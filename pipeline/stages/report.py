@@ -18,7 +18,7 @@ from labelwarp.research.report.webpage import render_webpage
 def run(workspace: Workspace) -> None:
     result = read_json(RUN)
     if workspace.settings.classifies:
-        findings = Findings(*classify.fitted_again(workspace.settings))
+        findings = Findings(*classify.load_fit(workspace.settings))
         sections, page = fit_sections(result, summary_lines(findings)), render_page(findings)
     else:
         sections = report_sections(result, read_curves(), read_json(EXHIBITS), workspace.taxonomy())

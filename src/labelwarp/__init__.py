@@ -8,14 +8,14 @@ if TYPE_CHECKING:
     from labelwarp.advice.api import Doubt, Suggestion, doubts, suggest
     from labelwarp.encoders.features import embed
     from labelwarp.errors import LabelwarpError
-    from labelwarp.fitting.estimator import WarpClassifier
-    from labelwarp.fitting.scores import Evaluation
     from labelwarp.images.decode import Damaged
     from labelwarp.main_job import fit
     from labelwarp.model_file import Classifier, Guess, Prediction
     from labelwarp.research.losses import FrequencyConstraint
     from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
+    from labelwarp.validation.decision import Evaluation
     from labelwarp.warp import WarpLayer
+    from labelwarp.warp_classifier import WarpClassifier
 
 # ONNX Runtime reads this once, when it is first imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -45,7 +45,7 @@ _HOMES = {
     "Classifier": "model_file",
     "Damaged": "images.decode",
     "Doubt": "advice.api",
-    "Evaluation": "fitting.scores",
+    "Evaluation": "validation.decision",
     "FrequencyConstraint": "research.losses",
     "Guess": "model_file",
     "Prediction": "model_file",
@@ -53,7 +53,7 @@ _HOMES = {
     "Suggestion": "advice.api",
     "Taxonomy": "taxonomy",
     "TaxonomyPrior": "taxonomy",
-    "WarpClassifier": "fitting.estimator",
+    "WarpClassifier": "warp_classifier",
     "WarpLayer": "warp",
     "doubts": "advice.api",
     "embed": "encoders.features",

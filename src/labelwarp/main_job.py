@@ -1,21 +1,24 @@
 """The main job: from photos and what is known of their labels to one ONNX file and the truth about it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from labelwarp.encoders.export import export_classifier
-from labelwarp.encoders.precision import checked_fit
 from labelwarp.fit_options import FitOptions
-from labelwarp.fitting.assessment import assess
-from labelwarp.fitting.choice import fit_head
 from labelwarp.model_file import Classifier
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.listing import Images
+from labelwarp.readers.notes import log_notes
 from labelwarp.readers.options import Location, ReadOptions, read_options
 from labelwarp.report.findings import Findings
 from labelwarp.report.page import render_page
+from labelwarp.steps.embedding import check_dataset, embed_dataset
+from labelwarp.steps.export import export_classifier
+from labelwarp.steps.precision import check_precision, too_coarse, with_checks
+from labelwarp.steps.tuning import tune
 from labelwarp.taxonomy import Taxonomy
+from labelwarp.validation.assessment import assess
+from labelwarp.validation.selection import fit_head
 
 
 class Finished(NamedTuple):
@@ -30,14 +33,19 @@ def run(
     reading: ReadOptions,
     options: FitOptions,
 ) -> Finished:
-    """Read, embed, fit, assess, export."""
+    """Read, embed, tune, fit, assess, export."""
     dataset = read_dataset(images, labels, **known, options=reading)
-    encoders, compute = options.for_embedding(dataset)
-    embed = partial(options.embed, dataset, encoders, skip_damaged=reading.skip_damaged)
-    embedded, fitted = checked_fit(
-        embed, partial(fit_head, warp=options.forced_warp, seed=options.seed), compute
-    )
-    assessment = assess(fitted, embedded.test_labels, options.max_error)
+    log_notes(list(dataset.notes))
+    check_dataset(dataset, options)
+    embedded = tune(embed_dataset(dataset, options, reading.skip_damaged), options)
+    fitted = fit_head(embedded.data, options.warp, seed=options.seed)
+    checks = check_precision(embedded, fitted, options.device)
+    if too_coarse(embedded, checks):
+        options = replace(options, precision="float32")
+        embedded = tune(embed_dataset(dataset, options, reading.skip_damaged), options)
+        fitted = fit_head(embedded.data, options.warp, seed=options.seed)
+    embedded = with_checks(embedded, checks)
+    assessment = assess(fitted, embedded.test_labels, options.max_error, embedded.drift)
     findings = Findings(embedded, fitted, assessment)
     classifier = export_classifier(embedded, fitted, assessment, render_page(findings), options.device)
     return Finished(classifier, findings)

@@ -16,7 +16,7 @@ def usable_cores() -> int:
     return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
-def side_by_side(work: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Iterator[R]:
+def thread_map(work: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Iterator[R]:
     """As `map`, on threads, and only a few items ahead of the caller."""
     workers = workers or usable_cores()
     pending: deque[Future[R]] = deque()

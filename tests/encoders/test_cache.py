@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from labelwarp import LabelwarpError, embed
 from labelwarp.cli import app
 from labelwarp.encoders import digests
-from labelwarp.encoders.cache import Shelf, cache_folder
+from labelwarp.encoders.cache import Namespace, cache_folder
 from labelwarp.files import read_json
 from labelwarp.images.digest import content_digest
 
@@ -24,8 +24,8 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 WRITER = """
 import hashlib, os, signal, sys
 import numpy as np
-from labelwarp.encoders.cache import Shelf
-shelf = Shelf({"holds": "images"}, "numbers")
+from labelwarp.encoders.cache import Namespace
+shelf = Namespace({"holds": "images"}, "numbers")
 first, last, fatal = map(int, sys.argv[1:])
 for number in range(first, last):
     if number == fatal:
@@ -41,7 +41,7 @@ def writer(first, last, fatal=-1):
 
 def stored_numbers(count):
     numbers = {hashlib.sha256(b"%d" % number).digest(): number for number in range(count)}
-    found = Shelf({"holds": "images"}, "numbers").find(list(numbers))
+    found = Namespace({"holds": "images"}, "numbers").find(list(numbers))
     assert all((row == numbers[digest]).all() for digest, row in found.items())
     return sorted(numbers[digest] for digest in found)
 

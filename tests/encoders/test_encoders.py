@@ -1,6 +1,7 @@
 """Features are held to those of plain transformers and timm."""
 
 import json
+import os
 import shutil
 
 import huggingface_hub
@@ -47,9 +48,12 @@ def normalised(images, mean, std):
 
 
 def fetched(name):
+    """Only a failed download skips a test, and in CI not even that skips the default encoders."""
     try:
         return find_encoder(name)
     except LabelwarpError as error:
+        if (os.environ.get("CI") and name in DEFAULT_ENCODERS) or "Could not fetch" not in str(error):
+            raise
         pytest.skip(str(error))
 
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from labelwarp import Classifier, embed
 from labelwarp.cli import app
 from labelwarp.encoders import features
-from labelwarp.encoders.precision import expected_loss
+from labelwarp.steps.precision import expected_loss
 
 NAMES = ("cat/lion", "cat/lynx", "dog/fox", "dog/wolf")
 

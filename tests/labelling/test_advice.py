@@ -10,13 +10,12 @@ import pytest
 from typer.testing import CliRunner
 
 import labelwarp
+from labelwarp.advice.picks import Pick, coverage, herd, mixed
 from labelwarp.cli import app
-from labelwarp.fitting.evidence import Evidence
-from labelwarp.fitting.folds import make_folds
-from labelwarp.fitting.herding import coverage, herd
-from labelwarp.fitting.picks import Pick, mixed
-from labelwarp.fitting.vectors import unit
+from labelwarp.heads.data import TrainingData
 from labelwarp.readers.dataset import read_dataset
+from labelwarp.rows import unit
+from labelwarp.validation.folds import make_folds
 
 
 @pytest.fixture
@@ -62,7 +61,9 @@ def test_one_pick_in_four_is_random_once_there_are_as_many_labels_as_classes():
 def test_labels_that_the_model_picked_are_never_held_out(draw):
     labels = ["a", "b"] * 20
     classes = read_dataset(draw("a", 40), labels).classes
-    evidence = Evidence.of(np.random.default_rng(0).normal(size=(40, 8)).astype(np.float32), labels, classes)
+    evidence = TrainingData.of(
+        np.random.default_rng(0).normal(size=(40, 8)).astype(np.float32), labels, classes
+    )
     folds = make_folds(replace(evidence, picked=np.arange(40) < 28), 0)
     assert set(folds.rows.tolist()) == set(range(28, 40))
 

@@ -96,12 +96,33 @@ def test_the_report_shows_the_figures_the_mistakes_and_the_duplicates(fit, write
     for words in (
         "Expect {low:.0f}% to {high:.0f}%".format(**found["estimate"]),
         f"balanced accuracy is {found['test']['balanced_accuracy']:.1f}%",
-        *("No warp", "Symmetric warp (plain whitening)", "Hinged warp"),
         *("fox taken for lion", "fox/mislabelled.png", "lynx/leaked.png"),
     ):
         assert words in page.text
     photos = [address.removeprefix("data:image/jpeg;base64,") for address in page.addresses]
     assert {Image.open(io.BytesIO(base64.b64decode(photo))).format for photo in photos} == {"JPEG"}
+
+
+def test_the_warps_are_compared_only_on_request(fit, write_photos):
+    write_photos(Path("photos"), dict.fromkeys(("cat/lion", "cat/lynx", "dog/fox"), 8))
+    found = json.loads(fit("--json"))
+    assert found["warps"]["hinged"] == {"held_out": None, "test": None} and found["gains"]["hinges"] is None
+    assert "inge" not in Page("model.html").text
+    assert json.loads(fit("--json", "--warp", "compare"))["warps"]["hinged"]["held_out"] > 50
+    for words in ("No warp", "Symmetric warp (plain whitening)", "Hinged warp", "The warp's hinges"):
+        assert words in Page("model.html").text
+
+
+def test_a_fit_after_a_few_changed_photos_imports_no_torch(fit, write_photos, tiny_encoder):
+    files = write_photos(Path("photos"), dict.fromkeys(("cat/lion", "cat/lynx", "dog/fox"), 16), seed=21)
+    fit("--device", "cpu")
+    files[0].rename("photos/dog/fox/relabelled.png")
+    write_photos(Path("photos"), {"cat/lynx": 5}, seed=22)  # most of these fall into the precision's sample
+    script = "import sys; from labelwarp.cli import app; "
+    script += "app(standalone_mode=False); assert 'torch' not in sys.modules"
+    arguments = ["fit", "photos", "-o", "model.onnx", "--encoder", tiny_encoder, "--json", "--device", "cpu"]
+    found = json.loads(subprocess.check_output([sys.executable, "-c", script, *arguments]))
+    assert found["embedded"] == 5 and 24 <= found["precision"]["checks"][0]["images"] < 32
 
 
 def test_one_label_a_class_is_said_to_tell_nothing(fit, write_photos):

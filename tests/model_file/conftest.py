@@ -9,9 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
 from labelwarp import Classifier
-from labelwarp.fitting.assessment import decision_rule
-from labelwarp.fitting.choice import fit_head
-from labelwarp.fitting.evidence import Evidence
+from labelwarp.heads.data import TrainingData
 from labelwarp.images.decode import Preprocessing
 from labelwarp.model_file.checksum import sealed
 from labelwarp.model_file.graph import Model, attach
@@ -19,6 +17,8 @@ from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.groups import back_off_groups
+from labelwarp.validation.assessment import decision_rule
+from labelwarp.validation.selection import fit_head
 
 SIZE, WIDTH = 8, 48
 FAMILIES = {
@@ -90,7 +90,7 @@ class Zoo:
         images = np.concatenate([self.images(name, count) for name, count in shots.items()])
         labels = [name for name, count in shots.items() for _ in range(count)]
         classes = Classes(self.classes, self.classes, self.taxonomy)
-        fitted = fit_head(Evidence.of(self.features(images), labels, classes), warp, compare=False)
+        fitted = fit_head(TrainingData.of(self.features(images), labels, classes), warp, compare=False)
         rule = replace(decision_rule(fitted), groups=back_off_groups(self.taxonomy, self.classes))
         return Model(fitted.head, rule, self.taxonomy, self.classes)
 

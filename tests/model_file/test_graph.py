@@ -8,13 +8,13 @@ import onnx
 import pytest
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
-from labelwarp.fitting.head import Head
-from labelwarp.fitting.metric import LowRankWhitening, Whitening
+from labelwarp.heads.prototype.head import PrototypeHead
+from labelwarp.heads.prototype.metric import LowRankWhitening, Whitening
 from labelwarp.model_file.checksum import sealed
-from labelwarp.model_file.graph import attach, read_model
+from labelwarp.model_file.graph import attach, check_head
 from labelwarp.model_file.metadata import properties_of
-from labelwarp.model_file.parity import check_head
 from labelwarp.model_file.runtime import open_session
+from labelwarp.model_file.support import read_head
 from labelwarp.taxonomy.groups import back_off_groups
 
 ALONE = """
@@ -35,7 +35,7 @@ assert "torch" not in sys.modules
 
 
 def decision_by_hand(rule, probabilities, familiarity):
-    if familiarity < rule.unlike_below:
+    if familiarity < rule.ood_threshold:
         return None, 1.0
     candidates = [(rule.classes[probabilities.argmax()], probabilities.max())]
     candidates += [(name, probabilities[members].sum()) for name, members in rule.groups.items()]
@@ -65,7 +65,10 @@ def test_onnx_runtime_alone_answers_as_the_fitted_model(zoo, warped, tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", ALONE], cwd=tmp_path)
     for batch, found in zip((1, 2, 37), json.loads(printed), strict=True):
         features = zoo.features(images[:batch])
-        probabilities, familiarity = warped.head.probabilities(features), warped.head.familiarity(features)
+        probabilities, familiarity = (
+            warped.head.probabilities(features),
+            warped.head.in_distribution(features),
+        )
         np.testing.assert_allclose(found["features"], features, atol=1e-4)
         np.testing.assert_allclose(found["probabilities"], probabilities, atol=1e-3)
         np.testing.assert_allclose(found["familiarity"], familiarity, atol=1e-5)
@@ -103,32 +106,27 @@ def test_the_file_describes_itself(zoo, classifier_file):
     assert about["answers"] == [*zoo.classes, *about["groups"], None]
 
 
-def test_a_classifier_taken_apart_and_rebuilt_answers_the_same(zoo, classifier, classifier_file):
+def test_a_classifier_taken_apart_and_rebuilt_answers_the_same(zoo, model, classifier, classifier_file):
     stored, images = onnx.load(classifier_file), zoo.images("lynx", 5)
     nodes = len(stored.graph.node)
-    rebuilt = Classifier(sealed(attach(stored, read_model(stored))), "rebuilt")
+    rebuilt = Classifier(sealed(attach(stored(stored))), "rebuilt")
     assert len(stored.graph.node) == nodes
     np.testing.assert_allclose(rebuilt.probabilities(images), classifier.probabilities(images), atol=1e-5)
 
 
 def test_a_graph_that_disagrees_with_the_model_is_refused(zoo, model, monkeypatch):
-    features, logits = zoo.features(zoo.images("lynx", 5)), Head.logits
+    features, logits = zoo.features(zoo.images("lynx", 5)), PrototypeHead.logits
     check_head(model, features)
-    monkeypatch.setattr(Head, "logits", lambda head, rows: logits(head, rows) / 2)
+    monkeypatch.setattr(PrototypeHead, "logits", lambda head, rows: logits(head, rows) / 2)
     with pytest.raises(LabelwarpError, match="does not answer as the fitted model"):
         check_head(model, features)
-
-
-def test_the_head_of_another_encoder_is_refused(zoo, model):
-    with pytest.raises(LabelwarpError, match="48 features; the head takes 5"):
-        attach(zoo.encoder(), replace(model, head=replace(model.head, centre=np.zeros(5))))
 
 
 def test_a_rewritten_classifier_cannot_be_extended(classifier_file):
     stored = onnx.load(classifier_file)
     del stored.graph.initializer[:]
     with pytest.raises(LabelwarpError, match="original file"):
-        read_model(stored)
+        read_head(stored)
 
 
 def test_groups_handle_several_parents_chains_and_inner_classes():

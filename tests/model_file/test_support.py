@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from labelwarp import Classifier, LabelwarpError
-from labelwarp.model_file.graph import read_model
+from labelwarp.model_file.support import read_head
 
 
 def share_named(classifier, images, name):
@@ -42,12 +42,12 @@ def test_an_added_class_competes_with_those_that_have_a_text_score(zoo, model, t
 def test_photos_of_a_known_class_replace_or_join_it(zoo, model, classifier, tmp_path, add):
     zoo.write(tmp_path / "new/Snow Leopard", "teapot", 10)
     classifier.with_support(tmp_path / "new", add=add, replace=not add).save(tmp_path / "new.onnx")
-    found = read_model(onnx.load(tmp_path / "new.onnx"))
+    found = read_head(onnx.load(tmp_path / "new.onnx"))
     given = zoo.features(zoo.images("teapot", 10, seed=1)).mean(axis=0) - model.head.centre
     expected = model.head.means.copy()
     expected[2] = np.average([expected[2], given], 0, [model.head.counts[2], 10]) if add else given
-    assert found.rule.classes == zoo.classes
-    np.testing.assert_allclose(found.head.means, expected, atol=1e-4)
+    assert Classifier.load(tmp_path / "new.onnx").classes == zoo.classes
+    np.testing.assert_allclose(found.means, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

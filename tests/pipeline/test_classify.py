@@ -83,7 +83,7 @@ def test_a_script_of_the_first_release_finds_its_files_keys_and_ports(finished, 
     assert all((finished.folder / "reports" / name).stat().st_size for name in reports)
     sizes = [file.stat().st_size for file in finished.folder.glob("models/*.safetensors")]
     assert len(sizes) == 3
-    assert max(sizes) < 20_000
+    assert max(sizes) < 60_000
     assert not (finished.folder / ".cache").exists()
 
 

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.encoders.dataset import Embedded
+from labelwarp.advice.label_errors import Verdicts, judge_labels
+from labelwarp.advice.picks import Pick, mixed, model_picks, random_picks
 from labelwarp.errors import counted
-from labelwarp.fitting.doubts import Verdicts, judge_labels
-from labelwarp.fitting.evidence import UNLABELLED
-from labelwarp.fitting.head import Head
-from labelwarp.fitting.picks import Pick, mixed, model_picks, quick_head, random_picks
+from labelwarp.heads.data import UNLABELLED
+from labelwarp.heads.prototype.estimator import PrototypeEstimator
+from labelwarp.heads.prototype.head import PrototypeHead
 from labelwarp.images.decode import Source
 from labelwarp.model_file import Guess
 from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, CHECKED, OUTSIDE, SKIPPED
+from labelwarp.steps.embedding import Embedded
 
 _GUESSES = 5
 _TORN = 0.25  # a runner-up with this share of the best guess's probability is worth naming
@@ -54,8 +55,9 @@ class Adviser:
     seed: int = 0
 
     @cached_property
-    def head(self) -> Head:
-        return quick_head(self.embedded.evidence)
+    def head(self) -> PrototypeHead:
+        """One fit with the default settings, without holding any label out."""
+        return PrototypeEstimator.default(self.embedded.data).fit(self.embedded.data)
 
     @cached_property
     def lots(self) -> np.ndarray:
@@ -67,24 +69,24 @@ class Adviser:
     @cached_property
     def known_classes(self) -> np.ndarray:
         """Those of which a label or a name says anything."""
-        evidence = self.embedded.evidence
-        return np.flatnonzero((evidence.shots > 0) | bool(evidence.texts))
+        data = self.embedded.data
+        return np.flatnonzero((data.shots > 0) | bool(data.texts))
 
     def picks(self, count: int, asked: Sequence[int] = ()) -> tuple[list[Pick], list[Pick]]:
         """Up to `count` by the model, and the random ones. A file's copies come last."""
-        evidence, digests = self.embedded.evidence, self.embedded.digests
+        data, digests = self.embedded.data, self.embedded.digests
         first = {digest: row for row, digest in reversed(list(enumerate(digests)))}
-        first |= {digests[row]: int(row) for row in np.flatnonzero(evidence.labels >= 0)}
-        is_open = (evidence.labels == UNLABELLED) & ~self._in_state(SKIPPED)
+        first |= {digests[row]: int(row) for row in np.flatnonzero(data.labels >= 0)}
+        is_open = (data.labels == UNLABELLED) & ~self._in_state(SKIPPED)
         if (distinct := is_open & np.isin(np.arange(len(digests)), list(first.values()))).any():
             is_open = distinct
         seen = [*asked, *np.flatnonzero(self._in_state(OUTSIDE))]
-        by_model = model_picks(evidence, self.head, self.lots, is_open, count, seen)
+        by_model = model_picks(data, self.head, self.lots, is_open, count, seen)
         return by_model, random_picks(self.lots, is_open, count)
 
     def suggestions(self, count: int) -> list[Suggestion]:
-        evidence = self.embedded.evidence
-        order = mixed(*self.picks(count), int(np.sum(evidence.labels >= 0)), len(evidence.classes))
+        data = self.embedded.data
+        order = mixed(*self.picks(count), int(np.sum(data.labels >= 0)), len(data.classes))
         return [self.explained(pick) for pick in islice(order, count)]
 
     def explained(self, pick: Pick) -> Suggestion:
@@ -92,25 +94,25 @@ class Adviser:
         if pick.stands_for is None:
             return Suggestion(image, pick.row, AT_RANDOM, guesses, _AT_RANDOM)
         why = "No labelled photo is much like it."
-        if not self.embedded.evidence.shots.any():
+        if not self.embedded.data.shots.any():
             why = "With the other picks, it covers the photos best."
         elif (others := pick.stands_for - 1) > 0:
             why = f"It is closer than any labelled photo to {counted(others, 'other photo')}."
         if len(guesses) > 1 and guesses[1].probability > _TORN * guesses[0].probability:
             why += f" The model is torn between {guesses[0].label} and {guesses[1].label}."
-        elif guesses and not self.embedded.evidence.shots[self._number(guesses[0].label)]:
+        elif guesses and not self.embedded.data.shots[self._number(guesses[0].label)]:
             why += f" It may be the first {guesses[0].label}."
         return Suggestion(image, pick.row, BY_MODEL, guesses, why)
 
     def guesses(self, row: int) -> tuple[Guess, ...]:
-        evidence, known = self.embedded.evidence, self.known_classes
-        probabilities = self.head.probabilities(evidence.features[[row]])[0]
+        data, known = self.embedded.data, self.known_classes
+        probabilities = self.head.probabilities(data.features[[row]])[0]
         best = known[np.argsort(-probabilities[known], kind="stable")[:_GUESSES]]
-        return tuple(Guess(evidence.classes.names[each], float(probabilities[each])) for each in best)
+        return tuple(Guess(data.classes.names[each], float(probabilities[each])) for each in best)
 
     def doubts(self, count: int | None = None) -> list[Doubt]:
         """Worst first. Without `count`, the labels that have a serious rival."""
-        dataset, verdicts = self.embedded.dataset, judge_labels(self.embedded.evidence, self.seed)
+        dataset, verdicts = self.embedded.dataset, judge_labels(self.embedded.data, self.seed)
         unchecked = ~self._in_state(CHECKED)[verdicts.rows]
         verdicts = Verdicts(*(column[unchecked] for column in verdicts))
         if count is None:

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from labelwarp.advice.adviser import Adviser, Doubt, Suggestion
-from labelwarp.encoders.catalogue import find_encoders
-from labelwarp.encoders.dataset import Embedded, embed_dataset
+from labelwarp.advice.picks import MOST_PICKS
 from labelwarp.encoders.features import Progress
 from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
-from labelwarp.fitting.picks import MOST_PICKS
 from labelwarp.readers.dataset import Dataset, read_dataset
 from labelwarp.readers.listing import Images
 from labelwarp.readers.notes import log_notes
 from labelwarp.readers.options import ReadOptions, read_options
+from labelwarp.steps.embedding import Embedded, embed_dataset
 
 __all__ = ["Doubt", "Suggestion", "doubts", "suggest"]
 
@@ -75,14 +74,7 @@ def with_every_leaf(known: Mapping[str, Any]) -> dict[str, Any]:
 def embed_for_advice(
     dataset: Dataset, reading: ReadOptions, options: FitOptions, progress: Progress | None = None
 ) -> Embedded:
-    return embed_dataset(
-        dataset,
-        find_encoders(options.encoders),
-        options.compute,
-        use_names=options.use_names,
-        skip_damaged=reading.skip_damaged,
-        progress=progress,
-    )
+    return embed_dataset(dataset, options, reading.skip_damaged, progress)
 
 
 def _sorted(inputs: dict[str, Any]) -> tuple[dict[str, Any], ReadOptions, FitOptions]:

@@ -97,10 +97,10 @@ def by_default(context: typer.Context) -> None:
 @app.command()
 def show() -> None:
     """List what the cache holds."""
-    from labelwarp.encoders.cache import cache_folder, holdings
+    from labelwarp.encoders.cache import cache_folder, cache_statistics
 
-    found = sorted(holdings(), key=lambda holding: (holding.recipe["holds"], holding.recipe["encoder"]))
-    print_line(f"{cache_folder()}: {sum(holding.size for holding in found) / 1e6:,.1f} MB")
+    found = sorted(cache_statistics(), key=lambda each: (each.recipe["holds"], each.recipe["encoder"]))
+    print_line(f"{cache_folder()}: {sum(each.size for each in found) / 1e6:,.1f} MB")
     for recipe, entries, size in found:
         holds = _WHOLE_THINGS.get(recipe["holds"], f"{entries:,} {recipe['holds']}")
         source = f" in {recipe['precision']}: {recipe['encoder']}" if "precision" in recipe else " of files"

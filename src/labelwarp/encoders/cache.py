@@ -1,6 +1,6 @@
 """Features on disk, by the content of what was encoded.
 
-A shelf holds the features of one recipe: an encoder, its preprocessing and its precision. Each batch is a
+A namespace holds the features of one recipe: an encoder, its preprocessing and its precision. Each batch is a
 file of its own, written atomically and never changed, so a kill or a second writer needs no lock.
 """
 
@@ -35,7 +35,7 @@ def cache_folder() -> Path:
     return root / f"features-v{FORMAT_VERSION}"
 
 
-class Shelf:
+class Namespace:
     def __init__(self, recipe: Mapping[str, Any], title: str) -> None:
         """`title` names the encoder to the user, and is no part of the key."""
         self._note = {**recipe, "encoder": title}
@@ -44,7 +44,7 @@ class Shelf:
         )
 
     def find(self, digests: Sequence[bytes]) -> dict[bytes, np.ndarray]:
-        """The features (d,) of those digests that the shelf has."""
+        """The features (d,) of those digests that the namespace has."""
         wanted, found = set(digests), {}
         seen: set[Path] = set()
         # Another process may merge files meanwhile; the merged one is there before its parts go.
@@ -75,17 +75,23 @@ class Shelf:
         return self.folder
 
 
-class Holding(NamedTuple):
+class CacheStatistics(NamedTuple):
     recipe: dict[str, Any]
     entries: int
     size: int  # bytes
 
 
-def holdings() -> Iterator[Holding]:
+def namespaces() -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Each namespace's folder and recipe."""
     for note in sorted(cache_folder().glob(f"*/{_RECIPE}")):
-        entries = len({digest for file in note.parent.glob(_BATCHES) for digest in _read(file)})
-        with suppress(ValueError):  # a damaged note spoils no features
-            yield Holding(read_json(note), entries, sum(map(_size, note.parent.rglob("*.*"))))
+        with suppress(ValueError, FileNotFoundError):  # a damaged note spoils no features
+            yield note.parent, read_json(note)
+
+
+def cache_statistics() -> Iterator[CacheStatistics]:
+    for folder, recipe in namespaces():
+        entries = len({digest for file in folder.glob(_BATCHES) for digest in _read(file)})
+        yield CacheStatistics(recipe, entries, sum(map(_size, folder.rglob("*.*"))))
 
 
 def clear_cache() -> None:

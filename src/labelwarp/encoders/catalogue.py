@@ -62,7 +62,7 @@ def find_encoder(name: str) -> Encoder:
     """`name` is a folder, a timm model, or `owner/model` on the hub, perhaps with `@revision`."""
     if Path(name).is_dir():
         folder, repository = Path(name).resolve(), None
-        name, revision = printable(folder.name), _folder_hash(folder)
+        name, revision = printable(folder.name), folder_hash(folder)
     else:
         name, _, wanted = name.partition("@")
         name = repository = name if "/" in name else _timm_repository(name)
@@ -139,7 +139,7 @@ def _input_size(processor: dict[str, Any], config: dict[str, Any]) -> int:
     return int(size or config["image_size"])
 
 
-def _folder_hash(folder: Path) -> str:
+def folder_hash(folder: Path) -> str:
     whole = hashlib.sha256()
     for path in sorted(path for path in folder.iterdir() if path.is_file() and path.name[0] != "."):
         with path.open("rb") as file:

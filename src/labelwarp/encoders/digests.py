@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from labelwarp.encoders.cache import Shelf
+from labelwarp.encoders.cache import Namespace
 from labelwarp.images.decode import Source
 from labelwarp.images.digest import content_digest, unreadable_digest
-from labelwarp.threads import side_by_side
+from labelwarp.threads import thread_map
 
 _COARSEST_CLOCK = 2.0  # seconds, on FAT: a younger file could change again and keep its times
 _AT_ONCE, _READERS = 2000, 4
@@ -19,8 +19,8 @@ _AT_ONCE, _READERS = 2000, 4
 
 def content_digests(images: Sequence[Source]) -> list[bytes]:
     stamps = [_stamp(image) if isinstance(image, Path) else None for image in images]
-    shelf = Shelf({"holds": "digests"}, "")
-    known = shelf.find([stamp for stamp in stamps if stamp])
+    namespace = Namespace({"holds": "digests"}, "")
+    known = namespace.find([stamp for stamp in stamps if stamp])
 
     def digests(start: int) -> list[bytes]:
         found, fresh = [], {}
@@ -32,12 +32,12 @@ def content_digests(images: Sequence[Source]) -> list[bytes]:
                 fresh[stamp] = np.frombuffer(found[-1], np.uint8)
         if fresh:
             with suppress(OSError):  # a cache that is only read still serves
-                shelf.add(fresh)
+                namespace.add(fresh)
         return found
 
-    parts = list(side_by_side(digests, range(0, len(images), _AT_ONCE), _READERS))
+    parts = list(thread_map(digests, range(0, len(images), _AT_ONCE), _READERS))
     with suppress(OSError):
-        shelf.merge_small_files()
+        namespace.merge_small_files()
     return [digest for part in parts for digest in part]
 
 

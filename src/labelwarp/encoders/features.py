@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from tqdm import tqdm
 
-from labelwarp.encoders.cache import Shelf
+from labelwarp.encoders.cache import Namespace
 from labelwarp.encoders.catalogue import Encoder, find_encoders
 from labelwarp.encoders.compute import Compute
 from labelwarp.encoders.digests import content_digests
@@ -19,7 +19,7 @@ from labelwarp.images.decode import Preprocessing, Source, decode_each, find_whi
 from labelwarp.readers.damaged import undecodable
 from labelwarp.readers.find import Pictures, find_sources
 from labelwarp.readers.options import Location
-from labelwarp.threads import side_by_side
+from labelwarp.threads import thread_map
 
 T = TypeVar("T")
 
@@ -51,11 +51,11 @@ class ImageFeatures:
         self._images, self._encoders = images, encoders
         self._preprocessing, self._compute = preprocessing, compute
         self._digests = content_digests(images)
-        self._shelves = [
-            _shelf("images", encoder, compute.of_images, preprocessing=asdict(preprocessing))
+        self._namespaces = [
+            _namespace("images", encoder, compute.of_images, preprocessing=asdict(preprocessing))
             for encoder in encoders
         ]
-        self._known = [shelf.find(self._digests) for shelf in self._shelves]
+        self._known = [namespace.find(self._digests) for namespace in self._namespaces]
 
     def missing(self) -> list[int]:
         """The rows that some encoder has not seen."""
@@ -94,7 +94,7 @@ class ImageFeatures:
 
         decoded = zip(images, decode_each(list(images.values()), self._preprocessing), strict=True)
         size, threads = pace_of(self._compute)
-        encoded = side_by_side(encode, batches(decoded, size), threads)
+        encoded = thread_map(encode, batches(decoded, size), threads)
         return (image for batch in encoded for image in batch.items())
 
     def _store(
@@ -110,12 +110,12 @@ class ImageFeatures:
                 bar.update(len(batch))
                 if progress:
                     progress(min(files * together, count), count)
-                for number, shelf in enumerate(self._shelves):
+                for number, namespace in enumerate(self._namespaces):
                     if rows := {digest: found[number] for digest, found in batch if number in found}:
                         self._known[number].update(rows)
-                        shelf.add(rows)
+                        namespace.add(rows)
                     if files % _FILES_BETWEEN_MERGES == 0 or files * together >= count:
-                        shelf.merge_small_files()
+                        namespace.merge_small_files()
 
 
 def preprocessing_for(encoders: Sequence[Encoder], white: int | None) -> Preprocessing:
@@ -151,8 +151,8 @@ def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.
     """(n, d), with rows of length one."""
     texts = [text.encode(errors="replace").decode() for text in texts]  # a folder's name may not be UTF-8
     digests = [hashlib.sha256(text.encode()).digest() for text in texts]
-    shelf = _shelf("texts", encoder, compute.of_torch)
-    known = shelf.find(digests)
+    namespace = _namespace("texts", encoder, compute.of_torch)
+    known = namespace.find(digests)
     if fresh := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}:
         from labelwarp.encoders.towers import text_tower
 
@@ -162,15 +162,15 @@ def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.
                 known.update(
                     rows := dict(zip(batch, tower([fresh[digest] for digest in batch]), strict=True))
                 )
-                shelf.add(rows)
+                namespace.add(rows)
                 bar.update(len(batch))
-        shelf.merge_small_files()
+        namespace.merge_small_files()
     return np.stack([known[digest] for digest in digests])
 
 
-def _shelf(holds: str, encoder: Encoder, precision: str, **recipe: Any) -> Shelf:
+def _namespace(holds: str, encoder: Encoder, precision: str, **recipe: Any) -> Namespace:
     identity = {"encoder": encoder.origin, "revision": encoder.revision, "precision": precision}
-    return Shelf({"holds": holds, **identity, **recipe}, encoder.name)
+    return Namespace({"holds": holds, **identity, **recipe}, encoder.name)
 
 
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:

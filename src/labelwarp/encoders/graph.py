@@ -9,7 +9,7 @@ import onnx
 import onnx.compose
 from onnx import TensorProto, helper
 
-from labelwarp.encoders.cache import Shelf
+from labelwarp.encoders.cache import Namespace
 from labelwarp.encoders.catalogue import Encoder, require_exportable
 from labelwarp.files import write_bytes
 from labelwarp.images.decode import Preprocessing
@@ -41,23 +41,25 @@ def encoder_graph(
 def tower_graph(encoder: Encoder, size: int, precision: str) -> bytes:
     """From `images` to one output. No other name in it occurs in another encoder's graph."""
     identity = {"encoder": encoder.origin, "revision": encoder.revision, "precision": precision}
-    shelf = Shelf(
+    namespace = Namespace(
         {"holds": "graph", **identity, "size": size, "labelwarp": version("labelwarp")}, encoder.name
     )
-    if content := _stored(shelf):
+    if content := _stored(namespace):
         return content
     require_exportable([encoder])
-    with exclusive(shelf.prepared() / ".lock", f"converting {encoder.name} to ONNX"):
-        if not (content := _stored(shelf)):
+    with exclusive(namespace.prepared() / ".lock", f"converting {encoder.name} to ONNX"):
+        if not (content := _stored(namespace)):
             log.info("Converting %s to ONNX, once.", encoder.name)
-            content = _converted(encoder, size, precision, f"{shelf.folder.name[:8]}/").SerializeToString()
-            write_bytes(shelf.folder / f"{zlib.crc32(content):08x}.onnx", content)
+            content = _converted(
+                encoder, size, precision, f"{namespace.folder.name[:8]}/"
+            ).SerializeToString()
+            write_bytes(namespace.folder / f"{zlib.crc32(content):08x}.onnx", content)
     return content
 
 
-def _stored(shelf: Shelf) -> bytes | None:
+def _stored(namespace: Namespace) -> bytes | None:
     """A file is named by its checksum, so a damaged one is passed over and written again."""
-    for file in shelf.folder.glob("[!.]*.onnx"):
+    for file in namespace.folder.glob("[!.]*.onnx"):
         if f"{zlib.crc32(content := file.read_bytes()):08x}" == file.stem:
             return content
     return None

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 from labelwarp.errors import LabelwarpError
 from labelwarp.images import depth
 from labelwarp.images.opening import load, opened
-from labelwarp.threads import side_by_side, usable_cores
+from labelwarp.threads import thread_map, usable_cores
 
 T = TypeVar("T")
 
@@ -161,7 +161,7 @@ def _each(work: Callable[[Source], T], sources: Sequence[Source]) -> Iterator[T 
         return [outcome(position) for position in range(start, min(start + _IMAGES_PER_JOB, len(sources)))]
 
     # Threads suffice: Pillow releases the interpreter lock while it decodes and resizes.
-    for outcomes in side_by_side(job, range(0, len(sources), _IMAGES_PER_JOB), min(usable_cores(), 16)):
+    for outcomes in thread_map(job, range(0, len(sources), _IMAGES_PER_JOB), min(usable_cores(), 16)):
         yield from outcomes
 
 

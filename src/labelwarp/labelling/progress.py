@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.fitting.estimate import estimate_accuracy
-from labelwarp.fitting.evidence import UNLABELLED
-from labelwarp.fitting.folds import make_folds
-from labelwarp.fitting.training import Settings
-from labelwarp.fitting.trials import hold_out, train_folds
+from labelwarp.heads.data import UNLABELLED
+from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.labelling.view import Json, View
 from labelwarp.readers.answers.journal import Point
+from labelwarp.validation.cross_validation import CrossValidation
+from labelwarp.validation.folds import make_folds
+from labelwarp.validation.ranges import estimate_accuracy
 
 _WEAKEST, _MOST_DOUBTS = 10, 200
 _CONFIDENCE_IN_LABELS = 2  # the model's own confidence counts as this many tested labels
@@ -28,10 +28,10 @@ def progress_of(view: View) -> Progress:
     evidence, point = view.evidence, None
     tested, right = np.zeros((2, len(evidence.classes)))
     if (folds := make_folds(evidence, view.adviser.seed)) is not None and folds.informative:
-        trial = hold_out(evidence, folds, train_folds(evidence, folds, "symmetric"), Settings.usual(evidence))
+        trial = CrossValidation(evidence, folds).predict(PrototypeEstimator.default(evidence))
         np.add.at(tested, folds.truth, 1)
         np.add.at(right, folds.truth, trial.right)
-        if estimate := estimate_accuracy(trial.right, folds, evidence.drift):
+        if estimate := estimate_accuracy(trial.right, folds, view.adviser.embedded.drift):
             point = Point(int(np.sum(evidence.labels >= 0)), estimate.low, estimate.high)
     doubts = [view.review(doubt) for doubt in view.adviser.doubts()[:_MOST_DOUBTS]]
     return Progress(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts)

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 
+from labelwarp.advice.picks import Pick, mixed
 from labelwarp.errors import LabelwarpError, listed
-from labelwarp.fitting.picks import Pick, mixed
 from labelwarp.labelling.choices import Choice, new_label
 from labelwarp.labelling.learner import Learner
 from labelwarp.labelling.store import LiveStore

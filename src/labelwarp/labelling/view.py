@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from labelwarp.advice.adviser import Adviser, Doubt
-from labelwarp.fitting.evidence import UNLABELLED
-from labelwarp.fitting.picks import Pick, is_reserved
-from labelwarp.fitting.vectors import chunks
+from labelwarp.advice.picks import Pick, is_reserved
+from labelwarp.heads.data import UNLABELLED
 from labelwarp.labelling.choices import choices_of
 from labelwarp.readers.answers.moves import content_of, short
 from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, MISTYPED, NEW_CLASS
-from labelwarp.rows import rows_by_class
+from labelwarp.rows import chunks, rows_by_class
 
 Json = dict[str, Any]
 
@@ -38,7 +37,7 @@ class View:
         self.adviser, self.dataset, self.evidence = (
             adviser,
             adviser.embedded.dataset,
-            adviser.embedded.evidence,
+            adviser.embedded.data,
         )
         self.keys = list(map(key_of, self.dataset.images))
         self._digests = list(map(short, adviser.embedded.digests))

@@ -13,8 +13,6 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.fitting.decision import DEFAULT_THRESHOLD, Rule
-from labelwarp.fitting.scores import Estimate, Evaluation, evaluate
 from labelwarp.images.decode import Damaged, Source, decode_each, find_white, name_of, refuse_damaged
 from labelwarp.images.digest import fingerprint
 from labelwarp.model_file import metadata
@@ -24,6 +22,7 @@ from labelwarp.model_file.runtime import UnreadableModelError, open_session, pro
 from labelwarp.model_file.saving import save_model
 from labelwarp.readers.find import Pictures, find_sources
 from labelwarp.readers.options import Location, read_options
+from labelwarp.validation.decision import DEFAULT_THRESHOLD, DecisionRule, Estimate, Evaluation, evaluate
 
 if TYPE_CHECKING:
     from labelwarp.readers.dataset import Dataset
@@ -137,10 +136,10 @@ class Classifier:
             raise LabelwarpError(f"top_k is {top_k}; it must be 1 or more.")
         images, distances = find_sources(paths), self._distances() if least_risk else None
 
-        def prediction(image: Path, probabilities: np.ndarray, familiarity: np.ndarray) -> Prediction:
+        def prediction(image: Path, probabilities: np.ndarray, in_distribution: np.ndarray) -> Prediction:
             masses = rule.masses(probabilities[None])
             top = likeliest(probabilities, self.classes, top_k, distances)
-            unlike = bool(rule.is_unlike(familiarity))
+            unlike = bool(rule.is_unlike(in_distribution))
             decision = int(self._decisions(rule, masses)[0])
             name = rule.answers[decision]
             answer = None if name is None else Guess(name, min(float(masses[0, decision]), 1.0))
@@ -177,10 +176,13 @@ class Classifier:
         outcomes = self._run(exam.images, "probabilities", "familiarity", white=white)
         answers = []
         for row in tqdm(outcomes, "Scoring", len(exam.images), unit=" images", delay=2, mininterval=1):
-            ((probabilities, familiarity),) = refuse_damaged([row])
+            ((probabilities, in_distribution),) = refuse_damaged([row])
             decision = self._decisions(rule, rule.masses(probabilities[None]))[0]
             answers.append(
-                (probabilities.argmax(), len(rule.answers) - 1 if rule.is_unlike(familiarity) else decision)
+                (
+                    probabilities.argmax(),
+                    len(rule.answers) - 1 if rule.is_unlike(in_distribution) else decision,
+                )
             )
         best, decisions = np.array(answers).T
         return replace(evaluate(rule, best, decisions, exam.truth), notes=tuple(exam.notes))
@@ -267,7 +269,7 @@ class Classifier:
     def _is_version_1(self) -> bool:
         return bool(self._description["format_version"] == 1)
 
-    def _rule_for(self, confidence: float | None) -> Rule:
+    def _rule_for(self, confidence: float | None) -> DecisionRule:
         self._require_classes()
         if confidence is None or confidence is _OF_THE_FILE:
             return self._rule
@@ -275,7 +277,7 @@ class Classifier:
             raise LabelwarpError(f"confidence is {confidence}; it must be from 0 to 1.")
         return replace(self._rule, threshold=confidence)
 
-    def _decisions(self, rule: Rule, masses: np.ndarray) -> np.ndarray:
+    def _decisions(self, rule: DecisionRule, masses: np.ndarray) -> np.ndarray:
         """Where nothing is likely enough, version 1 answers with the likeliest class."""
         decisions = rule.decide(masses)
         unsure = self._is_version_1 & (decisions == len(rule.answers) - 1)

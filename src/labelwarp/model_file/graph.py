@@ -1,4 +1,4 @@
-"""Joining an encoder and a head into one ONNX model, and taking that model apart again."""
+"""Joining an encoder, a head and the decision rule into one ONNX model, and checking the result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,16 +9,14 @@ import onnx
 from onnx import TensorProto, helper
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.fitting.decision import Rule
-from labelwarp.fitting.head import Head
-from labelwarp.fitting.vectors import SHORTEST
-from labelwarp.model_file import metadata, warp_graph
-from labelwarp.model_file.nodes import Part
-from labelwarp.model_file.warp_graph import CENTRED, WARPED, WarpGraph
+from labelwarp.heads.base import Head
+from labelwarp.model_file import metadata
+from labelwarp.model_file.nodes import Part, rows_model
+from labelwarp.model_file.runtime import open_session
 from labelwarp.taxonomy import Taxonomy
+from labelwarp.validation.decision import DecisionRule
 
-PREFIX = "labelwarp.head/"
-_COUNTS_KEY = "labelwarp.counts"
+_TOLERANCE = 2e-3  # of a probability: a large logit scale magnifies rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +24,7 @@ class Model:
     """All that follows the encoder."""
 
     head: Head
-    rule: Rule
+    rule: DecisionRule
     taxonomy: Taxonomy | None
     nodes: tuple[str | None, ...]
     """Each class's place in the taxonomy, if it has one."""
@@ -41,102 +39,60 @@ def attach(encoder: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     graph, head = encoder.graph, model.head
     features = onnx.ValueInfoProto()
     features.CopyFrom(next(output for output in graph.output if output.name == "features"))
-    batch, width = features.type.tensor_type.shape.dim
-    if width.dim_value not in (0, len(head.centre)):
-        raise LabelwarpError(
-            f"The encoder gives {width.dim_value} features; the head takes {len(head.centre)}."
-        )
-    warp = WarpGraph.of(head.metric, len(head.centre))
-    for prefix in (PREFIX, warp_graph.PREFIX):
-        Part(graph, prefix).remove()
-
-    part = _Rows(graph)
-    scaled = part.apply(
-        "Mul", "features", part.constant("scales", np.broadcast_to(model.scales, head.centre.shape))
-    )
-    centre, means = part.constant("centre", head.centre), part.constant("means", head.means)
-    part.apply("Sub", scaled, centre, output=CENTRED)
-    warp.append_to(graph)
-    part.apply("Softmax", _logits(part, head, scaled, means), output="probabilities", axis=1)
-    cosines = part.apply("Gemm", part.unit(scaled), part.unit(part.apply("Add", means, centre)), transB=1)
-    part.apply("ReduceMax", cosines, part.columns, output="familiarity", keepdims=0)
+    batch, part = features.type.tensor_type.shape.dim[0], Part(graph)
+    part.remove()
+    part.part("warp").remove()
+    scaled = part.apply("Mul", "features", part.constant("scales", model.scales))
+    logits, in_distribution = head.write(part, scaled)
+    part.apply("Softmax", logits, output="probabilities", axis=1)
+    part.apply("Identity", in_distribution, output="familiarity")
     _decide(part, model.rule)
 
     def port(name: str, kind: int, *shape: int) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, kind, [batch.dim_param or None, *shape])
 
     del graph.output[:]
-    graph.output.extend([port("probabilities", TensorProto.FLOAT, len(head.means)), features])
+    graph.output.extend([port("probabilities", TensorProto.FLOAT, len(model.rule.classes)), features])
     graph.output.extend([port("familiarity", TensorProto.FLOAT), port("decision", TensorProto.INT64)])
     graph.output.append(port("decision_probability", TensorProto.FLOAT))
     metadata.describe_classifier(encoder, model.rule, model.about)
     metadata.write_taxonomy(encoder, model.taxonomy, model.nodes)
-    metadata.set_property(encoder, _COUNTS_KEY, head.counts.astype(float).round(3).tolist())
+    for key, content in head.metadata().items():
+        metadata.set_property(encoder, f"labelwarp.{key}", content)
     return encoder
 
 
-def read_model(classifier: onnx.ModelProto) -> Model:
-    """What `attach` was given, without what the fit said of itself."""
-    part, properties = Part(classifier.graph, PREFIX), metadata.properties_of(classifier)
-    centre = part.read("centre")
-    head = Head(
-        centre=centre,
-        metric=WarpGraph.inside(classifier.graph, len(centre)),
-        means=part.read("means"),
-        counts=np.array(metadata.read_property(properties, _COUNTS_KEY)),
-        flatness=float(part.read("flatness")),
-        sharpness=float(part.read("sharpness")),
-        linear=part.read("linear"),
-        bias=part.read("bias"),
-        log_prior=part.read("log_prior"),
-        added=part.read("added") > 0 if part.has("added") else np.zeros(len(part.read("bias")), bool),
+def head_graph(model: Model, width: int) -> bytes:
+    """The model without an encoder: its input is `features` (N, width)."""
+    graph = rows_model("features", "features", width)
+    metadata.describe_encoder(graph)
+    return attach(graph, model).SerializeToString()
+
+
+def check_head(model: Model, features: np.ndarray) -> None:
+    """Refuse a graph that does not answer an encoder's `features` (n, d) as the fitted model does."""
+    found, in_distribution, decisions = open_session(head_graph(model, features.shape[1]), "cpu").run(
+        ["probabilities", "familiarity", "decision"], {"features": features}
     )
-    rule = metadata.rule_of(metadata.read_description(properties, "The classifier"))
-    return Model(head, rule, *metadata.read_taxonomy(properties), part.read("scales"))
-
-
-class _Rows(Part):
-    def __init__(self, graph: onnx.GraphProto) -> None:
-        super().__init__(graph, PREFIX)
-        self.shortest, self.columns = (
-            self.constant("shortest", SHORTEST),
-            self.constant("columns", [1], np.int64),
-        )
-
-    def unit(self, rows: str) -> str:
-        return self.apply(
-            "Div", rows, self.apply("Max", self.apply("ReduceL2", rows, self.columns), self.shortest)
+    scaled = (features * model.scales).astype(np.float32)
+    error = max(
+        np.abs(found - model.head.probabilities(scaled)).max(),
+        np.abs(in_distribution - model.head.in_distribution(scaled)).max(),
+    )
+    masses = model.rule.masses(found)
+    on_the_edge = (np.abs(masses[:, :-1] - model.rule.threshold) < 1e-5).any(axis=1)
+    if (
+        not error <= _TOLERANCE
+        or ((decisions != model.rule.decide(masses, in_distribution)) & ~on_the_edge).any()
+    ):
+        raise LabelwarpError(
+            f"ONNX Runtime does not answer as the fitted model does (probabilities differ by {error:.1e}). "
+            "No model was written. Try another version of ONNX Runtime."
         )
 
 
-def _logits(part: _Rows, head: Head, scaled: str, means: str) -> str:
-    """As `Head.logits`."""
-    apply, flatness = part.apply, part.constant("flatness", head.flatness)
-    squared = apply("Add", apply("ReduceSum", apply("Mul", WARPED, CENTRED), part.columns), flatness)
-    lengths = apply(
-        "Mul",
-        apply("Sqrt", apply("Max", squared, part.shortest)),
-        part.constant("lengths", head.mean_lengths),
-    )
-    cosines = apply("Div", apply("Gemm", WARPED, means, flatness, transB=1), lengths)
-    looks = apply("Mul", cosines, part.constant("sharpness", head.sharpness))
-    looks = apply("Add", looks, part.constant("log_prior", head.log_prior))
-    linear = apply(
-        "Gemm", scaled, part.constant("linear", head.linear), part.constant("bias", head.bias), transB=1
-    )
-    logits = apply("Add", looks, linear)
-    if head.added.all() or not head.added.any():
-        return logits
-    fitted = part.constant("fitted", np.flatnonzero(~head.added), np.int64)
-    totals = [
-        apply("ReduceLogSumExp", apply("Gather", each, fitted, axis=1), part.columns)
-        for each in (logits, looks)
-    ]
-    return apply("Add", logits, apply("Mul", apply("Sub", *totals), part.constant("added", head.added)))
-
-
-def _decide(part: _Rows, rule: Rule) -> None:
-    """As `Rule.decide`. A group's probability is a difference of running sums, so no matrix is stored."""
+def _decide(part: Part, rule: DecisionRule) -> None:
+    """As `DecisionRule.decide`. Running sums give the groups' probabilities without a matrix."""
     apply, masses = part.apply, "probabilities"
     if rule.groups:
         members = part.constant("members", np.concatenate([[0], *rule.groups.values()]), np.int64)
@@ -161,8 +117,8 @@ def _decide(part: _Rows, rule: Rule) -> None:
     reached = apply("GreaterOrEqual", masses, part.constant("threshold", rule.threshold))
     best = apply("Where", reached, merits, part.constant("never", -len(rule.answers)))
     decision = apply("ArgMax", best, axis=1, keepdims=0)
-    if rule.unlike_below is not None:
-        unlike = apply("Less", "familiarity", part.constant("unlike_below", rule.unlike_below))
+    if rule.ood_threshold is not None:
+        unlike = apply("Less", "familiarity", part.constant("unlike_below", rule.ood_threshold))
         decision = apply("Where", unlike, part.constant("unknown", len(rule.answers) - 1, np.int64), decision)
     apply("Identity", decision, output="decision")
     chosen = apply("GatherElements", masses, apply("Unsqueeze", decision, part.columns), axis=1)

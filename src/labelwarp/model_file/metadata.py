@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from labelwarp.errors import LabelwarpError, require_known_version
-from labelwarp.fitting.decision import DEFAULT_THRESHOLD, Rule
 from labelwarp.images.decode import Preprocessing, describe_preprocessing
+from labelwarp.validation.decision import DEFAULT_THRESHOLD, DecisionRule
 
 if TYPE_CHECKING:
     import onnx
 
     from labelwarp.taxonomy import Taxonomy
 
-FORMAT_VERSION = 2
+FORMAT_VERSION, OPSET = 2, 20
 DESCRIPTION_KEY = "labelwarp"
 # A key of its own, which plain prediction does not have to parse.
 _TAXONOMY_KEY = "labelwarp.taxonomy"
@@ -35,7 +35,7 @@ def describe_encoder(
     set_property(model, DESCRIPTION_KEY, description | {"format_version": FORMAT_VERSION})
 
 
-def describe_classifier(model: onnx.ModelProto, rule: Rule, about: Mapping[str, Any]) -> None:
+def describe_classifier(model: onnx.ModelProto, rule: DecisionRule, about: Mapping[str, Any]) -> None:
     """Extend an encoder's description. `about` replaces what an earlier fit said of itself."""
     description = read_description(properties_of(model), "The encoder") | {
         "format_version": FORMAT_VERSION,
@@ -44,7 +44,7 @@ def describe_classifier(model: onnx.ModelProto, rule: Rule, about: Mapping[str, 
         "groups": {name: [*map(int, members)] for name, members in rule.groups.items()},
         "answers": rule.answers,
         "threshold": rule.threshold,
-        "unlike_below": rule.unlike_below,
+        "unlike_below": rule.ood_threshold,
         "fit": dict(about),
     }
     set_property(model, DESCRIPTION_KEY, description)
@@ -77,9 +77,9 @@ def preprocessing_of(description: Mapping[str, Any]) -> Preprocessing:
     return Preprocessing(description["size"], recipe["version"], recipe.get("white"))
 
 
-def rule_of(description: Mapping[str, Any]) -> Rule:
+def rule_of(description: Mapping[str, Any]) -> DecisionRule:
     """Of an encoder, one without classes. Files of version 1 state no threshold."""
-    return Rule(
+    return DecisionRule(
         tuple(description.get("classes", ())),
         description.get("groups", {}),
         description.get("threshold", DEFAULT_THRESHOLD),

@@ -9,14 +9,20 @@ import numpy as np
 import onnx
 
 from labelwarp.errors import LabelwarpError, listed, suggestion
-from labelwarp.fitting.assessment import decision_rule
-from labelwarp.fitting.choice import fit_head
-from labelwarp.fitting.evidence import Evidence
-from labelwarp.fitting.vectors import class_means
-from labelwarp.model_file.graph import Model, attach, read_model
+from labelwarp.heads.base import Graph
+from labelwarp.heads.data import TrainingData
+from labelwarp.heads.prototype.head import PrototypeHead
+from labelwarp.heads.prototype.metric import CENTRED, WARPED, Metric
+from labelwarp.model_file import metadata
+from labelwarp.model_file.graph import Model, attach
+from labelwarp.model_file.nodes import Part, rows_model
+from labelwarp.model_file.runtime import open_session
+from labelwarp.rows import class_means
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import choose_classes
 from labelwarp.taxonomy.groups import back_off_groups
+from labelwarp.validation.assessment import decision_rule
+from labelwarp.validation.selection import fit_head
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +83,42 @@ class Roster(NamedTuple):
         return tuple(names), tuple(nodes), list(rows)
 
 
+class StoredWarp(Metric):
+    """The warp of a model file, which ONNX Runtime computes. So any warp takes new classes without torch."""
+
+    def __init__(self, graph: onnx.GraphProto, width: int) -> None:
+        self._model = rows_model(CENTRED, WARPED, width)
+        Part(self._model.graph, "warp").copy_from(graph)
+        self._session = open_session(self._model.SerializeToString(), "cpu")
+
+    def __call__(self, h: np.ndarray) -> np.ndarray:
+        return self._session.run([WARPED], {CENTRED: h.astype(np.float32)})[0]
+
+    def write(self, graph: Graph) -> None:
+        assert isinstance(graph, Part)
+        graph.copy_from(self._model.graph)
+
+
+def read_head(classifier: onnx.ModelProto) -> PrototypeHead:
+    """Read the prototype head back from its nodes."""
+    part, properties = Part(classifier.graph), metadata.properties_of(classifier)
+    if part.has("scales") and not (part.has("sharpness") and part.read("sharpness")):
+        raise LabelwarpError(TRAINED_TOGETHER)
+    centre, bias = part.read("centre"), part.read("bias")
+    return PrototypeHead(
+        centre=centre,
+        metric=StoredWarp(classifier.graph, len(centre)),
+        means=part.read("means"),
+        counts=np.array(metadata.read_property(properties, "labelwarp.counts")),
+        flatness=float(part.read("flatness")),
+        logit_scale=float(part.read("sharpness")),
+        linear=part.read("linear"),
+        bias=bias,
+        log_prior=part.read("log_prior"),
+        added=part.read("added") > 0 if part.has("added") else np.zeros(len(bias), bool),
+    )
+
+
 def extend(
     classifier: onnx.ModelProto,
     features: np.ndarray,
@@ -84,18 +126,17 @@ def extend(
     add: bool | None,
     about: Mapping[str, Any],
 ) -> onnx.ModelProto:
-    model = read_model(classifier)
-    head, taxonomy = model.head, _with_new_paths(model.taxonomy, labels)
-    if not head.sharpness:
-        raise LabelwarpError(TRAINED_TOGETHER)
+    """Add images with these `features` (n, d) and `labels` to the classifier, in place."""
+    head, properties = read_head(classifier), metadata.properties_of(classifier)
+    rule = metadata.rule_of(metadata.read_description(properties, "The classifier"))
+    (taxonomy, nodes), scales = metadata.read_taxonomy(properties), Part(classifier.graph).read("scales")
+    taxonomy = _with_new_paths(taxonomy, labels)
     if not head.means.any():
         raise LabelwarpError(
             "This classifier has seen no image to compare new ones with. Run `fit` with them."
         )
-    centred = (features * model.scales - head.centre).astype(np.float32)
-    roster = Roster(model.rule.classes, model.nodes, head.means, head.counts).with_images(
-        centred, labels, taxonomy, add
-    )
+    centred = (features * scales - head.centre).astype(np.float32)
+    roster = Roster(rule.classes, nodes, head.means, head.counts).with_images(centred, labels, taxonomy, add)
     new = (0, len(roster.names) - len(head.means))
     # A replaced class starts afresh, as a new one does: its text was weighed against its old mean.
     replaced = (roster.means[: len(head.means)] != head.means).any(axis=1) & (not add)
@@ -108,16 +149,16 @@ def extend(
         log_prior=np.pad(head.log_prior, new),
         added=np.pad(head.added | replaced, new, constant_values=True),
     )
-    rule = replace(model.rule, classes=roster.names, groups=back_off_groups(taxonomy, roster.nodes))
-    return attach(classifier, Model(head, rule, taxonomy, roster.nodes, model.scales, about))
+    rule = replace(rule, classes=roster.names, groups=back_off_groups(taxonomy, roster.nodes))
+    return attach(classifier, Model(head, rule, taxonomy, roster.nodes, scales, about))
 
 
 def fit_on(
     encoder: onnx.ModelProto, features: np.ndarray, labels: Sequence[str], about: Mapping[str, Any]
 ) -> onnx.ModelProto:
-    """The support classes are the only ones."""
+    """Fit a head on an encoder that has none, with the support classes as the only ones."""
     classes = choose_classes(labels, None)
-    fitted = fit_head(Evidence.of(features, labels, classes), "symmetric", compare=False)
+    fitted = fit_head(TrainingData.of(features, labels, classes), "symmetric", compare=False)
     return attach(
         encoder, Model(fitted.head, decision_rule(fitted), None, (None,) * len(classes), about=about)
     )

@@ -11,7 +11,7 @@ from onnxscript.optimizer import optimize
 from torch import Tensor, nn
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.model_file.nodes import OPSET
+from labelwarp.model_file.metadata import OPSET
 
 _LARGEST_FOLDED = 2**24
 

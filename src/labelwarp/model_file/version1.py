@@ -10,12 +10,10 @@ import numpy as np
 import onnx
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.fitting.vectors import unit
 from labelwarp.model_file import metadata
-from labelwarp.model_file.graph import PREFIX
 from labelwarp.model_file.nodes import Part
 from labelwarp.model_file.support import TRAINED_TOGETHER, Roster
-from labelwarp.rows import COMMON
+from labelwarp.rows import COMMON, unit
 from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
 from labelwarp.taxonomy.groups import back_off_groups
 
@@ -25,7 +23,7 @@ _KEY = "labelwarp.prototypes"
 def extend(
     classifier: onnx.ModelProto, features: np.ndarray, labels: Sequence[str], add: bool | None
 ) -> onnx.ModelProto:
-    part, properties = Part(classifier.graph, PREFIX), metadata.properties_of(classifier)
+    part, properties = Part(classifier.graph), metadata.properties_of(classifier)
     if part.has("weight"):
         raise LabelwarpError(TRAINED_TOGETHER)
     description, stored = (

@@ -1,40 +1,36 @@
-"""The main job's five calls, as the stages make them.
+"""The main job's steps, as the stages make them.
 
-Features lie in the user's cache, and a fit from them takes seconds and repeats exactly. So a stage stores
-only a record of its fit, and a later one fits again and checks that it got the same.
+Features lie in the user's cache, so each stage embeds again at no cost. A fit is stored once, and loaded.
 """
 
 import hashlib
 import json
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
-from labelwarp.encoders.compute import Compute
-from labelwarp.encoders.dataset import Embedded, Rounding
 from labelwarp.encoders.digests import content_digests
-from labelwarp.encoders.precision import checked_fit
-from labelwarp.errors import LabelwarpError, require_known_version
-from labelwarp.files import write_bytes, write_json
+from labelwarp.errors import LabelwarpError
+from labelwarp.files import write_json
 from labelwarp.fit_options import FitOptions
-from labelwarp.fitting.assessment import Assessment, assess
-from labelwarp.fitting.choice import Fitted, fit_head
-from labelwarp.fitting.evidence import Evidence
-from labelwarp.fitting.training import Settings as FitSettings
+from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.project.arguments import choices_of, knowledge_of, reading_of
 from labelwarp.project.inputs import is_empty
 from labelwarp.project.layout import CURVES, MODELS, SPLIT
 from labelwarp.readers.dataset import Dataset, read_dataset
 from labelwarp.research.settings import Settings
+from labelwarp.steps.embedding import Embedded, PrecisionCheck, check_dataset, embed_dataset
+from labelwarp.steps.precision import check_precision, too_coarse, with_checks
+from labelwarp.steps.tuning import tune
+from labelwarp.validation.assessment import Assessment, assess
+from labelwarp.validation.selection import Fitted, fit_head
+from labelwarp.validation.stored import load_arrays, load_fitted, save_arrays, save_fitted
 
-FORMAT_VERSION = 1
-_KEY = "labelwarp"
-_BASELINE = MODELS / "baseline.safetensors"
+_BASELINE, _CONTROL, _FINETUNED = (
+    MODELS / f"{name}.safetensors" for name in ("baseline", "control", "finetuned")
+)
 
 
 def read(settings: Settings) -> Dataset:
@@ -64,15 +60,16 @@ def save_split(dataset: Dataset) -> None:
     tested = np.array([part == "test" for part in dataset.parts])
     labelled = np.array([label is not None for label in dataset.labels])
     masks = {"labelled": labelled & ~tested, "unlabelled": ~labelled & ~tested, "test": tested}
-    _save(SPLIT, {name: np.flatnonzero(mask) for name, mask in masks.items()}, {})
+    save_arrays(SPLIT, {name: np.flatnonzero(mask) for name, mask in masks.items()}, {})
 
 
 def embed(settings: Settings, dataset: Dataset, precision: str | None = None) -> Embedded:
+    """Embed and tune, in `precision` if an earlier stage has settled it."""
     options = FitOptions(**choices_of(settings))
-    encoders, compute = options.for_embedding(replace(dataset, notes=()))  # `download` showed the notes
-    chosen = replace(compute, precision=precision or compute.precision)
-    embedded = options.embed(dataset, encoders, chosen, skip_damaged=settings.data.skip_damaged)
-    return replace(embedded, file_precision=compute.of_file)
+    check_dataset(dataset, options)
+    chosen = replace(options, precision=precision or options.precision)
+    embedded = tune(embed_dataset(dataset, chosen, settings.data.skip_damaged), chosen)
+    return replace(embedded, file_precision=options.compute.of_file)
 
 
 def save_baseline(embedded: Embedded) -> None:
@@ -80,81 +77,57 @@ def save_baseline(embedded: Embedded) -> None:
     digests = np.frombuffer(b"".join(embedded.digests), np.uint8).reshape(len(embedded.digests), -1)
     encoders = [{"name": encoder.name, "revision": encoder.revision} for encoder in embedded.encoders]
     description = {"encoders": encoders, "precision": embedded.precision}
-    _save(_BASELINE, {"digests": digests, "scales": embedded.scales}, description)
+    save_arrays(_BASELINE, {"digests": digests, "scales": embedded.scales}, description)
     write_json(CURVES / "baseline.json", [])
 
 
-def embedded_again(settings: Settings) -> Embedded:
-    """From the cache, which is filled anew where it lacks an image, at the baseline's precision."""
-    return embed(settings, read(settings), _load(_BASELINE)[1]["precision"])
+def fit_control(settings: Settings) -> None:
+    """Fit without the warp, and store the result."""
+    embedded = embed(settings, read(settings), load_arrays(_BASELINE)[1]["precision"])
+    _save_fit(_CONTROL, fit_head(embedded.data, "none", seed=settings.seed, compare=False), embedded)
 
 
 def fit_and_save(settings: Settings) -> None:
-    dataset, compute = read(settings), Compute(settings.device, _load(_BASELINE)[1]["precision"])
-    embedded, fitted = checked_fit(
-        lambda chosen: embed(settings, dataset, chosen.precision), partial(_fit, settings), compute
-    )
-    precisions = {"features": embedded.precision, "file": embedded.file_precision, "checks": embedded.checks}
-    save_fit("finetuned", fitted, precisions=precisions)
+    """Fit as `labelwarp fit` does, and store the result."""
+    dataset = read(settings)
+    embedded = embed(settings, dataset, load_arrays(_BASELINE)[1]["precision"])
+    fitted = _fit(settings, embedded)
+    checks = check_precision(embedded, fitted, settings.device)
+    if too_coarse(embedded, checks):
+        embedded = embed(settings, dataset, "float32")
+        fitted = _fit(settings, embedded)
+    _save_fit(_FINETUNED, fitted, with_checks(embedded, checks))
 
 
-def fit_control(settings: Settings, embedded: Embedded) -> Fitted:
-    return fit_head(embedded.evidence, "none", seed=settings.seed, compare=False)
+def control_settings(embedded: Embedded) -> PrototypeEstimator:
+    if "fitted" not in load_arrays(_CONTROL)[1]:  # format version 1
+        estimator = fit_head(embedded.data, "none", compare=False).estimator
+    else:
+        estimator = load_fitted(_CONTROL, embedded.data, check_features=False).estimator
+    assert isinstance(estimator, PrototypeEstimator)
+    return estimator
 
 
-def save_fit(name: str, fitted: Fitted, **more: Any) -> None:
-    tensors = {
-        part: getattr(fitted.head, part) for part in ("centre", "means", "linear", "bias", "log_prior")
-    }
-    description = {"settings": asdict(fitted.settings), "dropped": fitted.dropped, **more}
-    _save(MODELS / f"{name}.safetensors", tensors, description)
-    trial, folds = fitted.trial, fitted.folds
-    scores = [100 * float(folds.weights @ trial.right)] if trial and folds and folds.informative else []
-    write_json(CURVES / f"{name}.json", [{"step": 0, "validation": round(score, 2)} for score in scores])
-
-
-def control_settings() -> FitSettings:
-    return FitSettings(**_load(MODELS / "control.safetensors")[1]["settings"])
-
-
-def fitted_again(settings: Settings) -> tuple[Embedded, Fitted, Assessment]:
-    tensors, stored = _load(MODELS / "finetuned.safetensors")
+def load_fit(settings: Settings) -> tuple[Embedded, Fitted, Assessment]:
+    """Load the stored fit. A file of format version 1 holds too little, so its fit is made again."""
+    stored = load_arrays(_FINETUNED)[1]
     precisions = stored["precisions"]
     embedded = replace(
         embed(settings, read(settings), precisions["features"]),
         file_precision=precisions["file"],
-        checks=tuple(Rounding(*check) for check in precisions["checks"]),
+        checks=tuple(PrecisionCheck(*check) for check in precisions["checks"]),
     )
-    fitted = _fit(settings, embedded.evidence)
-    means = fitted.head.means
-    # Another processor rounds differently, but ends near the same means.
-    if not (
-        fitted.settings.warp == stored["settings"]["warp"]
-        and means.shape == tensors["means"].shape
-        and np.linalg.norm(means - tensors["means"]) <= 0.05 * np.linalg.norm(means)
-    ):
-        raise LabelwarpError(
-            "The images no longer give the fit in models/finetuned.safetensors. Run `dvc repro --force`."
-        )
-    return embedded, fitted, assess(fitted, embedded.test_labels, settings.classify.max_error)
+    fitted = load_fitted(_FINETUNED, embedded.data) if "fitted" in stored else _fit(settings, embedded)
+    return embedded, fitted, assess(fitted, embedded.test_labels, settings.classify.max_error, embedded.drift)
 
 
-def _fit(settings: Settings, evidence: Evidence) -> Fitted:
-    options = FitOptions(**choices_of(settings))
-    return fit_head(evidence, options.forced_warp, seed=options.seed)
+def _fit(settings: Settings, embedded: Embedded) -> Fitted:
+    return fit_head(embedded.data, FitOptions(**choices_of(settings)).warp, seed=settings.seed)
 
 
-def _save(path: Path, tensors: dict[str, np.ndarray], description: dict[str, Any]) -> None:
-    metadata = json.dumps({"format_version": FORMAT_VERSION, "description": description}, default=float)
-    write_bytes(path, save({name: np.ascontiguousarray(tensors[name]) for name in tensors}, {_KEY: metadata}))
-
-
-def _load(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    try:
-        with safe_open(path, "numpy") as stored:
-            metadata = json.loads((stored.metadata() or {}).get(_KEY, "{}"))
-            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-    except (SafetensorError, ValueError) as error:
-        raise LabelwarpError(f"{path} is damaged ({error}). Delete it and rerun.") from None
-    require_known_version(metadata.get("format_version"), FORMAT_VERSION, str(path))
-    return tensors, metadata["description"]
+def _save_fit(path: Path, fitted: Fitted, embedded: Embedded) -> None:
+    precisions = {"features": embedded.precision, "file": embedded.file_precision, "checks": embedded.checks}
+    save_fitted(path, fitted, embedded.data, precisions=precisions)
+    held_out, folds = fitted.out_of_fold, fitted.folds
+    scores = [100 * float(folds.weights @ held_out.right)] if held_out and folds and folds.informative else []
+    write_json(CURVES / f"{path.stem}.json", [{"step": 0, "validation": round(score, 2)} for score in scores])

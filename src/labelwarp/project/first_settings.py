@@ -17,7 +17,9 @@ from labelwarp.project.class_taxonomy import class_taxonomy
 from labelwarp.project.compose import compose_settings, paths_among
 from labelwarp.readers.dataset import without_damaged
 from labelwarp.readers.listing import list_labelled
+from labelwarp.readers.notes import log_notes
 from labelwarp.research.settings import BackboneSettings, Settings
+from labelwarp.steps.embedding import check_dataset
 
 _SAMPLED_IMAGES = 50
 _SMALLEST_SIDE, _LARGEST_SIDE = 16, 64
@@ -49,7 +51,8 @@ def first_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     if network:
         return params | _fit_network_to(_checked_episodes(settings, "taxonomy.path" in params))
     dataset = without_damaged(classify.read(settings), skip=settings.data.skip_damaged)
-    FitOptions(**choices_of(settings)).for_embedding(dataset)
+    log_notes(list(dataset.notes))
+    check_dataset(dataset, FitOptions(**choices_of(settings)))
     return params
 
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.encoders.dataset import Embedded
-from labelwarp.fitting.assessment import Assessment
-from labelwarp.fitting.choice import Fitted
-from labelwarp.fitting.evidence import UNLABELLED
+from labelwarp.heads.data import UNLABELLED
+from labelwarp.steps.embedding import Embedded
+from labelwarp.validation.assessment import Assessment, Gain
+from labelwarp.validation.selection import Fitted
 
 
 class ClassResult(NamedTuple):
@@ -34,28 +34,34 @@ class Findings(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         """For reading: a path such as Fruit/Apple/Pink-Lady is shortened to its node."""
-        classes = self.embedded.evidence.classes
+        classes = self.embedded.data.classes
         return tuple(
             node if "/" in name else name for name, node in zip(classes.names, classes.nodes, strict=True)
         )
 
     @property
     def counts(self) -> Counts:
-        evidence = self.embedded.evidence
+        data = self.embedded.data
         kinds = (
-            evidence.labelled,
-            evidence.labels >= len(evidence.classes),
-            evidence.labels == UNLABELLED,
+            data.labelled,
+            data.labels >= len(data.classes),
+            data.labels == UNLABELLED,
             self.embedded.test_labels >= 0,
         )
-        return Counts(len(evidence.classes), *(int(rows.sum()) for rows in kinds))
+        return Counts(len(data.classes), *(int(rows.sum()) for rows in kinds))
+
+    @property
+    def gains(self) -> dict[str, Gain | None]:
+        """The gains to show: that of the hinges only if they were asked for."""
+        hidden = () if "hinged" in self.fitted.warps else ("hinges",)
+        return {name: gain for name, gain in self.assessment.gains.items() if name not in hidden}
 
     def class_results(self) -> list[ClassResult]:
         outcomes, names = self.assessment.outcomes, self.names
         truth = np.empty(0, np.int64) if outcomes is None else outcomes.truth
         right = truth if outcomes is None else truth[outcomes.likeliest == truth]
         columns = (
-            self.embedded.evidence.shots,
+            self.embedded.data.shots,
             *(np.bincount(each, minlength=len(names)) for each in (truth, right)),
         )
         return [

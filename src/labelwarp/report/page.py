@@ -12,11 +12,11 @@ from markupsafe import Markup
 from PIL import Image
 
 from labelwarp.errors import printable
-from labelwarp.fitting.duplicates import Pairs
 from labelwarp.images.decode import Damaged, Preprocessing, decode_each, name_of
 from labelwarp.model_file.saving import REPORT_MARK
 from labelwarp.report import sentences
 from labelwarp.report.findings import Findings
+from labelwarp.validation.groups import Pairs
 
 _THUMBNAIL = 144
 _MOST_CLASSES, _MOST_CONFUSIONS, _MOST_PAIRS, _MOST_PHOTOS = 6, 6, 6, 3
@@ -43,7 +43,7 @@ def render_page(findings: Findings) -> str:
     return environment.from_string(template).render(
         mark=Markup(REPORT_MARK),
         version=version("labelwarp"),
-        drift=round(100 * findings.fitted.evidence.drift),
+        drift=round(100 * findings.embedded.drift),
         say=sentences,
         findings=findings,
         assessment=findings.assessment,
@@ -74,7 +74,7 @@ class _Album:
         found = []
         for (truth, taken), rows in list(self._confusions.items())[:_MOST_CONFUSIONS]:
             photos = [self._photo(row, self._names[truth]) for row in rows[: _MOST_PHOTOS - 1]]
-            example = np.flatnonzero(self._embedded.evidence.labels == taken)[:1]
+            example = np.flatnonzero(self._embedded.data.labels == taken)[:1]
             photos += [self._photo(row, f"compare: {self._names[taken]}") for row in example]
             found.append((self._names[truth], self._names[taken], len(rows), photos))
         return found

@@ -3,19 +3,13 @@
 import numpy as np
 
 from labelwarp.errors import counted, listed
-from labelwarp.fitting.assessment import Gain
-from labelwarp.fitting.evidence import DRIFT
-from labelwarp.fitting.prior import NOISE
+from labelwarp.heads.data import ABLATIONS
 from labelwarp.report.findings import Findings
+from labelwarp.validation.assessment import Gain
+from labelwarp.validation.ranges import RangeSettings
 
-KNOWLEDGE_TITLES = {
-    "names": "Class names",
-    "descriptions": "Descriptions",
-    "taxonomy": "Taxonomy",
-    "coarse": "Coarse labels",
-    "unlabelled": "Unlabelled photos",
-    "frequencies": "Frequencies",
-    "warp": "The warp's whitening",
+KNOWLEDGE_TITLES = {name: each.title for name, each in ABLATIONS.items()} | {
+    "warp": "Overlooking what varies within a class",
     "hinges": "The warp's hinges, beyond whitening",
 }
 WARP_TITLES = {"none": "No warp", "symmetric": "Symmetric warp (plain whitening)", "hinged": "Hinged warp"}
@@ -30,6 +24,8 @@ def headline(findings: Findings) -> str:
 
 def why_no_estimate(findings: Findings) -> str:
     folds, wanted = findings.fitted.folds, max(findings.assessment.labels_wanted, 1)
+    if (tuning := findings.embedded.tuning) and tuning.labels and not _picked_by_model(findings):
+        return "The labels that taught the small model cannot test it, and too few others are left."
     if _picked_by_model(findings):
         return (
             "Photos that the model picked are no fair test of it, and too few were picked at random. "
@@ -37,7 +33,7 @@ def why_no_estimate(findings: Findings) -> str:
         )
     if folds is not None and folds.informative:
         reason = "Too few labels can be held out for a useful range."
-    elif findings.embedded.evidence.shots.max() > 1:
+    elif findings.embedded.data.shots.max() > 1:
         reason = (
             "The labelled photos of each class are near-duplicates or of one group, so none can test the "
             "others."
@@ -81,7 +77,7 @@ def answers(findings: Findings) -> str:
         f" On the {where}, {found.specific:.0f}% of the answers named one class and "
         f"{found.wrong:.1f}% were false."
     )
-    if findings.fitted.evidence.frequencies and not assessment.test and (even := assessment.balanced_answers):
+    if findings.fitted.data.frequencies and not assessment.test and (even := assessment.balanced_answers):
         text += (
             " That is for photos with your frequencies. With every class equally common, "
             f"{even.specific:.0f}% named one class and {even.wrong:.1f}% were false."
@@ -126,35 +122,38 @@ def cautions(findings: Findings) -> list[str]:
     if picked := _picked_by_model(findings):
         found.append(
             f"The model picked {picked:,} of the labelled photos. They teach it, but only the other "
-            f"{int(fitted.evidence.fair.sum()):,} test it."
+            f"{int(fitted.data.fair.sum()):,} test it."
         )
-    if tuning := findings.embedded.tuning:
-        found.append(
-            f"The small encoder was tuned on {tuning.images:,} photos, with the help of {tuning.labels:,} "
-            "labels that therefore do not test it. The gains below leave out what the tuning took from each "
-            "input."
-        )
-    elif fitted.evidence.student:
+    tuning = findings.embedded.tuning
+    if tuning and tuning.images:
+        found.append(f"The small encoder was tuned on {tuning.images:,} photos.")
+    elif tuning:
         found.append(
             "The small encoder was not tuned, which takes DINOv2 and several photos of most classes, with or "
             "without labels."
         )
-    if findings.assessment.estimate and fitted.evidence.drift > DRIFT and not tuning:
+    if tuning and tuning.labels:
+        found.append(
+            f"The full model taught the small one with the help of {tuning.labels:,} labels, which therefore "
+            "do not test it. The gains below leave out what it passed on from each input."
+        )
+    drifts = findings.embedded.drift > RangeSettings.drift
+    if findings.assessment.estimate and drifts and not (tuning and tuning.images):
         found.append(
             "An encoder without a text tower likens photos of one scene, so the range can be too high. Run "
             "labelwarp evaluate on photos from another day."
         )
     if empty := [each.name for each in findings.class_results() if not each.labels]:
         found.append(f"Classes without a labelled photo ({len(empty):,}): {listed(empty, 5)}.")
-    if fitted.evidence.texts and fitted.prior.text_trust < _LOW_TRUST:
+    if fitted.head.trust.get("names", 1) < _LOW_TRUST:
         found.append(
             "The class names do not describe the labelled photos, so they were mostly or wholly ignored."
         )
-    if fitted.prior.taxonomy_trust < _LOW_TRUST:
+    if fitted.head.trust.get("taxonomy", 1) < _LOW_TRUST:
         found.append(
             "Classes that the taxonomy puts together do not look alike, so it was given little weight."
         )
-    if fitted.evidence.student and (unseen := int(np.sum(fitted.head.counts < 0.5 + NOISE))):
+    if tuning and (unseen := _unseen_classes(findings)):
         found.append(
             f"The small model reads no names, and has seen no photo of {unseen:,} of the classes. "
             "Add photos, with or without labels."
@@ -167,8 +166,14 @@ def cautions(findings: Findings) -> list[str]:
 
 
 def _picked_by_model(findings: Findings) -> int:
-    evidence, tuning = findings.embedded.evidence, findings.embedded.tuning
-    return int(evidence.labelled.sum() - evidence.fair.sum()) - (tuning.labels if tuning else 0)
+    data = findings.embedded.data
+    return 0 if data.picked is None else int(np.sum(data.labelled & data.picked))
+
+
+def _unseen_classes(findings: Findings) -> int:
+    data = findings.fitted.data
+    guessed = data.pseudo_labels.likeliest[data.pool] if data.pseudo_labels else []
+    return len(np.setdiff1d(np.flatnonzero(data.shots == 0), guessed))
 
 
 def next_steps(findings: Findings) -> list[str]:
@@ -191,7 +196,7 @@ def next_steps(findings: Findings) -> list[str]:
             "Add photos without labels (--unlabelled FOLDER). They cost no labelling, and help most when "
             "labels are few."
         )
-    if findings.fitted.evidence.texts and findings.fitted.prior.text_trust < _LOW_TRUST:
+    if findings.fitted.head.trust.get("names", 1) < _LOW_TRUST:
         steps.append("Say in plain English what each class looks like (--descriptions FILE).")
     if "taxonomy" not in assessment.gains and counts.classes > 5:
         steps.append("Group the classes (--taxonomy FILE), so that an unsure model can still name the group.")

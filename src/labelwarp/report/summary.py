@@ -17,7 +17,9 @@ def summary(findings: Findings) -> dict[str, Any]:
         "gains": {name: gain and gain.points for name, gain in assessment.gains.items()},
         "gain_margins": {name: gain and gain.margin for name, gain in assessment.gains.items()},
         "dropped": list(fitted.dropped),
-        "warp": fitted.settings.warp,
+        "head": fitted.estimator.name,
+        "heads": assessment.heads,
+        "warp": fitted.warp,
         "warps": {warp: score._asdict() for warp, score in assessment.warps.items()},
         "threshold": assessment.rule.threshold,
         "answers": assessment.answers and asdict(assessment.answers),
@@ -47,10 +49,10 @@ def summary_lines(findings: Findings) -> list[str]:
         None, [sentences.test_result(findings), *sentences.cautions(findings), sentences.answers(findings)]
     )
     if any(assessment.gains.values()):
-        titles = {name: sentences.KNOWLEDGE_TITLES[name] for name in assessment.gains}
+        titles = {name: sentences.KNOWLEDGE_TITLES[name] for name in findings.gains}
         width = max(map(len, titles.values()))
         lines += [
             f"  {titles[name]:<{width}}  {sentences.gain_verdict(gain)}"
-            for name, gain in assessment.gains.items()
+            for name, gain in findings.gains.items()
         ]
     return lines

@@ -33,6 +33,11 @@ class Frequencies(NamedTuple):
     def of_classes(cls, counts: np.ndarray) -> "Frequencies":
         return cls(np.arange(len(counts)), normalised(counts / counts.sum()))
 
+    @property
+    def by_class(self) -> np.ndarray:
+        """(classes,): each cell's share, divided evenly among its classes."""
+        return (self.shares / np.bincount(self.cell_of_class))[self.cell_of_class]
+
     def with_noise(self, deviation: float, rng: np.random.Generator) -> "Frequencies":
         """Section 3 of Chen and Yin: Gaussian errors, as in a person's knowledge."""
         noisy = self.shares + rng.normal(0, deviation, len(self.shares))

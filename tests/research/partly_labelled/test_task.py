@@ -8,8 +8,7 @@ import torch
 from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
-from labelwarp.model_file.graph import attach
-from labelwarp.model_file.parity import check_head
+from labelwarp.model_file.graph import attach, check_head
 from labelwarp.research.data.image_set import UNLABELLED
 from labelwarp.research.export.encoder import check_parity, export_encoder
 from labelwarp.research.partly_labelled import generative

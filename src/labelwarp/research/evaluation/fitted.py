@@ -9,24 +9,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labelwarp.fitting.assessment import Assessment
-from labelwarp.fitting.choice import Fitted
-from labelwarp.fitting.evidence import KNOWLEDGE, Evidence
-from labelwarp.fitting.head import Head
-from labelwarp.fitting.kernel import Kernel
-from labelwarp.fitting.prior import NOISE, class_prior
-from labelwarp.fitting.training import Settings, train
-from labelwarp.fitting.vectors import SHORTEST, chunks, class_means
+from labelwarp.heads.data import ABLATIONS, TrainingData
+from labelwarp.heads.prototype.estimator import ClassStatistics, PrototypeEstimator
+from labelwarp.heads.prototype.head import PrototypeHead
+from labelwarp.heads.prototype.prior import ClassPrior, PriorSettings
 from labelwarp.research.evaluation.intervals import half_width, paired_differences
 from labelwarp.research.evaluation.nearest_mean import Labelled, nearest_class_mean
 from labelwarp.research.fewshot.all_way import probe_violations
 from labelwarp.research.fewshot.episodes import EpisodeSampler, EpisodeShape
 from labelwarp.research.results import METRICS_VERSION, Comparison, Evaluation
 from labelwarp.research.settings import USUAL_SHOTS, USUAL_WAYS
-from labelwarp.rows import spread
+from labelwarp.rows import SHORTEST, chunks, class_means, spread
 from labelwarp.taxonomy.classes import Classes
+from labelwarp.taxonomy.kernel import Kernel
 from labelwarp.taxonomy.metrics import hierarchical_metrics
 from labelwarp.taxonomy.prior import prior_weight
+from labelwarp.validation.assessment import Assessment
+from labelwarp.validation.selection import Fitted
 
 _EPISODES, _MOST_ROWS = 1000, 5000
 _HIERARCHY = ("mistake_severity", "distance_at_1", "distance_at_5", "precision", "recall")
@@ -40,7 +39,7 @@ class Holdout(NamedTuple):
 
 
 class Round(NamedTuple):
-    head: Head
+    head: PrototypeHead
     known: Labelled
     unseen: Labelled
 
@@ -51,18 +50,19 @@ class Arm(NamedTuple):
 
 
 def evaluate_fit(
-    fitted: Fitted, control: Settings, assessment: Assessment, test_labels: np.ndarray, seed: int
+    fitted: Fitted, control: PrototypeEstimator, assessment: Assessment, test_labels: np.ndarray, seed: int
 ) -> Evaluation:
     """`control` are the settings of the fit without the warp. `+T` arms keep the taxonomy."""
-    holdouts, warped = list(_holdouts(fitted, test_labels)), fitted.settings.warp != "none"
-    plans = {("baseline", "+T"): control if warped else fitted.settings}
-    plans |= {("+W", "+W+T"): fitted.settings} if warped else {}
+    holdouts, warped = list(_holdouts(fitted, test_labels)), fitted.warp != "none"
+    assert isinstance(fitted.estimator, PrototypeEstimator)
+    plans = {("baseline", "+T"): control if warped else fitted.estimator}
+    plans |= {("+W", "+W+T"): fitted.estimator} if warped else {}
     arms = {}
     for (plain, with_prior), settings in plans.items():
-        arms[plain] = _arm(fitted.evidence, settings, holdouts, seed, with_prior=False)
-        arms[with_prior] = _arm(fitted.evidence, settings, holdouts, seed, with_prior=True)
+        arms[plain] = _arm(fitted.data, settings, holdouts, seed, with_prior=False)
+        arms[with_prior] = _arm(fitted.data, settings, holdouts, seed, with_prior=True)
 
-    summary, taxonomy = _summary(fitted, assessment), fitted.evidence.classes.taxonomy
+    summary, taxonomy = _summary(fitted, assessment), fitted.data.classes.taxonomy
     metrics = {"format_version": METRICS_VERSION, **summary, **arms[plain].metrics}
     metrics |= {"with_prior": arms[with_prior].metrics, "compiled": False}
     comparison: Comparison = {
@@ -70,11 +70,11 @@ def evaluate_fit(
         "differences": paired_differences({name: arm.episodes for name, arm in arms.items()}, _PAIRS),
         "protocol": {
             "images": {
-                "labelled": int(fitted.evidence.labelled.sum()),
+                "labelled": int(fitted.data.labelled.sum()),
                 "test": int((test_labels >= 0).sum()),
                 "held_out": sum(len(each.rows) for each in holdouts),
             },
-            "classes": len(fitted.evidence.classes),
+            "classes": len(fitted.data.classes),
             "taxonomy": {"nodes": len(taxonomy.nodes), "implications": len(taxonomy.implications)},
             "delta": None,
             "solver_steps": None,
@@ -88,8 +88,8 @@ def evaluate_fit(
 def _summary(fitted: Fitted, assessment: Assessment) -> dict[str, Any]:
     estimate, answers = assessment.estimate, assessment.answers
     return {
-        "warp": fitted.settings.warp,
-        "balanced_accuracy": assessment.warps[fitted.settings.warp]._asdict(),
+        "warp": fitted.warp,
+        "balanced_accuracy": assessment.warps[fitted.warp]._asdict(),
         "estimate": {"low": estimate and estimate.low, "high": estimate and estimate.high},
         "warps": {warp: score._asdict() for warp, score in assessment.warps.items()},
         "gains": {name: gain and gain.points for name, gain in assessment.gains.items()},
@@ -107,21 +107,23 @@ def _holdouts(fitted: Fitted, test_labels: np.ndarray) -> Iterator[Holdout]:
                 yield Holdout(hidden, folds.rows[held], folds.truth[held])
 
 
-def _arm(given: Evidence, settings: Settings, holdouts: list[Holdout], seed: int, *, with_prior: bool) -> Arm:
-    evidence = given if with_prior else KNOWLEDGE["taxonomy"].remove(given)
-    prior, rounds = class_prior(evidence), []
+def _arm(
+    given: TrainingData, settings: PrototypeEstimator, holdouts: list[Holdout], seed: int, *, with_prior: bool
+) -> Arm:
+    evidence = given if with_prior else ABLATIONS["taxonomy"].remove(given)
+    prior, rounds = ClassPrior.fit(evidence, settings.prior), []
     for holdout in holdouts:
         visible = evidence.ignoring(holdout.hidden)
         known = np.flatnonzero(visible.labelled)
         rounds.append(
             Round(
-                train(visible, prior, settings.warp).head(settings),
-                Labelled(evidence.shipped(evidence.features[known]), evidence.labels[known]),
-                Labelled(evidence.shipped(evidence.features[holdout.rows]), holdout.truth),
+                ClassStatistics(visible, prior, settings).head(settings),
+                Labelled(evidence.features[known], evidence.labels[known]),
+                Labelled(evidence.features[holdout.rows], holdout.truth),
             )
         )
     found: dict[str, list[np.ndarray]] = {f"{shots}shot": [] for shots in (0, *USUAL_SHOTS)[not with_prior :]}
-    mean = evidence.shipped(prior.mean) * (evidence.student is None)
+    mean = prior.mean
     for each in rounds:
         belief = _belief(prior.kernel, mean, each) if with_prior else None
         for name, scores in _episodes(each, belief, _EPISODES // len(rounds), seed):
@@ -133,20 +135,22 @@ def _arm(given: Evidence, settings: Settings, holdouts: list[Holdout], seed: int
         "all_way": _all_way(rounds, given),
     }
     if with_prior:
-        return Arm(metrics | {"strength": {f"{shots}shot": NOISE for shots in USUAL_SHOTS}}, episodes)
+        return Arm(
+            metrics | {"strength": {f"{shots}shot": PriorSettings.noise for shots in USUAL_SHOTS}}, episodes
+        )
     return Arm(metrics | {"violations": _violations(rounds, given.classes)}, episodes)
 
 
 def _belief(kernel: Kernel, mean: np.ndarray, fold: Round) -> tuple[np.ndarray, np.ndarray]:
     """Each labelled class's centred mean (classes, d) and its variance, from the other classes alone."""
     means, shots = class_means(fold.known.features - fold.head.centre, fold.known.labels, len(mean))
-    seen, solve = np.flatnonzero(shots), kernel.solver(shots / NOISE)
+    seen, solve = np.flatnonzero(shots), kernel.solver(shots / PriorSettings.noise)
     variance, diagonal = np.ones(len(mean)), np.empty(len(seen))
     for part in chunks(len(seen), len(mean)):
         diagonal[part] = solve(np.arange(len(mean))[:, None] == seen[part])[seen[part]].diagonal()
     # The leave-one-out formulas of a Gaussian process: Rasmussen and Williams 2006, section 5.4.2.
     means[seen] -= solve(means - mean)[seen] / diagonal[:, None]
-    variance[seen] = 1 / diagonal - NOISE / shots[seen]
+    variance[seen] = 1 / diagonal - PriorSettings.noise / shots[seen]
     return means, variance
 
 
@@ -169,13 +173,15 @@ def _episodes(
         prototypes = known.features[rows[drawn.support]].mean(axis=2) - head.centre  # (count, ways, d)
         if belief is not None:
             means, variance = (part[drawn.classes] for part in belief)
-            prototypes += prior_weight(variance, shots, NOISE)[..., None] * (means - prototypes)
+            prototypes += prior_weight(variance, shots, PriorSettings.noise)[..., None] * (means - prototypes)
             if shots == 1:
                 yield "0shot", _episode_accuracies(head, asked, means)
         yield f"{shots}shot", _episode_accuracies(head, asked, prototypes)
 
 
-def _episode_accuracies(head: Head, warped_queries: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
+def _episode_accuracies(
+    head: PrototypeHead, warped_queries: np.ndarray, prototypes: np.ndarray
+) -> np.ndarray:
     """By the head's cosine. Both arrays are (episodes, ways, d), and query w belongs to way w."""
     rows = prototypes.reshape(-1, prototypes.shape[2]).astype(np.float32)
     distinct, places = np.unique(rows.view(f"V{rows[0].nbytes}"), return_inverse=True)  # the warp is costly
@@ -185,7 +191,7 @@ def _episode_accuracies(head: Head, warped_queries: np.ndarray, prototypes: np.n
     return 100 * (scores.argmax(axis=2) == np.arange(scores.shape[1])).mean(axis=1)
 
 
-def _all_way(rounds: list[Round], evidence: Evidence) -> dict[str, Any]:
+def _all_way(rounds: list[Round], evidence: TrainingData) -> dict[str, Any]:
     """A class is common if it has at least the median number of labels."""
     classes, shots = evidence.classes, evidence.shots
     truth = np.concatenate([np.empty(0, np.int64), *(each.unseen.labels for each in rounds)])

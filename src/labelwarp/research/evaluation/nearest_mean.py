@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.fitting.vectors import class_means
+from labelwarp.rows import class_means
 
 
 class Labelled(NamedTuple):

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from labelwarp.fitting.assessment import decision_rule
-from labelwarp.fitting.choice import fit_head
-from labelwarp.fitting.evidence import Evidence
+from labelwarp.heads.data import TrainingData
 from labelwarp.model_file.graph import Model
 from labelwarp.research.evaluation.nearest_mean import Labelled, nearest_class_mean
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.metrics import hierarchical_metrics, violation_rates
+from labelwarp.validation.assessment import decision_rule
+from labelwarp.validation.selection import fit_head
 
 # The linear probe's ridge, as a share of the features' mean squared length.
 _PROBE_RIDGE = 0.1
@@ -28,7 +28,7 @@ def fit_classifier(gallery: Labelled, classes: Sequence[str], taxonomy: Taxonomy
     names = tuple(classes[label] for label in present)
     tree = taxonomy or Taxonomy.flat(names)
     known = Classes(names, tuple(tree.match(names)), tree)
-    evidence = Evidence(gallery.features, labels, known, np.zeros((0, len(names)), bool))
+    evidence = TrainingData(gallery.features, labels, known, np.zeros((0, len(names)), bool))
     fitted = fit_head(evidence, "symmetric", seed=seed, compare=False)
     return Model(fitted.head, decision_rule(fitted), tree, known.nodes)
 

@@ -10,7 +10,7 @@ from labelwarp.encoders.compute import Compute
 from labelwarp.encoders.features import embed_texts
 from labelwarp.encoders.texts import name_prompt, spoken
 from labelwarp.errors import LabelwarpError, choose
-from labelwarp.fitting.metric import is_low_rank
+from labelwarp.heads.prototype.metric import is_low_rank
 from labelwarp.research.evaluation.nearest_mean import Labelled
 from labelwarp.research.fewshot.accuracy import EpisodeSet
 from labelwarp.research.fewshot.all_way import fit_classifier

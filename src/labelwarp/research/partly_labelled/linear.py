@@ -7,14 +7,14 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
-from labelwarp.fitting.decision import Rule, unlike_threshold
-from labelwarp.fitting.head import Head
-from labelwarp.fitting.metric import no_warp
-from labelwarp.fitting.vectors import class_means
+from labelwarp.heads.prototype.head import PrototypeHead
+from labelwarp.heads.prototype.metric import NoWarp
 from labelwarp.model_file.graph import Model
 from labelwarp.research.evaluation.nearest_mean import Labelled
+from labelwarp.rows import class_means
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.groups import back_off_groups
+from labelwarp.validation.decision import DecisionRule, ood_threshold
 
 _TEMPERATURES = (0.1, 20.0)
 
@@ -47,25 +47,25 @@ def linear_model(
     """A head whose cosine has no weight. Its means serve only the familiarity."""
     temperature = logit_temperature(validation.features @ weight.T + bias, validation.labels)
     means, shots = class_means(*training, len(classes))
-    head = Head(
+    head = PrototypeHead(
         centre=np.zeros_like(means[0]),
-        metric=no_warp,
+        metric=NoWarp(),
         means=means,
         counts=shots,
         flatness=0.0,
-        sharpness=0.0,
+        logit_scale=0.0,
         linear=weight / temperature,
         bias=bias / temperature,
         log_prior=np.zeros_like(bias),
         added=np.zeros(len(classes), bool),
     )
-    nodes, unlike_below = (
+    nodes, least = (
         tuple(taxonomy.match(classes)),
-        unlike_threshold(head.familiarity(validation.features)),
+        ood_threshold(head.in_distribution(validation.features)),
     )
     return Model(
         head,
-        Rule(tuple(classes), back_off_groups(taxonomy, nodes), unlike_below=unlike_below),
+        DecisionRule(tuple(classes), back_off_groups(taxonomy, nodes), ood_threshold=least),
         taxonomy,
         nodes,
     )

@@ -1,0 +1,1 @@
+"""The default head: a mean for each class, compared under the warp (+W), with priors from +T and +Q."""

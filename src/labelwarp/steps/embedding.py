@@ -1,0 +1,138 @@
+"""The second step of the main job: a data set's images and class names as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from labelwarp.encoders.catalogue import Encoder, find_encoders, require_exportable
+from labelwarp.encoders.features import ImageFeatures, Progress, embed_texts, preprocessing_for
+from labelwarp.encoders.texts import wordings
+from labelwarp.errors import LabelwarpError
+from labelwarp.fit_options import FitOptions
+from labelwarp.heads.data import TrainingData
+from labelwarp.images.decode import Preprocessing
+from labelwarp.readers.dataset import Dataset, without_damaged
+from labelwarp.readers.marks import BY_MODEL, OUTSIDE
+from labelwarp.readers.notes import log_notes
+from labelwarp.validation.assessment import require_error_rate
+from labelwarp.validation.groups import with_groups
+from labelwarp.validation.ranges import RangeSettings
+
+_BESIDE_A_TEXT_ENCODER = 0.6  # the scale of an encoder that reads no text
+
+
+class PrecisionCheck(NamedTuple):
+    """A fast precision against float32, on a sample of the images."""
+
+    precision: str
+    images: int
+    points: float  # of accuracy, that it is expected to lose
+    noise: float  # the squared error of the features, in per cent of their variance
+    accepted: bool
+
+
+class Tuning(NamedTuple):
+    """How the encoder and the pseudo-labels came about, under `--small`."""
+
+    teachers: tuple[Encoder, ...]
+    images: int  # that the encoder was tuned on; 0 if it was not
+    labels: int  # that could otherwise have tested the model
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    dataset: Dataset
+    """Without the damaged images that were skipped."""
+    encoders: tuple[Encoder, ...]
+    preprocessing: Preprocessing
+    precision: str
+    file_precision: str
+    data: TrainingData
+    """Its features are the encoders' side by side, times `scales`. It ignores the test part."""
+    scales: np.ndarray  # (d,)
+    widths: list[int]  # of each encoder's features
+    test_labels: np.ndarray  # (n,): the class of each test image, and −1 elsewhere
+    digests: list[bytes]
+    new: int
+    """How many images were not in the cache."""
+    checks: tuple[PrecisionCheck, ...] = ()
+    tuning: Tuning | None = None
+
+    @property
+    def drift(self) -> float:
+        """The allowance in the range's lower end that these encoders need."""
+        reads_text = any(encoder.reads_text for encoder in self.encoders)
+        return RangeSettings.drift if reads_text else RangeSettings.drift_without_text
+
+
+def check_dataset(dataset: Dataset, options: FitOptions) -> None:
+    """Refuse a fit that these labels and encoders cannot give, before anything is embedded."""
+    rows = zip(dataset.labels, dataset.parts, strict=True)
+    labels = [label for label, part in rows if label and part != "test"]
+    require_error_rate(options.max_error, sum(len(dataset.classes.members(label)) == 1 for label in labels))
+    require_exportable(encoders := find_encoders(options.encoders))
+    reads_names = any(each.reads_text for each in encoders) and (options.use_names or dataset.descriptions)
+    if not labels and not reads_names:
+        raise LabelwarpError(
+            "No image outside the test split has a label, so only the class names could tell the classes "
+            "apart, and they are not read. Label some images, or use an encoder with a text tower."
+        )
+
+
+def embed_dataset(
+    dataset: Dataset, options: FitOptions, skip_damaged: bool = False, progress: Progress | None = None
+) -> Embedded:
+    """Embed the images and the class names. Damaged images and a broken text tower are found first."""
+    encoders, compute = find_encoders(options.encoders), options.compute
+    preprocessing = preprocessing_for(encoders, dataset.white)
+    cached = ImageFeatures(dataset.images, encoders, preprocessing, compute)
+    if (sound := without_damaged(dataset, cached.missing(), skip_damaged)) is not dataset:
+        log_notes(list(sound.notes[len(dataset.notes) :]))
+        dataset, cached = sound, ImageFeatures(sound.images, encoders, preprocessing, compute)
+    worded = wordings(dataset.classes, dataset.descriptions, use_names=options.use_names)
+    lines = [line for each in worded.values() for line in each]
+    read = [embed_texts(lines, each, compute) if lines and each.reads_text else None for each in encoders]
+    features, widths, digests, new = cached.complete(progress=progress)
+
+    reads_text = [encoder.reads_text for encoder in encoders]
+    scales = np.repeat(
+        [1 if reads or not any(reads_text) else _BESIDE_A_TEXT_ENCODER for reads in reads_text], widths
+    )
+    features *= scales.astype(np.float32)
+    texts = _text_features(list(worded), read, widths)
+
+    everything = replace(
+        TrainingData.of(features, dataset.labels, dataset.classes),
+        texts=texts,
+        frequencies=dataset.frequencies,
+        picked=np.array([picked == BY_MODEL for picked in dataset.picked]),
+    )
+    tested = np.array([part == "test" for part in dataset.parts])
+    outside = np.array([state == OUTSIDE for state in dataset.states])
+    data = with_groups(everything.ignoring(tested | outside), _numbered(dataset.groups))
+    test_labels = np.where(tested & everything.labelled, everything.labels, -1)
+    made_by = encoders, preprocessing, compute.of_images, compute.of_file
+    return Embedded(dataset, *made_by, data, scales, widths, test_labels, digests, new)
+
+
+def _text_features(
+    names: Sequence[str], read: Sequence[np.ndarray | None], widths: Sequence[int]
+) -> dict[str, np.ndarray]:
+    """For each wording (classes, d), such that ⟨features, text⟩ is the mean cosine of the text encoders.
+
+    `read` has each encoder's features of all the wordings in a row, or None.
+    """
+    if not (found := [block for block in read if block is not None]):
+        return {}
+    blocks = [
+        np.zeros((len(found[0]), width), np.float32) if block is None else block
+        for block, width in zip(read, widths, strict=True)
+    ]
+    return dict(zip(names, np.split(np.hstack(blocks) / np.float32(len(found)), len(names)), strict=True))
+
+
+def _numbered(groups: Sequence[str | None]) -> np.ndarray:
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups)) if group is not None}
+    return np.array([numbers.get(group, -1) if group else -1 for group in groups], np.int64)

@@ -1,0 +1,69 @@
+"""The last step of the main job: the encoders and the fitted head as one ONNX file, checked."""
+
+import numpy as np
+
+from labelwarp.encoders.graph import encoder_graph
+from labelwarp.errors import LabelwarpError
+from labelwarp.images.digest import fingerprint
+from labelwarp.model_file.checksum import sealed
+from labelwarp.model_file.classifier import Classifier
+from labelwarp.model_file.graph import Model, attach, check_head
+from labelwarp.model_file.metadata import properties_of
+from labelwarp.rows import row_dots, spread, unit
+from labelwarp.steps.embedding import Embedded
+from labelwarp.validation.assessment import Assessment
+from labelwarp.validation.selection import Fitted
+
+_HEAD_ROWS, _WHOLE_ROWS = 256, 2
+_LEAST_COSINE = 0.97  # between the file's features and the cached ones, whose precision may differ
+
+
+def export_classifier(
+    embedded: Embedded,
+    fitted: Fitted,
+    assessment: Assessment,
+    report: str | None = None,
+    device: str = "auto",
+) -> Classifier:
+    """Build the model file and check it. ONNX Runtime may lack the embedding's `device`: only `cpu` binds."""
+    data, estimate = embedded.data, assessment.estimate
+    about = {
+        "head": fitted.estimator.name,
+        "warp": fitted.warp,
+        "estimate": estimate and estimate._asdict(),
+        "gains": {name: gain and gain.points for name, gain in assessment.gains.items()},
+        "max_error": assessment.max_error,
+        "precision": embedded.precision,
+        "precision_checks": [check._asdict() for check in embedded.checks],
+        "fitted_on": " ".join(
+            sorted(fingerprint(embedded.digests[row]) for row in np.flatnonzero(data.labelled))
+        ),
+    }
+    model = Model(
+        fitted.head,
+        assessment.rule,
+        data.classes.taxonomy,
+        data.classes.nodes,
+        embedded.scales,
+        about,
+    )
+    everything = np.arange(len(data.features))
+    unscaled = data.features[spread(everything, _HEAD_ROWS)] / embedded.scales
+    check_head(model, unscaled.astype(np.float32))
+    graph = attach(encoder_graph(embedded.encoders, embedded.preprocessing, embedded.file_precision), model)
+    device = "cpu" if device == "cpu" else "auto"
+    classifier = Classifier(sealed(graph), "The fitted model", device, report, properties_of(graph))
+    _check_encoders(classifier, embedded)
+    return classifier
+
+
+def _check_encoders(classifier: Classifier, embedded: Embedded) -> None:
+    data = embedded.data
+    rows = spread(np.arange(len(data.features)), _WHOLE_ROWS)
+    found = classifier.features([embedded.dataset.images[row] for row in rows])
+    expected = data.features[rows] / embedded.scales
+    if not (cosine := row_dots(unit(found), unit(expected)).min()) >= _LEAST_COSINE:
+        raise LabelwarpError(
+            f"ONNX Runtime's features differ from those that were fitted on (their cosine is {cosine:.3f}). "
+            "No model was written. Use the precision float32, or run `labelwarp cache clear`."
+        )

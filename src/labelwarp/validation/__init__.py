@@ -1,0 +1,1 @@
+"""What held-out labels say: groups, folds, out-of-fold predictions, selection, ranges, thresholds."""

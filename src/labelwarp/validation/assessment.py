@@ -1,0 +1,197 @@
+"""The truth about a fit: its range, what helped, where it fails, and the threshold for backing off."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from labelwarp.errors import LabelwarpError
+from labelwarp.heads.base import Head
+from labelwarp.heads.data import ABLATIONS
+from labelwarp.heads.prototype.estimator import Warp
+from labelwarp.rows import chunks
+from labelwarp.taxonomy.groups import back_off_groups
+from labelwarp.validation.cross_validation import OutOfFold
+from labelwarp.validation.decision import (
+    Answers,
+    DecisionRule,
+    Estimate,
+    Evaluation,
+    evaluate,
+    ood_threshold,
+    score_answers,
+)
+from labelwarp.validation.groups import Duplicates, find_duplicates
+from labelwarp.validation.ranges import RangeSettings, estimate_accuracy, labels_wanted
+from labelwarp.validation.selection import WARPS, Difference, Fitted, points_gained
+
+
+@dataclass(frozen=True)
+class GainSettings:
+    """How a gain is stated."""
+
+    deviations: float = 1.96  # 95% of a normal distribution
+    widest_margin: float = 5.0  # points: a gain that is neither clear nor known this well cannot be told
+
+
+class Gain(NamedTuple):
+    """Points of accuracy, and half the width of their 95% interval."""
+
+    points: float
+    margin: float
+
+
+class WarpScore(NamedTuple):
+    """Balanced accuracy in per cent."""
+
+    held_out: float | None
+    test: float | None
+
+
+class Outcomes(NamedTuple):
+    """Labelled images that the model had not seen, and what it made of them. Each is (n,)."""
+
+    rows: np.ndarray
+    truth: np.ndarray
+    likeliest: np.ndarray
+
+    def confusions(self) -> dict[tuple[int, int], list[int]]:
+        """The rows of each (true class, likeliest class) that differ, commonest first."""
+        found = defaultdict(list)
+        for row, truth, likeliest in zip(*(column.tolist() for column in self), strict=True):
+            if truth != likeliest:
+                found[truth, likeliest].append(row)
+        return dict(sorted(found.items(), key=lambda item: -len(item[1])))
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Accuracies are in per cent, and None where the labels cannot tell or the thing was not tried."""
+
+    rule: DecisionRule
+    max_error: float | None
+    estimate: Estimate | None
+    labels_wanted: int
+    gains: dict[str, Gain | None]  # of each knowledge given, of `warp` (whitening), and of `hinges` over that
+    warps: dict[Warp, WarpScore]
+    heads: dict[str, float | None]  # each kind's best balanced accuracy on held-out labels
+    answers: Answers | None  # on held-out labels, weighted by the frequencies if there are any
+    balanced_answers: Answers | None  # with all classes equally common, so that a rare one's mistakes show
+    test: Evaluation | None
+    outcomes: Outcomes | None
+    duplicates: Duplicates
+
+
+def require_error_rate(max_error: float | None, labels: int) -> None:
+    if max_error is None:
+        return
+    if not 0 < max_error < 100:
+        raise LabelwarpError(
+            f"The error rate is {max_error:g}; it must be a percentage above 0 and below 100."
+        )
+    if labels < (needed := math.ceil(100 / max_error) - 1):
+        raise LabelwarpError(
+            f"An error rate of {max_error:g}% cannot be checked with {labels:,} independent labels. Label "
+            f"at least {needed:,} different photos, or allow more errors. "
+            "The rate is in per cent: 5, not 0.05."
+        )
+
+
+def assess(
+    fitted: Fitted,
+    test_labels: np.ndarray | None = None,
+    max_error: float | None = None,
+    drift: float = RangeSettings.drift,
+) -> Assessment:
+    """Set the decision rule, and say how good the fit is.
+
+    `test_labels` (n,) has the class of each test image, and −1 elsewhere. They choose nothing.
+    """
+    data, folds, held_out = fitted.data, fitted.folds, fitted.out_of_fold
+    labels = np.full(len(data.labels), -1) if test_labels is None else test_labels
+    rule, rows = decision_rule(fitted, max_error), np.flatnonzero(labels >= 0)
+    estimate = answers = balanced = outcomes = test = None
+    if len(rows):
+        likeliest, decisions = answer(fitted.head, rule, data.features[rows])
+        test, outcomes = (
+            evaluate(rule, likeliest, decisions, labels[rows]),
+            Outcomes(rows, labels[rows], likeliest),
+        )
+    if folds and held_out and folds.informative:
+        estimate = estimate_accuracy(held_out.right, folds, drift)
+        decisions = rule.decide(rule.masses(np.exp(held_out.log_probabilities)), held_out.in_distribution)
+        answers = score_answers(rule, decisions, folds.truth, folds.traffic_weights(data.frequencies))
+        balanced = score_answers(rule, decisions, folds.truth, folds.weights)
+        columns = folds.rows, folds.truth, held_out.log_probabilities.argmax(axis=1)
+        outcomes = Outcomes(*(column[folds.left > 0] for column in columns))
+
+    def held_out_score(tried: OutOfFold | None) -> float | None:
+        return round(100 * float(folds.weights @ tried.right), 2) if tried and folds and answers else None
+
+    def test_score(warp: Warp) -> float | None:
+        if not (len(rows) and warp in fitted.warps):
+            return None
+        answered = answer(fitted.with_warp(warp), rule, data.features[rows])
+        return evaluate(rule, *answered, labels[rows]).balanced_accuracy
+
+    best_last = sorted(fitted.candidates, key=lambda each: (each is held_out, held_out_score(each) or 0))
+    return Assessment(
+        rule=rule,
+        max_error=max_error,
+        estimate=estimate,
+        labels_wanted=labels_wanted(folds, len(data.classes)),
+        gains=_gains(fitted),
+        warps={warp: WarpScore(held_out_score(fitted.by_warp.get(warp)), test_score(warp)) for warp in WARPS},
+        heads={each.estimator.name: held_out_score(each) for each in best_last},
+        answers=answers,
+        balanced_answers=balanced,
+        test=test,
+        outcomes=outcomes,
+        duplicates=find_duplicates(data, rows),
+    )
+
+
+def answer(head: Head, rule: DecisionRule, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Predict each image's likeliest class and its decision, (n,) each."""
+    likeliest, decisions = np.empty((2, len(features)), np.int64)
+    for rows in chunks(len(features), len(rule.answers)):
+        probabilities = head.probabilities(features[rows])
+        likeliest[rows] = probabilities.argmax(axis=1)
+        decisions[rows] = rule.decide(rule.masses(probabilities), head.in_distribution(features[rows]))
+    return likeliest, decisions
+
+
+def decision_rule(fitted: Fitted, max_error: float | None = None) -> DecisionRule:
+    """Set the two thresholds on the out-of-fold predictions."""
+    classes, folds, held_out = fitted.classes, fitted.folds, fitted.out_of_fold
+    rule = DecisionRule(classes.names, back_off_groups(classes.taxonomy, classes.nodes))
+    if folds is None or held_out is None:
+        require_error_rate(max_error, 0)
+        return rule
+    rule = replace(rule, ood_threshold=ood_threshold(held_out.in_distribution))
+    if max_error is None:
+        return rule
+    weights, cells = folds.traffic_weights(fitted.data.frequencies), int(folds.cells_per_class.sum())
+    require_error_rate(max_error, cells)
+    # Uneven weights leave fewer independent labels, but never so few that no threshold could pass.
+    count = max(folds.independent(weights), min(cells, 100 / max_error))
+    return rule.for_error(max_error / 100, np.exp(held_out.log_probabilities), folds.truth, count * weights)
+
+
+def _gains(fitted: Fitted) -> dict[str, Gain | None]:
+    tried, folds, measured = fitted.by_warp, fitted.folds, dict(fitted.gains)
+    for name, more, less in zip(("warp", "hinges"), WARPS[1:], WARPS, strict=False):
+        if folds and more in tried and less in tried:
+            measured[name] = points_gained(tried[more], tried[less], folds, folds.weights)
+    given = [name for name, each in ABLATIONS.items() if name in fitted.dropped or each.is_given(fitted.data)]
+    return {
+        name: _stated(measured[name]) if name in measured else None for name in (*given, "warp", "hinges")
+    }
+
+
+def _stated(difference: Difference, settings: GainSettings = GainSettings()) -> Gain | None:
+    if (margin := settings.deviations * difference.error) > max(abs(difference.mean), settings.widest_margin):
+        return None
+    return Gain(round(difference.mean, 1) + 0.0, round(margin, 1))

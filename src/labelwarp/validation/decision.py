@@ -1,0 +1,147 @@
+"""From probabilities to one answer (a class, an ancestor, or unknown), and how good the answers were."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+DEFAULT_THRESHOLD = 0.7
+_THRESHOLDS = 1 - np.geomspace(1, 1e-4, 120)
+
+
+@dataclass(frozen=True)
+class OodSettings:
+    """Where the in-distribution threshold lies, among the scores of held-out labels."""
+
+    false_alarms: float = 0.01  # the quantile that it starts from
+    margin: float = 0.25  # below that, in distances from there to the median: later photos score lower
+    margin_labels: float = 10.0  # divided by the number of labels, this widens the margin
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionRule:
+    """The likeliest class if its probability reaches the threshold, or else the first group that does.
+
+    Answers are numbered: the classes, then the groups from the narrowest, then unknown.
+    """
+
+    classes: tuple[str, ...]
+    groups: Mapping[str, Sequence[int]]
+    threshold: float = DEFAULT_THRESHOLD
+    ood_threshold: float | None = None
+    """An image whose in-distribution score is lower is unlike any class, and so unknown."""
+
+    @cached_property
+    def answers(self) -> tuple[str | None, ...]:
+        return (*self.classes, *self.groups, None)
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """(answers,): 0 for the classes, and then counting up, so that a narrower answer has a lower one."""
+        return (np.arange(len(self.answers)) - len(self.classes) + 1).clip(0)
+
+    def masses(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each answer's probability: (n, classes) -> (n, answers)."""
+        sums = [probabilities[:, members].sum(axis=1) for members in self.groups.values()]
+        return np.column_stack([probabilities, *sums, np.ones(len(probabilities), probabilities.dtype)])
+
+    def decide(self, masses: np.ndarray, in_distribution: np.ndarray | None = None) -> np.ndarray:
+        """Choose each image's answer: (n, answers) -> (n,)."""
+        decisions = np.where(
+            masses >= self.threshold, masses * (self.ranks == 0) - self.ranks, -np.inf
+        ).argmax(axis=1)
+        return (
+            decisions
+            if in_distribution is None
+            else np.where(self.is_unlike(in_distribution), len(self.answers) - 1, decisions)
+        )
+
+    def is_unlike(self, in_distribution: np.ndarray) -> np.ndarray:
+        return in_distribution < (-math.inf if self.ood_threshold is None else self.ood_threshold)
+
+    def is_false(self, decisions: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """(n,) bool: which answers exclude the true class. Unknown is never false."""
+        false = (decisions != truth) & (decisions < len(self.answers) - 1)
+        for number, members in enumerate(self.groups.values(), len(self.classes)):
+            rows = np.flatnonzero(decisions == number)
+            false[rows] = ~np.isin(truth[rows], members)
+        return false
+
+    def for_error(
+        self, most: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray
+    ) -> Self:
+        """Take the least threshold from which on at most the share `most` is false (Goren et al. 2024).
+
+        `weights` (n,) sum to the number of independent labels. The next image counts as one more mistake.
+        """
+        masses, rule = self.masses(probabilities), replace(self, threshold=1.0)
+        for threshold in _THRESHOLDS[::-1].tolist():
+            lower = replace(self, threshold=threshold)
+            if (weights @ self.is_false(lower.decide(masses), truth) + 1) / (weights.sum() + 1) > most:
+                break
+            rule = lower
+        return rule
+
+
+def ood_threshold(scores: np.ndarray, settings: OodSettings = OodSettings()) -> float:
+    """Choose a threshold well below nearly all of the held-out images' in-distribution `scores` (n,)."""
+    rare, usual = np.quantile(scores, [settings.false_alarms, 0.5], method="lower")
+    return float(rare - (usual - rare) * (settings.margin + settings.margin_labels / len(scores)))
+
+
+class Estimate(NamedTuple):
+    """A range for balanced accuracy on new photos, in per cent."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Shares of all images in per cent, after backing off. Unknown is neither."""
+
+    wrong: float
+    specific: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Accuracies are in per cent, of the likeliest class."""
+
+    accuracy: float
+    balanced_accuracy: float
+    per_class: dict[str, float]
+    """Of the classes that have an image."""
+    answers: Answers
+    images: int
+    notes: tuple[str, ...] = ()
+
+
+def score_answers(
+    rule: DecisionRule, decisions: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None
+) -> Answers:
+    shares = (
+        np.average(given, weights=weights)
+        for given in (rule.is_false(decisions, truth), decisions < len(rule.classes))
+    )
+    return Answers(*(round(100 * float(share), 2) for share in shares))
+
+
+def evaluate(
+    rule: DecisionRule, likeliest: np.ndarray, decisions: np.ndarray, truth: np.ndarray
+) -> Evaluation:
+    """Score predictions against the `truth`. The three arrays are (n,), and index the rule's answers."""
+    sizes, right = np.bincount(truth), np.bincount(truth, likeliest == truth)
+    per_class = {
+        rule.classes[label]: 100 * float(right[label] / sizes[label]) for label in np.flatnonzero(sizes)
+    }
+    return Evaluation(
+        accuracy=round(100 * float(right.sum()) / len(truth), 2),
+        balanced_accuracy=round(sum(per_class.values()) / len(per_class), 2),
+        per_class={name: round(value, 2) for name, value in per_class.items()},
+        answers=score_answers(rule, decisions, truth),
+        images=len(truth),
+    )

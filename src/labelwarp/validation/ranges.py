@@ -1,0 +1,94 @@
+"""A range for balanced accuracy on new photos, over all classes, from held-out labels.
+
+A held-out label is right with the probability f(k)ᵀβ + u_class, where k is how many labels its class has
+left. The curve f carries the result from k to the labels that each class really has, none included, and u
+lets a class with few labels borrow from the others.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelwarp.validation.decision import Estimate
+from labelwarp.validation.folds import Folds
+
+
+@dataclass(frozen=True)
+class RangeSettings:
+    """The statistical constants of the range. Accuracies are shares of one."""
+
+    deviations: float = 1.645  # 90% of a normal distribution
+    between_classes: float = 0.25  # the share of the variance of one answer that is its class's
+    shared_training: float = 1.2  # times the variance: folds share labels, so mistakes are not independent
+    drift: float = 0.06  # a further error of the lower end: labels gathered together are more alike
+    drift_without_text: float = 0.12  # an encoder that learnt without text likens photos of one scene more
+    fading: tuple[float, float] = (
+        0.6,
+        0.4,
+    )  # the prior share of errors that more labels cure, and its spread
+    no_label_loss: tuple[float, float] = (0.3, 0.3)  # the prior cost of having no label, and its spread
+    widest: float = 0.4  # a wider range is not stated
+    fewest_cells: int = 6  # nor one from fewer independent labels
+    useful_half_width: float = 0.08  # what `labels_wanted` aims at
+    usual_variance: float = 0.2  # of one answer, at an accuracy near 75%
+
+
+def estimate_accuracy(
+    right: np.ndarray,
+    folds: Folds,
+    drift: float = RangeSettings.drift,
+    settings: RangeSettings = RangeSettings(),
+) -> Estimate | None:
+    """Find the range from which held-out labels were `right`. None where they cannot tell."""
+    if len(np.unique(folds.cell[folds.left > 0])) < settings.fewest_cells:
+        return None
+    cells = folds.cells_per_class
+    rate = float((cells @ folds.class_means(right) + 1) / (cells.sum() + 2))
+    mean, variance = _posterior(right, rate, folds, settings)
+    low, high = wilson(mean, rate * (1 - rate) / (settings.shared_training * variance), settings.deviations)
+    low = max(mean - math.hypot(mean - low, drift), 0)
+    if high - low > settings.widest:
+        return None
+    return Estimate(round(100 * float(low), 1), round(100 * float(high), 1))
+
+
+def labels_wanted(folds: Folds | None, classes: int, settings: RangeSettings = RangeSettings()) -> int:
+    """About how many more labels, on photos unlike the present ones, would give a useful range."""
+    cells = np.zeros(classes) if folds is None else folds.cells_per_class
+    for_precision = settings.usual_variance * (settings.deviations / settings.useful_half_width) ** 2
+    each = max(2, math.ceil(for_precision / classes))
+    return int((each - cells).clip(0).sum())
+
+
+def wilson(rate: float, count: float, deviations: float) -> tuple[float, float]:
+    """Wilson's interval. SciPy's takes only whole counts."""
+    square = deviations**2 / count
+    middle, half = rate + square / 2, math.sqrt(square * rate * (1 - rate) + square**2 / 4)
+    return (middle - half) / (1 + square), (middle + half) / (1 + square)
+
+
+def _curve(shots: np.ndarray) -> np.ndarray:
+    """f(k), (n, 3): a level, a loss that fades with the labels, and a further one without any."""
+    return np.stack([np.ones(len(shots)), 1 / (1 + shots.clip(1)), shots == 0], axis=1)
+
+
+def _posterior(right: np.ndarray, rate: float, folds: Folds, settings: RangeSettings) -> tuple[float, float]:
+    """The mean and the variance of the mean over classes, by generalised least squares."""
+    cells, observed = folds.cells_per_class, folds.class_means(right)
+    between, within = rate * (1 - rate) * np.array([settings.between_classes, 1 - settings.between_classes])
+    tested = np.stack([folds.class_means(column) for column in _curve(folds.left).T], axis=1)
+    precisions = cells / (cells * between + within)
+
+    all_fade = -(1 - rate) / np.average(tested[:, 1], weights=cells)
+    beliefs = [(rate, 1.0), np.multiply(settings.fading, all_fade), np.negative(settings.no_label_loss)]
+    expected, spreads = np.array(beliefs).T
+    prior = spreads**-2
+    covariance = np.linalg.inv(np.diag(prior) + tested.T @ (precisions[:, None] * tested))
+    beta = covariance @ (prior * expected + tested.T @ (precisions * observed))
+
+    own = between * precisions  # how far each class's own labels are believed
+    by_class = (_curve(folds.shots) @ beta + own * (observed - tested @ beta)).clip(0, None)
+    exposure = (_curve(folds.shots) - own[:, None] * tested).mean(axis=0)
+    variance = exposure @ covariance @ exposure + between * (1 - own).sum() / len(cells) ** 2
+    return min(float(by_class.mean()), 1.0), float(variance)

@@ -1,0 +1,124 @@
+"""The range, the groups and the error rate."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from labelwarp import LabelwarpError
+from labelwarp.rows import unit
+from labelwarp.validation.assessment import answer, assess
+from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.folds import make_folds
+from labelwarp.validation.groups import with_groups
+from labelwarp.validation.selection import fit_head
+
+
+def fit(data):
+    return fit_head(data, "symmetric", compare=False)
+
+
+def in_bursts(data, frames=3):
+    features = data.features.repeat(frames, axis=0)
+    features = unit(features + np.random.default_rng(0).normal(0, 0.004, features.shape)).astype(np.float32)
+    repeated = replace(data, features=features, labels=data.labels.repeat(frames))
+    return with_groups(repeated, np.full(len(features), -1))
+
+
+@pytest.mark.parametrize("shots", [6, np.resize([12, 6, 3, 2, 1, 0], 24)], ids=["even", "long tail"])
+def test_the_range_holds_the_accuracy_on_new_images(world, shots):
+    held = 0
+    for seed in range(20):
+        fitted = fit(world.data(shots, named=True, seed=seed))
+        low, high = assess(fitted).estimate
+        held += low <= world.accuracy(fitted.head) <= high
+        assert high - low < 30
+    assert held >= 16
+
+
+def test_classes_without_labels_count_against_the_range(world):
+    fitted = fit(world.data(np.resize([30, 30, 30, 0], 24)))
+    found = assess(fitted)
+    assert found.estimate.low < world.accuracy(fitted.head) < found.estimate.high
+    assert found.estimate.high < 100 * np.mean(found.outcomes.likeliest == found.outcomes.truth)
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+def test_one_photo_or_one_burst_a_class_cannot_tell(world, frames):
+    found = assess(fit_head(in_bursts(world.data(1, named=True), frames)))
+    assert found.estimate is None and set(found.gains.values()) == {None}
+    assert found.labels_wanted == 3 * 24
+
+
+def test_bursts_neither_flatter_nor_narrow_the_range(world):
+    single = assess(fit(world.data(4))).estimate
+    found = assess(fit(in_bursts(world.data(4))))
+    assert found.duplicates.grouped == 2 * 4 * 24
+    assert found.estimate == pytest.approx(single, abs=10)
+    assert found.estimate.high - found.estimate.low > 0.9 * (single.high - single.low)
+
+
+def test_a_group_is_never_on_both_sides(world):
+    data = world.data(5, pool=np.arange(24))
+    given = np.random.default_rng(0).integers(0, 9, len(data.labels))
+    folds = make_folds(with_groups(data, given), seed=0)
+    assert sorted(folds.rows) == list(range(120)) and folds.hidden[folds.fold, folds.rows].all()
+    assert all(set(given[hidden]).isdisjoint(given[~hidden]) for hidden in folds.hidden)
+
+
+def test_duplicates_across_classes_and_splits_are_found(world):
+    data = world.data(4)
+    data.features[[7, 95]] = data.features[[0, 40]]
+    tested = np.arange(96) >= 94
+    found = assess(fit(data.ignoring(tested)), np.where(tested, data.labels, -1)).duplicates
+    assert np.array(found.across_classes[:2]).T.tolist() == [[0, 7]]
+    assert np.array(found.across_splits[:2]).T.tolist() == [[95, 40]]
+
+
+def test_the_test_part_only_scores(world):
+    data, tested = world.data(6), np.arange(144) % 6 == 0
+    scrambled = replace(data, features=np.where(tested[:, None], -data.features, data.features))
+    first, second = (fit(with_groups(each.ignoring(tested), np.full(144, -1))) for each in (data, scrambled))
+    np.testing.assert_array_equal(first.head.logits(world.test), second.head.logits(world.test))
+    right = first.head.logits(data.features[tested]).argmax(axis=1) == np.arange(24)
+    assert assess(first, np.where(tested, data.labels, -1)).test.accuracy == pytest.approx(
+        100 * right.mean(), abs=0.01
+    )
+
+
+@pytest.mark.parametrize("most", [3, 10])
+def test_about_the_allowed_share_of_answers_is_false(world, most):
+    rates = []
+    for seed in range(5):
+        fitted = fit(world.data(6, seed=seed))
+        rule = assess(fitted, max_error=most).rule
+        rates.append(100 * rule.is_false(answer(fitted.head, rule, world.test)[1], world.test_truth).mean())
+    assert 0.4 * most < np.mean(rates) < 1.3 * most
+
+
+def test_an_error_rate_that_the_labels_cannot_check_is_refused(world):
+    with pytest.raises(LabelwarpError, match=r"0\.5% cannot be checked with 48.*at least 199"):
+        assess(fit(world.data(2)), max_error=0.5)
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "familiarity", "expected"),
+    [
+        ([0.1, 0.8, 0.05, 0.05], 1, "b"),
+        ([0.5, 0.4, 0.05, 0.05], 1, "feline"),
+        ([0.3, 0.2, 0.4, 0.1], 1, "carnivore"),
+        ([0.2, 0.2, 0.2, 0.4], 1, None),
+        ([1, 0, 0, 0], 0.4, None),
+    ],
+)
+def test_the_answer_is_the_narrowest_that_is_likely_enough(probabilities, familiarity, expected):
+    rule = DecisionRule(tuple("abcd"), {"feline": [0, 1], "carnivore": [0, 1, 2]}, 0.7, ood_threshold=0.5)
+    (decision,) = rule.decide(rule.masses(np.array([probabilities])), np.array([familiarity]))
+    assert rule.answers[decision] == expected
+
+
+def test_strangers_are_unlike_any_class(world):
+    fitted = fit(world.data(8))
+    rule, strangers = assess(fitted).rule, np.random.default_rng(1).normal(size=(50, world.width))
+    assert rule.is_unlike(fitted.head.in_distribution(strangers)).mean() > 0.8
+    assert rule.is_unlike(fitted.head.in_distribution(world.test)).mean() < 0.02
