@@ -133,7 +133,8 @@ def test_a_small_file_holds_the_tuned_encoder_alone(fit, tiny_dinov2, draw, monk
     np.testing.assert_array_equal(fit(tiny_dinov2).features(images), features)
 
 
-def test_another_kind_of_encoder_ships_as_it_is(fit, tiny_dinov2, draw, tmp_path):
+def test_another_kind_of_encoder_ships_as_it_is(fit, tiny_dinov2, draw, write_photos, tmp_path):
+    write_photos(tmp_path / "photos", dict.fromkeys(NAMES, 20), seed=3)
     other = shutil.copytree(tiny_dinov2, tmp_path / "other")
     (other / "config.json").write_text((other / "config.json").read_text().replace('"gelu"', '"relu"'))
     model, images = fit(other), list(draw("a", 3))

@@ -50,7 +50,7 @@ def test_lazy_herding_picks_what_trying_every_photo_picks(seed):
 
     for _ in range(12):
         chosen.append(max(allowed, key=lambda row: covered([*chosen, row])))
-    assert herd(pool, coverage(pool, labelled), weights, allowed, 12).chosen.tolist() == chosen
+    assert herd(pool, coverage(pool, labelled), weights, allowed, 12)[0].tolist() == chosen
 
 
 def test_one_pick_in_four_is_random_once_there_are_as_many_labels_as_classes():

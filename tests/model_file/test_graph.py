@@ -109,7 +109,7 @@ def test_the_file_describes_itself(zoo, classifier_file):
 def test_a_classifier_taken_apart_and_rebuilt_answers_the_same(zoo, model, classifier, classifier_file):
     stored, images = onnx.load(classifier_file), zoo.images("lynx", 5)
     nodes = len(stored.graph.node)
-    rebuilt = Classifier(sealed(attach(stored(stored))), "rebuilt")
+    rebuilt = Classifier(sealed(attach(stored, replace(model, head=read_head(stored)))), "rebuilt")
     assert len(stored.graph.node) == nodes
     np.testing.assert_allclose(rebuilt.probabilities(images), classifier.probabilities(images), atol=1e-5)
 
