@@ -39,10 +39,11 @@ stages:
       pipeline/stages/download.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
-      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -59,8 +60,8 @@ stages:
       pipeline/stages/taxonomy.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/errors.py,
-      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py,
+      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
       src/labelwarp/research/training, src/labelwarp/research/settings.py]
     params:
       - pipeline/resolved.yaml: [task, taxonomy, digests.data]
@@ -75,10 +76,11 @@ stages:
       pipeline/stages/split.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
-      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -97,10 +99,11 @@ stages:
       pipeline/stages/pretrain_baseline.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
-      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -120,10 +123,11 @@ stages:
       pipeline/stages/finetune_control.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
-      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/locks.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -144,10 +148,10 @@ stages:
       src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/steps, src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp,
       src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -169,10 +173,10 @@ stages:
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp, src/labelwarp/cells.py,
       src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -209,9 +213,9 @@ stages:
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/report,
       src/labelwarp/steps, src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp,
       src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
-      src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/report, src/labelwarp/research/training,
-      src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/report,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     outs:
       - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
@@ -227,10 +231,10 @@ stages:
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp, src/labelwarp/cells.py,
       src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/fit_options.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py]
     params:
@@ -246,8 +250,9 @@ stages:
       pipeline/stages/benchmark.py, src/labelwarp/heads, src/labelwarp/images, src/labelwarp/model_file,
       src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy, src/labelwarp/validation,
       src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/export, src/labelwarp/research/training, src/labelwarp/research/settings.py]
+      src/labelwarp/keywords.py, src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/export, src/labelwarp/research/training,
+      src/labelwarp/research/settings.py]
     params:
       - pipeline/resolved.yaml: [task, device]
     outs:

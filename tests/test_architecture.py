@@ -7,7 +7,17 @@ import pytest
 # Each may import only those after it.
 ORDER = [
     *("__init__", "__main__", "cli", "project", "research", "labelling", "advice", "main_job"),
-    *("warp_classifier", "report", "steps", "fit_options", "encoders", "model_file", "validation", "heads"),
+    *(
+        "warp_classifier",
+        "report",
+        "steps",
+        "fit_options",
+        "encoders",
+        "model_file",
+        "keywords",
+        "validation",
+        "heads",
+    ),
     *("readers", "warp", "taxonomy", "images"),
     *("downloads", "timing", "threads", "locks", "files", "cells", "rows", "errors"),
 ]

@@ -1,24 +1,29 @@
 """The main job: from photos and what is known of their labels to one ONNX file and the truth about it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from labelwarp.fit_options import FitOptions
+from labelwarp.keywords import FitKeywords, Knowledge, Labels, pick, takes
 from labelwarp.model_file import Classifier
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.listing import Images
 from labelwarp.readers.notes import log_notes
-from labelwarp.readers.options import Location, ReadOptions, read_options
+from labelwarp.readers.options import ReadOptions
 from labelwarp.report.findings import Findings
 from labelwarp.report.page import render_page
 from labelwarp.steps.embedding import check_dataset, embed_dataset
 from labelwarp.steps.export import export_classifier
 from labelwarp.steps.precision import check_precision, too_coarse, with_checks
 from labelwarp.steps.tuning import tune
-from labelwarp.taxonomy import Taxonomy
 from labelwarp.validation.assessment import assess
 from labelwarp.validation.selection import fit_head
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from labelwarp.readers.find import Pictures
 
 
 class Finished(NamedTuple):
@@ -28,7 +33,7 @@ class Finished(NamedTuple):
 
 def run(
     images: Images,
-    labels: Iterable[str | int | None] | None,
+    labels: Labels,
     known: Mapping[str, Any],
     reading: ReadOptions,
     options: FitOptions,
@@ -51,37 +56,22 @@ def run(
     return Finished(classifier, findings)
 
 
-def fit(
-    images: Images,
-    labels: Iterable[str | int | None] | None = None,
-    *,
-    taxonomy: Location | Taxonomy | None = None,
-    unlabelled: Images = None,
-    frequencies: Location | Mapping[str, float] | None = None,
-    descriptions: Location | Mapping[str, str] | None = None,
-    classes: Location | Iterable[str] | None = None,
-    all_leaves: bool | None = None,
-    encoders: Location | Sequence[Location] | None = None,
-    warp: str = "auto",
-    max_error: float | None = None,
-    use_names: bool = True,
-    seed: int = 0,
-    device: str = "auto",
-    precision: str = "auto",
-    small: bool = False,
-    **reading: Any,
-) -> Classifier:
-    """Fit on a folder, a label table, a DataFrame, or images and their `labels`. All else is optional.
+@takes(FitKeywords)
+def fit(images: "Pictures | DataFrame", labels: Labels = None, **options: Unpack[FitKeywords]) -> Classifier:
+    """Fit an image classifier on a few labels and all that is known about them.
 
-    The arguments are the options of `labelwarp fit`; `reading` takes those that say how to read the files.
+    Args:
+        images: A folder of class folders, a label table, a DataFrame, or files, PIL images or arrays.
+        labels: A class, a group or None for each of such images. Folders and tables bring their own.
+
+    Returns:
+        The classifier, with its `estimate`. Its `save` writes the ONNX file and the report.
+
+    Example:
+        >>> model = labelwarp.fit("photos", unlabelled="unsorted", max_error=10)
+        >>> model.classes
+        ('cat', 'dog')
+        >>> model.save("model.onnx")
     """
-    known = {
-        "taxonomy": taxonomy,
-        "unlabelled": unlabelled,
-        "frequencies": frequencies,
-        "descriptions": descriptions,
-        "classes": classes,
-        "all_leaves": all_leaves,
-    }
-    options = FitOptions(encoders, warp, max_error, use_names, seed, device, precision, small)
-    return run(images, labels, known, read_options(reading), options).classifier
+    known, reading = pick(Knowledge, options), pick(ReadOptions, options)
+    return run(images, labels, known, reading, pick(FitOptions, options)).classifier

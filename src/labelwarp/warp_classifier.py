@@ -31,17 +31,26 @@ _UNLABELLED = "-1"  # scikit-learn's mark
 
 
 class WarpClassifier(ClassifierMixin, BaseEstimator):
-    """Class means under the warp. A node above classes is a coarse label.
+    """The model of `fit` as a scikit-learn classifier, on any features. It reads no class names.
 
-    None and NaN mark an unlabelled row. So does -1, wherever two other labels remain.
+    Standardise features whose units differ. `cross_val_score` cannot stratify labels of None or NaN, so
+    mark unlabelled rows with -1 there, or give it `cv=KFold(shuffle=True)`.
 
     Args:
-        taxonomy: a `Taxonomy`, or the path of one.
-        frequencies: each class's share of the unlabelled rows and of the rows to predict.
-        warp: "none", "symmetric", "hinged", or "auto" to let cross-validation choose.
-        random_state: the seed of the folds.
+        taxonomy: A `Taxonomy`, or the path of one.
+        frequencies: Each class's share of the unlabelled rows and of the rows to predict.
+        warp: "none", "symmetric", "hinged", or "auto" to let cross-validation choose one of the first two.
+        random_state: The seed of the folds.
 
-    After `fit`, `warp_` is the chosen warp, and `estimate_` the range for balanced accuracy or None.
+    Attributes:
+        classes_: The classes, sorted.
+        warp_: The chosen warp.
+        estimate_: The range for balanced accuracy in per cent, or None.
+
+    Example:
+        >>> model = WarpClassifier().fit([[0, 1], [9, 8], [1, 1], [8, 8]], [0, 1, -1, -1])
+        >>> model.predict([[1, 0], [7, 9]]).tolist()
+        [0, 1]
     """
 
     def __init__(
@@ -58,7 +67,17 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Rows with one value of `groups` are held out together."""
+        """Fit on labelled and unlabelled rows.
+
+        Args:
+            X: The features (n, d).
+            y: A class for each row, or a node above classes. None and NaN mark an unlabelled row, and so
+                does -1 wherever two other labels remain.
+            groups: Rows with one value are held out together.
+
+        Returns:
+            The estimator.
+        """
         require_warp(self.warp)
         if y is None:
             raise LabelwarpError("WarpClassifier requires y to be passed, but the target y is None.")
@@ -109,11 +128,27 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Give each class's probability.
+
+        Args:
+            X: The features (n, d).
+
+        Returns:
+            An array (n, classes), in the order of `classes_`.
+        """
         # In float64, so that a row's result does not depend on the rows beside it.
         features = self._rows(X).astype(np.float64, copy=False)
         return self._head.probabilities(features)[:, self._order]
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """Give each row's likeliest class.
+
+        Args:
+            X: The features (n, d).
+
+        Returns:
+            An array (n,) of `classes_`.
+        """
         features = self._rows(X)
         parts = (features[rows].astype(np.float64) for rows in chunks(len(features), len(self.classes_)))
         return self.classes_[
@@ -121,7 +156,16 @@ class WarpClassifier(ClassifierMixin, BaseEstimator):
         ]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy, from 0 to 1. Unlabelled rows and coarse labels are left out."""
+        """Measure the accuracy, leaving out unlabelled rows and coarse labels.
+
+        Args:
+            X: The features (n, d).
+            y: The labels, as for `fit`.
+            sample_weight: A weight for each row.
+
+        Returns:
+            The share that is right, from 0 to 1.
+        """
         predicted, labels = self.predict(X), column_or_1d(y)
         check_consistent_length(predicted, labels, sample_weight)
         texts, classes = np.array([as_text(label) for label in labels]), self._classes

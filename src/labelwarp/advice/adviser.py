@@ -28,19 +28,33 @@ _AT_RANDOM = "Picked at random, to test the model fairly."
 
 
 class Suggestion(NamedTuple):
-    """A photo to label. `row` is its position among the images that were read."""
+    """A photo to label.
+
+    Attributes:
+        image: The photo.
+        row: Its position among the images that were read.
+        picked: "model" or "random".
+        guesses: The likeliest classes. There are none while neither names nor labels tell classes apart.
+        why: The reason, in a sentence.
+    """
 
     image: Source
     row: int
     picked: str
-    """"model" or "random"."""
     guesses: tuple[Guess, ...]
-    """The likeliest classes first. There are none while neither names nor labels tell classes apart."""
     why: str
 
 
 class Doubt(NamedTuple):
-    """A label that looks wrong. The probabilities come from a model that was fitted without it."""
+    """A label that looks wrong to a model that was fitted without it.
+
+    Attributes:
+        image: The photo.
+        row: Its position among the images that were read.
+        label: The given label, with its probability.
+        guess: The likeliest other class, with its probability.
+        why: The reason, in a sentence.
+    """
 
     image: Source
     row: int
@@ -61,19 +75,19 @@ class Adviser:
 
     @cached_property
     def lots(self) -> np.ndarray:
-        """(n,), uniform in [0, 1). A photo's lot follows from its content, and so lasts from run to run."""
+        """(n,): a random number in [0, 1) for each photo, which follows from its content and so lasts."""
         salt = str(self.seed).encode()
         drawn = (hashlib.blake2b(digest + salt, digest_size=4).digest() for digest in self.embedded.digests)
         return np.frombuffer(b"".join(drawn), "<u4") / 2**32
 
     @cached_property
     def known_classes(self) -> np.ndarray:
-        """Those of which a label or a name says anything."""
+        """The classes of which a label or a name says anything."""
         data = self.embedded.data
         return np.flatnonzero((data.shots > 0) | bool(data.texts))
 
     def picks(self, count: int, asked: Sequence[int] = ()) -> tuple[list[Pick], list[Pick]]:
-        """Up to `count` by the model, and the random ones. A file's copies come last."""
+        """Pick up to `count` photos by the model, and as many at random. A file's copies come last."""
         data, digests = self.embedded.data, self.embedded.digests
         first = {digest: row for row, digest in reversed(list(enumerate(digests)))}
         first |= {digests[row]: int(row) for row in np.flatnonzero(data.labels >= 0)}
@@ -111,7 +125,7 @@ class Adviser:
         return tuple(Guess(data.classes.names[each], float(probabilities[each])) for each in best)
 
     def doubts(self, count: int | None = None) -> list[Doubt]:
-        """Worst first. Without `count`, the labels that have a serious rival."""
+        """List the `count` worst labels, or without a count all that have a serious rival."""
         dataset, verdicts = self.embedded.dataset, judge_labels(self.embedded.data, self.seed)
         unchecked = ~self._in_state(CHECKED)[verdicts.rows]
         verdicts = Verdicts(*(column[unchecked] for column in verdicts))

@@ -1,36 +1,78 @@
 """`labelwarp.suggest` and `labelwarp.doubts`."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import fields
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from labelwarp.advice.adviser import Adviser, Doubt, Suggestion
 from labelwarp.advice.picks import MOST_PICKS
-from labelwarp.encoders.features import Progress
 from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
+from labelwarp.keywords import AdviceKeywords, Knowledge, Labels, pick, takes
 from labelwarp.readers.dataset import Dataset, read_dataset
 from labelwarp.readers.listing import Images
 from labelwarp.readers.notes import log_notes
-from labelwarp.readers.options import ReadOptions, read_options
-from labelwarp.steps.embedding import Embedded, embed_dataset
+from labelwarp.readers.options import ReadOptions
+from labelwarp.steps.embedding import embed_dataset
 
 __all__ = ["Doubt", "Suggestion", "doubts", "suggest"]
 
-Labels = Iterable[str | int | None] | None
-_KNOWN = ("taxonomy", "unlabelled", "frequencies", "descriptions", "classes", "all_leaves")
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from labelwarp.readers.find import Pictures
 
 
-def suggest(images: Images, labels: Labels = None, *, count: int = 20, **inputs: Any) -> list[Suggestion]:
-    """The `count` unlabelled photos whose labels would help most. `inputs` are the arguments of `fit`."""
-    return suggested(images, labels, *_sorted(inputs), count)[1]
+@takes(AdviceKeywords)
+def suggest(
+    images: "Pictures | DataFrame",
+    labels: Labels = None,
+    *,
+    count: int = 20,
+    **options: Unpack[AdviceKeywords],
+) -> list[Suggestion]:
+    """Pick the unlabelled photos whose labels would help most.
+
+    Args:
+        images: The photos, as for `fit`.
+        labels: Their labels, as for `fit`.
+        count: How many to pick.
+
+    Returns:
+        The suggestions, in the order to label them. About one in four is random, to test the model fairly.
+
+    Example:
+        >>> len(labelwarp.suggest("photos", unlabelled="unsorted", count=5))
+        5
+    """
+    return suggested(images, labels, *_sorted(options), count)[1]
 
 
-def doubts(images: Images, labels: Labels = None, *, count: int | None = None, **inputs: Any) -> list[Doubt]:
-    """The labels that look wrong, worst first; or the `count` worst. `inputs` are the arguments of `fit`."""
-    return doubted(images, labels, *_sorted(inputs), count)[1]
+@takes(AdviceKeywords)
+def doubts(
+    images: "Pictures | DataFrame",
+    labels: Labels = None,
+    *,
+    count: int | None = None,
+    **options: Unpack[AdviceKeywords],
+) -> list[Doubt]:
+    """Find the labels that look wrong.
+
+    Args:
+        images: The photos, as for `fit`.
+        labels: Their labels, as for `fit`.
+        count: How many to list. By default, all for which another class is four times as likely.
+
+    Returns:
+        The doubts, worst first.
+
+    Example:
+        >>> worst = labelwarp.doubts("photos", count=1)[0]
+        >>> sorted([worst.label.label, worst.guess.label])
+        ['cat', 'dog']
+    """
+    return doubted(images, labels, *_sorted(options), count)[1]
 
 
 def suggested(
@@ -46,7 +88,7 @@ def suggested(
     log_notes(list(dataset.notes))
     if all(label or part == "test" for label, part in zip(dataset.labels, dataset.parts, strict=True)):
         raise LabelwarpError("Every photo has a label. Give photos without one, with --unlabelled FOLDER.")
-    embedded = embed_for_advice(dataset, reading, options)
+    embedded = embed_dataset(dataset, options, reading.skip_damaged)
     return embedded.dataset, Adviser(embedded, options.seed).suggestions(count)
 
 
@@ -62,25 +104,17 @@ def doubted(
         _require_count(count)
     dataset = read_dataset(images, labels, **known, options=reading)
     log_notes(list(dataset.notes))
-    embedded = embed_for_advice(dataset, reading, options)
+    embedded = embed_dataset(dataset, options, reading.skip_damaged)
     return embedded.dataset, Adviser(embedded, options.seed).doubts(count)
 
 
 def with_every_leaf(known: Mapping[str, Any]) -> dict[str, Any]:
-    """While labelling goes on, a leaf without a label is one that has not been met yet."""
+    """Make every leaf a class unless told not to: while labelling goes on, some have not been met yet."""
     return {**known, "all_leaves": known.get("all_leaves") is not False}
 
 
-def embed_for_advice(
-    dataset: Dataset, reading: ReadOptions, options: FitOptions, progress: Progress | None = None
-) -> Embedded:
-    return embed_dataset(dataset, options, reading.skip_damaged, progress)
-
-
-def _sorted(inputs: dict[str, Any]) -> tuple[dict[str, Any], ReadOptions, FitOptions]:
-    known = {name: inputs.pop(name) for name in _KNOWN if name in inputs}
-    choices = {each.name: inputs.pop(each.name) for each in fields(FitOptions) if each.name in inputs}
-    return known, read_options(inputs), FitOptions(**choices)
+def _sorted(options: AdviceKeywords) -> tuple[Knowledge, ReadOptions, FitOptions]:
+    return pick(Knowledge, options), pick(ReadOptions, options), pick(FitOptions, options)
 
 
 def _require_count(count: int, most: int | None = None) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from labelwarp.cli.reading import print_line
+from labelwarp.cli.reading import option, print_line
 from labelwarp.errors import LabelwarpError, counted
 
 app = typer.Typer(
@@ -15,18 +15,9 @@ app = typer.Typer(
 
 _WHOLE_THINGS = {"graph": "ONNX graph", "weights": "weights"}
 
-Encoders = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--encoder",
-        metavar="NAME",
-        help="A timm or transformers model, or its folder. May be repeated. By default, SigLIP and DINOv2.",
-    ),
-]
-Device = Annotated[str, typer.Option(help="Where to embed: auto, cpu, cuda or mps.")]
-Precision = Annotated[
-    str, typer.Option(help="int8, bfloat16 or float32. With auto, int8 on a CPU and bfloat16 on a GPU.")
-]
+Encoders = Annotated[list[str] | None, option("encoders", "--encoder")]
+Device = Annotated[str, option("device")]
+Precision = Annotated[str, option("precision")]
 
 
 def embed(

@@ -7,16 +7,10 @@ from typing import Annotated
 import typer
 
 from labelwarp.cli.cache import Device, Encoders, Precision
-from labelwarp.cli.reading import ImagesArgument, Knowledge, print_line, reads_images
+from labelwarp.cli.reading import ImagesArgument, Knowledge, option, print_line, reads_images
 from labelwarp.readers.options import ReadOptions
 
-MaxError = Annotated[
-    float | None,
-    typer.Option(
-        metavar="PERCENT",
-        help="Back off to ancestors or to unknown, so that about this many answers are false.",
-    ),
-]
+MaxError = Annotated[float | None, option("max_error")]
 IgnoreNames = Annotated[bool, typer.Option("--ignore-names", help="Do not read the class names as text.")]
 
 
@@ -33,19 +27,12 @@ def fit(
     options: ReadOptions,
     max_error: MaxError = None,
     encoders: Encoders = None,
-    warp: Annotated[
-        str, typer.Option(help="none, symmetric or hinged. With auto, held-out labels choose.")
-    ] = "auto",
+    warp: Annotated[str, option("warp")] = "auto",
     ignore_names: IgnoreNames = False,
-    seed: Annotated[int, typer.Option(help="Of the choice of held-out labels.")] = 0,
+    seed: Annotated[int, option("seed")] = 0,
     device: Device = "auto",
     precision: Precision = "auto",
-    small: Annotated[
-        bool,
-        typer.Option(
-            "--small", help="Ship only the smallest encoder, taught by all on the unlabelled photos."
-        ),
-    ] = False,
+    small: Annotated[bool, option("small", "--small")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Fit a classifier on photos and all that is known of their labels, and say how good it is."""

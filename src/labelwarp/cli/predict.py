@@ -12,6 +12,7 @@ import typer
 
 from labelwarp.cli.reading import ImagesArgument, print_line, reads_images
 from labelwarp.errors import LabelwarpError, counted
+from labelwarp.keywords import ImageReading, pick
 from labelwarp.readers.options import ReadOptions
 
 _WEAKEST_SHOWN = 5
@@ -119,7 +120,7 @@ def evaluate(
     from labelwarp.model_file import Classifier
 
     classifier = Classifier.load(model, device)
-    found = classifier.evaluate(images, confidence=confidence, **vars(options))
+    found = classifier.evaluate(images, confidence=confidence, **pick(ImageReading, vars(options)))
     if as_json:
         print(json.dumps(asdict(found)))
         return

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 from tqdm import tqdm
@@ -16,9 +16,9 @@ from labelwarp.encoders.digests import content_digests
 from labelwarp.encoders.running import open_tower, pace_of
 from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import Preprocessing, Source, decode_each, find_white, refuse_damaged
+from labelwarp.keywords import EmbeddingKeywords, pick, takes
 from labelwarp.readers.damaged import undecodable
 from labelwarp.readers.find import Pictures, find_sources
-from labelwarp.readers.options import Location
 from labelwarp.threads import thread_map
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ _FILES_BETWEEN_MERGES = 256
 
 
 Progress = Callable[[int, int], None]
-"""Is told how many of how many images are done."""
+"""Is called with the number of images that are done, and their total."""
 
 
 class Encoded(NamedTuple):
@@ -119,14 +119,14 @@ class ImageFeatures:
 
 
 def preprocessing_for(encoders: Sequence[Encoder], white: int | None) -> Preprocessing:
-    """One input serves all the encoders; one that was made for less resizes it."""
+    """Choose one input size for all the encoders, the largest. The others resize it."""
     return Preprocessing(max(encoder.size for encoder in encoders), white=white)
 
 
 def embed_images(
     images: Sequence[Source], encoders: Sequence[Encoder], compute: Compute, share: slice = slice(None)
 ) -> Encoded:
-    """Damaged images are found before the first is encoded. All the images set the white of a `share`."""
+    """Embed a `share` of the images, after checking it for damage. All of the images set its white."""
     if not images:
         raise LabelwarpError("There is no image to embed. Give files, folders, PIL images or arrays.")
     preprocessing, images = preprocessing_for(encoders, find_white(images)), images[share]
@@ -135,20 +135,26 @@ def embed_images(
     return cached.complete()
 
 
-def embed(
-    images: Pictures,
-    *,
-    encoders: Sequence[Location] | Location | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-) -> np.ndarray:
-    """(n, d): the features of files, folders, PIL images or arrays, with the encoders side by side."""
-    compute, sources = Compute(device, precision), find_sources(images)
-    return embed_images(sources, find_encoders(encoders), compute).features
+@takes(EmbeddingKeywords)
+def embed(images: Pictures, **options: Unpack[EmbeddingKeywords]) -> np.ndarray:
+    """Turn images into features, through the cache.
+
+    Args:
+        images: Files, folders, PIL images or arrays.
+
+    Returns:
+        A float32 array (n, d), with the encoders side by side. Each encoder's part of a row has length one.
+
+    Example:
+        >>> len(labelwarp.embed(["photos/cat", "new.png"]))
+        13
+    """
+    compute, sources = pick(Compute, options), find_sources(images)
+    return embed_images(sources, find_encoders(options.get("encoders")), compute).features
 
 
 def embed_texts(texts: Sequence[str], encoder: Encoder, compute: Compute) -> np.ndarray:
-    """(n, d), with rows of length one."""
+    """Embed texts through the cache: (n, d), with rows of length one."""
     texts = [text.encode(errors="replace").decode() for text in texts]  # a folder's name may not be UTF-8
     digests = [hashlib.sha256(text.encode()).digest() for text in texts]
     namespace = _namespace("texts", encoder, compute.of_torch)

@@ -62,7 +62,7 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class Damaged:
-    """A file that gave no image. An image in memory has a path such as `<image 3>`, by its position."""
+    """A file that gave no image: its `path` (such as `<image 3>` for one in memory), and the `reason`."""
 
     path: Path
     reason: str

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from labelwarp.advice.adviser import Adviser
-from labelwarp.advice.api import embed_for_advice
 from labelwarp.errors import LabelwarpError
 from labelwarp.labelling.job import Job
 from labelwarp.labelling.progress import Progress, progress_of
 from labelwarp.labelling.view import Json, View
 from labelwarp.model_file.saving import report_path
 from labelwarp.report.summary import summary_lines
+from labelwarp.steps.embedding import embed_dataset
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Learner:
 
     def _fit(self, asked: Collection[str]) -> None:
         job = self.job
-        embedded = embed_for_advice(job.read(), job.reading, job.options, self._note_progress)
+        embedded = embed_dataset(job.read(), job.options, job.reading.skip_damaged, self._note_progress)
         self.view = View(
             Adviser(embedded, job.options.seed),
             self._key_of,

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from onnxruntime import InferenceSession
@@ -15,42 +15,53 @@ from onnxruntime import InferenceSession
 from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import Damaged, Source, decode_each, find_white, name_of, refuse_damaged
 from labelwarp.images.digest import fingerprint
+from labelwarp.keywords import ImageReading, Labels, takes
 from labelwarp.model_file import metadata
 from labelwarp.model_file.checksum import require_intact, sealed
 from labelwarp.model_file.predictions import Guess, Prediction, likeliest
 from labelwarp.model_file.runtime import UnreadableModelError, open_session, provider_of
 from labelwarp.model_file.saving import save_model
 from labelwarp.readers.find import Pictures, find_sources
-from labelwarp.readers.options import Location, read_options
-from labelwarp.validation.decision import DEFAULT_THRESHOLD, DecisionRule, Estimate, Evaluation, evaluate
+from labelwarp.readers.options import Location, ReadOptions
+from labelwarp.validation.decision import DecisionRule, Estimate, Evaluation, evaluate
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from labelwarp.readers.dataset import Dataset
-    from labelwarp.readers.listing import Images
 
 __all__ = ["Classifier"]
 
 _BATCH = 32
 
 
-class _Unset(float):
-    """The default that was released, which now gives way to the file's own threshold."""
-
-
-_OF_THE_FILE = _Unset(DEFAULT_THRESHOLD)
-
-
 class Classifier:
-    """A model file: a classifier, or an encoder that awaits `with_support`. Get one from `load` or `fit`."""
+    """A model file that classifies images. Get one from `labelwarp.fit` or `Classifier.load`.
+
+    Attributes:
+        classes: The class names.
+        groups: The wider answers, narrowest first, each with the positions of its classes.
+        threshold: The probability that an answer needs.
+        estimate: The range (`low`, `high`) for balanced accuracy on new photos, in per cent, or None.
+        gains: The points that each kind of knowledge gained, or None where the labels could not tell.
+        size: The side of the square input, in pixels.
+        provider: The ONNX Runtime execution provider that runs it.
+
+    Example:
+        >>> model = Classifier.load("model.onnx")
+        >>> model.predict("new.png")[0].label
+        'cat'
+        >>> model.evaluate("unsorted").images
+        12
+        >>> model.with_support("more").save("with_lynx.onnx")
+    """
 
     size: int
     classes: tuple[str, ...]
     groups: dict[str, np.ndarray]
     threshold: float
     estimate: Estimate | None
-    """The range for balanced accuracy on new photos, where the fit could tell."""
     gains: dict[str, float | None]
-    """The points that each kind of knowledge gained, where the fit could tell."""
 
     def __init__(
         self,
@@ -60,7 +71,7 @@ class Classifier:
         report: str | None = None,
         properties: Mapping[str, str] | None = None,
     ) -> None:
-        """A model that was just built comes with its metadata, and is not opened until it is run."""
+        # A model that was just built comes with its `properties`, and is not opened until it is run.
         self._model, self._name, self._device, self._report = model, name, device, report
         self._properties = self._stored_properties() if properties is None else properties
         self._description = metadata.read_description(self._properties, name)
@@ -75,7 +86,15 @@ class Classifier:
 
     @classmethod
     def load(cls, path: Location, device: str = "auto") -> Classifier:
-        """Open a model file on the device `auto`, `cpu` or `cuda`."""
+        """Open a model file.
+
+        Args:
+            path: An ONNX file that labelwarp wrote.
+            device: "auto", "cpu" or "cuda".
+
+        Returns:
+            The classifier. An encoder's file has no classes until `with_support` gives it some.
+        """
         try:
             model = Path(path).read_bytes()
         except OSError as error:
@@ -86,11 +105,17 @@ class Classifier:
 
     @property
     def provider(self) -> str:
-        """The ONNX Runtime execution provider that runs the model."""
         return provider_of(self._session)
 
     def probabilities(self, images: np.ndarray) -> np.ndarray:
-        """uint8 (n, size, size, 3) -> (n, classes), in the order of `classes`."""
+        """Score images that are already decoded and resized.
+
+        Args:
+            images: A uint8 array (n, size, size, 3).
+
+        Returns:
+            The probabilities (n, classes), in the order of `classes`.
+        """
         self._require_classes()
         if images.dtype != np.uint8 or images.shape[1:] != (self.size, self.size, 3):
             raise LabelwarpError(
@@ -108,29 +133,36 @@ class Classifier:
         return np.array([row[0] for row in refuse_damaged(self._run(images, "features"))])
 
     def predict(
-        self,
-        paths: Pictures,
-        top_k: int = 3,
-        confidence: float | None = _OF_THE_FILE,
-        *,
-        least_risk: bool = False,
+        self, paths: Pictures, top_k: int = 3, confidence: float | None = None, *, least_risk: bool = False
     ) -> list[Prediction]:
-        """Classify files, folders, PIL images and arrays, in the order given. One error lists all damaged.
+        """Classify images. One error lists all the damaged ones.
 
-        Where no class reaches the probability `confidence`, by default the file's `threshold`, the answer is
-        an ancestor that does. `least_risk` ranks the classes by their expected distance in the taxonomy.
+        Args:
+            paths: Files, folders, PIL images or arrays.
+            top_k: How many classes to list for each image.
+            confidence: The probability that an answer needs, in place of `threshold`. Where no class
+                reaches it, the answer is a group that does, or else unknown.
+            least_risk: Rank the classes by their expected distance in the taxonomy, for milder mistakes.
+
+        Returns:
+            A prediction for each image, in the order given.
         """
         return refuse_damaged(self.stream(paths, top_k, confidence, least_risk=least_risk))
 
     def stream(
-        self,
-        paths: Pictures,
-        top_k: int = 3,
-        confidence: float | None = _OF_THE_FILE,
-        *,
-        least_risk: bool = False,
+        self, paths: Pictures, top_k: int = 3, confidence: float | None = None, *, least_risk: bool = False
     ) -> Iterator[Prediction | Damaged]:
-        """As `predict`, a batch at a time; a damaged image gives a record with its `path` and `reason`."""
+        """Classify images lazily, a batch at a time.
+
+        Args:
+            paths: As for `predict`.
+            top_k: Likewise.
+            confidence: Likewise.
+            least_risk: Likewise.
+
+        Returns:
+            An iterator with a `Prediction` for each image, or a `Damaged` for one that cannot be read.
+        """
         rule = self._rule_for(confidence)
         if top_k < 1:
             raise LabelwarpError(f"top_k is {top_k}; it must be 1 or more.")
@@ -154,25 +186,35 @@ class Classifier:
             for at, row in outcomes
         )
 
+    @takes(ImageReading)
     def evaluate(
         self,
-        images: Images,
-        labels: Iterable[Any] | None = None,
+        images: Pictures | DataFrame,
+        labels: Labels = None,
         *,
-        confidence: float | None = _OF_THE_FILE,
-        **reading: Any,
+        confidence: float | None = None,
+        **options: Unpack[ImageReading],
     ) -> Evaluation:
-        """Score the file on labelled images, given as `fit` takes them."""
+        """Score the model on labelled images. Of a divided source it takes the test part.
+
+        Args:
+            images: The photos, as for `fit`.
+            labels: Their labels, as for `fit`.
+            confidence: As for `predict`.
+
+        Returns:
+            The accuracies and the share of false answers.
+        """
         from tqdm import tqdm
 
         from labelwarp.model_file.labelled import examination
         from labelwarp.readers.notes import log_notes
 
         rule = self._rule_for(confidence)
-        dataset = self._read(images, labels, reading, self.classes)
+        dataset = self._read(images, labels, ReadOptions(**options), self.classes)
         exam = examination(dataset, self._fitted_on)
         log_notes(exam.notes)
-        white = dataset.white if reading.get("bit_depth") else None
+        white = dataset.white if options.get("bit_depth") else None
         outcomes = self._run(exam.images, "probabilities", "familiarity", white=white)
         answers = []
         for row in tqdm(outcomes, "Scoring", len(exam.images), unit=" images", delay=2, mininterval=1):
@@ -187,10 +229,18 @@ class Classifier:
         best, decisions = np.array(answers).T
         return replace(evaluate(rule, best, decisions, exam.truth), notes=tuple(exam.notes))
 
-    def with_support(self, folder: Images, *, add: bool = False, replace: bool = False) -> Classifier:
-        """A new classifier that also has the labelled images' classes, without training.
+    def with_support(
+        self, folder: Location | DataFrame, *, add: bool = False, replace: bool = False
+    ) -> Classifier:
+        """Add classes, or photos of known classes, without training.
 
-        Images of a class that it has need `add`, to join what it knows, or `replace`, to take its place.
+        Args:
+            folder: Class folders or a label table. A class that the model has needs `add` or `replace`.
+            add: Join such photos to what the model knows of their class.
+            replace: Forget what it knew of their class, and keep only these photos.
+
+        Returns:
+            A new classifier. This one stays as it is.
         """
         if add and replace:
             raise LabelwarpError("--add and --replace exclude each other. Give one of them.")
@@ -202,7 +252,7 @@ class Classifier:
 
         # Version 1 takes labels as they are spelt, and any node as a class.
         known = () if self._is_version_1 else self.classes
-        images, labels = support_images(self._read(folder, None, {}, known))
+        images, labels = support_images(self._read(folder, None, ReadOptions(), known))
         features, model = self.features(images), onnx.load_model_from_string(self._model)
         about = {"fitted_on": " ".join(sorted({*self._fitted_on, *map(fingerprint, images)}))}
         joins = add if add or replace else None
@@ -215,16 +265,20 @@ class Classifier:
         return Classifier(sealed(model), self._name, self._device)
 
     def save(self, path: Location) -> None:
-        """Write the model as one ONNX file, atomically. One that `fit` made writes its report beside it."""
+        """Write the model as one ONNX file, atomically. One that `fit` made writes its report beside it.
+
+        Args:
+            path: The file's name. Only an earlier model is ever overwritten.
+        """
         save_model(Path(path), self._model, self._report)
 
     def _read(
-        self, images: Images, labels: Iterable[Any] | None, reading: dict[str, Any], known: tuple[str, ...]
+        self, images: Pictures | DataFrame, labels: Labels, options: ReadOptions, known: tuple[str, ...]
     ) -> Dataset:
         from labelwarp.model_file.labelled import stored_classes
         from labelwarp.readers.dataset import read_labelled, without_damaged
 
-        options, classes = read_options(reading), stored_classes(known, self._properties)
+        classes = stored_classes(known, self._properties)
         return without_damaged(
             read_labelled(images, labels, classes=classes, options=options), skip=options.skip_damaged
         )
@@ -271,14 +325,14 @@ class Classifier:
 
     def _rule_for(self, confidence: float | None) -> DecisionRule:
         self._require_classes()
-        if confidence is None or confidence is _OF_THE_FILE:
+        if confidence is None:
             return self._rule
         if not 0 <= confidence <= 1:
             raise LabelwarpError(f"confidence is {confidence}; it must be from 0 to 1.")
         return replace(self._rule, threshold=confidence)
 
     def _decisions(self, rule: DecisionRule, masses: np.ndarray) -> np.ndarray:
-        """Where nothing is likely enough, version 1 answers with the likeliest class."""
+        """Apply the rule. Where nothing is likely enough, version 1 answers with the likeliest class."""
         decisions = rule.decide(masses)
         unsure = self._is_version_1 & (decisions == len(rule.answers) - 1)
         return np.where(unsure, masses[:, : len(self.classes)].argmax(axis=1), decisions)

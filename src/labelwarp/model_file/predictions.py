@@ -11,21 +11,31 @@ __all__ = ["Guess", "Prediction", "likeliest"]
 
 
 class Guess(NamedTuple):
+    """A class or a group (`label`), and its `probability` from 0 to 1."""
+
     label: str
     probability: float
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """What a classifier says of one image.
+
+    Attributes:
+        image: Its path. An image in memory has one such as `<image 3>`, by its position.
+        answer: The decision, as a `Guess` of a class or a group. None means unknown.
+        label: The likeliest class, whatever the decision.
+        probability: That class's probability.
+        top: The likeliest classes, best first.
+        ancestor: The narrowest group that is likely enough, where no class is.
+        unlike_any_class: Whether the image is too unlike all that the model was fitted on.
+    """
+
     image: Path
-    """An image in memory has a path such as `<image 3>`, by its position."""
     top: tuple[Guess, ...]
-    """The likeliest classes, best first."""
     ancestor: Guess | None
-    """The narrowest likely enough node of the taxonomy, when no class is likely enough."""
     unlike_any_class: bool
     answer: Guess | None = None
-    """The decision: a class, an ancestor, or None for unknown."""
 
     @property
     def label(self) -> str:

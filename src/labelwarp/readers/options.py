@@ -2,10 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
-
-from labelwarp.errors import LabelwarpError, suggestion
+from dataclasses import dataclass
 
 Location = str | os.PathLike[str]
 
@@ -54,11 +51,3 @@ class ReadOptions:
 
 
 INFERRED = ReadOptions()
-
-
-def read_options(given: Mapping[str, Any]) -> ReadOptions:
-    """From a function's further keyword arguments."""
-    known = [each.name for each in fields(ReadOptions)]
-    if unknown := [name for name in given if name not in known]:
-        raise LabelwarpError(f"There is no option {unknown[0]!r}.{suggestion(unknown[0], known)}")
-    return ReadOptions(**given)

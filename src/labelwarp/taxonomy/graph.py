@@ -38,6 +38,11 @@ class Taxonomy:
         overlaps: sets of classes that can hold together, as if they shared a descendant.
         aliases: other names, each mapped to its node.
         siblings_exclude: if false, only `exclusions` exclude.
+
+    Example:
+        >>> taxonomy = Taxonomy([("dog", "pet"), ("cat", "pet"), ("pet", "animal")])
+        >>> taxonomy.ancestors("dog"), taxonomy.find("Cat"), taxonomy.leaves
+        (('pet', 'animal'), 'cat', ('dog', 'cat'))
     """
 
     def __init__(
@@ -83,11 +88,19 @@ class Taxonomy:
         columns: str | Sequence[str] | None = None,
         encoding: str | None = None,
     ) -> Taxonomy:
-        """Read a file in any supported form, or a folder with `imp.txt` and `exc.txt`.
+        """Read a taxonomy from a file. What is not given is inferred, and logged.
 
-        `format`, `direction` ("parent-child" or "child-parent"), `columns` and `encoding` are inferred and
-        logged unless given. `columns` are ranks from the top, or roles such as "parent=above".
-        `names` is a file of ids and their names; `aliases` is a file of nodes and their other names.
+        Args:
+            path: A file in any supported form, or a folder with `imp.txt` and `exc.txt`.
+            format: The form's name, such as "table" or "newick".
+            direction: "parent-child" or "child-parent".
+            names: A file of ids and their names.
+            aliases: A file of nodes and their other names.
+            columns: The ranks from the top, or roles such as "parent=above".
+            encoding: The text files' encoding.
+
+        Returns:
+            The taxonomy.
         """
         from labelwarp.readers.notes import log_notes
         from labelwarp.readers.options import ReadOptions
@@ -108,12 +121,12 @@ class Taxonomy:
 
     @classmethod
     def flat(cls, names: Iterable[str]) -> Taxonomy:
-        """Mutually exclusive classes."""
+        """Make a taxonomy in which the `names` are classes that exclude each other."""
         return cls((), nodes=names)
 
     @classmethod
     def from_paths(cls, paths: Iterable[Sequence[str]]) -> Taxonomy:
-        """A tree from paths, top first. A name in two places is two nodes: `bird/crane`, `machine/crane`."""
+        """Make a tree from `paths`, top first. A name in two places is two nodes, as `bird/crane` is."""
         names = name_paths(paths)
         return cls(
             [(name, names[path[:-1]]) for path, name in names.items() if path[1:]], nodes=names.values()
@@ -121,6 +134,7 @@ class Taxonomy:
 
     @property
     def nodes(self) -> tuple[str, ...]:
+        """Every name, in the order that `index` counts."""
         return self._nodes
 
     @property
@@ -135,6 +149,7 @@ class Taxonomy:
 
     @property
     def aliases(self) -> Mapping[str, str]:
+        """Other names, each with its node."""
         return MappingProxyType(self._aliases)
 
     @property
@@ -143,30 +158,34 @@ class Taxonomy:
 
     @property
     def leaves(self) -> tuple[str, ...]:
+        """The nodes without children."""
         return self._names(node for node, children in enumerate(self._dag.children) if not children)
 
     @property
     def roots(self) -> tuple[str, ...]:
+        """The nodes without parents."""
         return self._names(node for node, parents in enumerate(self._dag.parents) if not parents)
 
     def index(self, name: str) -> int:
-        """The position of a node in `nodes`."""
+        """The position of the node `name` in `nodes`."""
         if name not in self._index:
             raise LabelwarpError(f"The taxonomy has no node {name!r}.{suggestion(str(name), self._nodes)}")
         return self._index[name]
 
     def parents(self, name: str) -> tuple[str, ...]:
+        """The nodes directly above the node `name`."""
         return self._names(self._dag.parents[self.index(name)])
 
     def children(self, name: str) -> tuple[str, ...]:
+        """The nodes directly below the node `name`."""
         return self._names(self._dag.children[self.index(name)])
 
     def ancestors(self, name: str) -> tuple[str, ...]:
-        """Every other node that this one implies, nearest first."""
+        """Every other node that the node `name` implies, nearest first."""
         return self._names(reachable([self.index(name)], self._dag.up)[1:])
 
     def height(self, name: str) -> int:
-        """The number of steps on the longest way down to a leaf."""
+        """The number of steps on the longest way from the node `name` down to a leaf."""
         return self._dag.heights[self.index(name)]
 
     def relations(self) -> Relations:
@@ -177,15 +196,15 @@ class Taxonomy:
         return contradictions(self._nodes, self._dag, self._links["exclusions"])
 
     def find(self, name: str) -> str | None:
-        """The one node that a name, an alias or a slash path stands for, across case and spacing."""
+        """Find the node that `name`, an alias or a slash path stands for, in any case or spacing; or None."""
         return self._name_index.find(name)
 
     def match(self, class_names: Iterable[str]) -> list[str]:
-        """A node of its own for each class, or one error that lists the classes without."""
+        """Find a node of its own for each of `class_names`. One error lists those that have none."""
         return self._name_index.match(class_names)
 
     def restricted_to(self, nodes: Iterable[str]) -> Taxonomy:
-        """Those nodes and their ancestors, with the relations that they have in the whole."""
+        """Make a taxonomy of `nodes` and their ancestors, with the relations that they have here."""
         kept = set(reachable(map(self.index, nodes), self._dag.up))
         links = {
             kind: [self._names(link) for link in self._links[kind] if kept.issuperset(link)]
@@ -205,7 +224,7 @@ class Taxonomy:
         return self._with([*self._nodes, *parents], links, self._aliases)
 
     def shuffled(self, nodes: Iterable[str], seed: int) -> Taxonomy:
-        """The same graph with those names permuted among their positions. `nodes` keeps its order."""
+        """Make the same graph with the names `nodes` permuted among their places, at random by `seed`."""
         positions = sorted({self.index(name) for name in nodes})
         moved = dict(zip(positions, np.random.default_rng(seed).permutation(positions).tolist(), strict=True))
         links = {
@@ -215,7 +234,7 @@ class Taxonomy:
         return self._with(self._nodes, links, self._aliases)
 
     def to_dict(self) -> dict[str, Any]:
-        """A form for JSON, in which relations hold positions in `nodes`."""
+        """Give a form for JSON, in which relations hold positions in `nodes`."""
         return {
             "format_version": FORMAT_VERSION,
             "nodes": list(self._nodes),
@@ -226,6 +245,7 @@ class Taxonomy:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Taxonomy:
+        """Make the taxonomy whose `to_dict` gave `stored`."""
         version = stored.get("format_version") if isinstance(stored, Mapping) else None
         require_known_version(version, FORMAT_VERSION, "The stored taxonomy")
         try:

@@ -15,9 +15,18 @@ _VALUES_AT_ONCE = 2_000_000
 
 
 def class_distances(taxonomy: Taxonomy, nodes: Sequence[str]) -> NDArray[np.int64]:
-    """(c, c): the height of the lowest common ancestor, and 0 from a class to itself.
+    """Measure how far apart classes are: the height of their lowest common ancestor.
 
-    Classes with no common ancestor meet one level above the highest root.
+    Args:
+        taxonomy: The graph. Classes with no common ancestor meet one level above its highest root.
+        nodes: The c classes.
+
+    Returns:
+        An array (c, c), with 0 from a class to itself.
+
+    Example:
+        >>> class_distances(Taxonomy([("dog", "pet"), ("cat", "pet")]), ["dog", "cat"]).tolist()
+        [[0, 1], [1, 0]]
     """
     below = classes_below(taxonomy, nodes)
     distances = np.full((len(nodes), len(nodes)), max(map(taxonomy.height, taxonomy.roots)) + 1, np.int64)
@@ -30,11 +39,23 @@ def class_distances(taxonomy: Taxonomy, nodes: Sequence[str]) -> NDArray[np.int6
 def hierarchical_metrics(
     taxonomy: Taxonomy, nodes: Sequence[str], scores: ArrayLike, labels: ArrayLike
 ) -> dict[str, float]:
-    """Metrics of scores (n, c) over `nodes`, given the true columns `labels` (n,).
+    """Measure how bad a classifier's mistakes are, by their distance in the taxonomy.
 
-    `mistake_severity` is the mean distance of the wrong predictions (0 without any), and `distance_at_k` that
-    of the k best. `precision` and `recall`, in per cent, compare the predicted class and its ancestors with
-    the true class and its ancestors; a root above everything is right for free and does not count.
+    Args:
+        taxonomy: The graph.
+        nodes: The c classes.
+        scores: Each image's score for each class, (n, c).
+        labels: The true columns (n,).
+
+    Returns:
+        `mistake_severity`, the mean distance of the wrong predictions (0 without any), and `distance_at_k`,
+        that of the k best. `precision` and `recall`, in per cent, compare the predicted and the true class
+        together with their ancestors; a root above everything does not count.
+
+    Example:
+        >>> pets = Taxonomy([("dog", "pet"), ("cat", "pet")])
+        >>> hierarchical_metrics(pets, ["dog", "cat"], [[0.2, 0.8]], [0])["mistake_severity"]
+        1.0
     """
     values, truth = _matrix(scores, len(nodes), "scores"), np.asarray(labels)
     if truth.shape != (len(values),) or not np.isin(truth, np.arange(len(nodes))).all():
@@ -67,10 +88,19 @@ def hierarchical_metrics(
 
 
 def violation_rates(taxonomy: Taxonomy, node_scores: ArrayLike) -> dict[str, float]:
-    """The per cent of (image, relation) pairs that scores f (n, m) violate, and 0 without such relations.
+    """Measure how often scores f break the taxonomy's relations.
 
-    An implication is violated where f(child) > f(parent) (equation 1), an exclusion where f(a) + f(b) > 0
-    (equation 2).
+    Args:
+        taxonomy: The graph, with m nodes.
+        node_scores: Each image's score f for each node, (n, m).
+
+    Returns:
+        The per cent of (image, relation) pairs that are violated: `implications` where f(child) > f(parent)
+        (equation 1), and `exclusions` where f(a) + f(b) > 0 (equation 2). It is 0 without such relations.
+
+    Example:
+        >>> violation_rates(Taxonomy([("dog", "pet")]), [[1, 0], [0, 1]])["implications"]
+        50.0
     """
     relations = taxonomy.relations()
     scores = _matrix(node_scores, relations.node_count, "node_scores")

@@ -37,9 +37,15 @@ class TaxonomyPrior:
     """Predicts a class's mean feature from its relatives, and blends that with its support images.
 
     Args:
+        taxonomy: the graph along which means are smooth.
         means: the mean feature (d,) of each training class, by node.
         strength: σ, the noise of one support image in units of one edge's variance. 0 turns the prior off.
         smoothing: λ, the noise of a training class's mean in the same units.
+
+    Example:
+        >>> prior = TaxonomyPrior(Taxonomy([("dog", "pet"), ("cat", "pet")]), {"dog": [1.0, 0.0]})
+        >>> prior.prototypes(["cat"], support_means=[[0.0, 1.0]], shots=1).round(1).tolist()
+        [[0.3, 0.7]]
     """
 
     def __init__(
@@ -85,7 +91,7 @@ class TaxonomyPrior:
         self._variance = np.where(informed, np.nan, np.inf)  # NaN until it is asked for
 
     def posterior(self, nodes: Sequence[str]) -> tuple[Floats, Floats]:
-        """The mean (k, d) and variance (k,); 0 and ∞ for a node that is connected to no training class."""
+        """Predict the mean (k, d) and variance (k,) of `nodes`; 0 and ∞ if no training class is connected."""
         numbers = self._numbers(nodes)
         unsolved = np.unique(numbers[np.isnan(self._variance[numbers])])
         for start in range(0, len(unsolved), _COLUMNS_A_SOLVE):
@@ -97,7 +103,7 @@ class TaxonomyPrior:
         return self._mean[numbers], self._variance[numbers]
 
     def posterior_from_relatives(self, nodes: Sequence[str]) -> tuple[Floats, Floats]:
-        """The posterior of each node with its own mean left out, as if it had no training image.
+        """As `posterior`, with each of `nodes` predicted as if it had no training image of its own.
 
         An observation adds 1/λ to the precision and M/λ to precision × mean, so it can be taken off again.
         """
@@ -111,7 +117,16 @@ class TaxonomyPrior:
         return mean, variance
 
     def prototypes(self, nodes: Sequence[str], support_means: ArrayLike, shots: ArrayLike) -> Floats:
-        """(1 − w)·support_means + w·P, (k, d). `shots` is a count or (k,); rows of 0 shots are unread."""
+        """Blend each class's support images with what its relatives predict.
+
+        Args:
+            nodes: The k classes.
+            support_means: Their mean features (k, d). Rows of 0 shots are not read.
+            shots: How many images each mean has: one count, or (k,).
+
+        Returns:
+            (1 − w)·support_means + w·P, (k, d).
+        """
         mean, variance = self.posterior(nodes)
         support, counts = np.asarray(support_means, dtype=np.float64), np.asarray(shots)
         if support.shape != mean.shape:

@@ -109,12 +109,20 @@ class Answers:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Accuracies are in per cent, of the likeliest class."""
+    """How a classifier did on labelled images, in per cent.
+
+    Attributes:
+        accuracy: How often the likeliest class was right.
+        balanced_accuracy: The mean of `per_class`.
+        per_class: The accuracy on each class that has an image.
+        answers: The shares of all decisions that were `wrong`, and that named one class (`specific`).
+        images: How many were scored.
+        notes: What was inferred or left out.
+    """
 
     accuracy: float
     balanced_accuracy: float
     per_class: dict[str, float]
-    """Of the classes that have an image."""
     answers: Answers
     images: int
     notes: tuple[str, ...] = ()
