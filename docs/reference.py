@@ -32,7 +32,8 @@ IN_BRIEF = {
     "taxonomy.metrics.class_distances": "",
     "taxonomy.metrics.violation_rates": "",
     "images.load_images": "",
-    "WarpLayer": "forward set_anchors class_matrix set_class_matrix delta steps error_bound choose_steps frozen",
+    "WarpLayer": "forward set_anchors class_matrix set_class_matrix delta steps error_bound "
+    "choose_steps frozen",
     "FrequencyConstraint": "forward batch_shares rescale",
     "warp.joint.full_warp": "",
     "warp.joint.rank_one_warp": "",
