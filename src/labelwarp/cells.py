@@ -29,9 +29,13 @@ def relative_path(image: str, folder: str | Path) -> str:
             path = os.path.relpath(Path(image).parent.resolve() / Path(image).name, Path(folder).resolve())
     except ValueError:  # on another drive
         path = str(Path(image).absolute())
-    if re.search("[\ud800-\udfff]", path):
+    if not is_utf8(path):
         raise LabelwarpError(f"A file's name is not UTF-8, so no table can hold it: {path!a}. Rename it.")
     return "./" * (path[0].isspace() or path[0] == "#") + path.replace(os.sep, "/")
+
+
+def is_utf8(name: str) -> bool:
+    return not re.search("[\ud800-\udfff]", name)
 
 
 def csv_bytes(rows: Iterable[Iterable[str]]) -> bytes:

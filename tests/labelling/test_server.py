@@ -152,6 +152,27 @@ def test_a_second_command_on_one_table_is_refused(page):
         pass
 
 
+def test_without_a_taxonomy_a_slip_comes_first_in_review(tmp_path, write_photos, open_store, tiny_encoder):
+    write_photos(tmp_path / "shots", {"train/lion": 4, "train/lynx": 4, "test/lion": 1})
+    page = open_store(tmp_path / "shots", encoder=tiny_encoder)
+    page.table.write_bytes(page.table.read_bytes().replace(b",lynx,", b",lnyx,", 1))
+    page.learn()
+    page.learner.assess()
+    doubts = page.state.doubts()["doubts"]
+    assert (doubts[0]["given"]["label"], doubts[0]["guess"]["label"]) == ("lnyx", "lynx")
+    assert all(doubt["guess"]["label"] != "lnyx" for doubt in doubts)
+    assert page.state.state()["notices"] == []
+
+
+def test_a_trouble_goes_with_its_cause(page):
+    (page.source / "labels.json").write_text("{", encoding="utf-8")
+    answer(page, page.state.cards("tab", [])[0], "lion")
+    page.learn()
+    assert page.state.state()["troubles"]
+    (page.source / "labels.json").unlink()
+    assert counts(page)["labelled"] == 1
+
+
 def test_a_column_that_is_used_is_named(page):
     lines = page.table.read_text(encoding="utf-8").splitlines()
     cells = ["session", *(f"day {row % 6}" for row in range(48))]

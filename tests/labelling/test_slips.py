@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from labelwarp.labelling.app import make_app
 
+TALL = {"width": 1366, "height": 1600}
 WRONG = {f"lion-0-{number}.png": "pug" for number in range(4, 7)} | {"husky-0-4.png": "lynx"}
 
 
@@ -143,6 +144,7 @@ def test_undo_shows_the_guesses_as_they_were(page, served):
 
 
 def test_undo_shows_the_same_tiles_and_strays_stay_unticked(page, served):
+    page.set_viewport_size(TALL)
     page.keyboard.press("g")
     grid(page)
     title, stray = page.inner_text("#grid-title"), page.locator("#tiles [aria-pressed=true]").first
@@ -165,6 +167,7 @@ def test_undo_shows_the_same_tiles_and_strays_stay_unticked(page, served):
 
 
 def test_the_grid_takes_keys_after_a_click_shows_whole_photos_and_survives_another_tab(page, served):
+    page.set_viewport_size(TALL)
     page.keyboard.press("g")
     grid(page)
     assert "kept for testing" in page.inner_text("#grid-help")
@@ -183,6 +186,17 @@ def test_the_grid_takes_keys_after_a_click_shows_whole_photos_and_survives_anoth
     page.keyboard.press("Enter")
     expect(page.locator("#troubles")).to_contain_text(f"Not saved for 1 photo. {taken} was given cat")
     assert served.changed().keys() == {taken, *(name for name, _ in others)}
+
+
+def test_a_grid_confirms_only_the_photos_that_were_in_view(page, served):
+    page.set_viewport_size({"width": 700, "height": 680})
+    page.keyboard.press("g")
+    page.keyboard.type("a" if any(ticked == "false" for _, ticked in grid(page)) else "")
+    tiles, bottom = page.locator("#tiles button").all(), page.locator("footer").bounding_box()["y"]
+    hidden = {tile.get_attribute("title") for tile in tiles if tile.bounding_box()["y"] > bottom}
+    page.keyboard.press("Enter")
+    expect(page.locator("#status")).to_contain_text("Saved")
+    assert hidden and served.changed() and hidden.isdisjoint(served.changed())
 
 
 def test_an_empty_search_saves_nothing_and_a_click_outside_closes_it(page, served):
@@ -259,7 +273,10 @@ def test_reload_and_back_keep_the_screen(page, served):
 
 def test_skipped_photos_come_back_on_request_and_the_footer_covers_no_button(page, served):
     skipped = press(page, "s")
+    copy = served.table.read_bytes()
     press(page, "Enter")
+    served.table.write_bytes(copy)
+    expect(page.locator("#troubles")).to_contain_text("lacked")
     expect(page.locator("#reopen")).to_be_visible()
     for button in page.locator("#label button").all():
         box = button.bounding_box()

@@ -3,9 +3,13 @@
 import csv
 import io
 import json
+import os
 import shutil
 import subprocess
+import sys
+from shlex import split
 
+import pandas
 import pytest
 from PIL import Image
 
@@ -168,6 +172,51 @@ def test_an_old_copy_that_went_through_libreoffice(photos, open_store, tmp_path)
     assert len(changed) == 2 and all("c.png" in line for line in changed)
 
 
+def test_a_note_below_the_table_may_name_a_photo(page):
+    page.give("a.png", "lion")
+    page.table.write_bytes(page.table.read_bytes() + b"To retake:\r\na.png,blurry\r\n")
+    page.give("a.png", "pug")
+    assert read(page.source) == {"a.png": "pug"}
+    assert page.table.read_bytes().endswith(b"To retake:\r\na.png,blurry\r\n")
+
+
+def test_a_renamed_column_of_labels_is_asked_about(page, open_store):
+    page.give("a.png", "lion")
+    save(
+        page,
+        [
+            {key.replace("label", "tree", key == "label"): cell for key, cell in row.items()}
+            | {"category": "big"}
+            for row in opened(page)
+        ],
+    )
+    page.give("b.png", "pug")
+    assert "lost its column 'label'" in page.store.trouble
+    assert {row["category"] for row in opened(page)} == {"big"}
+    page.stack.close()
+    open_store(page.source, classes=CLASSES, reading=ReadOptions(label_column="tree"))
+    assert read(page.source) == {"a.png": "lion", "b.png": "pug"}
+
+
+def test_names_that_a_spreadsheet_took_for_numbers_keep_their_spelling(photos, open_store):
+    page = open_store(photos("001/a.png", "1.10/b.png", "unlabelled/c.png", "unlabelled/d.png"))
+    page.give("unlabelled/c.png", "001")
+    rows = [row | {"label": f"{float(row['label'] or 1.1):g}"} for row in opened(page)]
+    save(page, rows)
+    for _ in range(2):
+        assert read_dataset(page.source).labels == ["001", "1.10", "001", "1.10"]
+        page.restart()
+
+
+@pytest.mark.parametrize("left", [b"", b"path,label\r\n"])
+def test_a_table_that_was_emptied_gets_its_answers_back(page, left):
+    page.give("a.png", "lion")
+    page.table.write_bytes(left)
+    assert read(page.source) == {"a.png": "lion"}
+    page.restart()
+    assert row_of(opened(page), "a.png")["label"] == "lion"
+
+
 # Old copies
 
 
@@ -207,6 +256,7 @@ def test_a_label_or_a_row_that_was_deleted_stays_deleted(page):
     row_of(rows, "b.png")["label"] = ""
     save(page, [row for row in rows if row["path"] != "c.png"])
     assert read(page.table) == read(page.source) == {"a.png": "lion"}
+    assert "their answers with them: c.png" in notes_of(page.source)
     page.restart()
     assert read(page.table) == {"a.png": "lion"}
 
@@ -346,6 +396,24 @@ def test_a_table_without_its_journal_still_wins_over_the_folders(photos, open_st
     assert read(page.source) == {"a.png": "lynx", "b.png": "pug"}
 
 
+def test_a_workbook_that_was_saved_from_the_table_gives_no_labels(page):
+    step = page.give("a.png", "lion")
+    for name in ("labels.xlsx", "labels (1).xlsx"):
+        pandas.read_csv(page.table).to_excel(page.source / name, index=False)
+    page.store.revert("undo", step)
+    page.scan()
+    assert (read(page.source), page.learner.troubles) == ({}, {})
+
+
+def test_the_page_goes_on_in_the_table_that_it_was_given_and_says_how_to_read_it(
+    photos, open_store, tmp_path
+):
+    for table, option in ((tmp_path / "mine.csv", []), (tmp_path / "far/away.csv", ["--answers"])):
+        (page := open_store(photos(*NAMES), table, classes=CLASSES)).stack.close()
+        assert split(page.job.fit_command)[3:4] == option
+    assert open_store(page.source, classes=CLASSES).table == tmp_path / "mine.csv"
+
+
 # Photos that move
 
 
@@ -396,7 +464,73 @@ def test_moving_a_photo_to_another_class_folder_relabels_it_unless_the_page_did(
     assert read(page.source) == read(page.table) == {"a.png": "pug", "b.png": "lynx", "c.png": "pug"}
 
 
+@pytest.mark.parametrize("twin", ["lion/a.png", "unlabelled/a.png"])
+def test_deleting_a_duplicate_leaves_its_twin_alone(photos, open_store, twin):
+    folder = photos(twin, "lion/b.png", "pug/c.png")
+    shutil.copy2(folder / twin, folder / "pug/twin.png")
+    page = open_store(folder, classes=CLASSES)
+    page.give("pug/twin.png", "(none of these)")
+    before = read_dataset(folder)
+    (folder / "pug/twin.png").unlink()
+    page.scan()
+    after = read_dataset(folder)
+    assert (after.images, after.labels) == (before.images, before.labels)
+
+
+@pytest.mark.parametrize("keep", [shutil.copy2, shutil.move])
+def test_a_photo_that_is_edited_keeps_its_label_though_its_original_is_kept(page, keep):
+    page.give("a.png", "lion")
+    keep(page.source / "a.png", page.source / "a_orig.png")
+    Image.new("L", (9, 9)).save(page.source / "a.png")
+    page.scan()
+    assert read(page.source) == {"a.png": "lion", "a_orig.png": "lion"}
+
+
+def test_moving_a_test_photo_among_the_unlabelled_takes_its_label_and_its_split(photos, open_store):
+    page = open_store(photos("train/lion/a.png", "train/pug/b.png", "test/pug/c.png", "test/pug/d.png"))
+    (page.source / "unlabelled").mkdir()
+    (page.source / "test/pug/c.png").rename(page.source / "unlabelled/c.png")
+    page.scan()
+    dataset = read_dataset(page.source)
+    assert (dataset.images[-1].name, dataset.labels[-1], dataset.parts[-1]) == ("c.png", None, None)
+
+
+def test_an_edit_in_the_row_of_a_moved_photo_is_named(page):
+    page.give("a.png", "lion")
+    (page.source / "a.png").rename(page.source / "e.png")
+    page.scan()
+    page.table.write_bytes(page.table.read_bytes().replace(b"a.png,lion", b"a.png,lynx"))
+    assert "so edit its new row): a.png" in notes_of(page.source)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_no_table_can_hold_costs_only_its_row(page):
+    shutil.copy(page.source / "a.png", page.source / os.fsdecode(b"\xe9.png"))
+    page.restart()
+    page.give("b.png", "pug")
+    assert read(page.source) == {"b.png": "pug"}
+    assert "not UTF-8" in page.store.notices["names"]
+
+
 # Stored formats
+
+
+def test_a_label_that_was_cleared_under_release_2_stays_cleared(photos, open_store):
+    table = photos("lion/a.png", "lion/b.png", "pug/c.png") / "labels.csv"
+    rows = ["path,label,picked,state,answer", "lion/a.png,,,,", "lion/b.png,lion,,,", "pug/c.png,pug,,,"]
+    table.write_text("\n".join(rows), encoding="utf-8")
+    table.with_name(".labels.csv.journal").write_text('{"format_version": 1, "point": [2, 1, 9]}', "utf-8")
+    for _ in range(2):
+        assert read(table.parent) == {"b.png": "lion", "c.png": "pug"}
+        open_store(table.parent).stack.close()
+
+
+def test_answers_whose_photos_are_not_known_are_named(photos, open_store, tmp_path):
+    page = open_store(photos("lion/a.png", "pug/b.png"), tmp_path / "mine.csv")
+    page.give("photos/lion/a.png", "lynx")
+    renamed = page.source.rename(tmp_path / "pictures")
+    assert f"give --answers {page.table}" in notes_of(renamed)
+    assert read(renamed, answers=page.table)["a.png"] == "lynx"
 
 
 def test_a_table_whose_columns_release_2_shared_with_the_user(photos, open_store):

@@ -1,8 +1,9 @@
 """What `labelwarp label` was given, and how that is read again as the answers come in."""
 
 import hashlib
+import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -15,9 +16,9 @@ from labelwarp.fit_options import FitOptions
 from labelwarp.labelling.store import LiveStore
 from labelwarp.main_job import run
 from labelwarp.model_file.saving import require_place, require_writable
+from labelwarp.readers.answers.contents import stamp_of
 from labelwarp.readers.answers.journal import journal_path
-from labelwarp.readers.answers.moves import stamp_of
-from labelwarp.readers.answers.reading import DEFAULT_NAME, is_answer_table
+from labelwarp.readers.answers.reading import DEFAULT_NAME, find_answer_tables, is_answer_table
 from labelwarp.readers.answers.store import Source
 from labelwarp.readers.dataset import Dataset, read_dataset, with_folders_apart
 from labelwarp.readers.listing import list_images, list_source
@@ -50,7 +51,7 @@ class Job:
         if not images.exists():
             raise LabelwarpError(f"{images} does not exist. Give a folder of photos, or a table of them.")
         default = (images if images.is_dir() else images.parent) / DEFAULT_NAME
-        table = Path(table or reading.answers or (images if is_answer_table(images) else default))
+        table = Path(table or reading.answers or find_answer_tables(images, reading).own or default)
         if table.suffix.lower() != ".csv" or table.is_dir():
             raise LabelwarpError(
                 f"The answers go into a CSV file, which {table} is not. Give --labels FILE.csv."
@@ -64,6 +65,15 @@ class Job:
     def id(self) -> str:
         """Tells this table from others, in hexadecimal digits."""
         return hashlib.blake2b(bytes(self.table.resolve()), digest_size=8).hexdigest()
+
+    @property
+    def fit_command(self) -> str:
+        """The start of a command that reads the answers."""
+        words = ["labelwarp", "fit", str(self.images), "--answers", str(self.table)]
+        with suppress(LabelwarpError):  # several tables hold answers
+            found = find_answer_tables(self.images, replace(self.reading, answers=None)).own
+            words = words[:3] if found and found.resolve() == self.table.resolve() else words
+        return shlex.join(words)
 
     @contextmanager
     def store(self) -> Iterator[LiveStore]:
@@ -86,7 +96,7 @@ class Job:
                 list_images(given, None, replace(options, answers=NO_COLUMN), [])
             log_notes(list(self.read().notes))
             store = LiveStore(self.table, self.images, reading)
-            if is_first and self.table.exists() and not any(map(stamp_of, store.table)):
+            if is_first and not store.table.is_new and not any(map(stamp_of, store.table)):
                 raise LabelwarpError(
                     f"To take answers, {self.table} needs paths that start at its folder. "
                     "Give --labels NEW.csv to leave it as it is."

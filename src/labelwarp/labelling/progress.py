@@ -1,5 +1,6 @@
 """How good the model is so far, and which labels it doubts. This takes longer than picking photos."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,12 @@ def progress_of(view: View) -> Progress:
         np.add.at(right, folds.truth, trial.right)
         if estimate := estimate_accuracy(trial.right, folds, view.adviser.embedded.drift):
             point = Point(int(np.sum(evidence.labels >= 0)), estimate.low, estimate.high)
-    doubts = [view.review(doubt) for doubt in view.adviser.doubts()[:_MOST_DOUBTS]]
+    doubts = view.misspelt()
+    slips = {each["given"]["label"] for each in doubts}
+    others = (
+        each for each in view.adviser.doubts() if slips.isdisjoint((each.label.label, each.guess.label))
+    )
+    doubts += map(view.review, islice(others, _MOST_DOUBTS))
     return Progress(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts)
 
 

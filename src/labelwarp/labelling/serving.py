@@ -53,7 +53,7 @@ def serve(job: Job, port: int | None, open_browser: bool, say: Callable[[str], N
                 f"{store.trouble} It lacks the answers for {counted(store.unwritten, 'photo')}. They are "
                 f"safe in {store.journal.path}, which labelwarp fit and labelwarp label read with it."
             )
-        say(f"The labels are in {job.table}, which labelwarp fit reads.")
+        say(f"The labels are in {job.table}. This reads them: {job.fit_command}")
 
 
 def listener(port: int | None, job: Job) -> socket.socket:

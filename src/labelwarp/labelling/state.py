@@ -223,7 +223,11 @@ class LabellingState:
         return [
             *self._store.notices.values(),
             *(note for note in view.dataset.notes if isinstance(note, LeftOut)),
-            *(use.format(table.heading(role), name) for role, use in _USES.items() if role in table.columns),
+            *(
+                use.format(table.heading(role), name)
+                for role, use in _USES.items()
+                if role in table.columns.keys() - self._store.source_roles
+            ),
         ]
 
     def _tally(self, view: View) -> tuple[Counter[str], int]:

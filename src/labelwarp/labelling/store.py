@@ -7,8 +7,8 @@ from pathlib import Path
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.files import atomic_path
+from labelwarp.readers.answers.contents import stamp_of
 from labelwarp.readers.answers.journal import Cells
-from labelwarp.readers.answers.moves import stamp_of
 from labelwarp.readers.answers.store import READING, LabelStore, Source
 from labelwarp.readers.answers.table import OURS
 from labelwarp.readers.options import ReadOptions
@@ -92,6 +92,8 @@ class LiveStore(LabelStore):
             time.sleep(_SETTLING)
         if stamp is None:
             self.table.is_changed = True
+        elif not stamp[0]:  # another program may still be saving it
+            raise LabelwarpError(f"{self.path} is empty. If you delete it, it is written again.")
         else:
             self.read_table()
             self._written = self.age
@@ -104,4 +106,5 @@ class LiveStore(LabelStore):
             if stamp_of(self.path) != self._stamp:  # the next `sync` takes that in
                 raise LabelwarpError(f"Another program is saving {self.path}.")
             stamp = stamp_of(partial)
-        self._stamp, self._written, self.table.is_changed = stamp, self.highest, False
+        self._stamp, self._written = stamp, self.highest
+        self.table.is_changed = self.table.is_new = False

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,14 +14,15 @@ from labelwarp.advice.adviser import Adviser, Doubt
 from labelwarp.advice.picks import Pick, is_reserved
 from labelwarp.heads.data import UNLABELLED
 from labelwarp.labelling.choices import choices_of
-from labelwarp.readers.answers.moves import content_of, short
-from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, MISTYPED, NEW_CLASS
+from labelwarp.readers.answers.contents import content_of, short
+from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, MISTYPED, NEW_CLASS, TYPED
 from labelwarp.rows import chunks, rows_by_class
 
 Json = dict[str, Any]
 
 _PICKS = 100  # outlast the answers that come during a slow refit
 _EXAMPLES = 3
+_CLOSE = 0.74  # two letters of four swapped
 
 
 class View:
@@ -103,6 +105,22 @@ class View:
         given, shown = (self._shown(each, None, row, _EXAMPLES) for each in (label, guess))
         why = f"The table has the label {label}, and no class has that name."
         return {**self.photo(row), "given": given, "guess": shown, "why": why, "mistyped": True}
+
+    def misspelt(self) -> list[Json]:
+        """Rows for Review: labels that were typed once, and are close to the name of a commoner class."""
+        uses, found = Counter(self.dataset.labels), []
+        commoner = [label for label, count in uses.items() if label and count > 1]
+        for row, (label, state) in enumerate(zip(self.dataset.labels, self.dataset.states, strict=True)):
+            if (
+                label
+                and state == TYPED
+                and uses[label] == 1
+                and (close := get_close_matches(label, commoner, 1, _CLOSE))
+            ):
+                given, guess = (self._shown(each, None, row, _EXAMPLES) for each in (label, close[0]))
+                why = f"No other photo has the label {label}. It may be a slip for {close[0]}."
+                found.append({**self.photo(row), "given": given, "guess": guess, "why": why})
+        return found
 
     def photo(self, row: int) -> Json:
         return {"id": self.ids[row], "name": Path(self.keys[row]).name}

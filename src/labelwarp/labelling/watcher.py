@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 
 from labelwarp.labelling.learner import Learner
 from labelwarp.labelling.store import LiveStore
-from labelwarp.readers.answers.moves import stamp_of
+from labelwarp.readers.answers.contents import stamp_of
 
 _SCAN = 1.0  # seconds between two looks at the folders, at least
 _SCANNING = 0.05  # the share of the time that those may take
@@ -24,21 +24,24 @@ class Watcher:
         if (start := time.monotonic()) >= self._next_scan:
             self.scan()
             self._next_scan = start + max(_SCAN, (time.monotonic() - start) / _SCANNING)
-        with store.lock, learner.shown_if_failing("The journal cannot be written"):
-            store.sync()
-            version, asked, point = store.version, self._asked(), learner.progress and learner.progress.point
-            if point and point not in store.journal.points:
-                store.journal.add(point=point)
+        with store.lock:
+            with learner.shown_if_failing("The table cannot be kept up to date"):
+                store.sync()
+                if (
+                    point := learner.progress and learner.progress.point
+                ) and point not in store.journal.points:
+                    store.journal.add(point=point)
+            version, asked = store.version, self._asked()
         if version != learner.version:
             learner.refit(version, asked)
 
     def scan(self) -> None:
         """Look for photos that were added, changed, moved or deleted."""
-        store = self._store
+        store, earlier, self._files = self._store, self._files, None  # after a failure, all is new
         with self._learner.shown_if_failing("The photos cannot be listed"):
             photos = self._learner.job.photos(store)
             files = {photo: (stamp_of(photo), photos.get(photo)) for photo in {*photos, *store.table}}
-            if files != self._files:
+            if files != earlier:
                 with store.lock:
                     store.take_photos(photos)
             self._files = files

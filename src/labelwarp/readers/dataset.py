@@ -196,12 +196,12 @@ def _without_typos(
 ) -> list[Entry[Source]]:
     """Unlabel the photos of the page's table whose label came from elsewhere and names no class.
 
-    If most labels are unknown, the taxonomy is the wrong one, and nothing changes.
+    If nearly all labels are unknown, the taxonomy is the wrong one, and nothing changes.
     """
     sound = _parts_by_label([entry for entry in entries if entry.state != TYPED])
     typed = {entry.label for entry in entries if entry.label} - sound.keys()
     unknown = unknown_labels(typed, sound, tree, names) if typed and (tree or names) else set()
-    if not unknown or len(unknown) > max(1, len(sound) + len(typed - unknown)):
+    if not unknown or len(unknown) > max(1, 3 * (len(sound) + len(typed - unknown))):
         return entries
     typos = [f"{Path(str(entry.image)).name} ({entry.label})" for entry in entries if entry.label in unknown]
     photos = counted(len(typos), "photo")

@@ -13,6 +13,7 @@ from labelwarp.readers import limits
 from labelwarp.readers.answers.reading import (
     find_answer_tables,
     is_answer_table,
+    is_copy_of_answers,
     with_answers,
     with_nested_answers,
 )
@@ -91,7 +92,10 @@ def list_source(store: LabelStore, notes: Notes) -> Entries:
         return []
     options, table = replace(store.source_options, answers=store.path), store.path.resolve()
     entries = _as_given(
-        store.source, options, notes, lambda file: is_answer_table(file) or file.resolve() == table
+        store.source,
+        options,
+        notes,
+        lambda file: file.resolve() == table or is_answer_table(file) or is_copy_of_answers(file),
     )
     return with_nested_answers(find_answer_tables(store.source, options).nested, entries, options, notes)
 
@@ -100,7 +104,9 @@ def _list_path(path: Path, options: ReadOptions, notes: Notes, with_labels: bool
     """The labels of a folder or a table, with the page's answers on top. Every command reads through this."""
     if not path.exists():
         raise LabelwarpError(f"{path} does not exist. Give a folder of class folders, or a CSV of labels.")
-    own, nested = find_answer_tables(path, options) if with_labels else (None, [])
+    own, nested, strays = find_answer_tables(path, options) if with_labels else (None, [], [])
+    for table in strays if own is None else ():
+        notes.append(Doubt(f"If the answers in {table} are for these photos, give --answers {table}."))
     if own is not None:
         store = LabelStore(own, path, options)
         asked = store.journal.sources.get(store.source_name, {}).get("label_column")

@@ -3,13 +3,20 @@
 import { say } from "./answers.js";
 
 const MOMENT = 150; // milliseconds: shorter than anyone's reaction, and longer than a key's bounce
+const DOUBLE = 450; // milliseconds between the clicks of a double click, at most
 const timers = new WeakMap();
+let lastClick = 0;
+
+// Its buttons wait from now on.
+export function hold(area) {
+  area.ariaDisabled = true;
+  timers.set(area, {});
+  return timers.get(area);
+}
 
 // Call it when `area` shows other `images`, or when they have moved. Its buttons wait until they are seen.
 export function awaitSight(area, images) {
-  area.ariaDisabled = true;
-  const turn = {};
-  timers.set(area, turn);
+  const turn = hold(area);
   const loads = images.map((image) => image.decode().then(() => true, () => false));
   Promise.all(loads).then((loaded) => {
     const open = () => timers.get(area) === turn && (area.ariaDisabled = null);
@@ -25,7 +32,8 @@ export function reloadFailed(area, images) {
 }
 
 function guard(event) {
-  const isRepeat = event.detail > 1 && !event.target.closest("input, #tiles");
+  const isRepeat = event.detail > 1 && event.timeStamp - lastClick < DOUBLE && !event.target.closest("input, #tiles");
+  lastClick = event.timeStamp;
   const isEarly = event.target.closest("[aria-disabled=true]") && event.target.closest("[data-answers]");
   if (!isRepeat && !isEarly) return;
   event.preventDefault();

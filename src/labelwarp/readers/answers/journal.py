@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from labelwarp.errors import require_known_version
-from labelwarp.readers.answers.moves import Content
+from labelwarp.readers.answers.contents import Content
 
 FORMAT_VERSION = 2
 

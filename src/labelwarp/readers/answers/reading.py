@@ -7,9 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from labelwarp.cells import is_utf8
 from labelwarp.errors import LabelwarpError, about, counted, listed
 from labelwarp.readers.answers.journal import Journal, journal_path
 from labelwarp.readers.answers.store import LabelStore
+from labelwarp.readers.file import File
 from labelwarp.readers.find import folder_contents
 from labelwarp.readers.label_table import read_label_table
 from labelwarp.readers.marks import ANSWER, MOVED, PICKED, STATE, TYPED
@@ -26,23 +28,26 @@ class AnswerTables(NamedTuple):
     """The page was opened on this very folder or table."""
     nested: list[Path]
     """It was opened on something inside it, or on the folder around it."""
+    strays: list[Path]
+    """It is not known what it was opened on, or that is gone."""
 
 
 def find_answer_tables(path: Path, options: ReadOptions) -> AnswerTables:
     """Look in a folder, in its subfolders and beside it."""
     given = Path(options.answers) if options.answers else None
     if str(given) == NO_COLUMN:
-        return AnswerTables(None, [])
+        return AnswerTables(None, [], [])
     if given and not (given.exists() or journal_path(given).exists()):
         raise LabelwarpError(f"{given} does not exist. Give the table that labelwarp label wrote.")
     if not given and is_answer_table(path):
-        return AnswerTables(path, [])
+        return AnswerTables(path, [], [])
     inside = [path, *(path / name for name in folder_contents(path)[0])] if path.is_dir() else []
     tables = {folder / DEFAULT_NAME for folder in inside}
     for folder in [*inside[:1], Path(os.path.normpath(path / os.pardir))]:
         tables |= {each.with_name(each.stem[1:]) for each in folder.glob(journal_path(Path("*")).name)}
     own: list[Path] = []
     nested: list[Path] = []
+    strays: list[Path] = []
     here = path.resolve()
     for table in sorted(filter(is_answer_table, tables)):
         if given and table.resolve() == given.resolve():
@@ -54,15 +59,17 @@ def find_answer_tables(path: Path, options: ReadOptions) -> AnswerTables:
             (nested if given and table.name == DEFAULT_NAME else own).append(table)
         elif path.is_dir() and any(here in source.parents or source == here.parent for source in sources):
             nested.append(table)
+        elif not any(map(Path.exists, sources)):
+            strays.append(table)
     if len(own) > 1 and not given:
         raise LabelwarpError(f"{listed(own)} each hold answers for {path}. Choose one with --answers FILE.")
-    return AnswerTables(given or next(iter(own), None), nested)
+    return AnswerTables(given or next(iter(own), None), nested, strays)
 
 
 def answer_files(path: Path, given: Location | None) -> list[Path]:
     """The tables and journals outside `path` that its labels depend on. `given` is the option `answers`."""
     with suppress(LabelwarpError):  # reading the labels explains it
-        own, nested = find_answer_tables(path, ReadOptions(answers=given))
+        own, nested, _ = find_answer_tables(path, ReadOptions(answers=given))
         tables = filter(None, [own, *nested])
         files = (file for table in tables for file in (table, journal_path(table)) if file.exists())
         return [file for file in files if not file.resolve().is_relative_to(path.resolve())]
@@ -80,6 +87,14 @@ def is_answer_table(path: Path) -> bool:
     return False
 
 
+def is_copy_of_answers(path: Path) -> bool:
+    """Whether a table, in any format, has the page's columns of this release or of 0.2."""
+    with suppress(LabelwarpError):
+        rows = File(path).rows[:100] if path.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx") else ()
+        return any(ANSWER in row or {"picked", "state", "answer"} <= set(row) for row in rows)
+    return False
+
+
 def with_answers(store: LabelStore, entries: Entries, notes: Notes) -> Entries:
     """The source's `entries` as the page shows them, and then the photos that only its table lists."""
     source = {store.key_of(entry.image): entry for entry in entries}
@@ -88,7 +103,7 @@ def with_answers(store: LabelStore, entries: Entries, notes: Notes) -> Entries:
     merged = [
         found._replace(image=entry.image, part=entry.part or found.part, group=entry.group or found.group)
         for photo, entry in source.items()
-        if (found := answered.get(photo))
+        if (found := answered.get(photo) if is_utf8(photo) else entry)
     ]
     changed = [photo for photo, entry in source.items() if _corrects(store, photo, entry.label)]
     if changed:
@@ -128,10 +143,15 @@ def _entries(store: LabelStore, notes: Notes) -> dict[str, Entry[Path]]:
     """By key. A row whose photo is missing, or whose split is unknown, is left out and named."""
     table, name = store.table, store.path.name
     found = [photo for photo in table if os.path.isfile(photo)] or list(table)  # noqa: PTH113
-    missing = [photo for photo in set(table).difference(found) if table.get(photo, STATE) != MOVED]
+    moved = {photo for photo in set(table).difference(found) if table.get(photo, STATE) == MOVED}
+    seen = store.journal.sightings
+    edited = [
+        each for each in moved & seen.keys() if table.get(each, "label") not in ("", seen[each].cells.label)
+    ]
     unsplit = {photo for photo in found if (cell := table.get(photo, "split")) and not table.is_split(cell)}
     for photos, cause in (
-        (missing, "no such file"),
+        (set(table).difference(found, moved), "no such file"),
+        (edited, "the photo has moved, so edit its new row"),
         (unsplit, f"{table.heading('split')!r} is no known split"),
     ):
         if names := sorted(table.get(photo, "path") for photo in photos):

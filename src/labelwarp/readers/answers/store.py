@@ -10,20 +10,23 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from labelwarp.cells import relative_path
+from labelwarp.cells import is_utf8, relative_path
 from labelwarp.errors import LabelwarpError, counted, listed
+from labelwarp.readers.answers.contents import content_of, stamp_of
 from labelwarp.readers.answers.journal import Cells, Change, Journal, Sighting, journal_path
-from labelwarp.readers.answers.moves import content_of, find_moves, has_content, stamp_of
+from labelwarp.readers.answers.moves import find_moves, is_backup
+from labelwarp.readers.answers.respelling import respelt_numbers
 from labelwarp.readers.answers.table import Table
 from labelwarp.readers.answers.version1 import migrate
 from labelwarp.readers.find import images_by_folder
 from labelwarp.readers.marks import ANSWER, MARKS, MOVED, NEW_CLASS, PICKED, STATE
 from labelwarp.readers.options import INFERRED, ReadOptions
-from labelwarp.readers.roles import Entry
+from labelwarp.readers.roles import UNLABELLED, Entry, Roles
 
 Source = Mapping[str, Entry[Path]]
 """By key, the photos as their folders or their own table give them."""
 
+_FIELDS = {"split": "part", "group": "group"}
 _COLUMNS = ("path_column", "label_column", "split_column", "group_column")
 READING = (*_COLUMNS, "layout", "treat")
 """The options that the journal records, so that later commands read the source as the page did."""
@@ -54,7 +57,13 @@ class LabelStore:
             self.options = ReadOptions(encoding=options.encoding, treat=treat)
         self.notices: dict[str, str] = {}
         self.highest = max(self.journal.changes, default=0)
+        self.source_roles: set[str] = set()
+        """Of `split` and `group`, those that the source gives."""
         self.read_table()
+        # Without a record of what the source said, an empty cell of the page's table was emptied on purpose.
+        self._is_inherited = not self.journal.sources and (
+            self.journal.has_version_1 or ANSWER in self.table.header
+        )
 
     def key(self, cell: str) -> str:
         folder, slash, name = cell.replace("\\", "/").rpartition("/")
@@ -67,9 +76,17 @@ class LabelStore:
     def read_table(self) -> None:
         """Read the file, and put back the answers that it lacks."""
         hints = {name: getattr(self.source_options, name) for name in _COLUMNS}
-        hints["label_column"] = self.journal.label_column or hints["label_column"]
-        table = Table(self.path, self.key, self.options, hints)
+        pinned, given = self.journal.label_column, hints["label_column"]
+        table = Table(self.path, self.key, self.options, hints | {"label_column": pinned or given})
+        if pinned and pinned not in table.header and ANSWER in table.header:
+            if given not in table.header:
+                raise LabelwarpError(
+                    f"{self.path} has lost its column {pinned!r}. Give it that heading again, or give "
+                    "--label-column."
+                )
+            table = Table(self.path, self.key, self.options, hints)
         migrate(table, self.journal)
+        table.respelt = respelt_numbers(table, self.journal)
         self._note_rows(table, list(table))
         self.table, self.age = table, max(map(table.number, table), default=0)
         """`age` is the highest number in the file."""
@@ -78,28 +95,45 @@ class LabelStore:
 
     def merge(self, source: Source) -> None:
         """Give each photo a row, let labels follow moved photos, and take over the source's new labels."""
-        listed_here = {photo: Entry(Path(photo), self.given(photo)) for photo in self.table}
-        source = {photo: entry for photo, entry in (listed_here | dict(source)).items() if stamp_of(photo)}
-        moves = self._moves(source)
+        table = self.table
+        self.source_roles = {
+            role for role, field in _FIELDS.items() if any(getattr(each, field) for each in source.values())
+        }
+        listed_here = {photo: Entry(Path(photo), self.given(photo)) for photo in table}
+        if unwritable := {photo for photo in source if not is_utf8(photo)}:
+            self.notices["names"] = (
+                f"No table can hold a name that is not UTF-8: {listed(map(ascii, unwritable), 3)}."
+            )
+        source = {
+            key: entry
+            for key, entry in (listed_here | dict(source)).items()
+            if stamp_of(key) and key not in unwritable
+        }
+        moves = find_moves(self.journal, table, self.key, source, self._nearby)
         source |= {photo: Entry(Path(photo)) for photo in moves if photo not in source}
         self._add_rows(source)
-        given = {photo: entry.label or "" for photo, entry in source.items()}
-        left = {(each.path, each.content) for each in moves.values()}
+        left = {(each.path, each.content) for photo, each in moves.items() if not is_backup(photo, each)}
         changes = {
             photo: self._merged(photo, entry, moves.get(photo), left) for photo, entry in source.items()
         }
         self.change(
-            {photo: cells for photo, cells in changes.items() if cells != self.table.cells(photo)},
-            given=given,
+            {photo: cells for photo, cells in changes.items() if cells != table.cells(photo)},
+            given={photo: entry.label or "" for photo, entry in source.items()},
             left=[sighting._replace(moved=True) for sighting in moves.values()],
         )
-        table = self.table
+        self._is_inherited = False
         for photo, sighting in moves.items():
-            for role in ("split", "group") if (old := self.key(sighting.path)) in table else ():
+            for role in (
+                _FIELDS.keys() - self.source_roles if (old := self.key(sighting.path)) in table else ()
+            ):
                 table.set(photo, {role: table.get(photo, role) or table.get(old, role)})
         for photo, sighting in self.journal.sightings.items():
             if sighting.moved and photo in table and photo not in source:
                 table.set(photo, {STATE: MOVED})
+        if followed := [
+            f"{each.path} to {table.get(photo, 'path')}" for photo, each in moves.items() if each.cells.label
+        ]:
+            self.notices["moved"] = f"Labels followed their photos, from {listed(followed, 3)}."
 
     def change(
         self,
@@ -136,11 +170,14 @@ class LabelStore:
     def _restore(self) -> None:
         """A spreadsheet saves the copy that it opened, without the answers given since."""
         table, journal, restored, disputed = self.table, self.journal, 0, []
+        deleted: list[str] = []
+        has_rows = any(table)
         for photo, latest in journal.latest.items():
             if photo not in table:
-                added = journal.added.get(photo, -1)
-                if self.path.exists() and not self.age <= added < latest.number:
-                    continue  # the copy is younger than the row, so the user deleted it
+                # A copy that is younger than the row lacks it because the user deleted it.
+                if has_rows and not self.age <= journal.added.get(photo, -1) < latest.number:
+                    deleted += [latest.path] if latest.after.label and stamp_of(photo) else []
+                    continue
                 table.add(latest.path)
             if (number := table.number(photo)) >= latest.number:
                 continue
@@ -161,6 +198,10 @@ class LabelStore:
                 f"Changed both on the page and in {self.path.name}, whose labels were kept: "
                 f"{listed(disputed, 5)}."
             )
+        if deleted:
+            self.notices["deleted"] = (
+                f"Rows were deleted from {self.path.name}, and their answers with them: {listed(deleted, 5)}."
+            )
         self._lapse()
 
     def _lapse(self) -> None:
@@ -177,33 +218,16 @@ class LabelStore:
     def _add_rows(self, source: Source) -> None:
         table, journal = self.table, self.journal
         new = {photo: relative_path(photo, self._real_folder("")) for photo in source if photo not in table}
-        if self.path.exists():
+        if not table.is_new:
             journal.add(added=[(path, self.highest) for path in new.values()])
         for photo, path in new.items():
             table.add(path)
             self._set(photo, _cells_of(source[photo]), journal.number(photo))
         self._note_rows(table, list(new))
-        for role, field in (("split", "part"), ("group", "group")):
+        for role, field in _FIELDS.items():
             photos = new if role in table.columns else () if role in table.header else source
             for photo in photos:
                 table.set(photo, {role: getattr(source[photo], field) or ""})
-
-    def _moves(self, source: Source) -> dict[str, Sighting]:
-        """For each photo that has moved, its sighting at the old path, with that row's cells."""
-        table, lost, settled = self.table, [], set()
-        for (photo, _), sighting in self.journal.by_content.items():
-            if sighting.moved:
-                continue
-            if has_content(photo, sighting.content):
-                if photo in table and table.cells(photo)[::2] != (sighting.given, ""):  # no mere copy
-                    settled.add(photo)
-            elif photo in table and photo not in source and sighting == self.journal.sightings[photo]:
-                lost.append(sighting._replace(cells=table.cells(photo)))
-            else:
-                lost.append(sighting)
-        photos = dict.fromkeys([*source, *(self._nearby() if lost else ())])
-        found = find_moves([each[:2] for each in lost], (photo for photo in photos if photo not in settled))
-        return {photo: lost[position] for photo, position in found.items()}
 
     def _nearby(self) -> list[str]:
         """Where the source is a table: the images in the folder that holds all of its photos."""
@@ -220,11 +244,16 @@ class LabelStore:
         cells, last, given = self.table.cells(photo), self.journal.sightings.get(photo), entry.label or ""
         if moved and cells.label in ("", given, last and last.cells.label):
             is_copy = moved.cells.label == moved.given
-            return moved.cells._replace(label=given) if is_copy and given else moved.cells
-        if last and (last.moved or last[:2] in left) and cells.label == last.cells.label:
+            is_withdrawn = Roles(self.options.treat).of(Path(photo).parent.name) == UNLABELLED
+            return moved.cells._replace(label=given) if is_copy and (given or is_withdrawn) else moved.cells
+        if last and (last.moved or (last.path, last.content) in left) and cells.label == last.cells.label:
             return _cells_of(entry)  # another photo has taken the path
         # A row that is a mere copy follows its source. Only a table can say that a label is withdrawn.
-        if cells.label == self.given(photo) != given and (given or self.source.is_file()):
+        if (
+            cells.label == self.given(photo) != given
+            and (given or self.source.is_file())
+            and not self._is_inherited
+        ):
             return _cells_of(entry._replace(picked=entry.picked or cells.picked))
         return cells
 

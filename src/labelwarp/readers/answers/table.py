@@ -38,32 +38,30 @@ class Table:
     """A row is found by its photo's key. A role is `path`, `label`, `split`, `group` or a heading of ours.
 
     Records that name no photo are notes. `columns` has the column of each role. `hints` are options such as
-    `group_column`, which apply only if the table has that column.
+    `group_column`, which apply only if the table has that column. A missing or empty file is a new table.
     """
 
     def __init__(
         self, path: Path, key: Callable[[str], str], options: ReadOptions, hints: Mapping[str, Any]
     ) -> None:
         self._key, self._roles, file = key, Roles(options.treat), File(path, options.encoding)
-        self._encoding, self._original = file.decoded if path.exists() else ("ascii", "path,label\r\n")
-        self._delimiter = delimiter_of(file.text) if path.exists() else ","
+        self.is_new = not (path.exists() and file.content)
+        self._encoding, self._original = ("ascii", "path,label\r\n") if self.is_new else file.decoded
+        self._delimiter = "," if self.is_new else delimiter_of(file.text)
         self._records = [_Record(*each) for each in raw_records(self._original, self._delimiter)]
         self._header, self.columns = next(iter(self._records), _Record([], "")), {"path": 0, "label": 1}
         self._written: set[str] = set()
         self.is_changed = False
-        if path.exists():
+        self.respelt: dict[str, str] = {}
+        """By photo, the label that its cell stands for."""
+        if not self.is_new:
             with about(path):
                 headings = {NO_COLUMN, *(cell for row in file.rows[:_FIRST_ROWS] for cell in row)}
                 fitting = {name: hint for name, hint in hints.items() if hint in headings}
                 self._find_columns(file, options := replace(options, **fitting))
         self._rows: dict[str, list[_Record]] = {}
         self._end = self._records.index(self._header) + 1
-        for position, record in enumerate(self._records[self._end :], self._end + 1):
-            name = unguarded(record.text(self.columns["path"]))
-            is_comment = len(record.cells) == 1 and record.cells[0].startswith("#")
-            if name and not is_comment and (names_image(name) or os.path.isfile(key(name))):  # noqa: PTH113
-                self._rows.setdefault(key(name), []).append(record)
-                self._end = position
+        self._find_rows()
         if options.split_column is None and not any(map(self.is_split, self._values("split"))):
             self.columns.pop("split", None)
         if options.group_column is None and len(self._values("group")) < 2:
@@ -83,10 +81,16 @@ class Table:
         return self._header.text(self.columns.get(role))
 
     def rows(self, photo: str, roles: tuple[str, ...]) -> list[list[str]]:
-        return [[row.text(self.columns.get(role)) for role in roles] for row in self._rows[photo]]
+        given = {"label": self.respelt.get(photo)}
+        return [
+            [given.get(role) or row.text(self.columns.get(role)) for role in roles]
+            for row in self._rows[photo]
+        ]
 
     def get(self, photo: str, role: str) -> str:
         """The first cell that is filled, if the photo has several rows."""
+        if role == "label" and photo in self.respelt:
+            return self.respelt[photo]
         column = self.columns.get(role)
         return unguarded(next(filter(None, (row.text(column) for row in self._rows[photo])), ""))
 
@@ -116,6 +120,7 @@ class Table:
         for role, text in cells.items():
             if self.get(photo, role) != text:
                 self.add_column(role)
+                self.respelt.pop(photo if role == "label" else "", None)
                 for row in self._rows[photo]:
                     self._write(row, self.columns[role], text)
 
@@ -139,6 +144,19 @@ class Table:
         if is_unicode or all(each.isascii() or each in self._original for each in self._written):
             return text.encode(self._encoding)
         return text.encode("utf-8-sig")  # Excel takes UTF-8 for UTF-8 only behind a byte order mark
+
+    def _find_rows(self) -> None:
+        """Below a note, a line that names a photo for the second time belongs to the note."""
+        is_below_note = False
+        for position, record in enumerate(self._records[self._end :], self._end + 1):
+            name = unguarded(record.text(self.columns["path"]))
+            if record.cells == self._header.cells or (len(record.cells) == 1 and record.cells[0][:1] == "#"):
+                continue
+            if not (name and (names_image(name) or os.path.isfile(self._key(name)))):  # noqa: PTH113
+                is_below_note |= any(map(cell_text, record.cells))
+            elif not (is_below_note and self._key(name) in self._rows):
+                self._rows.setdefault(self._key(name), []).append(record)
+                self._end = position
 
     def _find_columns(self, file: File, options: ReadOptions) -> None:
         ours = {row.index(role) for row in file.rows[:_FIRST_ROWS] for role in OURS if role in row}
