@@ -3,7 +3,7 @@
 import { say } from "./answers.js";
 
 const MOMENT = 150; // milliseconds: shorter than anyone's reaction, and longer than a key's bounce
-const DOUBLE = 450; // milliseconds between the clicks of a double click, at most
+const QUICK = 400; // milliseconds between two clicks
 const timers = new WeakMap();
 let lastClick = 0;
 
@@ -32,7 +32,9 @@ export function reloadFailed(area, images) {
 }
 
 function guard(event) {
-  const isRepeat = event.detail > 1 && event.timeStamp - lastClick < DOUBLE && !event.target.closest("input, #tiles");
+  // Whoever goes on clicking in one place, at a pace to see each photo, means it.
+  const isQuick = event.detail === 2 || (event.detail > 2 && event.timeStamp - lastClick < QUICK);
+  const isRepeat = isQuick && !event.target.closest("input, #tiles");
   lastClick = event.timeStamp;
   const isEarly = event.target.closest("[aria-disabled=true]") && event.target.closest("[data-answers]");
   if (!isRepeat && !isEarly) return;
