@@ -12,8 +12,7 @@ from torch import Tensor
 from labelwarp.errors import LabelwarpError
 from labelwarp.project.layout import RUN, SPLIT
 from labelwarp.project.workspace import Workspace
-from labelwarp.research.fewshot.model import FewShotModel
-from labelwarp.research.fewshot.objective import EpisodicObjective
+from labelwarp.research.fewshot.objective import EpisodicObjective, FewShotModel
 from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.fewshot.task import FewShotTask
 from labelwarp.research.training.embedding import embed

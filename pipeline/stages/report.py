@@ -8,11 +8,10 @@ from labelwarp.project.workspace import Workspace
 from labelwarp.report.findings import Findings
 from labelwarp.report.page import render_page
 from labelwarp.report.summary import summary_lines
-from labelwarp.research.report.arms import arms_csv
 from labelwarp.research.report.contents import pictures_of, report_sections
+from labelwarp.research.report.facts import arms_csv
 from labelwarp.research.report.fitted import fit_sections
-from labelwarp.research.report.markdown import render_markdown
-from labelwarp.research.report.webpage import render_webpage
+from labelwarp.research.report.rendering import render_markdown, render_webpage
 
 
 def run(workspace: Workspace) -> None:

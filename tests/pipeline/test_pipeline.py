@@ -90,7 +90,7 @@ def test_the_classifier_knows_common_and_rare_classes(finished):
 
 def test_only_what_an_edit_reaches_is_rerun(project):
     assert project.stages_run("repro") == []
-    project.edit("src/labelwarp/research/report/markdown.py", '"# Report"', '"# Edited"')
+    project.edit("src/labelwarp/research/report/rendering.py", '"# Report"', '"# Edited"')
     assert project.stages_run("repro") == ["report"]
     project.edit("taxonomy.csv", "Pair 4;Class09", "Pair 3;Class09")
     assert project.stages_run("repro", "finetune-control") == ["configure", "download", "taxonomy", "split"]

@@ -8,7 +8,7 @@ from labelwarp.files import read_json
 from labelwarp.project.layout import MARKDOWN, METRICS
 from labelwarp.project.scaffold import create_project
 from labelwarp.project.stage import TRAINING_STAGES, run_stage
-from labelwarp.research.fewshot.model import FewShotModel
+from labelwarp.research.fewshot.objective import FewShotModel
 from labelwarp.research.settings import BackboneSettings
 from labelwarp.research.training.weights import Weights
 

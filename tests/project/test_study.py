@@ -6,8 +6,7 @@ from labelwarp.files import read_json, write_json
 from labelwarp.project.compose import parse_overrides, read_mapping
 from labelwarp.project.publishing import command_line, result_path
 from labelwarp.project.tools import override_flags
-from labelwarp.research.studies.members import members_of
-from labelwarp.research.studies.summary import gather_study
+from labelwarp.research.studies.members import gather_study, members_of
 
 
 def read_study(path, *only_arms, **given):

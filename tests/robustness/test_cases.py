@@ -18,8 +18,7 @@ from labelwarp.project.tasks import TASKS
 from labelwarp.project.tools import DVC
 from labelwarp.research.data.sources import load_image_set
 from labelwarp.research.fewshot.heads import HEADS
-from labelwarp.research.fewshot.model import FewShotModel
-from labelwarp.research.fewshot.objective import EpisodicObjective
+from labelwarp.research.fewshot.objective import EpisodicObjective, FewShotModel
 from labelwarp.research.training import objective
 from labelwarp.research.training.weights import digest
 

@@ -35,13 +35,9 @@ def init(
     from labelwarp.project.scaffold import create_project
 
     def plain(value: object) -> object:
-        return (
-            list(map(str, value))
-            if isinstance(value, list)
-            else str(value)
-            if isinstance(value, Path)
-            else value
-        )
+        if isinstance(value, list):
+            return list(map(str, value))
+        return str(value) if isinstance(value, Path) else value
 
     given = {
         "data.path": images,

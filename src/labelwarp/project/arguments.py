@@ -17,7 +17,7 @@ _ELSEWHERE = {
 
 
 def key_of(argument: str) -> str:
-    """Of an input, or of an option for reading one."""
+    """Return the key of params.yaml for one of `fit`'s inputs, or for an option for reading one."""
     if argument.startswith("taxonomy_"):
         return argument.replace("_", ".", 1)
     return _ELSEWHERE.get(argument, f"data.{argument}")

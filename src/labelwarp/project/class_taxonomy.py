@@ -40,7 +40,7 @@ def class_taxonomy(classes: Sequence[str], settings: TaxonomySettings) -> Taxono
 
 
 def taxonomy_file(settings: TaxonomySettings) -> Path | None:
-    """`path` is a taxonomy, or a folder in which the data set's own is looked up by name."""
+    """Find the taxonomy: `path` itself, or the data set's own file in that folder."""
     path = Path(settings.path)
     if path.is_file() or (path / "imp.txt").is_file():
         return path

@@ -42,7 +42,7 @@ _DEFAULTS = dict(dotted(asdict(Settings())))
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    """As DVC reads params.yaml."""
+    """Read a YAML mapping in the way that DVC reads params.yaml."""
     try:
         content = YAML(typ="safe").load(path)
     except YAMLError as error:
@@ -55,7 +55,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
 def with_paths(
     settings: Mapping[str, Any], change: Callable[[str, str], str], root: Path = Path()
 ) -> dict[str, Any]:
-    """Those of the dotted settings that may name files, after `change(key, path)` to each path in them."""
+    """Apply `change(key, path)` to each path in the dotted settings. Returns only the keys for paths."""
 
     def changed(key: str, value: Any) -> Any:
         if isinstance(value, list):
@@ -140,7 +140,7 @@ def require_watched_paths(params: Mapping[str, Any], root: Path = Path()) -> Non
 
 
 def write_resolved(path: Path, settings: Settings, digests: Mapping[str, str | None]) -> None:
-    """Leave out settings without effect, so that changing one reruns nothing."""
+    """Write the settings, without those that have no effect, so that changing one reruns nothing."""
     content = asdict(settings) | {"digests": dict(digests)}
     if not settings.warp.enabled:
         content["warp"] = {"enabled": False}
@@ -196,7 +196,7 @@ def _layers(overrides: Mapping[str, Any]) -> Iterator[Any]:
 
 
 def _literal(value: Any) -> Any:
-    """Escaped, so that OmegaConf does not take `${...}` in a text for a reference."""
+    """Escape the texts in a value, so that OmegaConf does not take `${...}` for a reference."""
     if isinstance(value, dict):
         return {str(key): _literal(inner) for key, inner in value.items()}
     if isinstance(value, list):

@@ -26,7 +26,7 @@ _SMALLEST_SIDE, _LARGEST_SIDE = 16, 64
 
 
 def first_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """`given` and the result have dotted keys, and paths that start from the working directory."""
+    """Check the dotted settings on the user's files, and complete them. Paths start from here."""
     params, network = dict(given), given.get("backbone.name")
     for _, path in paths_among(params):
         if not Path(path).exists():

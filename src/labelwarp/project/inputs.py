@@ -36,7 +36,7 @@ def is_empty(path: Path) -> bool:
 
 
 def locate(path: str) -> str:
-    """A temporary copy holds only what Git tracks, and finds the rest in the real project."""
+    """Find a path here, or else in the real project: a temporary copy holds only what Git tracks."""
     real, own = real_project() / path, Path(path)
     absent = own.resolve() != real.resolve() and (not own.exists() or is_empty(own))
     return str(real.resolve()) if absent and real.exists() and not is_empty(real) else path
@@ -94,13 +94,13 @@ def _image_folders(settings: Settings, table: str, root: Path) -> list[str]:
 
 
 def relative_path(path: Path, start: Path) -> str:
-    """Absolute only across the drives of Windows."""
+    """Return `path` as seen from `start`. Across the drives of Windows it stays absolute."""
     path, start = path.resolve(), start.resolve()
     return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
 
 
 def digests(settings: Settings, further: Sequence[tuple[str, str]]) -> dict[str, str | None]:
-    """Of what the stages cannot see through their own dependencies."""
+    """Hash the inputs that the stages cannot see through their own dependencies."""
     named = (settings.data.path, settings.taxonomy.path)
     data = [path for key, path in further if key not in _MODELS]
     return {
@@ -120,7 +120,7 @@ def _digest(paths: Sequence[str]) -> str | None:
 
 
 def write_watched(file: Path, paths: Iterable[str]) -> None:
-    """Spare slots name params.yaml, on which `configure` depends anyway."""
+    """Write the further paths for DVC. Spare slots name params.yaml, on which `configure` depends anyway."""
     paths = list(dict.fromkeys(paths))
     if paths[_SLOTS:]:
         log.warning("DVC will not notice edits to %s. Join some of the folders.", listed(paths[_SLOTS:]))
@@ -130,7 +130,7 @@ def write_watched(file: Path, paths: Iterable[str]) -> None:
 
 
 def leave_placeholders(paths: Iterable[str]) -> None:
-    """DVC fails on a missing dependency, also one that a temporary copy finds in the real project."""
+    """Make an empty folder for each path that a temporary copy lacks, since DVC fails on a missing one."""
     for path in paths:
         if not Path(path).exists() and real_project() != Path.cwd():
             if not Path(path).resolve().is_relative_to(real_project() / ".dvc/tmp"):

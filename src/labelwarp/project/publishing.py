@@ -17,7 +17,7 @@ from labelwarp.project.tools import DVC, current_commit, output_of, override_fla
 from labelwarp.research.report.generated import fill_tables, results_page
 from labelwarp.research.results import Result
 from labelwarp.research.settings import dotted
-from labelwarp.research.studies.curves import draw_curves
+from labelwarp.research.studies.figures import draw_curves
 
 
 def result_path(name: str) -> Path:

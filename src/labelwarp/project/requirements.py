@@ -24,7 +24,7 @@ _PINNED = re.compile(r"# labelwarp (\S+), as `labelwarp pin`")
 
 
 def pin(project: Path, installed: Distribution | None = None) -> str:
-    """Write the requirements, and return labelwarp's line. Others lack a local source, so get its wheel."""
+    """Write the requirements, and return labelwarp's line. A local install is packed as a wheel."""
     installed = installed or distribution("labelwarp")
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     stale = set((project / _WHEELS).glob("labelwarp-*.whl"))
@@ -53,7 +53,7 @@ def pin(project: Path, installed: Distribution | None = None) -> str:
 
 
 def require_pinned_version(file: Path) -> None:
-    """So that what DVC records of the requirements is true of the code that ran."""
+    """Refuse to run under another version than the pinned one, so that DVC's record is true."""
     pinned = _PINNED.search(file.read_text(encoding="utf-8")) if file.is_file() else None
     if pinned and pinned[1] != (version := distribution("labelwarp").version):
         raise LabelwarpError(

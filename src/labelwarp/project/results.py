@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 
 def portable(path: str) -> str:
-    """A path outside the project means nothing to a reader, so only its last name is kept."""
+    """Shorten a path outside the project to its last name, since the rest means nothing to a reader."""
     outside = Path(path).is_absolute() or ".." in Path(path).parts
     return f"/path/to/{Path(path).name}" if outside else path
 
@@ -34,7 +34,7 @@ def read_curves() -> Curves:
 
 
 def gather_run(settings: Settings, timings: Mapping[str, Any]) -> Result:
-    """`timings` are those of the stages up to `evaluate`."""
+    """Collect the stages' outputs into one result. `timings` are those of the stages up to `evaluate`."""
     curves, comparison = read_curves(), cast(Comparison, read_json(COMPARISON))
     schedules = {"baseline": settings.pretrain, "control": settings.finetune, "finetuned": settings.finetune}
     training = timings["pretrain-baseline"]

@@ -81,7 +81,7 @@ def create_project(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def install_pipeline(project: Path) -> str:
-    """The repository's stages, which here depend on the requirements in place of the source.
+    """Write the launchers and dvc.yaml, whose stages depend on the requirements in place of the source.
 
     Returns the line of the requirements that names labelwarp.
     """
@@ -98,21 +98,21 @@ def install_pipeline(project: Path) -> str:
 
 
 def _require_room(folder: Path) -> None:
-    """Hidden entries of other tools, such as `.venv`, may be there."""
+    """Refuse a folder that is not empty. Hidden entries of other tools, such as `.venv`, may be there."""
     ours = {".git", ".interpreter", *(Path(path).parts[0] for path in _COPIED.values())}
     if folder.is_file() or any(entry.name in ours or entry.name[0] != "." for entry in folder.glob("*")):
         raise LabelwarpError(f"{folder} exists and is not an empty folder. Name a new one.")
 
 
 def _copy(source: Path, destination: Path) -> None:
-    """File by file, so that the first fault ends it; `copytree` would go on, and list them all."""
+    """Copy a file or a folder, and stop at the first fault. `copytree` would go on, and list them all."""
     for file in files_under(source):
         (copy := destination / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
 
 
 def _keep(key: str, path: Path, project: Path) -> str:
-    """Each other kind of file gets a folder of its own, since two may share a name."""
+    """Copy a file about the classes into the project. Each kind gets a folder, since two may share a name."""
     home = _OWN if key.startswith("taxonomy.") else _OWN / key.partition(".")[2]
     for file in (path, *(side_files(path) if key == "taxonomy.path" else ())):
         _copy(file, project / home / file.resolve().name)

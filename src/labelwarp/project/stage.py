@@ -36,7 +36,7 @@ def run_stage(stage: str) -> None:
 
 
 def _remove_report() -> None:
-    """It is about to be outdated, and the run may fail before it writes the next."""
+    """Delete the report, which is about to be outdated. The run may fail before it writes the next."""
     for file in (PAGE, MARKDOWN, ARMS):
         file.unlink(missing_ok=True)
     shutil.rmtree(FIGURES, ignore_errors=True)

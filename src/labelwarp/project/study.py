@@ -18,9 +18,8 @@ from labelwarp.project.tools import DVC, current_commit, output_of, override_fla
 from labelwarp.research.data.cache import file_stamps
 from labelwarp.research.results import Result
 from labelwarp.research.settings import dotted
-from labelwarp.research.studies.figure import draw_study
-from labelwarp.research.studies.members import Member, members_of
-from labelwarp.research.studies.summary import gather_study
+from labelwarp.research.studies.figures import draw_study
+from labelwarp.research.studies.members import Member, gather_study, members_of
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +48,7 @@ def run_study(
 def publish_study(
     destination: Path, members: Sequence[Member], runs: Sequence[Result], command: str, commit: str
 ) -> None:
-    """A study with a grid also gets a figure, beside its result."""
+    """Publish the runs as one result. A study with a grid also gets a figure."""
     variants: dict[str, list[Result]] = {}
     for member, run in zip(members, runs, strict=True):
         placed: Result = {**run, "study_arm": member.arm, "grid_point": member.point}

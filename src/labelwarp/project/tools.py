@@ -40,7 +40,7 @@ def require_project() -> None:
 
 
 def current_commit() -> str:
-    """The commit of the code, which has to be the code that ran."""
+    """Return HEAD's commit, and refuse code that differs from it."""
     if changed := output_of("git", "status", "--porcelain", "--", *_CODE):
         raise LabelwarpError(f"A result names its commit, so commit these changes first:\n{changed}")
     return output_of("git", "rev-parse", "HEAD")

@@ -81,7 +81,7 @@ class Workspace:
 
     @cached_property
     def checkpoint(self) -> Path:
-        """Named by all that dvc.yaml says this stage depends on, so that any change starts afresh.
+        """The checkpoint's path, named by all that this stage depends on, so that any change starts afresh.
 
         It lies in the cache because DVC deletes a stage's outputs before it runs the stage.
         """
@@ -103,19 +103,19 @@ class Workspace:
             self.record_time(trained.history.resumed_seconds, checkpoint=self.checkpoint.name)
 
     def remove_spent_checkpoints(self) -> None:
-        """Those of the other stages. A stage cannot remove its own: DVC may yet fail to store its outputs."""
+        """Delete other stages' checkpoints. A stage keeps its own: DVC may yet fail to store its outputs."""
         for file in TIMINGS.glob("[!.]*.json"):
             with suppress(ValueError):  # DVC restores a damaged file when its stage's turn comes
                 if file.stem != self.stage and (name := read_json(file).get("checkpoint")):
                     (self.cache / "checkpoints" / Path(name).name).unlink(missing_ok=True)
 
     def timings(self) -> dict[str, Any]:
-        """Those on which this stage depends, by stage."""
+        """Read the timings on which this stage depends, by stage."""
         files = (Path(dependency) for dependency in self._definition["deps"])
         return {file.stem: read_json(file) for file in files if file.parent == TIMINGS}
 
     def record_time(self, earlier_seconds: float = 0.0, **notes: str) -> None:
-        """Timings have files of their own, so that every other output repeats exactly."""
+        """Write the stage's time to a file of its own, so that every other output repeats exactly."""
         seconds = round(time.monotonic() - self._started + earlier_seconds, 1)
         timing = {"seconds": seconds, "processor": describe_processor(), "device": self._device}
         write_json(TIMINGS / f"{self.stage}.json", timing | notes)

@@ -11,12 +11,12 @@ Curves = dict[str, Curve]
 """The files of `reports/curves/`, by name."""
 
 
-class Difference(TypedDict):
+class PairedDifference(TypedDict):
     mean: float
     interval: float  # half the width of the 95% interval
 
 
-Differences = dict[str, dict[str, Difference]]
+Differences = dict[str, dict[str, PairedDifference]]
 """By pair of arms, as in `+W - baseline`, then by score."""
 
 
@@ -114,7 +114,7 @@ class Exhibits(TypedDict, total=False):
     generated: Generated | None
 
 
-class Evaluation(NamedTuple):
+class RunEvaluation(NamedTuple):
     metrics: dict[str, Any]  # of the fine-tuned model, with the same keys whatever is switched on
     comparison: Comparison
     exhibits: Exhibits

@@ -111,7 +111,7 @@ class BackboneSettings:
 
     @property
     def pretrained(self) -> bool:
-        """A hub name (`timm/resnet18.a1_in1k`) or a folder has a slash; our own networks have none."""
+        """Whether this names a hub model or a folder, which have a slash. Our own networks have none."""
         return "/" in self.name
 
 
@@ -184,7 +184,7 @@ class ConstraintSettings:
 
 @dataclass
 class TrainingEpisodes:
-    """`None` fits the data."""
+    """The shape of a training episode. `None` fits a size to the data."""
 
     ways: Several | None = USUAL_TRAINING[0]
     shots: PositiveInt | None = USUAL_TRAINING[1]
@@ -195,7 +195,7 @@ class TrainingEpisodes:
 
 @dataclass
 class ScoredEpisodes:
-    """`None` fits the data."""
+    """The shape and the number of scored episodes. `None` fits a size to the data."""
 
     ways: Several | None = USUAL_WAYS
     shots: NonEmpty[PositiveInt] | None = field(default_factory=lambda: list(USUAL_SHOTS))

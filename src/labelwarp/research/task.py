@@ -14,9 +14,9 @@ from labelwarp.model_file.graph import Model
 from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.data.store import ImageStore
 from labelwarp.research.data.stored_rows import StoredRows
-from labelwarp.research.export.foresight import require_one_file, warn_of_a_runtime_without_cuda
+from labelwarp.research.export.encoder import require_one_file, warn_of_a_runtime_without_cuda
 from labelwarp.research.networks.backbone import Backbone
-from labelwarp.research.results import Curve, Evaluation
+from labelwarp.research.results import Curve, RunEvaluation
 from labelwarp.research.settings import Settings
 from labelwarp.research.training.devices import seeded
 from labelwarp.research.training.embedding import Embed, FeatureCache, embed
@@ -42,7 +42,7 @@ class Trained:
 
 
 class Deployable(NamedTuple):
-    """On the CPU, in evaluation mode."""
+    """The parts that the export needs, on the CPU and in evaluation mode."""
 
     backbone: nn.Module
     warp: nn.Module
@@ -79,7 +79,7 @@ class Task(ABC, Generic[Split, Objective]):
         model: Weights,
         taxonomy: Taxonomy,
         pretrained: Weights | None = None,
-    ) -> Evaluation:
+    ) -> RunEvaluation:
         """Score every arm. `pretrained` is the network before either fine-tune."""
 
     @abstractmethod

@@ -25,7 +25,7 @@ Integers = NDArray[np.int64]
 
 
 def nearest_ancestors(relations: "Relations") -> Integers:
-    """Row y holds y, then its ancestors breadth first, then y again as padding. -> (m, slots)"""
+    """List in row y: y, then its ancestors breadth first, then y again as padding. -> (m, slots)"""
     parents: list[list[int]] = [[] for _ in range(relations.node_count)]
     for child, parent in relations.implications.tolist():
         parents[child].append(parent)
@@ -90,7 +90,7 @@ def relation_tables(relations: "Relations", nodes: Integers, used: NDArray[np.bo
 
 
 class CompactClasses(ClassMatrix):
-    """The offsets are (m, at most MOST_ANCESTORS)."""
+    """A class matrix whose offsets are only those at each class's ancestors: (m, at most MOST_ANCESTORS)."""
 
     ancestors: Tensor
     used: Tensor

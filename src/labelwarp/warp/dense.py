@@ -91,7 +91,7 @@ class GroupTable(nn.Module):
 
 
 class DenseClasses(ClassMatrix):
-    """The offsets are (m, m), and their diagonal is ignored."""
+    """A class matrix with all (m, m) offsets, whose diagonal is ignored."""
 
     identity: Tensor
     implications: Tensor

@@ -41,7 +41,7 @@ def _shapes(parts: list[Tensor], signs: Tensor, target: Tensor, steps: int) -> t
 
 
 class ImplicitSolve(torch.autograd.Function):
-    """u(h, anchors, mean, skew). `space` is built from the last three, outside autograd.
+    """Solves for u(h, anchors, mean, skew). `space` is built from the last three, outside autograd.
 
     Only u and its margins are kept, so memory does not grow with the steps.
     """

@@ -1,16 +1,26 @@
-"""The joint warps of Ma and Zhang (2022), from which the layer descends. Exact, and for small problems."""
+"""The joint warps of Ma and Zhang (2022), from which the layer descends. Exact, and for small problems.
+
+Both come down to one problem:
+
+    minimise ‖v‖² + Σ_g [max_i ⟨row_gi, v⟩]₊²    subject to ⟨normal, v⟩ = 1.
+
+With a variable τ_g ≥ ⟨row_gi, v⟩ for each maximum, it asks for the shortest (v, τ) of a polyhedral cone
+on a hyperplane. That is the projection of the hyperplane's normal onto the cone, rescaled, and the
+projection is the residual of a non-negative least-squares problem (Moreau's decomposition).
+"""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse
+from numpy.typing import NDArray
+from scipy import optimize, sparse
 from torch import Tensor
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.warp.joint_cone import hinge_cone, minimise_hinges
 from labelwarp.warp.layer import MOST_DENSE_NODES, MOST_STEPS, WarpLayer
 
 if TYPE_CHECKING:
@@ -19,6 +29,10 @@ if TYPE_CHECKING:
 __all__ = ["RankOneWarp", "full_warp", "rank_one_warp"]
 
 MOST_CONE_ENTRIES = 100_000_000
+TOLERANCE = 1e-11
+FEWEST_NEW_FACES = 200
+
+Floats = NDArray[np.float64]
 
 
 class RankOneWarp(NamedTuple):
@@ -31,9 +45,24 @@ class RankOneWarp(NamedTuple):
 
 @torch.no_grad()
 def full_warp(h: Tensor, label: int | str, anchors: Tensor, taxonomy: "Taxonomy", delta: float) -> Tensor:
-    """The V that minimises δ‖V‖² + R(V)² subject to ⟨V, h e_yᵀ⟩ = 1 (equations 6 to 8).
+    """Solve the full warp of one example and one class exactly (equations 6 to 8).
 
-    h (d,), anchors (n, d) -> V (d, m). `label` is a node's name, or its index in `taxonomy.nodes`.
+    Args:
+        h: (d,), the example's features.
+        label: The class, as a node's name or its index in `taxonomy.nodes`.
+        anchors: (n, d), the features on which the relations' violations are measured.
+        taxonomy: The classes and their relations.
+        delta: δ, a positive number. The smaller it is, the stronger the warp.
+
+    Returns:
+        (d, nodes): the V that minimises δ‖V‖² + R(V)² subject to ⟨V, h e_yᵀ⟩ = 1.
+
+    Example:
+        >>> import torch
+        >>> from labelwarp import Taxonomy
+        >>> pets = Taxonomy([("cat", "pet"), ("dog", "pet")])
+        >>> full_warp(torch.randn(4), "cat", torch.randn(6, 4), pets, delta=5.0).shape
+        torch.Size([4, 3])
     """
     if h.ndim != 1:
         raise LabelwarpError(f"The full warp takes one example of shape (dim,), not {tuple(h.shape)}.")
@@ -65,10 +94,28 @@ def rank_one_warp(
     rounds: int = 10,
     tolerance: float = 1e-6,
 ) -> RankOneWarp:
-    """Equations 10 and 11 for h (batch, d) and anchors (n, d), by alternating over S and r (appendix B.1).
+    """Solve the rank-one warp (equations 10 and 11) by alternating over S and r (appendix B.1).
 
-    It stops after `rounds`, or when a round lowers the objective by less than the fraction `tolerance`.
-    The problem is the same for (r/α, αS), so S's diagonal is fixed at 1/d where the paper searches it.
+    The problem is the same for (r/α, αS), so S's diagonal is fixed at 1/d, where the paper searches it.
+
+    Args:
+        h: (batch, d), the examples' features.
+        anchors: (n, d), the features on which the relations' violations are measured.
+        taxonomy: The classes and their relations, with up to 1,000 nodes.
+        delta: δ, a positive number. The smaller it is, the stronger the warp.
+        rounds: The most alternations.
+        tolerance: Stop once a round lowers the objective by less than this fraction.
+
+    Returns:
+        The warped `features` (batch, d), the `class_matrix` (nodes, nodes), and the `objectives` at the
+        start and after each round.
+
+    Example:
+        >>> import torch
+        >>> from labelwarp import Taxonomy
+        >>> pets = Taxonomy([("cat", "pet"), ("dog", "pet")])
+        >>> rank_one_warp(torch.randn(2, 4), torch.randn(6, 4), pets, delta=5.0).features.shape
+        torch.Size([2, 4])
     """
     _check_problem(h, anchors, delta)
     if not isinstance(rounds, Integral) or rounds < 1:
@@ -149,3 +196,38 @@ def _check_size(relations: "Relations", variables: int, copies: int) -> None:
             f"This joint warp has {variables:,} variables and {inequalities:,} inequalities, and their "
             f"product may be up to {MOST_CONE_ENTRIES:,}. Use a smaller problem, or WarpLayer."
         )
+
+
+def hinge_cone(groups: Sequence[sparse.csr_array]) -> sparse.csr_array:
+    """Unit rows G such that G(v, τ) ≤ 0 says that each τ_g bounds its group's rows."""
+    sizes = [group.shape[0] for group in groups]
+    bounds = sparse.eye_array(len(groups), format="csr")[np.repeat(np.arange(len(groups)), sizes)]
+    faces = sparse.hstack([sparse.vstack(groups), -bounds], format="csr")
+    return sparse.csr_array(sparse.diags_array(1 / np.sqrt(faces.power(2).sum(axis=1))) @ faces)
+
+
+def minimise_hinges(cone: sparse.csr_array, normal: Floats) -> Floats:
+    """Solve the problem at the top of this file for v, given a cone from `hinge_cone`."""
+    length = np.linalg.norm(normal)
+    target = np.zeros(cone.shape[1])
+    target[: len(normal)] = normal / length
+    v = _project(target, cone)[: len(normal)]
+    return v / (normal @ v)
+
+
+def _project(target: Floats, cone: sparse.csr_array) -> Floats:
+    """Project onto the cone. Few faces matter, so add the most violated until none is left."""
+    point = target
+    working = np.zeros(cone.shape[0], dtype=bool)
+    while True:
+        violations = np.where(working, 0, cone @ point)
+        violated = np.flatnonzero(violations > TOLERANCE)
+        if not len(violated):
+            return point
+        worst_first = violated[np.argsort(-violations[violated], kind="stable")]
+        working[worst_first[: max(FEWEST_NEW_FACES, working.sum() // 2)]] = True
+        faces = cone[working]
+        touched = np.unique(faces.indices)
+        dense = faces[:, touched].toarray().T
+        multipliers, _ = optimize.nnls(dense, target[touched], maxiter=30 * dense.shape[1])
+        point = target - faces.T @ multipliers

@@ -14,9 +14,8 @@ from labelwarp.warp import accuracy
 from labelwarp.warp.class_matrix import hinge_weights
 from labelwarp.warp.compact import CompactClasses
 from labelwarp.warp.dense import DenseClasses
-from labelwarp.warp.frozen import FrozenWarp
 from labelwarp.warp.gradient import ImplicitSolve
-from labelwarp.warp.solver import constrain, unit_rows, without_autocast
+from labelwarp.warp.solver import FrozenWarp, constrain, unit_rows, without_autocast
 from labelwarp.warp.spaces import (
     Decomposition,
     Space,
@@ -54,11 +53,17 @@ class WarpLayer(nn.Module):
             taxonomies do.
 
     Example:
-        >>> from labelwarp import Taxonomy
+        >>> import torch
+        >>> from labelwarp import Taxonomy, WarpLayer
         >>> layer = WarpLayer(Taxonomy([("cat", "pet"), ("dog", "pet")]), dim=8)
         >>> layer.set_anchors(torch.randn(20, 8))
-        >>> layer(torch.randn(4, 8)).shape
-        torch.Size([4, 8])
+        >>> h = torch.randn(4, 8)
+        >>> layer.steps = layer.choose_steps(h, tolerance=1e-4)
+        >>> bool(layer.error_bound(h).max() <= 1e-4)
+        True
+        >>> layer.set_class_matrix(layer.class_matrix() + 0.01)
+        >>> torch.allclose(layer(h), layer.frozen()(h), atol=1e-4)
+        True
     """
 
     anchors: Tensor
@@ -116,7 +121,11 @@ class WarpLayer(nn.Module):
         self._steps = _positive_integer("steps", steps)
 
     def set_anchors(self, features: Tensor) -> None:
-        """Keep a copy of features (n, dim) and decompose it. Gradients reach it if it requires them."""
+        """Copy and decompose the anchors, on which the relations' violations are measured.
+
+        Args:
+            features: (n, dim), finite features of training images. Gradients reach them if they require it.
+        """
         self._check_anchors(features)
         has_values = features.untyped_storage().device.type != "meta"
         if has_values and (broken := int((~features.isfinite()).any(dim=1).sum())):
@@ -131,7 +140,15 @@ class WarpLayer(nn.Module):
             self.anchors, self.spectrum, self.basis, self.projected = decompose(anchors)
 
     def forward(self, h: Tensor, anchors: Tensor | None = None) -> Tensor:
-        """(batch, dim) -> (batch, dim), in float32 or wider. `anchors` (n, dim) apply to this call only."""
+        """Warp a batch of features. Rows never affect each other.
+
+        Args:
+            h: (batch, dim).
+            anchors: (n, dim), to use in this call in place of those of `set_anchors`.
+
+        Returns:
+            (batch, dim), in float32 or wider. A row of zeros stays zero.
+        """
         h = self._rows(h)
         with without_autocast(h.device):
             if anchors is None:
@@ -148,12 +165,17 @@ class WarpLayer(nn.Module):
             return constrain(u, unit, size)
 
     def class_matrix(self) -> Tensor:
-        """S, (m, m), differentiable; column y is S_y."""
+        """Return S, (nodes, nodes), with gradients. Column y is S_y, in the order of `taxonomy.nodes`."""
         return self.classes.matrix() / self.dim
 
     @torch.no_grad()
     def set_class_matrix(self, matrix: Tensor) -> None:
-        """Set S from an (m, m) matrix with one positive value on its diagonal, rescaled to a = 1/dim."""
+        """Replace S.
+
+        Args:
+            matrix: (nodes, nodes), with one positive value along its diagonal. It is rescaled so that this
+                value is 1/dim.
+        """
         count = len(self.classes.offsets)
         if matrix.shape != (count, count):
             raise LabelwarpError(
@@ -171,13 +193,28 @@ class WarpLayer(nn.Module):
 
     @torch.no_grad()
     def error_bound(self, h: Tensor) -> Tensor:
-        """An upper bound on each row's relative error, rounding included. -> (batch,)"""
+        """Measure how far the output can be from the exact solution, rounding included.
+
+        Args:
+            h: (batch, dim).
+
+        Returns:
+            (batch,), an upper bound on each row's relative error.
+        """
         output = self.forward(h)
         return self._reference(h).error_bound(output).to(output.dtype)
 
     @torch.no_grad()
     def choose_steps(self, h: Tensor, tolerance: float = 1e-4) -> int:
-        """The fewest steps, up to 100, for which every row of `error_bound(h)` is within tolerance."""
+        """Find how many solver steps these features need. It does not set `steps`.
+
+        Args:
+            h: (batch, dim), features like those that the layer will see.
+            tolerance: The largest relative error allowed in any row.
+
+        Returns:
+            The fewest steps that hold the tolerance. If 100 do not, it raises `LabelwarpError`.
+        """
         h = self._rows(h)
         if not len(h) or not h.isfinite().all():
             raise LabelwarpError("Choosing the warp's steps needs at least one row, and no NaN or infinity.")
@@ -197,7 +234,7 @@ class WarpLayer(nn.Module):
 
     @torch.no_grad()
     def frozen(self) -> nn.Module:
-        """The layer as it is now, with everything that does not depend on h computed once."""
+        """Return a module that warps as the layer does now, from constants: for evaluation and ONNX."""
         with without_autocast(self.anchors.device):
             space = self._standing_space(*self._coefficients(len(self._standing_anchors()), self._dtype))
             return FrozenWarp(space, self._steps_needed).eval()

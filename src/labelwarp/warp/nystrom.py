@@ -30,9 +30,20 @@ def inverse_root(kernel: Tensor, precision: float) -> Tensor:
 
 
 class NystromMap(nn.Module):
-    """φ(x) = k(x, L) k(L, L)^(−1/2) for landmarks L (n, d), so that ⟨φ(x), φ(y)⟩ ≈ k(x, y).
+    """Map features so that their inner products approximate a Gaussian kernel k.
 
-    `bandwidth` is the kernel's σ. By default it is the median distance between distinct landmarks.
+    For landmarks L, φ(x) = k(x, L) k(L, L)^(−1/2).
+
+    Args:
+        landmarks: (n, d), features of training images.
+        bandwidth: The kernel's σ. By default it is the median distance between distinct landmarks.
+
+    Example:
+        >>> import torch
+        >>> kernel = NystromMap(torch.randn(20, 8))
+        >>> kernel.set_landmarks(torch.randn(30, 8))
+        >>> kernel(torch.randn(4, 8)).shape
+        torch.Size([4, 30])
     """
 
     landmarks: Tensor
@@ -51,7 +62,11 @@ class NystromMap(nn.Module):
 
     @torch.inference_mode(False)  # Landmarks embedded under inference mode must still serve in training.
     def set_landmarks(self, features: Tensor) -> None:
-        """Keep a copy of features (n, d). A default bandwidth follows them."""
+        """Replace the landmarks. A default bandwidth follows them.
+
+        Args:
+            features: (n, d), which are copied.
+        """
         if features.ndim != 2 or not features.numel():
             raise LabelwarpError(
                 f"Landmarks must have shape (n, dim) with at least one row, not {tuple(features.shape)}."
@@ -66,7 +81,14 @@ class NystromMap(nn.Module):
         self.bandwidth, self.whitening = bandwidth.to(landmarks), whitening.to(landmarks)
 
     def forward(self, h: Tensor) -> Tensor:
-        """(batch, d) -> (batch, n), in float32 or wider."""
+        """Map a batch of features.
+
+        Args:
+            h: (batch, d).
+
+        Returns:
+            (batch, landmarks), in float32 or wider.
+        """
         dim = self.landmarks.shape[1]
         if h.ndim != 2 or h.shape[1] != dim:
             raise LabelwarpError(f"The map takes features of shape (batch, {dim}), not {tuple(h.shape)}.")

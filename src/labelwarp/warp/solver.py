@@ -4,9 +4,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from labelwarp.warp.spaces import Space, Vector, dot, inner
+from labelwarp.warp.spaces import AnchorSpace, Space, Vector, dot, inner
 
 # A converged row's slope and curvature are rounding noise, and so is their ratio.
 LONGEST_STEP = 64.0
@@ -24,7 +24,7 @@ class Iterate(NamedTuple):
 
 
 def without_autocast(device: torch.device) -> AbstractContextManager[object]:
-    """The solve needs float32 even when the network around it runs in half precision."""
+    """Switch autocast off: the solve needs float32 even when the network runs in half precision."""
     # Up to torch 2.11, `is_exporting` is true under torch.compile too.
     exporting = torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling()
     if device.type == "meta" or exporting:
@@ -33,7 +33,7 @@ def without_autocast(device: torch.device) -> AbstractContextManager[object]:
 
 
 def begin(space: Space, h: Tensor) -> tuple[Tensor, Iterate, Tensor]:
-    """What `space.leave` needs of h, the iterate u = P⁻¹h with an empty memory, and the noise floor.
+    """Start a solve. Returns what `space.leave` needs of h, the iterate u = P⁻¹h, and the noise floor.
 
     The floor (batch, 1) is the squared gradient norm that rounding alone produces. It guards every division.
     """
@@ -89,7 +89,7 @@ def solve(space: Space, h: Tensor, steps: int) -> tuple[Tensor, Tensor]:
 
 
 def unit_rows(h: Tensor) -> tuple[Tensor, Tensor]:
-    """h = size·unit. As r(h) = r(unit)/size, rows are solved far from overflow and underflow."""
+    """Split h into unit·size. As r(h) = r(unit)/size, rows are solved far from overflow and underflow."""
     size = h.detach().abs().amax(dim=1, keepdim=True).clamp_min(torch.finfo(h.dtype).tiny)
     return h / size, size
 
@@ -104,3 +104,25 @@ def warp(space: Space, h: Tensor, steps: int) -> Tensor:
     """Equation 12: (batch, d) -> (batch, d)."""
     unit, size = unit_rows(h)
     return constrain(solve(space, unit, steps)[0], unit, size)
+
+
+class FrozenWarp(nn.Module):
+    """The layer with S, δ, the steps and the anchors folded into constants, for evaluation and for ONNX."""
+
+    skew: Tensor
+
+    def __init__(self, space: Space, steps: int) -> None:
+        super().__init__()
+        if isinstance(space, AnchorSpace) and space.mix is not None:
+            space = space._replace(reach=space.reach @ space.mix, mix=None)
+        self.steps = steps
+        self._space_type = type(space)
+        constants = {name: part for name, part in space._asdict().items() if part is not None}
+        self._names = tuple(constants)
+        for name, constant in constants.items():
+            self.register_buffer(name, constant.detach().clone(memory_format=torch.contiguous_format))
+
+    def forward(self, h: Tensor) -> Tensor:
+        space = self._space_type(*(getattr(self, name) for name in self._names))
+        with without_autocast(h.device):
+            return warp(space, h.to(self.skew.dtype), self.steps)

@@ -17,7 +17,7 @@ Vector = tuple[Tensor, ...]
 
 
 def dot(left: Tensor, right: Tensor) -> Tensor:
-    """Row by row: (batch, k), (batch, k) -> (batch, 1)."""
+    """Return the rows' inner products: (batch, k), (batch, k) -> (batch, 1)."""
     return (left * right).sum(dim=1, keepdim=True)
 
 
@@ -93,7 +93,7 @@ def _tall(anchors: Tensor) -> Tensor:
 
 
 def decompose(anchors: Tensor) -> Decomposition:
-    """Computed in float64, returned in the anchors' own type."""
+    """Decompose the anchors in float64, and return the parts in the anchors' own type."""
     tall = _tall(anchors.detach())
     spectrum, basis = torch.linalg.eigh(tall.T @ tall)
     parts = (spectrum.clamp_min(0), basis, tall @ basis)

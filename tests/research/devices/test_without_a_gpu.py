@@ -14,9 +14,9 @@ from labelwarp import LabelwarpError
 from labelwarp.files import read_json
 from labelwarp.research.data import store
 from labelwarp.research.export import speed
-from labelwarp.research.training.anchors import Anchors
 from labelwarp.research.training.devices import dedicate_process, select_device
 from labelwarp.research.training.loop import make_optimiser, take_step
+from labelwarp.research.training.warp_setup import Anchors
 
 META = torch.device("meta")
 # The kernels behind the list in the documentation of `torch.use_deterministic_algorithms`. Of NLLLoss,

@@ -15,13 +15,11 @@ from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION
 from labelwarp.research.data.store import ImageStore
 from labelwarp.research.export.encoder import check_parity, export_encoder, without_warp
 from labelwarp.research.fewshot.heads import HEADS
-from labelwarp.research.fewshot.model import FewShotModel
-from labelwarp.research.fewshot.objective import EpisodicObjective
-from labelwarp.research.fewshot.pretraining import CosineObjective
+from labelwarp.research.fewshot.objective import CosineObjective, EpisodicObjective, FewShotModel
 from labelwarp.research.networks.backbone import Backbone
-from labelwarp.research.training.anchors import Anchors
 from labelwarp.research.training.embedding import FeatureCache, embed
 from labelwarp.research.training.loop import make_optimiser, take_step
+from labelwarp.research.training.warp_setup import Anchors
 from labelwarp.research.training.weights import Weights, digest
 
 CPU = torch.device("cpu")

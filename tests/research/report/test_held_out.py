@@ -1,11 +1,10 @@
 import pytest
 from scipy import stats
 
-from labelwarp.research.report.arms import arms_csv
-from labelwarp.research.report.generated import fill_tables
-from labelwarp.research.report.kinds import kind_of, summary_table, verdicts
-from labelwarp.research.report.verdicts import paired
-from labelwarp.research.studies.summary import gather_study
+from labelwarp.research.report.facts import arms_csv, paired
+from labelwarp.research.report.generated import results_page
+from labelwarp.research.report.kinds import kind_of, overview_table, summary_table, verdicts
+from labelwarp.research.studies.members import gather_study
 
 
 def over_seeds(run_with, gains):
@@ -37,8 +36,8 @@ def test_the_interval_over_seeds_is_that_of_a_t_test(run_with):
 @pytest.mark.parametrize(("target", "words"), [("batch_oracle", "oracle"), ("marked", "hidden labels")])
 def test_an_arm_that_saw_hidden_labels_says_so_everywhere(run_with, target, words):
     result = run_with({"constraint.target": target}) | {"commit": "0" * 40, "command": "dvc repro"}
-    kinds = ("method", "verdicts", "accuracy", "hierarchy", "overview")
-    page = fill_tables("".join(f"<!-- table: {kind} r -->\n<!-- end -->\n" for kind in kinds), {"r": result})
+    parts = (results_page({"r": result}), *verdicts(result), overview_table({"r": result}))
+    page = "\n".join(map(str, parts)) + "\n"
     lines = [line for line in (page + arms_csv(result)).splitlines() if "Q" in line or "whitening" in line]
     assert len(lines) == 12
     assert all(words in line for line in lines)

@@ -8,10 +8,9 @@ from labelwarp import Taxonomy
 from labelwarp.project.publishing import read_results
 from labelwarp.research.report.contents import pictures_of, report_sections
 from labelwarp.research.report.drawing import short
-from labelwarp.research.report.markdown import render_markdown
+from labelwarp.research.report.rendering import render_markdown, render_webpage
 from labelwarp.research.report.text import Gallery, Picture, Section, Table
 from labelwarp.research.report.tree import accuracy_tree
-from labelwarp.research.report.webpage import render_webpage
 
 NAME = '_<script>"$x^$"|`猫`</script>'
 SHOWN = (Path(__file__).parent / "fixtures/shown.json").read_text(encoding="utf-8")

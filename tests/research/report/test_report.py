@@ -1,11 +1,11 @@
 import pytest
 
 from labelwarp.project.publishing import read_results, refreshed_pages
+from labelwarp.research.report.facts import outcome
 from labelwarp.research.report.generated import fill_tables, results_page
 from labelwarp.research.report.kinds import verdicts
 from labelwarp.research.report.text import Table
-from labelwarp.research.report.verdicts import outcome
-from labelwarp.research.studies.summary import gather_study
+from labelwarp.research.studies.members import gather_study
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_the_docs_tables_are_those_of_the_published_results(root):
 
 def test_a_stale_table_is_replaced(root):
     results = read_results(root)
-    page = fill_tables("above\n<!-- table: episodes cifar_fs-proto -->\nstale\n<!-- end -->\nbelow", results)
+    page = fill_tables("above\n<!-- table: accuracy cifar_fs-proto -->\nstale\n<!-- end -->\nbelow", results)
     assert "stale" not in page
     assert f"{results['cifar_fs-proto']['arms']['+T']['accuracy']['1shot']:.2f}" in page
     assert page.startswith("above\n")

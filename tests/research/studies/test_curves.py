@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from labelwarp.project.publishing import publish
-from labelwarp.research.studies.curves import curve_panels
-from labelwarp.research.studies.summary import gather_study
+from labelwarp.research.studies.figures import curve_panels
+from labelwarp.research.studies.members import gather_study
 
 
 def with_curves(result, accuracy):
@@ -34,3 +34,12 @@ def test_publishing_draws_the_curves_and_links_them(run_with, tmp_path, monkeypa
     publish(Path("reports/results/run.json"), result)
     assert Path("reports/results/run-curves.png").read_bytes().startswith(b"\x89PNG")
     assert "(run-curves.png)" in Path("reports/results/README.md").read_text(encoding="utf-8")
+
+
+def test_a_warps_strength_gets_a_panel_of_its_own(run_with):
+    run = with_curves(run_with(), 50.0)
+    run["curves"]["finetuned"] = [
+        point | {"feature_change": point["step"] / 10} for point in run["curves"]["control"]
+    ]
+    *_, strength = curve_panels(run)
+    assert [line.get_xydata().tolist() for line in strength.lines] == [[[5, 0], [10, 0.5]]]

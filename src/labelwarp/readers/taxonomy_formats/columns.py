@@ -27,7 +27,7 @@ _COMMON = {"common", "com", "vernacular", "english", "primary"}
 
 @lru_cache(maxsize=4096)
 def role(header: str) -> str | None:
-    """`parent`, `parent id`, `child`, `child id`, `id`, `name`, `path`, `alias`, or None."""
+    """Name a heading's role, or None: parent, parent id, child, child id, id, name, path or alias."""
     found = words(header)
     rest = found - _ID - _NAME - _THING - _NAME_FILLER
     for kind, vocabulary in (("parent", _PARENT), ("child", _CHILD)):

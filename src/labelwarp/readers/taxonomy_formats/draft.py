@@ -37,7 +37,7 @@ class Source(File):
 
 
 def without_repeats(path: Sequence[str]) -> tuple[str, ...]:
-    """A name repeated to fill levels (`rock, rock`) counts once."""
+    """Drop a name that is repeated to fill levels, as in `rock, rock`."""
     return tuple(name for name, _ in groupby(path))
 
 
@@ -56,7 +56,7 @@ class Draft:
 
     @classmethod
     def from_paths(cls, paths: Iterable[Sequence[str]], aliases: Iterable[Sequence[str]] = ()) -> "Draft":
-        """Paths, and aliases for their ends."""
+        """Build a draft from paths, with aliases for their ends."""
         short = list(map(without_repeats, paths))
         names, draft = name_paths(short), cls()
         for path, name in names.items():
@@ -82,7 +82,7 @@ class Draft:
             )
 
     def labelled(self) -> "Draft":
-        """Names in place of ids, which stay as aliases. A name that ids share becomes `parent/name`."""
+        """Put names in place of ids, which stay as aliases. A name that ids share becomes `parent/name`."""
         if not self.labels:
             return self
         plain = {node: self.labels.get(node, node) for node in self.nodes}

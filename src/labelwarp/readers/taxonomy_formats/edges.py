@@ -14,7 +14,7 @@ _BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z]+")  # Felis catus is one name
 
 
 def recognises(source: Source) -> bool:
-    """Most lines are pairs, and the pairs share names, which a list of two-word classes seldom does."""
+    """Whether most lines are pairs that share names, which a list of two-word classes seldom does."""
     if not source.is_names:
         return False
     lines = [line for _, line in source.lines]
@@ -62,7 +62,7 @@ def read_pairs(lines: Sequence[tuple[int, str]], file: str = "the edge list") ->
 
 
 def from_pairs(pairs: Sequence[Sequence[str]], source: Source, parent_first: bool | None = None) -> Draft:
-    """A pair with an empty name declares the other name."""
+    """Build a draft from pairs of names. A pair with an empty name only declares the other."""
     if source.parent_first is not None:
         parent_first = source.parent_first
     elif parent_first is None:
@@ -91,7 +91,7 @@ def _fields(line: str) -> list[str]:
 
 
 def _detect_direction(pairs: Sequence[Sequence[str]]) -> bool:
-    """A taxonomy fans out downwards: the children's column has more names, and fewer of them repeat."""
+    """Whether parents come first. A taxonomy fans out downwards, so fewer of the children's names repeat."""
     distinct = {(first, second) for first, second in pairs}
     if not distinct:
         return True

@@ -12,7 +12,7 @@ _NO_ID = {"0", "-1", "-", "#", "null", "none", "nil", "na", "n/a", "nan", "\\n",
 
 
 @dataclass
-class Entry:
+class NodeRecord:
     id: str = ""
     name: str = ""
     parents: list[str] = field(default_factory=list)
@@ -24,8 +24,11 @@ class Entry:
         return self.id or self.name
 
 
-def from_entries(entries: Sequence[Entry], *, refer_by_id: bool) -> Draft:
-    """An entry that is its own parent is a root. Unless `refer_by_id`, references may be names."""
+def from_entries(entries: Sequence[NodeRecord], *, refer_by_id: bool) -> Draft:
+    """Link the entries into a draft. Unless `refer_by_id`, a reference may be a name.
+
+    An entry that is its own parent is a root.
+    """
     draft = Draft()
     named = defaultdict(set)
     for entry in entries:
@@ -43,7 +46,7 @@ def from_entries(entries: Sequence[Entry], *, refer_by_id: bool) -> Draft:
         refer_by_id or sum(r in keys for r in references) > sum(r in named for r in references)
     )
 
-    def resolve(reference: str, entry: Entry) -> str | None:
+    def resolve(reference: str, entry: NodeRecord) -> str | None:
         if not by_id and reference in named:
             if len(ids := sorted(named[reference])) > 1:
                 raise LabelwarpError(f"{reference!r} names the ids {listed(ids)}. Refer to one by its id.")

@@ -4,7 +4,7 @@ from labelwarp.errors import LabelwarpError, listed
 from labelwarp.readers.tables import Rows
 from labelwarp.readers.taxonomy_formats import columns
 from labelwarp.readers.taxonomy_formats.draft import Draft
-from labelwarp.readers.taxonomy_formats.entries import Entry, from_entries
+from labelwarp.readers.taxonomy_formats.entries import NodeRecord, from_entries
 
 
 def read(header: list[str], body: Rows) -> tuple[Draft, dict[str, int]]:
@@ -48,9 +48,11 @@ def read(header: list[str], body: Rows) -> tuple[Draft, dict[str, int]]:
 
     entries = []
     for row in body:
-        entry = Entry(cell(row, identifier), cell(row, name))
+        entry = NodeRecord(cell(row, identifier), cell(row, name))
         if row[link] and (not entry.key or cell(row, parent_name)):
-            entries.append(Entry(row[link], cell(row, parent_name)) if by_id else Entry(name=row[link]))
+            entries.append(
+                NodeRecord(row[link], cell(row, parent_name)) if by_id else NodeRecord(name=row[link])
+            )
         if entry.key:
             linked = columns.split_list(row[link]) if is_list and row[link] not in known else [row[link]]
             (entry.children if parent is None else entry.parents).extend(filter(None, linked))

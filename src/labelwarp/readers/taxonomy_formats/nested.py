@@ -16,7 +16,7 @@ def recognises(source: Source) -> bool:
 
 
 def has_sections(document: Any) -> bool:
-    """`tree` alone is a wrapper too, but beside other classes it is a class."""
+    """Whether the document wraps its tree in `tree`. Beside other classes, `tree` is a class."""
     if not isinstance(document, dict) or "tree" not in document:
         return False
     return len(document) == 1 or any(get_close_matches(key, _SECTIONS[1:], cutoff=0.85) for key in document)

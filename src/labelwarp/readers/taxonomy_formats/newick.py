@@ -70,7 +70,7 @@ def _parse(text: str) -> list[_Clade]:
 
 
 def _paths(clade: _Clade, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """An unnamed clade is called after its first and last leaf: `Taxus + Torreya`."""
+    """Yield the path to each clade. An unnamed one is called after its end leaves: `Taxus + Torreya`."""
     name = clade.name
     if not name:
         first = last = clade

@@ -53,7 +53,7 @@ def _terms(source: Source) -> list[dict[str, list[str]]]:
 
 
 def _values(term: dict[str, list[str]], tag: str) -> list[str]:
-    """Without the trailing `{modifiers}` and `! comment`."""
+    """Return a tag's values, without the trailing `{modifiers}` and `! comment`."""
     return [name for value in term[tag] if (name := _unescape(re.split(r"\s[!{]", value)[0]))]
 
 

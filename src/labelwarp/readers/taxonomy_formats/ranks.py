@@ -68,7 +68,7 @@ class Ranks:
         return ranks[::-1] if all(self._cells[last]) and sizes[first] > sizes[last] else ranks
 
     def require_nested(self, ranks: list[int]) -> None:
-        """Where no heading says that the columns are ranks, their content has to."""
+        """Refuse columns that do not nest, unless a heading says that they are ranks."""
         if self.is_stepped(ranks) or sum(columns.is_rank(self._header[column]) for column in ranks) > 1:
             return
         keys = [c for c in ranks if len(self._names[c]) == len(self._body) > 3]
@@ -86,7 +86,7 @@ class Ranks:
         return 2 * top.count("") >= len(top) and bool(top[0])
 
     def read(self, ranks: list[int]) -> Draft:
-        """Blank cells are ranks that are skipped; at a row's start, they may repeat the row above."""
+        """Read a path from each row. A blank skips a rank; at a row's start, it may repeat the row above."""
         top = self._cells[ranks[0]]
         fills_down = self.is_stepped(ranks) or not any(
             name and name == after for name, after in pairwise(top)
@@ -151,7 +151,7 @@ class Ranks:
         return sum(count == 1 for count in parents.values()) / len(parents) if parents else 1
 
     def _refers(self, column: int, to: int) -> bool:
-        """Columns whose names recur in another are parents and ids."""
+        """Whether a column's names recur in another, as those of parents and ids do."""
         references = {row[column] for row in self._body if row[column] and row[column] != row[to]}
         return len(references) > 1 and 2 * len(references & self._names[to]) > len(references)
 
@@ -159,7 +159,7 @@ class Ranks:
         return columns.is_lowest(self._header[column]) or any(map(str.isdigit, self._header[column]))
 
     def _lists_ranks(self, column: int) -> bool:
-        """A column `rank` or `category` that holds `species` and `genus` says what each row is."""
+        """Whether a column only says what rank each row has, with values such as `species` and `genus`."""
         kinds = sum(
             columns.rank_order(cell) is not None and cell.isalpha() for cell in self._cells[column][:1000]
         )

@@ -10,7 +10,7 @@ from labelwarp.readers.documents import scalar
 from labelwarp.readers.tables import records_as_rows, tidy
 from labelwarp.readers.taxonomy_formats import columns, nested, table
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
-from labelwarp.readers.taxonomy_formats.entries import Entry, from_entries
+from labelwarp.readers.taxonomy_formats.entries import NodeRecord, from_entries
 
 
 def recognises(source: Source) -> bool:
@@ -30,7 +30,7 @@ def read(source: Source) -> Draft:
     if not source.columns and any(
         isinstance(record.get(key), dict | list) for record in records for key in linked
     ):
-        entries: list[Entry] = []
+        entries: list[NodeRecord] = []
         for record in records:
             _collect(record, entries)
         return from_entries(
@@ -107,8 +107,8 @@ def _refers(item: Any) -> bool:
     return bool(columns.ends([key for key, value in item.items() if isinstance(value, str)]))
 
 
-def _collect(record: dict[str, Any], entries: list[Entry]) -> str:
-    entry = Entry(_named(record, "id"), _named(record, "name"))
+def _collect(record: dict[str, Any], entries: list[NodeRecord]) -> str:
+    entry = NodeRecord(_named(record, "id"), _named(record, "name"))
     if not entry.key:
         raise LabelwarpError(f"The record {record!r:.80} has no name or id. Give it one.")
     entries.append(entry)

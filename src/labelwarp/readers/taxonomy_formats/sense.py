@@ -12,7 +12,7 @@ _ID = re.compile(r"[A-Za-z]{0,3}[-_:]?\d[\d.]*|[\da-fA-F-]{16,}|\w+://.*")
 
 
 def check_sense(taxonomy: Taxonomy, source: Source, *, trusted: bool) -> None:
-    """A `trusted` reading was spelt out by the file or the user, and is only remarked on."""
+    """Refuse a taxonomy that looks misread. A `trusted` reading, which was spelt out, only gets notes."""
     roots = [root for root in taxonomy.roots if taxonomy.children(root)]
     leaves = Counter(leaf.rpartition("/")[2] for leaf in taxonomy.leaves if taxonomy.parents(leaf))
     if len(roots) > 2 and len(roots) >= 2 * len(leaves) and not trusted:

@@ -11,7 +11,7 @@ from labelwarp.taxonomy.names import folded
 
 
 def read_names(file: File, draft: Draft) -> dict[str, str]:
-    """`id name` lines, or a table or mapping with ids and names in either order."""
+    """Read the ids' names from `id name` lines, or from a table or mapping in either order."""
     pairs = _read_pairs(file)
     if not file.is_workbook:
         # Names such as `tench, Tinca tinca` hold commas, so an id and a space is tried as well.

@@ -29,7 +29,7 @@ def read(source: Source) -> Draft:
         raise LabelwarpError(f"This is not valid RDF ({syntax}): {error!s:.200}. Export it again.") from None
 
     def texts(node: Any, predicate: Any) -> list[str]:
-        """English first."""
+        """Return a node's texts of one kind, English first."""
         found = [
             value for value in graph.objects(node, predicate) if isinstance(value, Literal) and clean(value)
         ]

@@ -25,11 +25,18 @@ from labelwarp.images.decode import Damaged, describe
 from labelwarp.locks import exclusive
 from labelwarp.research.data.image_set import UNASSIGNED, UNLABELLED, ImageSet
 
-__all__ = ["Example", "Recipe", "cached", "code_digest", "file_stamps"]
-
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+
+
+class Request(NamedTuple):
+    """The arguments of `load_image_set`, which every source is given."""
+
+    cache: Path
+    local: Path | None
+    size: int | None
+    skip_damaged: bool
 
 
 class Example(NamedTuple):
@@ -54,7 +61,7 @@ class Recipe:
 
 
 class _Row(NamedTuple):
-    """Compares by class and content first, which is the order of an ImageSet."""
+    """One decoded image. Rows sort by class and content first, which is the order of an ImageSet."""
 
     label: str
     digest: bytes
@@ -199,7 +206,7 @@ def _index(recipe: Recipe, rows: list[_Row], damaged: list[Damaged]) -> dict[str
 
 
 def _duplicates(rows: list[_Row]) -> list[str]:
-    """`a = b` for each picture with copies. Copies in one class count too: it may be split later."""
+    """List `a = b` for each image with copies, also within a class, which may be split later."""
     twins = []
     by_content = sorted((row for row in rows if row.path), key=lambda row: row.digest)
     for _, copies in groupby(by_content, key=lambda row: row.digest):

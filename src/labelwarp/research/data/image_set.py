@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import choose_classes
 
-__all__ = ["TEST", "TRAIN", "UNASSIGNED", "UNLABELLED", "VALIDATION", "ImageSet"]
-
 UNASSIGNED, TRAIN, VALIDATION, TEST = 0, 1, 2, 3
 UNLABELLED = -1
 

@@ -17,14 +17,14 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class StoredRows(ABC):
-    """Every field of a subclass is an array."""
+    """A split that can be saved and loaded. Every field of a subclass is an array."""
 
     validation: np.ndarray
     test: np.ndarray
 
     @abstractmethod
     def disjoint_groups(self) -> list[np.ndarray]:
-        """Every row once, with those that are only reported apart from those that training reads."""
+        """Group all rows, keeping those that are only reported apart from those that training reads."""
 
     def save(self, path: Path) -> None:
         write_bytes(path, save(asdict(self), {"format_version": str(FORMAT_VERSION)}))

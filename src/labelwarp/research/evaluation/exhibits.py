@@ -29,7 +29,10 @@ def of_predictions(
     classes: Sequence[str],
     taxonomy: Taxonomy,
 ) -> Exhibits:
-    """`truth` (n,) indexes `classes`. The worst mistakes are the furthest in the tree, then the surest."""
+    """Count each class's hits, and pick the worst mistakes: the furthest in the tree, then the surest.
+
+    `truth` (n,) indexes `classes`.
+    """
     nodes, predicted, sureness = (
         taxonomy.match(classes),
         probabilities.argmax(axis=1),

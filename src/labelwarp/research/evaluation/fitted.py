@@ -17,7 +17,7 @@ from labelwarp.research.evaluation.intervals import half_width, paired_differenc
 from labelwarp.research.evaluation.nearest_mean import Labelled, nearest_class_mean
 from labelwarp.research.fewshot.all_way import probe_violations
 from labelwarp.research.fewshot.episodes import EpisodeSampler, EpisodeShape
-from labelwarp.research.results import METRICS_VERSION, Comparison, Evaluation
+from labelwarp.research.results import METRICS_VERSION, Comparison, RunEvaluation
 from labelwarp.research.settings import USUAL_SHOTS, USUAL_WAYS
 from labelwarp.rows import SHORTEST, chunks, class_means, spread
 from labelwarp.taxonomy.classes import Classes
@@ -51,7 +51,7 @@ class Arm(NamedTuple):
 
 def evaluate_fit(
     fitted: Fitted, control: PrototypeEstimator, assessment: Assessment, test_labels: np.ndarray, seed: int
-) -> Evaluation:
+) -> RunEvaluation:
     """`control` are the settings of the fit without the warp. `+T` arms keep the taxonomy."""
     holdouts, warped = list(_holdouts(fitted, test_labels)), fitted.warp != "none"
     assert isinstance(fitted.estimator, PrototypeEstimator)
@@ -82,7 +82,7 @@ def evaluate_fit(
         },
         "fit": summary,
     }
-    return Evaluation(metrics, comparison, {})
+    return RunEvaluation(metrics, comparison, {})
 
 
 def _summary(fitted: Fitted, assessment: Assessment) -> dict[str, Any]:

@@ -3,18 +3,19 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from scipy import stats
 
-from labelwarp.research.results import Difference, Differences
+from labelwarp.research.results import Differences, PairedDifference
 
 _NORMAL_QUANTILE = 1.96
 
 
 def half_width(samples: np.ndarray) -> float:
-    return round(float(_NORMAL_QUANTILE * samples.std(ddof=1) / np.sqrt(len(samples))), 2)
+    return round(float(_NORMAL_QUANTILE * stats.sem(samples)), 2)
 
 
-def paired_difference(samples: np.ndarray, reference: np.ndarray) -> Difference:
-    """Both were measured on the same episodes, so the episodes' own difficulty cancels."""
+def paired_difference(samples: np.ndarray, reference: np.ndarray) -> PairedDifference:
+    """Return the mean difference of two scores of the same episodes, whose own difficulty cancels."""
     gains = samples - reference
     return {"mean": round(float(gains.mean()), 2), "interval": half_width(gains)}
 

@@ -1,4 +1,6 @@
-"""The encoder as one ONNX file, checked against PyTorch."""
+"""Exporting the encoder as one ONNX file, and finding before training what would prevent that."""
+
+import logging
 
 import numpy as np
 import onnx
@@ -6,14 +8,19 @@ import onnx.utils
 import torch
 from torch import Tensor, nn
 
-from labelwarp.errors import LabelwarpError
+from labelwarp.errors import LabelwarpError, require_at_most
 from labelwarp.model_file.metadata import describe_encoder
-from labelwarp.model_file.runtime import open_session
+from labelwarp.model_file.runtime import open_session, starts_cuda
 from labelwarp.model_file.tracing import trace
+from labelwarp.readers import limits
+from labelwarp.research.networks.backbone import Backbone
+from labelwarp.research.training.warp_setup import MOST_ANCHORS
 
 TOLERANCE = 1e-4
 PARITY_BATCHES = (1, 2, 37)
 _UNWARPED = "unwarped_features"
+
+log = logging.getLogger(__name__)
 
 
 class _Encoder(nn.Module):
@@ -27,7 +34,7 @@ class _Encoder(nn.Module):
 
 
 def export_encoder(backbone: nn.Module, warp: nn.Module, examples: np.ndarray) -> onnx.ModelProto:
-    """uint8 `images` (N, H, W, 3) -> float32 `features` (N, dim), for any N."""
+    """Trace the encoder: uint8 `images` (N, H, W, 3) -> float32 `features` (N, dim), for any N."""
     model = trace(_Encoder(backbone, warp), torch.tensor(examples[:2]), "images", ["features", _UNWARPED])
     # Being an output gave this tensor a name, by which `without_warp` finds it.
     model.graph.value_info.append(model.graph.output.pop())
@@ -57,3 +64,23 @@ def check_parity(model: onnx.ModelProto, backbone: nn.Module, warp: nn.Module, e
             )
         worst = max(worst, error)
     return worst
+
+
+def require_one_file(backbone: Backbone, classifier_rows: int) -> None:
+    """Refuse a backbone that, with its warp's anchors and its classifier, would not fit one ONNX file."""
+    rows = 2 * min(MOST_ANCHORS, backbone.dim) + classifier_rows
+    require_at_most(
+        sum(weight.numel() for weight in backbone.parameters()) + rows * backbone.dim,
+        limits.ONNX_WEIGHTS,
+        f"weights for one ONNX file, with {backbone.dim:,} features",
+        "Choose a smaller backbone, backbone.input_size or split.prototype_images.",
+    )
+
+
+def warn_of_a_runtime_without_cuda(device: torch.device) -> None:
+    if device.type == "cuda" and not starts_cuda():
+        log.warning(
+            "PyTorch trains with CUDA %s, which this ONNX Runtime cannot use. The exported file is the same, "
+            "and will be timed on the CPU. For the GPU, install the onnxruntime-gpu built for that CUDA.",
+            torch.version.cuda,
+        )

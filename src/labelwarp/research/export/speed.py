@@ -17,7 +17,7 @@ _MILLISECONDS_EACH = 1500
 
 
 def runner(session: InferenceSession, images: np.ndarray) -> Callable[[], None]:
-    """One call, with input and output bound to the session's device, so that no copy is timed."""
+    """Make a call that runs the session. Its input and output stay on the device, so no copy is timed."""
     device = "cuda" if provider_of(session) == "CUDAExecutionProvider" else "cpu"
     binding = session.io_binding()
     binding.bind_ortvalue_input("images", OrtValue.ortvalue_from_numpy(images, device))
@@ -35,7 +35,7 @@ def time_encoder(encoder: onnx.ModelProto, device: str) -> dict[str, Any]:
 
 
 def time_models(warped: Path | bytes, unwarped: Path | bytes, device: str) -> dict[str, Any]:
-    """One image, then a batch of 64, or of as many as a slow model manages in a call of a second or so."""
+    """Time both models on one image, then on 64, or on as many as a slow model does in about a second."""
     models = {"encoder": warped, "without_warp": unwarped}
     sessions = {name: open_session(model, device, spin=False) for name, model in models.items()}
     batches = {1: _time_batch(sessions, 1)}

@@ -51,7 +51,7 @@ class EpisodeSet:
 def episode_accuracies(
     features: Tensor, episodes: Episodes, head: Head, prior: ClassPrior | None = None, strength: float = 0.0
 ) -> np.ndarray:
-    """In per cent. With a prior, each support feature moves towards its class's prior mean (+T)."""
+    """Score each episode, in per cent. A prior moves each support feature towards its class's mean (+T)."""
     count, ways, queries = episodes.query.shape
     device = features.device
     truth = torch.arange(ways, device=device).repeat_interleave(queries)

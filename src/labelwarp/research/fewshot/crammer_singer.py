@@ -128,5 +128,5 @@ class _Solution(torch.autograd.Function):
 
 
 def solve_dual(gram: Tensor, labels: Tensor, cost: float) -> Tensor:
-    """A (episodes, ways, n) for Q (episodes, n, n), one-hot Y (ways, n) and C; differentiable in Q."""
+    """Solve for A (episodes, ways, n), differentiably in Q (episodes, n, n), given Y (ways, n) and C."""
     return _Solution.apply(gram, labels, cost)

@@ -66,7 +66,7 @@ class EpisodeSampler:
         return Episodes(self._classes[ways], positions[..., : shape.shots], positions[..., shape.shots :])
 
     def sample_images(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Equally likely classes, numbered from 0, and the position of one image of each."""
+        """Draw images, all classes being equally likely. Gives their classes, from 0, and their positions."""
         classes = rng.integers(self.class_count, size=count)
         return classes, self._positions[self._starts[classes] + rng.integers(self._sizes[classes])]
 

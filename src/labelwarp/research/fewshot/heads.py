@@ -14,6 +14,12 @@ from labelwarp.warp.solver import without_autocast
 
 Head = Callable[[Tensor, Tensor], Tensor]
 """(support (episodes, ways, shots, d), query (episodes, queries, d)) -> logits (episodes, queries, ways)."""
+PENALTY = 50.0  # MetaOptNet's
+COST = 0.1
+STABILISER = 1.0
+# The solver holds ways·n² numbers an episode. A CPU is fastest on what fits its cache, a GPU on few calls.
+CPU_NUMBERS_AT_ONCE = 2**19
+GPU_NUMBERS_AT_ONCE = 2**26
 
 
 def full_precision(head: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -59,9 +65,6 @@ def proto_head(support: Tensor, query: Tensor) -> Tensor:
     return torch.baddbmm(norms, query, centres.mT, beta=-1 / dim, alpha=2 / dim)
 
 
-PENALTY = 50.0  # MetaOptNet's
-
-
 @full_precision
 def ridge_head(support: Tensor, query: Tensor) -> Tensor:
     """R2D2 (Bertinetto et al. 2019): ridge regression with no bias. logits = qXᵀ(XXᵀ + 50·I)⁻¹Y."""
@@ -69,14 +72,6 @@ def ridge_head(support: Tensor, query: Tensor) -> Tensor:
     # The `_ex` form skips the check for singular matrices, which would wait for the GPU.
     coefficients = torch.linalg.solve_ex(regularised_gram(support, PENALTY), labels).result
     return dual_logits(coefficients, support, query)
-
-
-COST = 0.1
-STABILISER = 1.0
-
-# The solver holds ways·n² numbers an episode. A CPU is fastest on what fits its cache, a GPU on few calls.
-CPU_NUMBERS_AT_ONCE = 2**19
-GPU_NUMBERS_AT_ONCE = 2**26
 
 
 @full_precision

@@ -1,4 +1,4 @@
-"""The episodic loss: equation 13, or with the warp equation 17."""
+"""What few-shot training minimises: the episodic loss (equations 13 and 17), or a cosine classifier's."""
 
 import statistics
 from collections.abc import Sequence
@@ -11,14 +11,25 @@ from torch.nn import functional
 
 from labelwarp.research.data.augment import augment
 from labelwarp.research.data.image_set import ImageSet
+from labelwarp.research.data.store import to_device
 from labelwarp.research.fewshot.accuracy import EpisodeSet
 from labelwarp.research.fewshot.episodes import EpisodeSampler, EpisodeShape
 from labelwarp.research.fewshot.heads import Head
-from labelwarp.research.fewshot.model import FewShotModel
 from labelwarp.research.fewshot.split import FewShotSplit
-from labelwarp.research.settings import USUAL_TRAINING, AugmentSettings, TrainingEpisodes
-from labelwarp.research.training.delta import Judge
+from labelwarp.research.settings import USUAL_TRAINING, AugmentSettings, BackboneSettings, TrainingEpisodes
+from labelwarp.research.training.model import WarpableModel
 from labelwarp.research.training.objective import WarpableObjective
+from labelwarp.research.training.warp_setup import Judge
+from labelwarp.research.training.weights import Weights
+
+_COSINE_SCALE = 12.0
+_INITIAL_LENGTH = 0.6  # short, so that SGD turns a direction quickly
+
+
+class FewShotModel(WarpableModel):
+    def __init__(self, backbone: BackboneSettings, image_size: int, initial_scale: float = 1.0) -> None:
+        super().__init__(backbone, image_size)
+        self.logit_scale = nn.Parameter(torch.tensor(initial_scale))
 
 
 def training_episodes(
@@ -91,3 +102,26 @@ class EpisodicObjective(WarpableObjective):
         images = augment(self.store[rows], self.augmentation, rng)
         batches = images.split(sizes) if self.episodes.separate_batch_norm else [images]
         return torch.cat([self.model.run(self.model.backbone, batch) for batch in batches])
+
+
+class CosineObjective(EpisodicObjective):
+    """Pretraining without episodes: one cosine classifier over all training classes (Chen et al. 2019).
+
+    A step takes as many images as its episodes would. The head only validates.
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        directions = functional.normalize(torch.randn(self._sampler.class_count, self.model.backbone.dim))
+        self._directions = nn.Parameter(_INITIAL_LENGTH * directions.to(self.store.device))
+        self.model.register_parameter("class_directions", self._directions)
+
+    def finish(self) -> Weights:
+        del self.model.class_directions  # nothing after pretraining reads it
+        return super().finish()
+
+    def _batch_loss(self, step: int, rng: np.random.Generator) -> Tensor:
+        classes, positions = self._sampler.sample_images(self.batch_size, rng)
+        features = self._features(self.labelled[positions], [len(positions)], rng)
+        cosines = functional.normalize(features) @ functional.normalize(self._directions).T
+        return functional.cross_entropy(_COSINE_SCALE * cosines, to_device(classes, cosines.device))

@@ -38,7 +38,7 @@ class FewShotSplit(StoredRows):
 
 
 def split_for_few_shot(images: ImageSet, settings: SplitSettings, coarse: Sequence[int] = ()) -> FewShotSplit:
-    """Images with a `coarse` label are left out: a group must not compete with its own classes."""
+    """Split the images. `coarse` labels are left out: a group must not compete with its classes."""
     rng = np.random.default_rng(settings.seed)
     classes = rows_by_class(images.labels, rng.permutation(np.flatnonzero(images.labels >= 0)))
     classes = {label: rows for label, rows in classes.items() if label not in coarse}
@@ -67,7 +67,7 @@ def common_threshold(sizes: Mapping[str, int]) -> int:
 
 
 def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSettings) -> FewShotSplit:
-    """Every class already belongs to one part, as in the few-shot benchmarks."""
+    """Split data whose classes each belong to one part already, as in the few-shot benchmarks."""
     episodes: dict[int, list[np.ndarray]] = {TRAIN: [], VALIDATION: [], TEST: []}
     gallery, held_out = {}, []
     for label, all_rows in classes.items():
@@ -90,7 +90,7 @@ def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSett
 def _split_long_tail(
     images: ImageSet, classes: Classes, settings: SplitSettings, rng: np.random.Generator
 ) -> FewShotSplit:
-    """Common classes train and validate; classes too small for that only get a prototype."""
+    """Split a user's images: common classes train and validate, and small ones only get a prototype."""
     kept = {
         label: rows[images.parts[rows] != TEST][: settings.images_per_class]
         for label, rows in classes.items()
@@ -135,7 +135,7 @@ def _split_long_tail(
 
 
 def _hold_out(rows: np.ndarray, most: int, fewest: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Up to a fifth of the rows, and the rest."""
+    """Divide the rows into up to a fifth, and the rest."""
     count = max(fewest, min(most, len(rows) // 5))
     return rows[:count], rows[count:]
 

@@ -14,14 +14,16 @@ from labelwarp.heads.prototype.metric import is_low_rank
 from labelwarp.research.evaluation.nearest_mean import Labelled
 from labelwarp.research.fewshot.accuracy import EpisodeSet
 from labelwarp.research.fewshot.all_way import fit_classifier
-from labelwarp.research.fewshot.arms import Scorer
-from labelwarp.research.fewshot.comparison import compare_arms
+from labelwarp.research.fewshot.comparison import EpisodeScorer, compare_arms
 from labelwarp.research.fewshot.heads import HEADS, make_head
-from labelwarp.research.fewshot.model import FewShotModel
-from labelwarp.research.fewshot.objective import EpisodicObjective, training_episodes
-from labelwarp.research.fewshot.pretraining import CosineObjective
+from labelwarp.research.fewshot.objective import (
+    CosineObjective,
+    EpisodicObjective,
+    FewShotModel,
+    training_episodes,
+)
 from labelwarp.research.fewshot.split import FewShotSplit, split_for_few_shot
-from labelwarp.research.results import Evaluation
+from labelwarp.research.results import RunEvaluation
 from labelwarp.research.task import EXAMPLES, Deployable, Task
 from labelwarp.research.training.weights import Weights
 from labelwarp.rows import spread
@@ -62,9 +64,9 @@ class FewShotTask(Task[FewShotSplit, EpisodicObjective]):
         model: Weights,
         taxonomy: Taxonomy,
         pretrained: Weights | None = None,
-    ) -> Evaluation:
+    ) -> RunEvaluation:
         settings = self.settings
-        scorer = Scorer(
+        scorer = EpisodeScorer(
             store=self.store,
             embedder=partial(self.embedder, split),
             split=split,

@@ -19,11 +19,21 @@ _SINKHORN_STEPS = 3
 
 
 class FrequencyConstraint(nn.Module):
-    """Equation 1: KL(Ω‖Q) in nats, where Ω is the batch's mean softmax. Logits (n, classes) -> ().
+    """A loss that holds a batch's predictions to known class frequencies: equation 1 of Chen and Yin (2019).
 
-    `frequencies` is Q by class name, or the path of a table of it. It may leave classes out, which then
-    share the rest, and with a `taxonomy` it may name inner nodes. `unit` is `fractions`, `percentages` or
-    `counts`; without it, "30%" is a percentage and whole numbers that cover every class are counts.
+    Args:
+        frequencies: Q by class name, or the path of a table of it. Classes that it leaves out share the rest.
+        classes: The name of each column of the logits.
+        taxonomy: With one, Q may also name inner nodes.
+        unit: "fractions", "percentages" or "counts". Without it, "30%" is a percentage, and whole numbers
+            that cover every class are counts.
+
+    Example:
+        >>> import torch
+        >>> from labelwarp import FrequencyConstraint
+        >>> constraint = FrequencyConstraint({"cat": "75%"}, classes=["cat", "dog"])
+        >>> round(float(constraint(torch.zeros(8, 2))), 3)
+        0.144
     """
 
     shares: Tensor
@@ -46,10 +56,11 @@ class FrequencyConstraint(nn.Module):
         self.register_buffer("shares", torch.tensor(frequencies.shares).float(), persistent=False)
 
     def forward(self, logits: Tensor) -> Tensor:
+        """Return KL(Ω‖Q) in nats, where Ω is the mean softmax of `logits` (n, classes)."""
         return divergence(self.batch_shares(logits), self.shares)
 
     def batch_shares(self, logits: Tensor) -> Tensor:
-        """Ω, summed within each cell of Q. (n, classes) -> (cells,)"""
+        """Return the mean softmax of `logits` (n, classes), summed within each entry of Q. -> (cells,)"""
         if logits.ndim != 2 or logits.shape[1] != len(self.membership) or not len(logits):
             raise LabelwarpError(
                 f"Expected logits of shape (n, {len(self.membership)}) with n > 0, not {tuple(logits.shape)}."
@@ -58,7 +69,7 @@ class FrequencyConstraint(nn.Module):
         return (mean[:, None] * self.membership).sum(dim=0)  # autocast would narrow a matrix product
 
     def rescale(self, probabilities: Tensor) -> Tensor:
-        """Ours: Sinkhorn's scaling of pseudo-labels (n, classes) towards the batch mean Q."""
+        """Return `probabilities` (n, classes), scaled by Sinkhorn steps towards the batch mean Q (ours)."""
         for _ in range(_SINKHORN_STEPS):
             pooled = (probabilities.mean(dim=0) @ self.membership).clamp(min=SMALLEST_SHARE)
             probabilities = functional.normalize(
@@ -74,7 +85,7 @@ def divergence(pooled: Tensor, target: Tensor) -> Tensor:
 
 
 def as_target(shares: Tensor) -> Tensor:
-    """(cells,) -> a distribution with no zero."""
+    """Turn shares (cells,) into a distribution with no zero."""
     return functional.normalize(shares.clamp(min=SMALLEST_SHARE), p=1, dim=0)
 
 

@@ -19,7 +19,7 @@ NETWORKS = {"conv4": conv4, "resnet12": resnet12, "wrn": wrn, "mlp": mlp, "cnn":
 
 
 class Backbone(nn.Module):
-    """(n, size, size, 3) from 0 to 255 -> float32 (n, dim), each row with mean 0 and variance 1."""
+    """Embeds images (n, size, size, 3), from 0 to 255, as float32 rows (n, dim) of mean 0 and variance 1."""
 
     mean: Tensor
     std: Tensor

@@ -24,7 +24,7 @@ def conv4(settings: BackboneSettings) -> nn.Module:
 
 
 class _Conv4(nn.Sequential):
-    """A processor waits for memory while it normalises the first, largest map, so training avoids that."""
+    """Folds its first batch normalisation into the convolution in training, where a CPU waits for memory."""
 
     def forward(self, maps: Tensor) -> Tensor:
         if not (self[1].training and maps.device.type == "cpu") or torch.is_autocast_enabled("cpu"):

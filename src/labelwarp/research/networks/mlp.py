@@ -17,7 +17,7 @@ class _GreyPixels(nn.Module):
 
 
 def perceptron(widths: Sequence[int], dropout: float) -> nn.Sequential:
-    """Its last layer is linear, and dropout comes just before that."""
+    """Build a perceptron of these widths. Its last layer is linear, and dropout comes just before that."""
     layers: list[nn.Module] = []
     for before, after in pairwise(widths[:-1]):
         layers += [nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.ReLU(inplace=True)]

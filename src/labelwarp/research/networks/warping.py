@@ -21,14 +21,14 @@ def within_class(features: Tensor, labels: Tensor) -> Tensor:
 
 
 class _Rescale(nn.Module):
-    """To the length of a layer-normalised row, the square root of its width."""
+    """Rescales each row to the length of a layer-normalised one, the square root of its width."""
 
     def forward(self, rows: Tensor) -> Tensor:
         return functional.normalize(rows, dim=1) * math.sqrt(rows.shape[1])
 
 
 class Warping(nn.Module):
-    """(n, dim) -> (n, dim), or (n, anchors) with the Gaussian kernel."""
+    """Warps features: (n, dim) -> (n, dim), or (n, anchors) with the Gaussian kernel."""
 
     def __init__(self, taxonomy: Taxonomy, dim: int, anchor_count: int, settings: WarpSettings) -> None:
         super().__init__()
@@ -82,7 +82,7 @@ class Warping(nn.Module):
         return round(float(changes.mean()), 6)
 
     def frozen(self, *, whitening: bool = False) -> nn.Module:
-        """For evaluation and export. `whitening` is the control: the same layer without its hinges."""
+        """Fold the warp into constants, for evaluation and export. `whitening` drops its hinges."""
         layer = self.layer
         if whitening:
             layer = copy.copy(layer)

@@ -29,7 +29,7 @@ class _Unit(nn.Module):
 
 
 class _Average(nn.Module):
-    """Adaptive pooling has no deterministic gradient on CUDA."""
+    """Averages each map. Adaptive pooling has no deterministic gradient on CUDA."""
 
     def forward(self, maps: Tensor) -> Tensor:
         return maps.mean(dim=(2, 3))

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from labelwarp.research.data.augment import augment
-from labelwarp.research.data.distort import distort
+from labelwarp.research.data.augment import augment, distort
 from labelwarp.research.data.store import ImageStore, to_device
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
 from labelwarp.research.partly_labelled.split import LabelSplit
@@ -19,7 +18,7 @@ from labelwarp.research.settings import AugmentSettings, DistortSettings, Learne
 from labelwarp.research.training.embedding import Embed
 
 
-class Source(Protocol):
+class InputSource(Protocol):
     """What is augmented, and how features come from it."""
 
     def load(self, rows: np.ndarray) -> Tensor: ...
@@ -53,7 +52,7 @@ class Pixels:
 
 @dataclass(frozen=True)
 class CachedFeatures:
-    """A frozen backbone sees each image once, so the strong view drops some of its features."""
+    """A frozen backbone's features. It sees each image once, so the strong view drops some features."""
 
     embed: Embed
     dropout: float
@@ -73,7 +72,7 @@ class CachedFeatures:
         return inputs
 
 
-class View(NamedTuple):
+class Outputs(NamedTuple):
     inputs: Tensor  # augmented
     features: Tensor  # (n, dim), before the warp
     logits: Tensor  # (n, classes)
@@ -81,7 +80,7 @@ class View(NamedTuple):
 
 @dataclass
 class Batch:
-    """A view is computed when a loss first asks for it.
+    """One step's images. The network runs on a view of them when a loss first asks for it.
 
     Labelled images, unlabelled images and the losses each have their own generator, so that arms with
     different losses still train on the same images.
@@ -90,7 +89,7 @@ class Batch:
     model: PartlyLabelledModel
     warp: Callable[[Tensor], Tensor]
     adjust_guesses: Callable[[Tensor], Tensor]
-    source: Source
+    source: InputSource
     split: LabelSplit
     known_labels: np.ndarray  # of `split.labelled`
     learner: LearnerSettings
@@ -109,16 +108,16 @@ class Batch:
         single = array.astype(np.float32) if array.dtype == np.float64 else array
         return to_device(single, self.model.classifier.weight.device)
 
-    def view(self, inputs: Tensor) -> View:
+    def view(self, inputs: Tensor) -> Outputs:
         features = self.source.features(inputs)
-        return View(inputs, features, self.model.classifier(self.warp(features)))
+        return Outputs(inputs, features, self.model.classifier(self.warp(features)))
 
     @cached_property
     def labels(self) -> Tensor:
         return self.tensor(self.known_labels[self._labelled])
 
     @cached_property
-    def labelled(self) -> View:
+    def labelled(self) -> Outputs:
         return self._labelled_view(self.split.labelled[self._labelled], self._labelled_rng)
 
     @cached_property
@@ -127,7 +126,7 @@ class Batch:
         return self.source.load(self.unlabelled_rows)
 
     @cached_property
-    def unlabelled(self) -> View:
+    def unlabelled(self) -> Outputs:
         return self.view(self._weak)
 
     @torch.no_grad()
@@ -138,7 +137,7 @@ class Batch:
         warped = features if self.model.warping is None else self.model.warping(features)
         return self.adjust_guesses(self.model.classifier(warped).softmax(dim=1))
 
-    def coarse(self) -> tuple[View, Tensor]:
+    def coarse(self) -> tuple[Outputs, Tensor]:
         """Images with a coarse label, and the classes (n, classes) that each one allows."""
         chosen = _draw(len(self.split.coarse), self.learner.labelled_batch, self._coarse_rng)
         allowed = self.split.coarse_groups[self.split.coarse_labels[chosen]]
@@ -148,7 +147,7 @@ class Batch:
     def _weak(self) -> Tensor:
         return self.source.weak(self.clean, self._unlabelled_rng)
 
-    def _labelled_view(self, rows: np.ndarray, rng: np.random.Generator) -> View:
+    def _labelled_view(self, rows: np.ndarray, rng: np.random.Generator) -> Outputs:
         change = self.source.strong if self.learner.distort_labelled else self.source.weak
         return self.view(change(self.source.load(rows), rng))
 

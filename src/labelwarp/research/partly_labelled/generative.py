@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from labelwarp.research.losses import variational
 from labelwarp.research.networks.generator import Generator
-from labelwarp.research.partly_labelled.batch import Batch, View
+from labelwarp.research.partly_labelled.batch import Batch, Outputs
 
 # SHOT-VAE's settings for CIFAR-100. Its ramps of 150 and 280 epochs are shares of the first 400.
 _KL_WEIGHT = 1e-3
@@ -17,7 +17,7 @@ _LABELLED_MIXING, _UNLABELLED_MIXING = 0.1, 2.0
 
 
 def ramp(maturity: float, length: float = 1.0) -> float:
-    """From e⁻⁵ at the start to one, which it reaches after `length` of the ramp."""
+    """Return a loss's weight, which rises from e⁻⁵ to one over the first `length` of the ramp."""
     return math.exp(-5 * (1 - min(1, maturity / length)) ** 2)
 
 
@@ -27,7 +27,7 @@ def negative_bounds(batch: Batch) -> Tensor:
     # While z is dear, the decoder learns to take the class from y, and not from z.
     kl_weight = 1 + (learner.initial_kl_weight - 1) * max(0.0, 1 - batch.maturity)
 
-    def costs(view: View, classes: Tensor) -> Tensor:
+    def costs(view: Outputs, classes: Tensor) -> Tensor:
         normal = _standard_normal(batch, len(view.inputs))
         return batch.model.image_costs(
             view.inputs, view.features, classes, normal, learner.pixel_deviation, kl_weight
@@ -67,7 +67,7 @@ def smooth_unlabelled(batch: Batch) -> Tensor:
 
 
 def _with_mixup(
-    batch: Batch, view: View, decoded_as: Tensor, targets: Tensor, partners: Tensor, concentration: float
+    batch: Batch, view: Outputs, decoded_as: Tensor, targets: Tensor, partners: Tensor, concentration: float
 ) -> tuple[Tensor, Tensor]:
     """The weighted generative terms, and the cross-entropy of the mixed images to the mixed `targets`."""
     generator, share = _generator(batch), float(batch.rng.beta(concentration, concentration))

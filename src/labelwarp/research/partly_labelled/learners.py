@@ -43,16 +43,16 @@ def exactly_one(batch: Batch) -> Tensor:
     return binary.mean() + batch.learner.weight * semantic / 2
 
 
-class Learner(NamedTuple):
+class LearnerLosses(NamedTuple):
     losses: list[Loss]
     generative: bool = False
 
 
 LEARNERS = {
-    "supervised": Learner([cross_entropy]),
-    "m2": Learner([cross_entropy, generative.negative_bounds], generative=True),
-    "shot_vae": Learner([generative.smooth_labelled, generative.smooth_unlabelled], generative=True),
-    "semantic": Learner([exactly_one]),
-    "consistency": Learner([cross_entropy, consistency]),
-    "agreement": Learner([cross_entropy, agreement]),
+    "supervised": LearnerLosses([cross_entropy]),
+    "m2": LearnerLosses([cross_entropy, generative.negative_bounds], generative=True),
+    "shot_vae": LearnerLosses([generative.smooth_labelled, generative.smooth_unlabelled], generative=True),
+    "semantic": LearnerLosses([exactly_one]),
+    "consistency": LearnerLosses([cross_entropy, consistency]),
+    "agreement": LearnerLosses([cross_entropy, agreement]),
 }

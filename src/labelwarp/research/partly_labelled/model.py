@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from labelwarp.research.losses.variational import gaussian_kl
-from labelwarp.research.networks.decoders import ConvolutionalDecoder, PerceptronDecoder
-from labelwarp.research.networks.generator import Generator
+from labelwarp.research.networks.generator import ConvolutionalDecoder, Generator, PerceptronDecoder
 from labelwarp.research.networks.warping import Warping
 from labelwarp.research.settings import BackboneSettings, WarpSettings
 from labelwarp.research.training.model import WarpableModel
@@ -18,7 +17,7 @@ from labelwarp.taxonomy import Taxonomy
 
 
 class _Classifier(nn.Linear):
-    """Reads the features at the length √classes, so that one learning rate is stable for any sizes."""
+    """A linear layer that scales features to the length √classes, so one learning rate suits any sizes."""
 
     def scaled_weight(self) -> Tensor:
         return self.weight * math.sqrt(self.out_features / self.in_features)
@@ -28,7 +27,7 @@ class _Classifier(nn.Linear):
 
 
 class PartlyLabelledModel(WarpableModel):
-    """`generator` holds the options of a VAE, or is None."""
+    """A backbone and a linear classifier, with a VAE if `generator` holds the options of one."""
 
     def __init__(
         self,
@@ -49,7 +48,7 @@ class PartlyLabelledModel(WarpableModel):
         self._columns: list[int] | None = None  # of S, one a class, while the decoder shares it
 
     def insert_warp(self, taxonomy: Taxonomy, anchor_count: int, settings: WarpSettings) -> Warping:
-        """Equation 25, and unless told otherwise S_y in the decoder."""
+        """Put the warp before the classifier (equation 25) and, unless told otherwise, S_y in the decoder."""
         warping = super().insert_warp(taxonomy, anchor_count, settings)
         if warping.layer.dim != self.classifier.in_features:  # a kernel's features are new to it
             self.classifier = _Classifier(warping.layer.dim, len(self.classes)).to(
@@ -102,7 +101,7 @@ class PartlyLabelledModel(WarpableModel):
         return self.generator.pixel_cost(logits, pixels, deviation) + kl_weight * gaussian_kl(q)
 
     def to_weights(self, **facts: Any) -> Weights:
-        """Without the autoencoder, which only training reads."""
+        """Store the model without its autoencoder, which only training reads."""
         weights = super().to_weights(**facts)
         kept = {
             name: tensor for name, tensor in weights.tensors.items() if not name.startswith("autoencoder.")

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from labelwarp.research.data.image_set import UNLABELLED
 from labelwarp.research.evaluation.nearest_mean import nearest_class_mean
-from labelwarp.research.partly_labelled.batch import Batch, CachedFeatures, Pixels, Source
+from labelwarp.research.partly_labelled.batch import Batch, CachedFeatures, InputSource, Pixels
 from labelwarp.research.partly_labelled.constraint import BatchConstraint, reconstruction
 from labelwarp.research.partly_labelled.learners import LEARNERS, coarse_labels
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
@@ -21,9 +21,8 @@ from labelwarp.research.settings import (
     LearnerSettings,
     WarpSettings,
 )
-from labelwarp.research.training.anchors import Anchors
-from labelwarp.research.training.delta import Judge
 from labelwarp.research.training.objective import WarpableObjective
+from labelwarp.research.training.warp_setup import Anchors, Judge
 from labelwarp.taxonomy.frequencies import Frequencies
 
 
@@ -44,7 +43,7 @@ class PartlyLabelledObjective(WarpableObjective):
             self._losses.append(coarse_labels)
         self._adjust_guesses: Callable[[Tensor], Tensor] = nn.Identity()
         self._switch_accuracy = np.inf
-        self._source: Source = (
+        self._source: InputSource = (
             CachedFeatures(self.embed, self.distortion.feature_dropout)
             if self.model.backbone.frozen
             else Pixels(self.store, self.model, self.augmentation, self.distortion)
@@ -83,7 +82,7 @@ class PartlyLabelledObjective(WarpableObjective):
         return Anchors(np.r_[labelled.rows, rows], np.r_[labelled.labels, np.full(len(rows), UNLABELLED)])
 
     def _judge(self) -> Judge:
-        """By nearest class mean: the trained classifier would always prefer the features that it knows."""
+        """Score a warp by nearest class mean: the trained classifier would prefer its own features."""
         features = [self.embed(rows) for rows in (self.split.labelled, self.split.validation)]
 
         def accuracy(warp: nn.Module) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""What the papers' figures show of a trained model, as data for the report."""
+"""What the papers' figures show of a trained model, and whether a VAE's samples show the class asked for."""
 
 from typing import Any
 
@@ -6,16 +6,20 @@ import numpy as np
 import torch
 from scipy.spatial import distance
 from torch import Tensor
+from torch.nn import functional
 
-from labelwarp.research.evaluation import warp_effect
+from labelwarp.research.data.store import ImageStore, to_device
+from labelwarp.research.evaluation import diagnostics
 from labelwarp.research.evaluation.exhibits import as_png
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
-from labelwarp.research.results import ClassVectors, Generated
+from labelwarp.research.partly_labelled.split import LabelSplit
+from labelwarp.research.results import ClassVectors, Generated, Scores
 from labelwarp.rows import spread
 from labelwarp.taxonomy import Taxonomy
 
 _MAPPED_IMAGES = 500
 _COLUMNS, _SAMPLES = 10, 4
+_JUDGED, _REFERENCES, _NEIGHBOURS = 2000, 10_000, 5
 
 
 def counts(classes: list[str], truth: np.ndarray, probabilities: dict[str, np.ndarray]) -> dict[str, Any]:
@@ -38,14 +42,14 @@ def class_vectors(model: PartlyLabelledModel, taxonomy: Taxonomy) -> ClassVector
     """Figure 7 of Ma and Zhang, with Spearman's correlation of class distances in S and in the tree."""
     nodes = taxonomy.match(model.classes)
     in_use = taxonomy.restricted_to(nodes)
-    if model.warping is None or len(in_use.nodes) > warp_effect.MOST_COMPARED_NODES:
+    if model.warping is None or len(in_use.nodes) > diagnostics.MOST_COMPARED_NODES:
         return None
-    vectors = warp_effect.class_vectors(model.warping)
+    vectors = diagnostics.class_vectors(model.warping)
     of_classes = vectors[[in_use.index(node) for node in nodes]]
     return {
         "nodes": list(in_use.nodes),
         "points": _map(vectors),
-        "correlation": warp_effect.tree_correlation(of_classes, taxonomy, nodes),
+        "correlation": diagnostics.tree_correlation(of_classes, taxonomy, nodes),
     }
 
 
@@ -73,7 +77,7 @@ def generated(
 
 
 def _map(points: np.ndarray) -> list[list[float]]:
-    """t-SNE, from a seeded random start: principal components do not exist for S = aI."""
+    """Map points to the plane by t-SNE. It starts at random, since S = aI has no principal components."""
     from sklearn.manifold import TSNE
 
     # t-SNE does not depend on a shift or a scale of the squared distances, but its float32 search does, and
@@ -84,3 +88,38 @@ def _map(points: np.ndarray) -> list[list[float]]:
         perplexity=min(30, len(points) / 3), metric="precomputed", init="random", max_iter=500, random_state=0
     )
     return mapper.fit_transform(distance.squareform(spread_out)).astype(np.float64).round(2).tolist()
+
+
+def judge_samples(
+    model: PartlyLabelledModel, store: ImageStore, split: LabelSplit, rows: np.ndarray, seed: int
+) -> Scores:
+    """Classify the VAE's samples by a judge of their own: the nearest training images in pixel space.
+
+    It knows their hidden labels too. Its accuracy on the real images `rows` shows how far it can be trusted.
+    """
+    from sklearn.neighbors import KNeighborsClassifier
+
+    generator, images, count = model.generator, store.images, len(model.classes)
+    assert generator is not None
+
+    def flat(pictures: Tensor) -> np.ndarray:
+        return pictures.flatten(1).cpu().numpy()
+
+    def real(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = spread(rows, most)
+        return flat(generator.decoder.target(store[rows])), split.truth(images, rows)
+
+    training = np.union1d(split.labelled, split.unlabelled)
+    known = training[np.isin(images.labels[training], split.classes)]
+    judge = KNeighborsClassifier(min(_NEIGHBOURS, len(known)), weights="distance")
+    judge.fit(*real(known, _REFERENCES))
+
+    asked = np.arange(_JUDGED) * count // _JUDGED
+    normal = np.random.default_rng(seed).standard_normal((_JUDGED, generator.latent), np.float32)
+    classes = functional.one_hot(to_device(asked, store.device), count).float()
+    codes = model.codes(to_device(normal, store.device), classes)
+    drawn = torch.cat([generator.decoder(part).sigmoid() for part in codes.split(256)])
+    return {
+        "as_asked": round(100 * judge.score(flat(drawn), asked), 2),
+        "judge_accuracy": round(100 * judge.score(*real(rows, _JUDGED)), 2),
+    }

@@ -37,7 +37,7 @@ class LabelSplit(StoredRows):
 
     @property
     def unlabelled_pool(self) -> np.ndarray:
-        """Where every image has its label, the labelled ones stand in."""
+        """The rows that unlabelled batches come from: the labelled ones, if there are no others."""
         return self.unlabelled if len(self.unlabelled) else self.labelled
 
     def names(self, images: ImageSet) -> list[str]:
@@ -57,7 +57,7 @@ class _Parts(NamedTuple):
 def split_labels(
     images: ImageSet, taxonomy: Taxonomy, settings: SplitSettings, wanted: LabelSettings, seed: int
 ) -> LabelSplit:
-    """The parts follow the split's seed. Which training images keep their label follows the run's `seed`."""
+    """Split the images by the split's seed, and choose which keep their label by the run's `seed`."""
     rng = np.random.default_rng(settings.seed)
     nodes = taxonomy.match(images.classes)
     rows = rows_by_class(images.labels, rng.permutation(np.flatnonzero(images.labels != UNLABELLED)))
@@ -172,7 +172,7 @@ def _require_images(images: ImageSet, parts: dict[int, _Parts], wanted: LabelSet
 
 
 def _capped(classes: list[np.ndarray], mean_size: int | None) -> list[np.ndarray]:
-    """Keep the classes' proportions."""
+    """Cut the classes to a mean size, and keep their proportions."""
     share = 1.0 if mean_size is None else mean_size * len(classes) / sum(map(len, classes))
     return [rows[: max(1, round(share * len(rows)))] for rows in classes]
 

@@ -7,15 +7,14 @@ import torch
 
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.research.evaluation.nearest_mean import Labelled
-from labelwarp.research.partly_labelled.arms import Scorer
-from labelwarp.research.partly_labelled.comparison import compare_arms
+from labelwarp.research.partly_labelled.comparison import HeldOutScorer, compare_arms
 from labelwarp.research.partly_labelled.constraint import known_frequencies, switch_step
 from labelwarp.research.partly_labelled.learners import LEARNERS
 from labelwarp.research.partly_labelled.linear import linear_model
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
 from labelwarp.research.partly_labelled.objective import PartlyLabelledObjective
 from labelwarp.research.partly_labelled.split import LabelSplit, split_labels
-from labelwarp.research.results import Curve, Evaluation
+from labelwarp.research.results import Curve, RunEvaluation
 from labelwarp.research.task import EXAMPLES, Deployable, Task, Trained
 from labelwarp.research.training.weights import Weights
 from labelwarp.rows import spread
@@ -78,7 +77,7 @@ class PartlyLabelledTask(Task[LabelSplit, PartlyLabelledObjective]):
         model: Weights,
         taxonomy: Taxonomy,
         pretrained: Weights | None = None,
-    ) -> Evaluation:
+    ) -> RunEvaluation:
         return compare_arms(self.scorer(split, taxonomy), control, model, pretrained, self.settings.evaluate)
 
     @torch.no_grad()
@@ -102,8 +101,8 @@ class PartlyLabelledTask(Task[LabelSplit, PartlyLabelledObjective]):
     def frequencies(self, split: LabelSplit, taxonomy: Taxonomy) -> Frequencies:
         return known_frequencies(self.settings.constraint, self.images, split, taxonomy, self.settings.seed)
 
-    def scorer(self, split: LabelSplit, taxonomy: Taxonomy) -> Scorer:
-        return Scorer(
+    def scorer(self, split: LabelSplit, taxonomy: Taxonomy) -> HeldOutScorer:
+        return HeldOutScorer(
             store=self.store,
             embedder=partial(self.embedder, split),
             split=split,

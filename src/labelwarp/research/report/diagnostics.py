@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from labelwarp.research.report.arms import arm_title, arms_of
+from labelwarp.research.report.facts import arm_title, arms_of
 from labelwarp.research.report.text import Section, Table, table_of
 from labelwarp.research.results import ArmMetrics, Result
 
@@ -26,7 +26,7 @@ def warp_table(results: Mapping[str, Result]) -> Table:
     rows = [
         {
             "Run": title,
-            "Features changed": _cell(arm["warp"]["feature_change"], ".1%"),
+            "Features changed": f"{100 * arm['warp']['feature_change']:.3g}%",
             "Backbone moved": _cell(result["protocol"].get("backbone_moved"), ".0%"),
             "S moved": _cell(arm["warp"].get("s_moved"), ".1%"),
             "S against the tree": _cell(arm["warp"].get("tree_correlation"), "+z.2f"),

@@ -19,7 +19,7 @@ _LONGEST_NAME = 24
 
 
 def style() -> AbstractContextManager[None]:
-    """Figures are made inside this, so that a class named `$x^$` is not read as a formula."""
+    """Set the figures' style, in which a class named `$x^$` is not read as a formula."""
     return matplotlib.rc_context(
         {
             "text.parse_math": False,
@@ -41,7 +41,7 @@ def legend_below(panel: Axes, columns: int = 2) -> None:
 
 
 def log_axis(panel: Axes) -> None:
-    """With plain numbers: the usual labels are formulas."""
+    """Make the x axis logarithmic, with plain numbers in place of the usual formulas."""
     panel.set_xscale("log")
     low, high = panel.get_xlim()
     if high < 100 * low:
@@ -56,7 +56,7 @@ def short(name: str) -> str:
 
 
 def as_png(panel: Axes) -> bytes:
-    """The whole figure that holds this panel."""
+    """Render the whole figure that holds this panel."""
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from font")  # drawn as a box

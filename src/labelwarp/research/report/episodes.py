@@ -1,28 +1,30 @@
 """What is said of a result that was scored on few-shot episodes."""
 
-from labelwarp.research.report.arms import (
+from labelwarp.research.report.facts import (
+    FEW_IMAGES,
     HIERARCHY_MEASURES,
     ORDER,
     arm_title,
     arms_of,
-    scores_of,
-    warp_additions,
-)
-from labelwarp.research.report.facts import (
     describe_backbone,
     describe_cost,
     describe_data,
     describe_training,
+    outcome,
+    paired,
     pretrained,
+    scores_of,
+    warp_additions,
 )
 from labelwarp.research.report.papers import of_episodes, published_cell
 from labelwarp.research.report.text import Block, Section, Table, score_title, signed, table_of
-from labelwarp.research.report.verdicts import FEW_IMAGES, outcome, paired
 from labelwarp.research.results import Result
 
 _USES_NAMES = {"+T", "+W+T", "shuffled"}
 _QUESTIONS = {
     "+W - baseline": "The warping layer (+W)",
+    "+W - pretrained": "The warping layer with its further training (+W against pretrained)",
+    "pretrained - baseline": "Stopping before the fine-tune (pretrained against baseline)",
     "+T - baseline": "The taxonomy prior (+T)",
     "+W+T - +T": "Adding the warp to the prior (+W+T against +T)",
     "+W - whitening": "Keeping the warp's hinges (+W against plain whitening in the same network)",

@@ -14,8 +14,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from labelwarp.research.report.arms import arm_title, arms_of, exported_arm
 from labelwarp.research.report.drawing import BLUE, GREY, ORANGE, as_png, legend_below, new_panel, short
+from labelwarp.research.report.facts import arm_title, arms_of, exported_arm
 from labelwarp.research.report.text import Block, Gallery, Picture, Section
 from labelwarp.research.report.tree import accuracy_tree
 from labelwarp.research.results import ClassVectors, Exhibits, Generated, Mistake, Result
@@ -147,7 +147,7 @@ def _class_vectors(vectors: ClassVectors, taxonomy: Taxonomy) -> Picture:
 
 
 def _name_points(panel: Axes, points: np.ndarray, names: Sequence[str]) -> None:
-    """Points lie in the unit square. A name that would cover an earlier one is left out."""
+    """Label points of the unit square, leaving out a name that would cover an earlier one."""
     written: list[tuple[float, float, float]] = []
     box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
     for (x, y), name in zip(points, names, strict=True):

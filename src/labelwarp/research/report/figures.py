@@ -5,7 +5,6 @@ import textwrap
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from labelwarp.research.report.arms import arm_title, arms_of, scores_of, tuned_arm
 from labelwarp.research.report.drawing import (
     BLUE,
     COLOURS,
@@ -16,10 +15,15 @@ from labelwarp.research.report.drawing import (
     log_axis,
     new_panel,
 )
-from labelwarp.research.report.facts import keeps_last
+from labelwarp.research.report.facts import arm_title, arms_of, keeps_last, paired, scores_of, tuned_arm
 from labelwarp.research.report.text import Picture, score_title
-from labelwarp.research.report.verdicts import paired
 from labelwarp.research.results import Curves, Result
+
+_MEASURES = {
+    "validation": "validation accuracy, %",
+    "loss": "training loss",
+    "feature_change": "change of the features, ‖r − h‖/‖h‖",
+}
 
 
 def forest_plot(result: Result) -> list[Picture]:
@@ -46,35 +50,41 @@ def forest_plot(result: Result) -> list[Picture]:
     return [Picture("gains", "Paired differences from the baseline, with 95% intervals.", as_png(panel))]
 
 
+def measures_in(curves: Curves) -> dict[str, str]:
+    """Return the keys that some point of the curves has, each with its axis's label."""
+    found = {key for curve in curves.values() for point in curve for key in point}
+    return {key: label for key, label in _MEASURES.items() if key in found}
+
+
 def learning_curves(result: Result, curves: Curves) -> list[Picture]:
-    accuracy, loss = _curve(result, curves, "validation"), _curve(result, curves, "loss")
-    accuracy.set(ylabel="validation accuracy, %")
-    loss.set(ylabel="training loss")
     note = " With +Q it has more terms than the baseline's." if "+Q" in (tuned_arm(result) or "") else ""
     start = "last" if keeps_last(result, "pretrain") else "best"
-    caption = f"Validation accuracy. Fine-tuning starts from the {start} pretraining step."
-    pictures = [Picture("curves", caption, as_png(accuracy))]
-    if any("loss" in point for curve in curves.values() for point in curve):
-        pictures.append(Picture("loss", f"Training loss.{note}", as_png(loss)))
+    titles = {
+        "validation": (
+            "curves",
+            f"Validation accuracy. Fine-tuning starts from the {start} pretraining step.",
+        ),
+        "loss": ("loss", f"Training loss.{note}"),
+        "feature_change": ("strength", "The warp's strength: how much it changes the validation features."),
+    }
+    pictures = []
+    for key in measures_in(curves):
+        plot_phases(panel := new_panel(), result, curves, key)
+        legend_below(panel)
+        pictures.append(Picture(*titles[key], as_png(panel)))
     return pictures
 
 
-def _curve(result: Result, curves: Curves, key: str) -> Axes:
-    panel = new_panel()
-    plot_phases(panel, result, curves, key)
-    legend_below(panel)
-    return panel
-
-
 def plot_phases(panel: Axes, result: Result, curves: Curves, key: str, thickness: float = 1) -> None:
-    """Pretraining, and the two fine-tunes from the step that it kept."""
+    """Plot one key of the curves: pretraining, and the two fine-tunes from the step that it kept."""
     start = result["kept_steps"]["baseline"]
     lines = [("baseline", "pretraining", GREY, 0)] if len(curves["baseline"]) > 1 else []
     lines.append(("control", "baseline", BLUE, start))
     if tuned := tuned_arm(result):
         lines.append(("finetuned", textwrap.fill(arm_title(result, tuned), 32), ORANGE, start))
     for name, label, colour, offset in lines:
-        points = [point for point in curves[name] if key in point]
+        if not (points := [point for point in curves[name] if key in point]):
+            continue
         steps, values = [offset + point["step"] for point in points], [point[key] for point in points]
         width = thickness * (1 if name == "finetuned" else 2)  # it often covers the baseline's line
         panel.plot(
@@ -83,13 +93,13 @@ def plot_phases(panel: Axes, result: Result, curves: Curves, key: str, thickness
     switch = result["protocol"].get("switch_step")
     if switch is not None and switch <= result["settings"]["finetune"]["steps"]:
         panel.axvline(start + switch, color=ORANGE, linestyle=":", label="phase switch")
-    panel.set(xlabel="step")
+    panel.set(xlabel="step", ylabel=_MEASURES[key])
     panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     panel.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def delta_sweep(result: Result, curves: Curves, judge: str | None) -> list[Picture]:
-    """`judge` names the classifier that scored the sweep, if it is not the one of the learning curves."""
+    """Plot accuracy against δ. `judge` names the classifier, unless it is that of the learning curves."""
     chosen = result["protocol"]["delta"]
     if not curves["delta"] or chosen is None:
         return []

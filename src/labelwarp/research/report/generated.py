@@ -4,33 +4,23 @@ A page marks the place as `<!-- table: KIND RESULT... -->`, then the table, then
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from labelwarp.errors import LabelwarpError, choose
-from labelwarp.research.report import diagnostics, episodes, held_out, speed
+from labelwarp.errors import choose
+from labelwarp.research.report import diagnostics, episodes, speed
 from labelwarp.research.report.facts import describe_kept_steps
-from labelwarp.research.report.kinds import EPISODES, FITTED, kind_of, overview_table, summary_table, verdicts
-from labelwarp.research.report.papers import beside_the_paper
-from labelwarp.research.report.text import Block, Bullets, Table
+from labelwarp.research.report.kinds import EPISODES, FITTED, kind_of, overview_table, summary_table
+from labelwarp.research.report.text import Block, Table
 from labelwarp.research.results import Result
 
 _BLOCK = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
-_BRIEF_COLUMNS = re.compile("Run|Arm|[Bb]aseline|Its accuracy|Paired|Paper|whitening|shuffled|[+]")
+_BRIEF_COLUMNS = re.compile("Run|Arm|pretrained|[Bb]aseline|Its accuracy|Paired|Paper|whitening|shuffled|[+]")
 
 
 def _method(result: Result) -> str:
     description = kind_of(result).describe(result)
     return f"{description} Commit `{result['commit'][:10]}`:\n\n```sh\n{result['command']}\n```"
-
-
-def _paper(result: Result) -> str:
-    published = kind_of(result).published(result)
-    if published is None:
-        raise LabelwarpError(
-            "Neither paper has a figure for this result's data and labels. Remove its `paper` table."
-        )
-    return "\n\n".join(map(str, beside_the_paper(result, published).blocks))
 
 
 def _variants(results: dict[str, Result]) -> dict[str, Result]:
@@ -53,38 +43,22 @@ def _measured(result: Mapping[str, Any], rows: int | None = None) -> Table:
     return Table(result["measured"]["header"], result["measured"]["rows"][:rows])
 
 
-_OF_SEVERAL_RESULTS: dict[str, Callable[[dict[str, Result]], Block]] = {
-    "overview": overview_table,
-    "brief": _brief,
-    "warp": lambda results: diagnostics.warp_table(_variants(results)),
-    "samples": lambda results: diagnostics.samples_table(_variants(results)),
-}
-_OF_ONE_RESULT: dict[str, Callable[[Any], Block]] = {
-    "method": _method,
-    "verdicts": lambda result: Bullets(verdicts(result)),
-    "paper": _paper,
-    "elbo": held_out.elbo_table,
-    "episodes": episodes.episode_table,
-    "accuracy": lambda result: kind_of(result).accuracy_table(result),
-    "all-way": episodes.all_way_table,
-    "hierarchy": lambda result: kind_of(result).hierarchy_table(result),
-    "variants": summary_table,
-    "targets": speed.target_table,
-    "measured": lambda result: f"{result['measured']['method']}\n\n{_measured(result)}",
-    "headline": lambda result: _measured(result, rows=4),
+_TABLES: dict[str, Callable[[dict[str, Any]], Iterable[Block]]] = {
+    "brief": lambda results: [_brief(results)],
+    "warp": lambda results: [diagnostics.warp_table(_variants(results))],
+    "accuracy": lambda results: map(summary_table, results.values()),
+    "measured": lambda results: (
+        f"{each['measured']['method']}\n\n{_measured(each)}" for each in results.values()
+    ),
+    "headline": lambda results: (_measured(each, rows=4) for each in results.values()),
 }
 
 
 def fill_tables(page: str, results: Mapping[str, Any]) -> str:
     def filled(block: re.Match[str]) -> str:
         kind, *names = block[2].split()
-        if kind in _OF_SEVERAL_RESULTS:
-            content = _OF_SEVERAL_RESULTS[kind]({name: choose(results, name, "result") for name in names})
-        elif kind == "speed":
-            content = speed.section_tables(choose(results, names[0], "result"), names[1])
-        else:
-            content = choose(_OF_ONE_RESULT, kind, "table")(choose(results, names[0], "result"))
-        return f"{block[1]}{content}\n{block[3]}"
+        tables = choose(_TABLES, kind, "table")({name: choose(results, name, "result") for name in names})
+        return block[1] + "\n\n".join(map(str, tables)) + f"\n{block[3]}"
 
     return _BLOCK.sub(filled, page)
 
@@ -101,7 +75,7 @@ def results_page(results: Mapping[str, Any]) -> str:
             blocks += [f"## {name}", *_run_blocks(name, result)]
         elif "measured" in result:
             source = f"`{result['command']}` at commit `{result['commit'][:10]}`, on {result['hardware']}."
-            blocks += [f"## {name}", source, _OF_ONE_RESULT["measured"](result)]
+            blocks += [f"## {name}", source, result["measured"]["method"], _measured(result)]
         elif "sections" in result:
             tables = (speed.section_tables(result, section) for section in result["sections"])
             blocks += [f"## {name}", speed.METHOD, speed.target_table(result), *tables]

@@ -1,19 +1,26 @@
 """What is said of a result that was scored on held-out images of the classes that it trained on."""
 
-from labelwarp.research.report.arms import HIERARCHY_MEASURES, arm_title, arms_of, scales_guesses, tuned_arm
 from labelwarp.research.report.facts import (
+    ENOUGH_SEEDS,
+    FEW_IMAGES,
+    HIERARCHY_MEASURES,
+    arm_title,
+    arms_of,
     chooses_checkpoints,
     describe_backbone,
     describe_cost,
     describe_data,
     describe_training,
+    outcome,
+    paired,
     pretrained,
+    scales_guesses,
     seeds_of,
+    tuned_arm,
 )
 from labelwarp.research.report.papers import of_held_out, published_cell
 from labelwarp.research.report.text import Block, Section, Table, signed, table_of
-from labelwarp.research.report.verdicts import ENOUGH_SEEDS, FEW_IMAGES, outcome, paired
-from labelwarp.research.results import Difference, Result
+from labelwarp.research.results import PairedDifference, Result
 
 _METHODS = {
     "+W": "The warping layer",
@@ -103,8 +110,8 @@ def verdicts(result: Result) -> list[str]:
     return sentences
 
 
-def _finding(gain: Difference, seeds: int) -> str:
-    """A seed also draws the labels, and with few labels that can move accuracy more than a method does."""
+def _finding(gain: PairedDifference, seeds: int) -> str:
+    """Word a gain. A verdict needs several seeds, since the draw of labels can matter more than a method."""
     if seeds >= ENOUGH_SEEDS:
         return f"{outcome(gain)} over {seeds} seeds ({signed(gain)} points)"
     return (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.research.report import episodes, fitted, held_out, papers
-from labelwarp.research.report.arms import scores_of
+from labelwarp.research.report.facts import scores_of
 from labelwarp.research.report.text import Block, Section, Table
 from labelwarp.research.results import Result
 
@@ -14,7 +14,6 @@ class Kind(NamedTuple):
     describe: Callable[[Result], str]
     verdicts: Callable[[Result], list[str]]
     accuracy_table: Callable[[Result], Table]
-    hierarchy_table: Callable[[Result], Table]
     overview_table: Callable[[dict[str, Result]], Table]
     accuracy_blocks: Callable[[Result], list[Block]]
     further_sections: Callable[[Result], list[Section]]
@@ -26,7 +25,6 @@ EPISODES = Kind(
     episodes.describe_run,
     episodes.verdicts,
     episodes.episode_table,
-    episodes.hierarchy_table,
     episodes.overview_table,
     episodes.accuracy_blocks,
     episodes.further_sections,
@@ -37,7 +35,6 @@ HELD_OUT = Kind(
     held_out.describe_run,
     held_out.verdicts,
     held_out.accuracy_table,
-    held_out.hierarchy_table,
     held_out.overview_table,
     held_out.accuracy_blocks,
     held_out.further_sections,
@@ -48,7 +45,6 @@ FITTED = Kind(
     fitted.describe_run,
     lambda result: [],
     fitted.warp_table,
-    fitted.hierarchy_table,
     fitted.overview_table,
     lambda result: [fitted.warp_table(result)],
     lambda result: [],

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from labelwarp.research.report.arms import arm_title, keeps_s_from_decoder, tuned_arm
+from labelwarp.research.report.facts import arm_title, keeps_s_from_decoder, tuned_arm
 from labelwarp.research.report.text import Section, Table, score_title
 from labelwarp.research.results import Result
 
@@ -81,7 +81,8 @@ def of_episodes(result: Result) -> Published | None:
     plain, warped = (dict(zip(("1shot", "5shot"), pair, strict=True)) for pair in found)
     return Published(
         "Ma and Zhang, table 1: Conv4 without outside pretraining, 60 + 20 epochs",
-        {"baseline": Row(_HEADS[head], plain), "+W": Row(f"{_HEADS[head]}+W", warped)},
+        dict.fromkeys(("pretrained", "baseline"), Row(_HEADS[head], plain))
+        | {"+W": Row(f"{_HEADS[head]}+W", warped)},
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from labelwarp.errors import printable
-from labelwarp.research.results import Difference
+from labelwarp.research.results import PairedDifference
 
 
 def one_line(text: object) -> str:
@@ -61,7 +61,7 @@ class Branch:
 
 
 def table_of(rows: Sequence[dict[str, str]]) -> Table:
-    """Without the columns that are empty in every row."""
+    """Make a table of these rows, without the columns that are empty in every one."""
     header = [column for column in rows[0] if any(row[column] for row in rows)]
     return Table(header, [[row[column] for column in header] for row in rows])
 
@@ -75,7 +75,7 @@ class Section(NamedTuple):
     blocks: Sequence[Block]
 
 
-def signed(difference: Difference | None) -> str:
+def signed(difference: PairedDifference | None) -> str:
     if difference is None:
         return ""
     return f"{difference['mean']:+z.2f} ± {difference['interval']:.2f}".replace("-", "−")

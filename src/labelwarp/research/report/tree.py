@@ -35,7 +35,7 @@ def accuracy_tree(classes: Sequence[ClassScore], taxonomy: Taxonomy) -> Branch:
 
 
 def _branch(name: str, placed: Sequence[_Placed], level: int, room: int) -> Branch:
-    """The paths agree before `level`. Classes come before groups, and the weakest of each first."""
+    """Nest classes whose paths agree before `level`. Classes come before groups, the weakest first."""
     if len(placed) == 1:
         return placed[0][1]
     while len(shared := {tuple(path[level : level + 1]) for path, _ in placed}) == 1 and () not in shared:

@@ -54,14 +54,14 @@ def describe_device(device: torch.device) -> str:
 
 
 def trains_in_bfloat16(device: torch.device, on_processor: bool) -> bool:
-    """Always on a GPU that has it, and on a processor that has it if asked."""
+    """Whether training uses bfloat16: always on a GPU that has it, and on such a processor if asked."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return on_processor and device.type == "cpu" and has_bfloat16()
 
 
 def mixed_precision(device: torch.device, on_processor: bool) -> torch.autocast:
-    """The warp and the heads solve in float32 regardless."""
+    """Return the autocast context of training. The warp and the heads solve in float32 regardless."""
     enabled = trains_in_bfloat16(device, on_processor)
     return torch.autocast(device.type if enabled else "cpu", torch.bfloat16, enabled=enabled)
 
@@ -83,7 +83,7 @@ def compile_or_warn(module: nn.Module, example: Tensor) -> Callable[[Tensor], Te
 
 
 def _keep_freed_memory() -> None:
-    """glibc unmaps every large block when it is freed, so each step would fault its activations in anew."""
+    """Stop glibc from unmapping freed blocks, which makes each step fault its activations in anew."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4  # from malloc.h
         libc = ctypes.CDLL(None)

@@ -40,7 +40,7 @@ def embed(backbone: Backbone, store: ImageStore, rows: np.ndarray) -> Tensor:
 
 
 class FeatureCache:
-    """Features are computed in chunks on first use, so a killed run keeps the finished ones.
+    """A frozen backbone's features, stored in chunks on first use. A killed run keeps the finished ones.
 
     A chunk never spans two of `groups`, so asking for training rows does not touch test images.
     """

@@ -29,7 +29,7 @@ def is_worker() -> bool:
 
 
 def leads_machine() -> bool:
-    """One process on each machine shows progress, and writes what DVC expects there."""
+    """Whether this is the one process of its machine that shows progress and writes the outputs."""
     return not is_worker() or os.environ["LOCAL_RANK"] == "0"
 
 
@@ -74,7 +74,7 @@ def start_workers(script: Sequence[str], processes: int, device_name: str) -> No
 
 @contextmanager
 def joined(device_name: str, work: str) -> Iterator[None]:
-    """A worker's time among those that do the same `work`. The launcher reports bad input, once for all."""
+    """Join the workers that do the same `work`, for this block. The launcher reports their bad input."""
     threading.Thread(target=_exit_with, args=(int(os.environ[_LAUNCHER]),), daemon=True).start()
     if not leads_machine():
         os.environ["TQDM_DISABLE"] = "1"
@@ -132,7 +132,7 @@ def _complaint(folder: Path) -> str:
 
 
 def _exit_with(launcher: int) -> None:
-    """torchrun gives each worker its own session, so killing the run's process group would miss it."""
+    """Exit when the launcher does. torchrun detaches its workers, so killing the run would miss them."""
     while os.getppid() == launcher:
         time.sleep(0.2)
     os._exit(1)

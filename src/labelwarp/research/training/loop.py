@@ -79,7 +79,7 @@ def take_step(
     seed: Sequence[int],
     shared_loss: StepLoss | None = None,
 ) -> Tensor:
-    """`shared_loss` is the objective's loss as `averaged` wraps it for several processes."""
+    """Take one optimiser step. `shared_loss` is the loss as `averaged` wraps it for several processes."""
     # A step's randomness depends on its number alone, so a checkpoint needs no generator's state.
     rng = np.random.default_rng([*seed, step])
     device = next(objective.model.train().parameters()).device
@@ -162,7 +162,7 @@ def _validate(objective: Objective, progress: Progress, schedule: Schedule) -> N
 
 
 def _require_finite(losses: list[float], model: nn.Module, last_step: int, checkpoint: Path) -> None:
-    """The weights too: a finite loss can have a non-finite gradient, which must not reach a checkpoint."""
+    """Stop if a loss or a weight is not finite. A finite loss can still have a gradient that is not."""
     faults = [
         f"The loss was {loss} at step {step}."
         for step, loss in enumerate(losses, last_step - len(losses) + 1)

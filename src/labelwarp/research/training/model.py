@@ -20,7 +20,7 @@ _NETWORK = "backbone.network."
 
 
 class WarpableModel(nn.Module):
-    """`head` holds the other arguments of a subclass's constructor, which are stored with the weights."""
+    """A backbone, perhaps with a warp. `head` holds a subclass's other arguments, which are stored too."""
 
     def __init__(self, backbone: BackboneSettings, image_size: int, **head: Any) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class WarpableModel(nn.Module):
         return self.warping
 
     def run(self, network: nn.Module, inputs: Tensor) -> Tensor:
-        """A pass through the backbone or a decoder. Only training shares it, or lowers its precision."""
+        """Run the backbone or a decoder. Only in training is that shared among processes, or less precise."""
         return run_network(network, inputs, self.allows_bfloat16) if self.training else network(inputs)
 
     def frozen_warp(self) -> nn.Module:
@@ -89,5 +89,5 @@ def backbone_moved(before: Weights, after: Weights) -> float:
 
 
 def _magnitude(backbone: Backbone) -> float:
-    """Tells networks apart, whatever a release of their library calls the weights."""
+    """Sum the weights' sizes, which tells networks apart whatever their library calls the weights."""
     return sum(each.detach().cpu().abs().sum(dtype=torch.float64).item() for each in backbone.parameters())

@@ -12,11 +12,10 @@ from labelwarp.research.data.store import ImageStore, to_device
 from labelwarp.research.data.stored_rows import StoredRows
 from labelwarp.research.results import Curve, Scores
 from labelwarp.research.settings import WarpSettings
-from labelwarp.research.training.anchors import Anchors, choose_anchors
-from labelwarp.research.training.delta import Judge, choose_delta
 from labelwarp.research.training.devices import compile_or_warn
 from labelwarp.research.training.embedding import Embed
 from labelwarp.research.training.model import WarpableModel
+from labelwarp.research.training.warp_setup import Anchors, Judge, choose_anchors, choose_delta
 from labelwarp.research.training.weights import Weights
 from labelwarp.rows import spread
 from labelwarp.taxonomy import Taxonomy

@@ -33,7 +33,7 @@ def rank() -> int:
 
 
 def run_network(network: nn.Module, inputs: Tensor, bfloat16: bool = False) -> Tensor:
-    """Every training pass through a backbone or a decoder. (n, …) -> (n, …), the same on every rank."""
+    """Run a network on this rank's share of the rows, and gather all ranks' outputs. (n, …) -> (n, …)"""
     ranks = world_size()
     with mixed_precision(inputs.device, bfloat16):
         if ranks == 1 or len(inputs) < _FEWEST_ROWS * ranks:
@@ -45,7 +45,7 @@ def run_network(network: nn.Module, inputs: Tensor, bfloat16: bool = False) -> T
 
 
 def averaged(model: nn.Module, loss: StepLoss) -> StepLoss:
-    """`loss`, whose backward pass leaves the mean of the ranks' gradients in `model`.
+    """Wrap `loss`, so that its backward pass leaves the mean of the ranks' gradients in `model`.
 
     Each call first copies the first rank's buffers to the others, so anchors are embedded alike.
     """

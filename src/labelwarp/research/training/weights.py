@@ -22,7 +22,7 @@ _KEY = "labelwarp"
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Copies on the host, in the layout that safetensors needs."""
+    """Copy tensors to the host, in the layout that safetensors needs."""
     return {
         name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()

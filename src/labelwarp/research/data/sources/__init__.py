@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from labelwarp.errors import choose
+from labelwarp.research.data.cache import Request
 from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.data.sources import cifar10, cifar100, folder, glyphs, mini_imagenet, mnist
-from labelwarp.research.data.sources.request import Request
 
 __all__ = ["SOURCES", "load_image_set"]
 

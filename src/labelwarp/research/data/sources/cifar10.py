@@ -1,10 +1,10 @@
 """CIFAR-10 (Krizhevsky 2009)."""
 
 from labelwarp.downloads import RemoteFile
+from labelwarp.research.data.cache import Request
 from labelwarp.research.data.image_set import TEST, TRAIN, ImageSet
 from labelwarp.research.data.sources.cifar import SIZE, CifarFiles
 from labelwarp.research.data.sources.published import PublishedSet
-from labelwarp.research.data.sources.request import Request
 
 # In the order of the archives' labels.
 CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]

@@ -3,10 +3,10 @@
 # ruff: noqa: SIM905
 
 from labelwarp.downloads import RemoteFile
+from labelwarp.research.data.cache import Request
 from labelwarp.research.data.image_set import TEST, TRAIN, ImageSet
 from labelwarp.research.data.sources.cifar import SIZE, CifarFiles
 from labelwarp.research.data.sources.published import ClassSplit, PublishedSet
-from labelwarp.research.data.sources.request import Request
 
 # In the order of the archives' fine labels.
 CLASSES = """

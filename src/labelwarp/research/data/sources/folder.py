@@ -11,9 +11,8 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.images import PREPROCESSING
 from labelwarp.images.decode import Damaged, Preprocessing, decode_each, require_size
 from labelwarp.readers.listing import Listing, list_labelled
-from labelwarp.research.data.cache import Example, Recipe, cached, file_stamps
+from labelwarp.research.data.cache import Example, Recipe, Request, cached, file_stamps
 from labelwarp.research.data.image_set import TEST, TRAIN, UNASSIGNED, VALIDATION, ImageSet
-from labelwarp.research.data.sources.request import Request
 
 DEFAULT_SIZE = 32
 _PARTS = {None: UNASSIGNED, "train": TRAIN, "val": VALIDATION, "test": TEST}

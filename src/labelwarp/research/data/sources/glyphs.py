@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.research.data.cache import Example, Recipe, cached
+from labelwarp.research.data.cache import Example, Recipe, Request, cached
 from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION, ImageSet
-from labelwarp.research.data.sources.request import Request
 
 SIZE = 32
 # Each in both cases. Held-out letters share their base letter with a training one, so the taxonomy helps,
@@ -44,7 +43,7 @@ def load(request: Request) -> ImageSet:
 
 
 def class_name(letter: str) -> str:
-    """`small_a_with_acute` for á."""
+    """Name a character's class: `small_a_with_acute` for á."""
     return unicodedata.name(letter).lower().replace("latin ", "").replace("letter ", "").replace(" ", "_")
 
 

@@ -9,10 +9,9 @@ import numpy as np
 
 from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
-from labelwarp.research.data.cache import Example
+from labelwarp.research.data.cache import Example, Request
 from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.data.sources.published import ClassSplit, PublishedSet
-from labelwarp.research.data.sources.request import Request
 from labelwarp.research.data.sources.untrusted import integers, require_at_most, text, unpickle_dict
 
 _TRAINING_CLASSES = """

@@ -11,10 +11,9 @@ import numpy as np
 from labelwarp.downloads import RemoteFile, fetch
 from labelwarp.errors import LabelwarpError, listed, suggestion
 from labelwarp.readers.listing import Listing, list_labelled
-from labelwarp.research.data.cache import Example, Recipe, cached, file_stamps
+from labelwarp.research.data.cache import Example, Recipe, Request, cached, file_stamps
 from labelwarp.research.data.image_set import TEST, TRAIN, UNASSIGNED, VALIDATION, ImageSet
 from labelwarp.research.data.sources.folder import listing_recipe
-from labelwarp.research.data.sources.request import Request
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,14 @@ class PublishedSet:
     """Other folder names under which copies keep a class."""
 
     def split_by_class(self, request: Request, split: ClassSplit) -> ImageSet:
-        """Each class pools its images, and `split` says which part it is in."""
+        """Load the images, and put each whole class in the part that `split` names."""
         decoded = self._load(request, pooled=True)
         parts = np.array([split.part(name) for name in decoded.classes], np.int8)[decoded.labels]
         fingerprint = hashlib.sha256(decoded.fingerprint.encode() + parts.tobytes()).hexdigest()
         return replace(decoded, parts=parts, fingerprint=fingerprint)
 
     def split_by_image(self, request: Request) -> ImageSet:
-        """Each image stays in the part that its file or folder names."""
+        """Load the images, each in the part that its file or folder names."""
         decoded = self._load(request, pooled=False)
         # The files of MNIST and Fashion-MNIST have the same names and shapes, and differ in these counts.
         for name, count in _class_sizes(decoded).items():
@@ -69,7 +68,7 @@ class PublishedSet:
         name, local = self.name if pooled else f"{self.name}_by_image", request.local
         if local is None:
             stamp = repr([remote.checksum for remote in self.downloads])
-            fetched = (fetch(remote, request.downloads / self.name) for remote in self.downloads)
+            fetched = (fetch(remote, request.cache / "downloads" / self.name) for remote in self.downloads)
             return Recipe(name, None, self.size, stamp, lambda: self._read(fetched, pooled))
         if not local.exists():
             raise LabelwarpError(
@@ -85,7 +84,7 @@ class PublishedSet:
             yield example._replace(part=UNASSIGNED) if pooled else example
 
     def _list(self, local: Path, pooled: bool) -> Listing:
-        """A copy as image files."""
+        """List a copy that consists of image files."""
         listing = list_labelled(local)
         official = {label: self._official_name(label) for label in set(listing.labels) if label}
         if unknown := sorted(set(official.values()) - set(self.class_sizes)):
@@ -102,7 +101,7 @@ class PublishedSet:
         return Listing(listing.paths, labels, [None] * len(labels) if pooled else listing.parts)
 
     def _official_name(self, label: str) -> str:
-        """Only the innermost folder names a class."""
+        """Return the class that a label's innermost folder names."""
         name = re.sub(r"[\s_-]+", "_", label.rpartition("/")[2].strip().lower())
         return self.aliases.get(name, name)
 

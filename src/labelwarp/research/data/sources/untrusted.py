@@ -26,7 +26,7 @@ def require_at_most(limit: int, file: Path) -> None:
 
 
 def decompressed(file: io.BufferedReader) -> io.BufferedIOBase:
-    """By content, because browsers unpack a download and keep its name."""
+    """Unzip a stream if its content is gzip. Browsers unpack a download and keep its name."""
     return gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
 
 
@@ -82,7 +82,7 @@ def unpickle_dict(file: IO[bytes], origin: object) -> dict[str, Any]:
 
 
 def text(value: object) -> str:
-    """Python 2's strings arrive as bytes. ValueError for anything but a string."""
+    """Decode a pickled string, which Python 2 wrote as bytes. Anything else raises ValueError."""
     if not isinstance(value, bytes | str):
         raise ValueError("a name is not a string")
     return value.decode("latin1") if isinstance(value, bytes) else value
@@ -129,7 +129,7 @@ class _Array:
 
 
 class _Unpickler(pickle._Unpickler):
-    """The Python one: at a damaged memo index, that in C would fill gigabytes."""
+    """Loads only arrays. It is the Python class, since a bad memo index makes the C one fill gigabytes."""
 
     def find_class(self, module: str, name: str) -> Any:
         match module.replace("numpy._core", "numpy.core"), name:

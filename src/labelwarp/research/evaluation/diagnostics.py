@@ -1,4 +1,4 @@
-"""Whether a trained warp is at work: what S learned, and what the layer does to features."""
+"""What a run records of its trained model: how it was trained, and what its warp learned and does."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,23 @@ from scipy.spatial import distance
 from torch import Tensor
 
 from labelwarp.research.networks.warping import Warping
-from labelwarp.research.results import WarpEffect
+from labelwarp.research.results import SharedProtocol, WarpEffect
+from labelwarp.research.training.weights import Weights
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.metrics import class_distances
+
+
+def shared_protocol(tuned: Weights, taxonomy: Taxonomy) -> SharedProtocol:
+    warp = tuned.description.get("warp", {})
+    return {
+        "taxonomy": {"nodes": len(taxonomy.nodes), "implications": len(taxonomy.implications)},
+        "delta": warp.get("delta"),
+        "solver_steps": warp.get("steps"),
+        "compiled": tuned.description["compiled"],
+        "bfloat16": tuned.description.get("bfloat16", False),
+        "backbone_moved": tuned.description.get("backbone_moved", 0.0),
+    }
+
 
 MOST_COMPARED_NODES = 1000
 
@@ -22,14 +36,14 @@ def class_vectors(warping: Warping) -> np.ndarray:
 
 
 def tree_correlation(vectors: np.ndarray, taxonomy: Taxonomy, nodes: Sequence[str]) -> float | None:
-    """Spearman's, between the distances of the `vectors` (len(nodes), any) and those in the tree."""
+    """Return the rank correlation of the nodes' distances in `vectors` (nodes, any) and in the tree."""
     apart, in_tree = distance.pdist(vectors), distance.squareform(class_distances(taxonomy, nodes))
     varies = np.ptp(apart) > 0 and np.ptp(in_tree) > 0  # neither does at S = aI, or with flat classes
     return round(float(stats.spearmanr(apart, in_tree).statistic), 3) if varies else None
 
 
 def warp_effect(warping: Warping, features: Tensor, taxonomy: Taxonomy, classes: Sequence[str]) -> WarpEffect:
-    """`features` (n, dim) are the backbone's."""
+    """Measure how much the warp changes the backbone's `features` (n, dim), and how S has moved."""
     effect: WarpEffect = {"feature_change": warping.feature_change(features)}
     nodes = taxonomy.match(classes)
     in_use = taxonomy.restricted_to(nodes)

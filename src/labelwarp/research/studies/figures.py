@@ -1,6 +1,7 @@
-"""The figure of a study with a grid, drawn from its published result."""
+"""A published result's figures: accuracy along a study's grid, and learning curves with a line a seed."""
 
 import math
+import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,13 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from labelwarp.research.report import drawing
-from labelwarp.research.report.arms import arm_title, arms_of, scores_of
+from labelwarp.research.report.facts import arm_title, arms_of, scores_of
+from labelwarp.research.report.figures import measures_in, plot_phases
 from labelwarp.research.report.text import score_title
 from labelwarp.research.results import Result
 
 _TRADE_OFF = "learner.weight"
 _DASHES, _MARKERS = ("--", "-", "-.", ":"), "os^Dv<>"
 _LOGARITHMIC_RANGE = 50
+_MOST_COLUMNS = 4
 
 
 class Measure(NamedTuple):
@@ -24,14 +27,14 @@ class Measure(NamedTuple):
     key: str
 
 
-class Point(NamedTuple):
+class GridPoint(NamedTuple):
     value: Any  # of the grid's first key
     metrics: Mapping[str, Any]
     spread: Mapping[str, Any] | None  # over seeds
 
 
 class Line(NamedTuple):
-    points: list[Point]
+    points: list[GridPoint]
     style: dict[str, Any]
 
 
@@ -73,14 +76,14 @@ def study_panels(study: Result) -> list[Axes]:
 
 def _lines(variants: Sequence[Result], key: str) -> list[Line]:
     """A line for each study arm, value of the grid's other keys, and arm of the result."""
-    found: dict[tuple[str, str, str], list[Point]] = defaultdict(list)
+    found: dict[tuple[str, str, str], list[GridPoint]] = defaultdict(list)
     for variant in variants:
         others = (f"{name}={value}" for name, value in variant["grid_point"].items() if name != key)
         group = " ".join([variant["study_arm"], *others]).strip()
         spread = variant["seed_spread"]["arms"] if "seed_spread" in variant else {}
         for name, arm in arms_of(variant).items():
             found[group, name, arm_title(variant, name)].append(
-                Point(variant["grid_point"][key], arm, spread.get(name))
+                GridPoint(variant["grid_point"][key], arm, spread.get(name))
             )
     groups, names = (list(dict.fromkeys(line[part] for line in found)) for part in (0, 1))
     lines = []
@@ -97,11 +100,11 @@ def _lines(variants: Sequence[Result], key: str) -> list[Line]:
     return lines
 
 
-def _measured(line: Line, measure: Measure) -> list[Point]:
+def _measured(line: Line, measure: Measure) -> list[GridPoint]:
     return [point for point in line.points if measure.key in point.metrics.get(measure.metric, {})]
 
 
-def _means_and_bars(points: Sequence[Point], measure: Measure) -> tuple[list[float], list[float]]:
+def _means_and_bars(points: Sequence[GridPoint], measure: Measure) -> tuple[list[float], list[float]]:
     return (
         [point.metrics[measure.metric][measure.key] for point in points],
         [point.spread[measure.metric][measure.key] if point.spread else math.nan for point in points],
@@ -109,7 +112,7 @@ def _means_and_bars(points: Sequence[Point], measure: Measure) -> tuple[list[flo
 
 
 def _against_the_grid(panel: Axes, lines: Sequence[Line], measure: Measure, values: Sequence[Any]) -> None:
-    """Unless all values are numbers, they stand at equal steps in the study's order."""
+    """Plot a measure against the grid's values, at equal steps unless they are all numbers."""
     numeric = all(type(value) in (int, float) for value in values)
     ticks = {str(value): value for value in values}
     places = ticks if numeric else {label: place for place, label in enumerate(ticks)}
@@ -142,3 +145,28 @@ def _trade_off(panel: Axes, lines: Sequence[Line], accuracy: Measure) -> None:
     panel.set(xlabel=_ELBO.title, ylabel=accuracy.title)
     panel.margins(0.12)
     panel.locator_params(axis="x", nbins=5)
+
+
+def draw_curves(result: Result) -> bytes:
+    with drawing.style():
+        return drawing.as_png(curve_panels(result)[0])
+
+
+def curve_panels(result: Result) -> list[Axes]:
+    """Draw each variant's accuracy, its loss and the strength of its warp."""
+    variants = result.get("variants", {"": result})
+    measures = measures_in(result["curves"])
+    columns = len(measures) * min(len(variants), _MOST_COLUMNS // len(measures))
+    rows = math.ceil(len(variants) * len(measures) / columns)
+    figure = Figure(figsize=(3.2 * columns, 0.4 + 2.4 * rows), layout="constrained")
+    panels: list[Axes] = []
+    for title, variant in variants.items():
+        for key in measures:
+            panel = figure.add_subplot(rows, columns, len(panels) + 1)
+            for member in variant.get("members", [variant]):
+                plot_phases(panel, {**variant, **member}, member["curves"], key, thickness=0.5)
+            panel.set_title(textwrap.fill(title, 36), size=10)
+            panels.append(panel)
+    lines = {str(line.get_label()): line for panel in panels for line in panel.lines}
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns + 1)
+    return panels
