@@ -1,9 +1,12 @@
 """The docs' own examples run, and their links lead somewhere."""
 
+import doctest
+import importlib
 import re
 
 import numpy as np
 import pytest
+import torch
 
 import labelwarp
 from labelwarp.project.compose import parse_overrides
@@ -58,3 +61,12 @@ def test_every_link_leads_to_a_file_and_a_heading(pages):
             if not target.exists() or (heading and heading not in headings(pages[target])):
                 broken.append(f"{page.name}: {path}#{heading}")
     assert broken == []
+
+
+@pytest.mark.parametrize(
+    "module", ["warp.layer", "warp.joint", "warp.nystrom", "research.losses.frequencies"]
+)
+def test_the_examples_of_the_papers_modules_print_what_they_say(module):
+    torch.manual_seed(0)
+    failed, attempted = doctest.testmod(importlib.import_module(f"labelwarp.{module}"))
+    assert attempted and not failed

@@ -39,7 +39,7 @@ def test_an_arm_that_saw_hidden_labels_says_so_everywhere(run_with, target, word
     parts = (results_page({"r": result}), *verdicts(result), overview_table({"r": result}))
     page = "\n".join(map(str, parts)) + "\n"
     lines = [line for line in (page + arms_csv(result)).splitlines() if "Q" in line or "whitening" in line]
-    assert len(lines) == 12
+    assert len(lines) == 15
     assert all(words in line for line in lines)
 
 

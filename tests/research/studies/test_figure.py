@@ -49,7 +49,7 @@ def test_a_study_publishes_its_grid_its_figure_and_its_table(run_with, tmp_path,
     monkeypatch.setattr(study, "current_commit", lambda: "0" * 40)
     monkeypatch.setattr(study, "_run_member", lambda name, member, params: run_with(member.overrides))
     Path("params.yaml").write_text("task: semisupervised")
-    Path("README.md").write_text("<!-- table: variants labels -->\n<!-- end -->")
+    Path("README.md").write_text("<!-- table: accuracy labels -->\n<!-- end -->")
     Path("labels.yaml").write_text("arms: {m2: null}\ngrid: {labels.fraction: [0.1, 0.2]}\nseeds: [0, 1, 2]")
 
     published = study.run_study(Path("labels.yaml"), {})
