@@ -24,7 +24,7 @@ classify:
 
 warp:                     # +W, the warping layer
   enabled: null           # on, except in the task constraint
-  form: null              # symmetric (plain whitening) or hinged (equation 12)
+  form: null              # symmetric (plain whitening) or hinged (equation 12); classify: compare tries both
   scaling: null           # the papers' tasks: paper (equation 12) or released (the authors' code)
   delta: null             # the papers' tasks: null chooses it on validation data; smaller warps more
   anchors: null           # the papers' tasks: class_centres or batch (the paper's), within_class (ours)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.project.layout import RUN, SPLIT
+from labelwarp.project.papers import PaperTask, stored_taxonomy, stored_weights
 from labelwarp.project.workspace import Workspace
 from labelwarp.research.fewshot.objective import EpisodicObjective, FewShotModel
 from labelwarp.research.fewshot.split import FewShotSplit
@@ -49,13 +50,13 @@ def current_run(device: torch.device) -> CurrentRun:
             "The benchmarks use the current run's images and weights. Run `make repro` first."
         )
     workspace = Workspace("bench")
-    settings, images = workspace.settings, workspace.read_images()
+    settings, images = workspace.settings, PaperTask(workspace).images
     if (settings.task, settings.backbone.name, images.images.shape[1]) != ("fewshot", "conv4", 32):
         raise LabelwarpError(
             "The benchmarks need a few-shot run of conv4 on 32-pixel images, such as cifar_fs."
         )
     task = FewShotTask(settings, images, device, workspace.cache)
-    return CurrentRun(task, FewShotSplit.load(SPLIT), workspace.weights("baseline"), workspace.taxonomy())
+    return CurrentRun(task, FewShotSplit.load(SPLIT), stored_weights("baseline"), stored_taxonomy())
 
 
 @cache

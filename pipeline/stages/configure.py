@@ -3,14 +3,13 @@
 from labelwarp.project import inputs
 from labelwarp.project.compose import compose_settings, read_mapping, write_resolved
 from labelwarp.project.layout import PARAMS, RESOLVED
-from labelwarp.project.workspace import Workspace
+from labelwarp.project.task import PipelineTask
 from labelwarp.readers.frequencies import read_frequencies
 from labelwarp.research.settings import FREQUENCIES
 
 
-def run(_: Workspace) -> None:
+def run(task: PipelineTask) -> None:
     settings = compose_settings(read_mapping(PARAMS))
     further = inputs.further_paths(settings, inputs.real_project())
-    if not settings.classifies and (table := dict(further).get(FREQUENCIES)):
-        settings.constraint.frequencies = read_frequencies(inputs.locate(table))
+    task.configure(settings, dict(further))
     write_resolved(RESOLVED, settings, inputs.digests(settings, further))

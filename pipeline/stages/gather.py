@@ -3,8 +3,8 @@
 from labelwarp.files import write_json
 from labelwarp.project.layout import RUN
 from labelwarp.project.results import gather_run
-from labelwarp.project.workspace import Workspace
+from labelwarp.project.task import PipelineTask
 
 
-def run(workspace: Workspace) -> None:
-    write_json(RUN, gather_run(workspace.settings, workspace.timings()))
+def run(task: PipelineTask) -> None:
+    write_json(RUN, gather_run(task.settings, task.workspace.timings()))

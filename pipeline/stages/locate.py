@@ -6,12 +6,12 @@ from labelwarp.files import write_text
 from labelwarp.project import inputs
 from labelwarp.project.compose import compose_settings, read_mapping, require_watched_paths
 from labelwarp.project.layout import LOCATED, PARAMS, WATCHED
-from labelwarp.project.workspace import Workspace
+from labelwarp.project.task import PipelineTask
 
 log = logging.getLogger("labelwarp")
 
 
-def run(_: Workspace) -> None:
+def run(_: PipelineTask) -> None:
     params, root = read_mapping(PARAMS), inputs.real_project()
     settings = compose_settings(params)
     require_watched_paths(params, root)

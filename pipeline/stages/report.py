@@ -4,7 +4,7 @@ from labelwarp.files import read_json, write_bytes, write_text
 from labelwarp.project import classify
 from labelwarp.project.layout import ARMS, EXHIBITS, FIGURES, MARKDOWN, PAGE, RUN
 from labelwarp.project.results import read_curves
-from labelwarp.project.workspace import Workspace
+from labelwarp.project.task import PipelineTask
 from labelwarp.report.findings import Findings
 from labelwarp.report.page import render_page
 from labelwarp.report.summary import summary_lines
@@ -14,15 +14,10 @@ from labelwarp.research.report.fitted import fit_sections
 from labelwarp.research.report.rendering import render_markdown, render_webpage
 
 
-def run(workspace: Workspace) -> None:
+def run(task: PipelineTask) -> None:
     result = read_json(RUN)
-    if workspace.settings.classifies:
-        findings = Findings(*classify.load_fit(workspace.settings))
-        sections, page = fit_sections(result, summary_lines(findings)), render_page(findings)
-    else:
-        sections = report_sections(result, read_curves(), read_json(EXHIBITS), workspace.taxonomy())
-        page = render_webpage(sections)
-    FIGURES.mkdir(exist_ok=True)
+    sections, page = task.report(result)
+    write_text(FIGURES / ".gitkeep", "")  # Git keeps no empty folder, and DVC would miss it in a clone
     for picture in pictures_of(sections):
         write_bytes(FIGURES / f"{picture.name}.png", picture.png)
     write_text(ARMS, arms_csv(result))

@@ -1,13 +1,9 @@
 """Decide which images train, validate and test."""
 
-from labelwarp.project import classify
-from labelwarp.project.layout import SPLIT
-from labelwarp.project.workspace import Workspace
+
+from labelwarp.project.task import PipelineTask
 
 
-def run(workspace: Workspace) -> None:
-    if workspace.settings.classifies:
-        classify.save_split(classify.read(workspace.settings))
-    else:
-        workspace.task.split(workspace.taxonomy()).save(SPLIT)
-    workspace.record_time()
+def run(task: PipelineTask) -> None:
+    task.split()
+    task.workspace.record_time()

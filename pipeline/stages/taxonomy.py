@@ -1,15 +1,9 @@
 """Read the taxonomy, and check it against the classes."""
 
-from labelwarp.files import read_json, write_json
-from labelwarp.project import classify
-from labelwarp.project.class_taxonomy import class_taxonomy
-from labelwarp.project.layout import MANIFEST, TAXONOMY
-from labelwarp.project.workspace import Workspace
+from labelwarp.files import write_json
+from labelwarp.project.layout import TAXONOMY
+from labelwarp.project.task import PipelineTask
 
 
-def run(workspace: Workspace) -> None:
-    if workspace.settings.classifies:
-        taxonomy = classify.read(workspace.settings).classes.taxonomy
-    else:
-        taxonomy = class_taxonomy(read_json(MANIFEST)["classes"], workspace.settings.taxonomy)
-    write_json(TAXONOMY, taxonomy.to_dict())
+def run(task: PipelineTask) -> None:
+    write_json(TAXONOMY, task.taxonomy().to_dict())

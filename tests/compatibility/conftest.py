@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from labelwarp import Classifier
 from labelwarp.cli import app
 from labelwarp.images import load_images
-from labelwarp.project.tasks import TASKS
+from labelwarp.research.tasks import TASKS
 from labelwarp.research.settings import Schedule
 
 KINDS = {

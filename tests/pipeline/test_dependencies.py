@@ -13,17 +13,18 @@ ROOT = Path(__file__).parents[2]
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_text(encoding="utf-8"))["stages"]
 # They import the layer, and never build one. So an edit to it retrains no baseline.
 BEFORE_THE_WARP = ("download", "taxonomy", "split", "pretrain-baseline", "finetune-control")
-# What these members of a workspace import counts only for the stages that use them.
-TRAINS = {"task", "split", "weights", "read_images"}
+# A stage that calls its task depends on both tasks' code, and only `report` on their reports'.
+TASKS = [ROOT / f"src/labelwarp/project/{name}.py" for name in ("classify", "papers")]
+WITHOUT_A_TASK = ("locate", "configure", "gather")
 
 
-def imported_by(file, trains):
+def imported_by(file, stage):
     nodes = list(ast.parse(file.read_text(encoding="utf-8")).body)
     while nodes:
         node = nodes.pop()
         if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
             continue
-        if file.name == "workspace.py" and getattr(node, "name", None) in TRAINS and not trains:
+        if file in TASKS and getattr(node, "name", None) == "report" and stage != "report":
             continue
         nodes.extend(ast.iter_child_nodes(node))
         if isinstance(node, ast.ImportFrom):
@@ -43,12 +44,11 @@ def files_of(name):
 def code_of(stage):
     """The stage's file, and each package or loose module that it reaches."""
     start = ROOT / f"pipeline/stages/{stage.replace('-', '_')}.py"
-    trains = any(f"workspace.{member}" in start.read_text(encoding="utf-8") for member in TRAINS)
-    reached, waiting = set(), [start]
+    reached, waiting = set(), [start, *([] if stage in WITHOUT_A_TASK else TASKS)]
     while waiting:
         if (file := waiting.pop()) not in reached:
             reached.add(file)
-            waiting += [found for name in imported_by(file, trains) for found in files_of(name)]
+            waiting += [found for name in imported_by(file, stage) for found in files_of(name)]
     paths = [file.relative_to(ROOT).parts for file in reached]
     packages = {"/".join(parts[: 4 if parts[2] == "research" else 3]) for parts in paths}
     unused = {"src/labelwarp/warp"} if stage in BEFORE_THE_WARP else set()
@@ -59,6 +59,15 @@ def code_of(stage):
 def test_a_stage_depends_on_the_code_that_it_imports(stage):
     listed = {path for path in STAGES[stage]["deps"] if path.startswith(("src/", "pipeline/stages"))}
     assert listed == code_of(stage)
+
+
+def test_no_stage_asks_which_task_it_has():
+    for file in ROOT.glob("pipeline/stages/*.py"):
+        nodes = list(ast.walk(ast.parse(file.read_text(encoding="utf-8"))))
+        assert not [node for node in nodes if getattr(node, "attr", None) == "task"], file
+        assert not {"labelwarp.project.classify", "labelwarp.project.papers"} & {
+            name.rpartition(".")[0] for name in imported_by(file, "")
+        }
 
 
 def test_no_other_stage_depends_on_the_reports_code():

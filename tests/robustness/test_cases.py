@@ -14,7 +14,7 @@ from torch._dynamo.testing import CompileCounter
 
 from labelwarp import Classifier, Taxonomy
 from labelwarp.model_file.metadata import describe_encoder
-from labelwarp.project.tasks import TASKS
+from labelwarp.research.tasks import TASKS
 from labelwarp.project.tools import DVC
 from labelwarp.research.data.sources import load_image_set
 from labelwarp.research.fewshot.heads import HEADS

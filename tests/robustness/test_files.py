@@ -92,6 +92,7 @@ def test_a_checkpoint_is_named_by_its_stages_settings_and_outlives_its_stage(tmp
     """It stays until another stage starts, because by then DVC has stored the weights."""
     from checks.tiny_project import make_tiny_project
     from labelwarp.project.layout import MANIFEST, SPLIT
+    from labelwarp.project.papers import PaperTask
     from labelwarp.project.workspace import Workspace
     from labelwarp.research.task import Trained
     from labelwarp.research.training.loop import History
@@ -110,7 +111,7 @@ def test_a_checkpoint_is_named_by_its_stages_settings_and_outlives_its_stage(tmp
 
     for workspace in (stage, faster):
         write_text(workspace.checkpoint, "")
-    stage.save_trained("baseline", Trained(Weights({}, {}), History([], 0.0)))
+    PaperTask(stage).save("baseline", Trained(Weights({}, {}), History([], 0.0)))
     Workspace("pretrain-baseline").remove_spent_checkpoints()
     assert stage.checkpoint.exists()
     Workspace("finetune-control").remove_spent_checkpoints()

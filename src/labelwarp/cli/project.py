@@ -24,7 +24,7 @@ def init(
         str | None, Option(help="A pretrained encoder; or conv4, resnet12 or wrn, to train on episodes.")
     ] = None,
     max_error: Annotated[float | None, Option(metavar="PERCENT", help="As in `fit`.")] = None,
-    warp: Annotated[str | None, Option(help="As in `fit`: none, symmetric or hinged.")] = None,
+    warp: Annotated[str | None, Option(help="As in `fit`: none, symmetric, hinged or compare.")] = None,
     ignore_names: Annotated[bool, Option("--ignore-names", help="As in `fit`.")] = False,
     seed: Annotated[int | None, Option(help="As in `fit`.")] = None,
     precision: Annotated[str | None, Option(help="As in `fit`: int8, bfloat16 or float32.")] = None,

@@ -94,7 +94,7 @@ def _check_research(settings: Settings) -> None:
         raise LabelwarpError("SHOT-VAE mixes posteriors that know no class. Unset learner.conditional.")
     if settings.prior.text_encoder and settings.prior.edges != "fitted":
         raise LabelwarpError("prior.text_encoder needs the texts' weight fitted. Set prior.edges to fitted.")
-    if settings.warp.form == "auto":
+    if settings.warp.form in ("auto", "compare"):
         raise LabelwarpError("Only classify chooses the warp's form. Set warp.form to symmetric or hinged.")
     if settings.warp.scaling == "released" and settings.warp.joint_start:
         raise LabelwarpError("warp.joint_start solves the paper's problem. Set warp.scaling to paper.")

@@ -21,11 +21,6 @@ from labelwarp.research.training.launch import leads_machine
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.timing import describe_processor
 
-if TYPE_CHECKING:
-    from labelwarp.research.data.stored_rows import StoredRows
-    from labelwarp.research.task import Task, Trained
-    from labelwarp.research.training.weights import Weights
-
 
 class Workspace:
     """One stage's view of the project. A stage has its process to itself."""
@@ -35,49 +30,11 @@ class Workspace:
         # Experiments run in temporary copies, and share the real project's cache.
         self.cache = real_project() / ".cache"
         self._started = time.monotonic()
-        self._device = "cpu"
+        self.device = "cpu"
 
     @cached_property
     def settings(self) -> Settings:
         return located(read_resolved(RESOLVED))
-
-    def read_images(self) -> ImageSet:
-        from labelwarp.research.data.sources import load_image_set
-
-        data, path = self.settings.data, Path(self.settings.data.path)
-        return load_image_set(
-            self.settings.dataset,
-            cache=self.cache,
-            local=None if is_empty(path) else path,
-            size=data.image_size,
-            skip_damaged=data.skip_damaged,
-        )
-
-    @cached_property
-    def task(self) -> "Task[Any, Any]":
-        from labelwarp.project.tasks import TASKS
-        from labelwarp.research.training.devices import dedicate_process, describe_device, select_device
-
-        device = select_device(self.settings.device)
-        dedicate_process(device)
-        self._device = describe_device(device)
-        images = self.read_images()
-        if images.fingerprint != read_json(MANIFEST)["fingerprint"]:
-            raise LabelwarpError(
-                "The images have changed. Run `dvc repro --force download`, then `dvc repro`."
-            )
-        return TASKS[self.settings.task](self.settings, images, device, self.cache)
-
-    def split(self) -> "StoredRows":
-        return self.task.split_type.load(SPLIT)
-
-    def taxonomy(self) -> Taxonomy:
-        return Taxonomy.from_dict(read_json(TAXONOMY))
-
-    def weights(self, name: str) -> "Weights":
-        from labelwarp.research.training.weights import Weights
-
-        return Weights.load(MODELS / f"{name}.safetensors")
 
     @cached_property
     def checkpoint(self) -> Path:
@@ -96,12 +53,6 @@ class Workspace:
                 hashed.update(file.read_bytes())
         return self.cache / "checkpoints" / f"{self.stage}-{hashed.hexdigest()[:16]}.safetensors"
 
-    def save_trained(self, name: str, trained: "Trained") -> None:
-        if leads_machine():
-            trained.weights.save(MODELS / f"{name}.safetensors")
-            write_json(CURVES / f"{name}.json", trained.history.curve)
-            self.record_time(trained.history.resumed_seconds, checkpoint=self.checkpoint.name)
-
     def remove_spent_checkpoints(self) -> None:
         """Delete other stages' checkpoints. A stage keeps its own: DVC may yet fail to store its outputs."""
         for file in TIMINGS.glob("[!.]*.json"):
@@ -117,7 +68,7 @@ class Workspace:
     def record_time(self, earlier_seconds: float = 0.0, **notes: str) -> None:
         """Write the stage's time to a file of its own, so that every other output repeats exactly."""
         seconds = round(time.monotonic() - self._started + earlier_seconds, 1)
-        timing = {"seconds": seconds, "processor": describe_processor(), "device": self._device}
+        timing = {"seconds": seconds, "processor": describe_processor(), "device": self.device}
         write_json(TIMINGS / f"{self.stage}.json", timing | notes)
 
     @property

@@ -28,7 +28,7 @@ class WarpEffect(TypedDict):
 
 class ArmMetrics(TypedDict, total=False):
     accuracy: Required[Scores]  # `1shot` and `5shot`, say, or `top1`
-    interval: Required[Scores]
+    interval: Scores
     warp: WarpEffect  # of the arm that trained one
     # Of episodes.
     strength: Scores

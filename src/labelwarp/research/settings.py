@@ -217,7 +217,7 @@ class Schedule:
 @dataclass
 class WarpSettings:
     enabled: bool = True
-    form: Literal["auto", "symmetric", "hinged"] | None = None
+    form: Literal["symmetric", "hinged", "auto", "compare"] | None = None
     scaling: Literal["paper", "released"] = "paper"
     delta: PositiveFloat | None = None
     delta_grid: NonEmpty[PositiveFloat] = field(
@@ -280,11 +280,6 @@ class Settings:
     constraint: ConstraintSettings = field(default_factory=ConstraintSettings)
     prior: PriorSettings = field(default_factory=PriorSettings)
     evaluate: EvaluateSettings = field(default_factory=EvaluateSettings)
-
-    @property
-    def classifies(self) -> bool:
-        """Whether the task is the main job, and not one of the papers'."""
-        return self.task == "classify"
 
 
 def upgraded_warp(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -71,7 +71,7 @@ def case(request):
 @pytest.fixture(scope="session")
 def prepare(make_images, settings_with, taxonomy, fresh_objective, tmp_path_factory):
     """A case on a device: its task and split, and the objective of a fresh model with no warp yet."""
-    from labelwarp.project.tasks import TASKS
+    from labelwarp.research.tasks import TASKS
 
     images = make_images([48] * 4)
 

@@ -10,7 +10,7 @@ from torch import nn
 
 from labelwarp import LabelwarpError, Taxonomy
 from labelwarp.model_file.runtime import open_session
-from labelwarp.project.tasks import TASKS
+from labelwarp.research.tasks import TASKS
 from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION
 from labelwarp.research.data.store import ImageStore
 from labelwarp.research.export.encoder import check_parity, export_encoder, without_warp

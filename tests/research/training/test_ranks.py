@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from labelwarp import LabelwarpError, Taxonomy
-from labelwarp.project.tasks import TASKS
+from labelwarp.research.tasks import TASKS
 from labelwarp.research.training import launch, ranks
 from labelwarp.research.training.loop import make_optimiser, take_step, train
 from labelwarp.research.training.weights import digest

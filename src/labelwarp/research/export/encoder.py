@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from labelwarp.errors import LabelwarpError, require_at_most
+from labelwarp.model_file.checksum import sealed
+from labelwarp.model_file.graph import Model, attach, check_head
 from labelwarp.model_file.metadata import describe_encoder
 from labelwarp.model_file.runtime import open_session, starts_cuda
 from labelwarp.model_file.tracing import trace
@@ -64,6 +66,17 @@ def check_parity(model: onnx.ModelProto, backbone: nn.Module, warp: nn.Module, e
             )
         worst = max(worst, error)
     return worst
+
+
+def checked_files(backbone: nn.Module, warp: nn.Module, examples: np.ndarray, head: Model) -> tuple[bytes, bytes]:
+    """Build encoder.onnx and classifier.onnx, and raise unless they agree with PyTorch on the examples."""
+    graph = export_encoder(backbone, warp, examples)
+    encoder = sealed(graph)
+    error = check_parity(attach(graph, head), backbone, warp, examples)
+    with torch.no_grad():
+        check_head(head, warp(backbone(torch.tensor(examples))).numpy())
+    log.info("ONNX Runtime agrees with PyTorch to %.1e.", error)
+    return encoder, sealed(graph)
 
 
 def require_one_file(backbone: Backbone, classifier_rows: int) -> None:

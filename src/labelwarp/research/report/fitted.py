@@ -10,19 +10,9 @@ from labelwarp.research.results import Result
 
 
 def fit_sections(result: Result, summary: Iterable[str]) -> list[Section]:
-    episodes: list[Block] = ["The labels cannot tell."]
-    if scores_of(result):
-        with drawing.style():
-            episodes = [
-                "Episodes of up to five classes on the same features, with queries that no fit had seen. "
-                "The baseline has neither the warp (+W) nor the taxonomy (+T).",
-                Gallery([*forest_plot(result), _shots_curve(result)]),
-            ]
     return [
         Section("Verdict", [Bullets([escape(line) for line in summary]), describe_run(result)]),
         Section("Balanced accuracy by warp, %", [warp_table(result)]),
-        Section("All classes at once", [hierarchy_table(result)]),
-        Section("Few-shot episodes", episodes),
     ]
 
 
@@ -40,12 +30,6 @@ def warp_table(result: Result) -> Table:
     return Table(["Warp", "Held-out labels", "Test part"], rows)
 
 
-def hierarchy_table(result: Result) -> Table:
-    measures = {"accuracy": "Accuracy"} | HIERARCHY_MEASURES
-    rows = [[name, *map(_cell, map(arm["all_way"].get, measures))] for name, arm in arms_of(result).items()]
-    return Table(["Arm", *measures.values()], rows)
-
-
 def overview_table(results: dict[str, Result]) -> Table:
     fits = {title: result["fit"] for title, result in results.items()}
     rows = [
@@ -57,13 +41,3 @@ def overview_table(results: dict[str, Result]) -> Table:
 
 def _cell(value: float | None) -> str:
     return "cannot tell" if value is None else f"{value:.2f}"
-
-
-def _shots_curve(result: Result) -> Picture:
-    panel = drawing.new_panel()
-    for (name, arm), colour in zip(arms_of(result).items(), drawing.COLOURS, strict=False):
-        shots = [int(key.removesuffix("shot")) for key in arm["accuracy"]]
-        panel.plot(shots, list(arm["accuracy"].values()), marker="o", label=name, color=colour)
-    panel.set(xlabel="support images a class", ylabel="accuracy, %", xticks=shots)
-    drawing.legend_below(panel, 4)
-    return Picture("curves", "Accuracy against the number of shots.", drawing.as_png(panel))

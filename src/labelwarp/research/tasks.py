@@ -1,4 +1,4 @@
-"""The tasks, by their name in params.yaml."""
+"""The papers' tasks, by their name in params.yaml."""
 
 from typing import Any
 
