@@ -10,8 +10,8 @@ stages:
       pipeline/conf,
       pipeline/stages/locate.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/training, src/labelwarp/research/settings.py]
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/results.py,
+      src/labelwarp/research/settings.py]
     params:
       - params.yaml:
     outs:
@@ -25,8 +25,8 @@ stages:
       '${watched[7]}', '${watched[8]}', '${watched[9]}', '${watched[10]}', '${watched[11]}',
       pipeline/stages/configure.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/training, src/labelwarp/research/settings.py]
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/results.py,
+      src/labelwarp/research/settings.py]
     params:
       - params.yaml:
     outs:
@@ -45,7 +45,7 @@ stages:
       src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
       src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
           task, dataset, data, taxonomy, constraint.frequencies, constraint.unit, digests.data]
@@ -59,10 +59,14 @@ stages:
       '${taxonomy.path}', data/manifest.json,
       pipeline/stages/taxonomy.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
-      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/errors.py,
-      src/labelwarp/files.py, src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py,
-      src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/training, src/labelwarp/research/settings.py]
+      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
+      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
+      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
+      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
+      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [task, taxonomy, digests.data]
     outs:
@@ -82,7 +86,7 @@ stages:
       src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
       src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, backbone, split, labels, head, learner, episodes, validation, constraint,
@@ -96,16 +100,16 @@ stages:
     cmd: '"pipeline/run" pretrain-baseline'
     deps: [
       data/manifest.json, data/split.safetensors,
-      pipeline/stages/pretrain_baseline.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
-      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
-      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
-      src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
-      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      pipeline/stages/pretrain_baseline.py, src/labelwarp/encoders, src/labelwarp/heads,
+      src/labelwarp/images, src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers,
+      src/labelwarp/steps, src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py,
+      src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale,
@@ -129,7 +133,7 @@ stages:
       src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
       src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
@@ -153,7 +157,7 @@ stages:
       src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
       src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
@@ -178,7 +182,7 @@ stages:
       src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
       src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, head, learner, split, validation, pretrain.steps, finetune.steps, prior,
@@ -199,8 +203,8 @@ stages:
       reports/timings/evaluate.json,
       pipeline/stages/gather.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/results.py,
+      src/labelwarp/research/settings.py]
     outs:
       - reports/run.json: {cache: false}
 
@@ -212,10 +216,13 @@ stages:
       pipeline/stages/report.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/report,
       src/labelwarp/steps, src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp,
-      src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
-      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/report,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
+      src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/report, src/labelwarp/research/training, src/labelwarp/research/results.py,
+      src/labelwarp/research/settings.py, src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     outs:
       - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
@@ -236,7 +243,7 @@ stages:
       src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
       src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py]
+      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [task, seed, device, split, classify]
     outs:
@@ -247,12 +254,16 @@ stages:
     cmd: '"pipeline/run" benchmark'
     deps: [
       models/encoder.onnx, models/classifier.onnx,
-      pipeline/stages/benchmark.py, src/labelwarp/heads, src/labelwarp/images, src/labelwarp/model_file,
-      src/labelwarp/project, src/labelwarp/readers, src/labelwarp/taxonomy, src/labelwarp/validation,
-      src/labelwarp/warp, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/keywords.py, src/labelwarp/rows.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
-      src/labelwarp/research/data, src/labelwarp/research/export, src/labelwarp/research/training,
-      src/labelwarp/research/settings.py]
+      pipeline/stages/benchmark.py, src/labelwarp/encoders, src/labelwarp/heads, src/labelwarp/images,
+      src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
+      src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp, src/labelwarp/cells.py,
+      src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
+      src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
+      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [task, device]
     outs:

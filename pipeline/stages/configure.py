@@ -4,8 +4,6 @@ from labelwarp.project import inputs
 from labelwarp.project.compose import compose_settings, read_mapping, write_resolved
 from labelwarp.project.layout import PARAMS, RESOLVED
 from labelwarp.project.task import PipelineTask
-from labelwarp.readers.frequencies import read_frequencies
-from labelwarp.research.settings import FREQUENCIES
 
 
 def run(task: PipelineTask) -> None:

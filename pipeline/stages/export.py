@@ -1,6 +1,5 @@
 """Write the ONNX files, if they agree with the model."""
 
-
 from labelwarp.project.task import PipelineTask
 
 

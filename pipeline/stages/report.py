@@ -1,17 +1,11 @@
 """Write the run's report."""
 
 from labelwarp.files import read_json, write_bytes, write_text
-from labelwarp.project import classify
-from labelwarp.project.layout import ARMS, EXHIBITS, FIGURES, MARKDOWN, PAGE, RUN
-from labelwarp.project.results import read_curves
+from labelwarp.project.layout import ARMS, FIGURES, MARKDOWN, PAGE, RUN
 from labelwarp.project.task import PipelineTask
-from labelwarp.report.findings import Findings
-from labelwarp.report.page import render_page
-from labelwarp.report.summary import summary_lines
-from labelwarp.research.report.contents import pictures_of, report_sections
+from labelwarp.research.report.contents import pictures_of
 from labelwarp.research.report.facts import arms_csv
-from labelwarp.research.report.fitted import fit_sections
-from labelwarp.research.report.rendering import render_markdown, render_webpage
+from labelwarp.research.report.rendering import render_markdown
 
 
 def run(task: PipelineTask) -> None:

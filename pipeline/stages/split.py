@@ -1,6 +1,5 @@
 """Decide which images train, validate and test."""
 
-
 from labelwarp.project.task import PipelineTask
 
 

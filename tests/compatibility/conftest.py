@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 from labelwarp import Classifier
 from labelwarp.cli import app
 from labelwarp.images import load_images
-from labelwarp.research.tasks import TASKS
 from labelwarp.research.settings import Schedule
+from labelwarp.research.tasks import TASKS
 
 KINDS = {
     "fewshot": {"validation.episodes": 5, "evaluate.episodes": 5, "prior.strength_grid": [0, 8]},

@@ -68,13 +68,7 @@ def test_the_run_writes_its_metrics_files_and_ports(finished):
     assert [port.name for port in onnx.load(finished.folder / "models/encoder.onnx").graph.output] == [
         "features"
     ]
-    reports = (
-        "report.html",
-        "report.md",
-        "arms.csv",
-        "run.json",
-        "inference_speed.json"
-    )
+    reports = ("report.html", "report.md", "arms.csv", "run.json", "inference_speed.json")
     assert all((finished.folder / "reports" / name).stat().st_size for name in reports)
     sizes = [file.stat().st_size for file in finished.folder.glob("models/*.safetensors")]
     assert len(sizes) == 3

@@ -14,11 +14,11 @@ from torch._dynamo.testing import CompileCounter
 
 from labelwarp import Classifier, Taxonomy
 from labelwarp.model_file.metadata import describe_encoder
-from labelwarp.research.tasks import TASKS
 from labelwarp.project.tools import DVC
 from labelwarp.research.data.sources import load_image_set
 from labelwarp.research.fewshot.heads import HEADS
 from labelwarp.research.fewshot.objective import EpisodicObjective, FewShotModel
+from labelwarp.research.tasks import TASKS
 from labelwarp.research.training import objective
 from labelwarp.research.training.weights import digest
 

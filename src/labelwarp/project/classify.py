@@ -6,8 +6,8 @@ Features lie in the user's cache, so each stage embeds again at no cost. A fit i
 import hashlib
 import json
 from dataclasses import replace
-from pathlib import Path
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,20 +16,19 @@ from labelwarp.encoders.digests import content_digests
 from labelwarp.errors import LabelwarpError
 from labelwarp.files import write_bytes, write_json
 from labelwarp.fit_options import FitOptions
-from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.project.arguments import choices_of, knowledge_of, reading_of
 from labelwarp.project.inputs import is_empty
 from labelwarp.project.layout import CLASSIFIER, CURVES, ENCODER, MODELS, SPLIT
 from labelwarp.project.task import PipelineTask
+from labelwarp.readers.dataset import Dataset, read_dataset
 from labelwarp.readers.notes import log_notes
 from labelwarp.research.evaluation.fitted import evaluate_fit
 from labelwarp.research.results import Result, RunEvaluation
-from labelwarp.taxonomy import Taxonomy
-from labelwarp.readers.dataset import Dataset, read_dataset
 from labelwarp.research.settings import Settings
 from labelwarp.steps.embedding import Embedded, PrecisionCheck, check_dataset, embed_dataset
 from labelwarp.steps.precision import check_precision, too_coarse, with_checks
 from labelwarp.steps.tuning import tune
+from labelwarp.taxonomy import Taxonomy
 from labelwarp.validation.assessment import Assessment, assess
 from labelwarp.validation.selection import Fitted, fit_head
 from labelwarp.validation.stored import load_arrays, load_fitted, save_arrays, save_fitted
@@ -150,11 +149,19 @@ class ClassifyTask(PipelineTask):
         return fit_head(embedded.data, self.options.warp, seed=self.options.seed)
 
     def _save(self, path: Path, fitted: Fitted, embedded: Embedded) -> None:
-        precisions = {"features": embedded.precision, "file": embedded.file_precision, "checks": embedded.checks}
+        precisions = {
+            "features": embedded.precision,
+            "file": embedded.file_precision,
+            "checks": embedded.checks,
+        }
         save_fitted(path, fitted, embedded.data, precisions=precisions)
         held_out, folds = fitted.out_of_fold, fitted.folds
-        scores = [100 * float(folds.weights @ held_out.right)] if held_out and folds and folds.informative else []
-        write_json(CURVES / f"{path.stem}.json", [{"step": 0, "validation": round(score, 2)} for score in scores])
+        scores = (
+            [100 * float(folds.weights @ held_out.right)] if held_out and folds and folds.informative else []
+        )
+        write_json(
+            CURVES / f"{path.stem}.json", [{"step": 0, "validation": round(score, 2)} for score in scores]
+        )
         self.workspace.record_time()
 
     def _stored_fit(self) -> tuple[Embedded, Fitted, Assessment]:

@@ -126,14 +126,18 @@ class PaperTask(PipelineTask):
         if leads_machine():
             trained.weights.save(MODELS / f"{name}.safetensors")
             write_json(CURVES / f"{name}.json", trained.history.curve)
-            self.workspace.record_time(trained.history.resumed_seconds, checkpoint=self.workspace.checkpoint.name)
+            self.workspace.record_time(
+                trained.history.resumed_seconds, checkpoint=self.workspace.checkpoint.name
+            )
 
     @property
     def _rows(self) -> "StoredRows":
         return self.problem.split_type.load(SPLIT)
 
     def _finetuned(self, taxonomy: Taxonomy | None) -> "Trained":
-        return self.problem.finetune(self._rows, stored_weights("baseline"), taxonomy, self.workspace.checkpoint)
+        return self.problem.finetune(
+            self._rows, stored_weights("baseline"), taxonomy, self.workspace.checkpoint
+        )
 
 
 def stored_taxonomy() -> Taxonomy:

@@ -5,10 +5,10 @@ import shutil
 import sys
 
 from labelwarp.errors import exit_on_bad_input
-from labelwarp.project.layout import ARMS, FIGURES, MARKDOWN, PAGE, PARAMS, REQUIREMENTS, SHIPPED
 from labelwarp.project.compose import read_mapping
-from labelwarp.project.task import PipelineTask
+from labelwarp.project.layout import ARMS, FIGURES, MARKDOWN, PAGE, PARAMS, REQUIREMENTS, SHIPPED
 from labelwarp.project.requirements import require_pinned_version
+from labelwarp.project.task import PipelineTask
 from labelwarp.project.workspace import Workspace
 from labelwarp.research.training import launch
 

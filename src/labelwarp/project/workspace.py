@@ -8,17 +8,13 @@ from dataclasses import asdict
 from functools import cached_property, reduce
 from operator import getitem
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from labelwarp.errors import LabelwarpError
 from labelwarp.files import read_json, write_json
 from labelwarp.project.compose import read_mapping, read_resolved
-from labelwarp.project.inputs import is_empty, located, real_project
-from labelwarp.project.layout import CURVES, MANIFEST, MODELS, RESOLVED, SPLIT, TAXONOMY, TIMINGS
-from labelwarp.research.data.image_set import ImageSet
+from labelwarp.project.inputs import located, real_project
+from labelwarp.project.layout import RESOLVED, TIMINGS
 from labelwarp.research.settings import Settings
-from labelwarp.research.training.launch import leads_machine
-from labelwarp.taxonomy import Taxonomy
 from labelwarp.timing import describe_processor
 
 

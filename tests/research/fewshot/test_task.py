@@ -10,13 +10,13 @@ from torch import nn
 
 from labelwarp import LabelwarpError, Taxonomy
 from labelwarp.model_file.runtime import open_session
-from labelwarp.research.tasks import TASKS
 from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION
 from labelwarp.research.data.store import ImageStore
 from labelwarp.research.export.encoder import check_parity, export_encoder, without_warp
 from labelwarp.research.fewshot.heads import HEADS
 from labelwarp.research.fewshot.objective import CosineObjective, EpisodicObjective, FewShotModel
 from labelwarp.research.networks.backbone import Backbone
+from labelwarp.research.tasks import TASKS
 from labelwarp.research.training.embedding import FeatureCache, embed
 from labelwarp.research.training.loop import make_optimiser, take_step
 from labelwarp.research.training.warp_setup import Anchors

@@ -68,7 +68,9 @@ def check_parity(model: onnx.ModelProto, backbone: nn.Module, warp: nn.Module, e
     return worst
 
 
-def checked_files(backbone: nn.Module, warp: nn.Module, examples: np.ndarray, head: Model) -> tuple[bytes, bytes]:
+def checked_files(
+    backbone: nn.Module, warp: nn.Module, examples: np.ndarray, head: Model
+) -> tuple[bytes, bytes]:
     """Build encoder.onnx and classifier.onnx, and raise unless they agree with PyTorch on the examples."""
     graph = export_encoder(backbone, warp, examples)
     encoder = sealed(graph)

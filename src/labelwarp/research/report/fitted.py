@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 
-from labelwarp.research.report import drawing
-from labelwarp.research.report.facts import HIERARCHY_MEASURES, arms_of, describe_cost, scores_of
-from labelwarp.research.report.figures import forest_plot
-from labelwarp.research.report.text import Block, Bullets, Gallery, Picture, Section, Table, escape
+from labelwarp.research.report.facts import describe_cost
+from labelwarp.research.report.text import Bullets, Section, Table, escape
 from labelwarp.research.results import Result
 
 
