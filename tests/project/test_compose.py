@@ -76,7 +76,13 @@ def test_classify_has_a_key_for_every_argument_of_fit_and_no_default_of_its_own(
     given = {"classify": {"encoders": "a", "use_names": False, "precision": "float32", "max_error": 5}}
     given["classify"]["small"] = True
     settings = settings_with({"task": "classify", "warp.form": "hinged", **given})
-    arguments = {"images", "labels", "reading", *knowledge_of(settings), *choices_of(settings)}
+    arguments = {
+        "images",
+        "labels",
+        *vars(reading_of(settings)),
+        *knowledge_of(settings),
+        *choices_of(settings),
+    }
     assert arguments == set(inspect.signature(labelwarp.fit).parameters)
 
 

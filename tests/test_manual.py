@@ -1,0 +1,92 @@
+"""Every command and every Python example of the manual runs as it is printed, on a tiny encoder."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import openpyxl
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import labelwarp
+from labelwarp.cli import app
+from labelwarp.encoders import catalogue
+
+ROOT = Path(__file__).parents[1]
+CLASSES = ("lion", "lynx", "wolf")
+# These serve a page, train for long or download, so only their flags are checked. Other tests run them.
+NOT_RUN = ("label", "study", "taxonomy wordnet")
+
+
+def examples(page):
+    """The page's commands as lists of words, and its Python blocks."""
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    lines = [line for kind, text in blocks if kind == "sh" for line in text.splitlines()]
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("labelwarp ")]
+    return commands, [text for kind, text in blocks if kind == "python"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def default_encoder(tiny_encoder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(catalogue, "DEFAULT_ENCODERS", [tiny_encoder])
+        yield
+
+
+@pytest.fixture(scope="module")
+def readers_files(tmp_path_factory, write_photos, default_encoder):
+    """What the manual takes its reader to have."""
+    home = tmp_path_factory.mktemp("manual")
+    write_photos(home / "photos", dict.fromkeys(CLASSES, 14), noise=45)
+    write_photos(home / "photos", {"unlabelled": 10})
+    for seed, name in enumerate(("shelf", "more_photos", "test_photos", "photos_from_the_shop"), start=1):
+        files = write_photos(home / name, dict.fromkeys(CLASSES, 2), seed)
+    write_photos(home / "new_photos", {"puma": 2, "fox": 2})
+    Image.open(files[0]).save(home / "photo.jpg")
+    (home / "sales.csv").write_text("class,count\nlion,5\nlynx,3\nwolf,2\n")
+    (home / "animals.yaml").write_text(
+        re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/taxonomies.md").read_text("utf-8"), re.DOTALL)[0]
+    )
+    workbook = openpyxl.Workbook()
+    for row in [("parent", "child"), ("cat", "lion"), ("cat", "lynx"), ("dog", "wolf")]:
+        workbook.active.append(row)
+    workbook.save(home / "classes.xlsx")
+    labelwarp.fit(home / "photos").save(home / "model.onnx")
+    return home
+
+
+def run_page(page):
+    """Returns what the commands printed, and the names that the Python left."""
+    commands, programs = examples(page)
+    printed, names = "", {}
+    for words in commands:
+        only_flags = any(f"{' '.join(words)} ".startswith(f"{name} ") for name in NOT_RUN)
+        result = CliRunner().invoke(app, [*words, *["--help"] * only_flags], catch_exceptions=False)
+        assert result.exit_code == 0, f"labelwarp {shlex.join(words)}\n{result.output}"
+        printed += result.stdout
+    for program in programs:
+        exec(program, names)
+    return printed, names
+
+
+def test_the_readme_works_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed, names = run_page(ROOT / "README.md")
+    assert all(file.name in printed for file in Path("photos/test/seven").iterdir())
+    assert "<html" in Path("model.html").read_text("utf-8")
+    assert names["model"].classes == labelwarp.Classifier.load("model.onnx").classes
+    assert names["model"].evaluate("photos/test").balanced_accuracy > 30  # chance is 10
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in sorted(ROOT.glob("docs/*.md")) if any(examples(page))],
+    ids=lambda page: page.name,
+)
+def test_a_pages_examples_run(page, readers_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(readers_files, tmp_path / "home"))
+    monkeypatch.setattr("sys.argv", ["classify.py", "photo.jpg"])
+    printed, names = run_page(page)
+    assert printed or names
