@@ -25,6 +25,7 @@ OF_FIT = {
     "fit-truth": truth.promises,
     "fit-agreement": refit.agreement,
     "fit-again": refit.second_fit,
+    "fit-again-release": refit.against_release,
     "fit-embedding": embedding.throughput,
     "fit-scale": scale.growth,
     "file-accuracy": shipped.forms,
@@ -58,6 +59,8 @@ def main() -> None:
             publish_speed(name, arguments.device, commit)
         elif arguments.data is None:
             print(f"{name} is passed over: it needs --data FOLDER.")
+        elif name == "fit-again-release" and not arguments.sections:
+            print(f"{name} is passed over: it runs only when it is named.")
         else:
             publish_fit(name, arguments.data, commit)
 

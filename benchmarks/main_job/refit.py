@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
@@ -12,9 +13,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+import labelwarp
 from benchmarks.main_job.measured import Measured
 from benchmarks.main_job.photos import Photos, grocery
 from benchmarks.main_job.plain import plain_features
+from labelwarp import LabelwarpError
 from labelwarp.fit_options import FitOptions
 from labelwarp.main_job import run
 from labelwarp.readers.options import INFERRED
@@ -37,10 +40,7 @@ def second_fit(data: Path) -> Measured:
     LogisticRegression().fit(features, photos.truth[:_PHOTOS])
     plain = time.perf_counter() - start
     table.add("The plain loop and logistic regression, once", f"{_PHOTOS:,}", [plain], "1")
-    for title, labelled in (
-        ("4 labels a class, and a pool", photos.draw(4, 0)[0]),
-        ("All labelled", np.arange(_PHOTOS)),
-    ):
+    for title, labelled in _jobs(photos).items():
         with TemporaryDirectory() as folder:
             runs = [
                 _timed_fit(photos, labelled, Path(folder), changed=repeat > 0)
@@ -48,6 +48,27 @@ def second_fit(data: Path) -> Measured:
             ][1:]
         embedded, seconds = zip(*runs, strict=True)
         table.add(title, ", ".join(map(str, embedded)), seconds, f"1/{plain / np.mean(seconds):.0f}")
+    return table
+
+
+def against_release(data: Path) -> Measured:
+    """`LABELWARP_RELEASE` names the `src` folder of an earlier release. The two take turns, on one cache."""
+    if not Path(release := os.environ.get("LABELWARP_RELEASE", ""), "labelwarp").is_dir():
+        raise LabelwarpError("Set LABELWARP_RELEASE to the src folder of the release to compare with.")
+    photos, sources = grocery(data), (Path(release).resolve(), Path(labelwarp.__file__).parents[1])
+    table = Measured(
+        f"Seconds for the whole command `labelwarp fit` on {_PHOTOS:,} Grocery photos, after "
+        f"{_RELABELLED} were relabelled and {_NEW} added, {_REPEATS} times.",
+        ["", "The earlier release", "This one", "Share"],
+    )
+    for title, labelled in _jobs(photos).items():
+        with TemporaryDirectory() as folder:
+            runs = [
+                [_timed_fit(photos, labelled, Path(folder), repeat > 0, source)[1] for source in sources]
+                for repeat in range(1 + _REPEATS)
+            ][1:]
+        before, now = zip(*runs, strict=True)
+        table.add(title, before, now, f"{sum(now) / sum(before):.0%}")
     return table
 
 
@@ -83,7 +104,13 @@ def agreement(data: Path) -> Measured:
     return table
 
 
-def _timed_fit(photos: Photos, labelled: np.ndarray, folder: Path, *, changed: bool) -> tuple[int, float]:
+def _jobs(photos: Photos) -> dict[str, np.ndarray]:
+    return {"4 labels a class, and a pool": photos.draw(4, 0)[0], "All labelled": np.arange(_PHOTOS)}
+
+
+def _timed_fit(
+    photos: Photos, labelled: np.ndarray, folder: Path, changed: bool, source: Path | None = None
+) -> tuple[int, float]:
     dataset = photos.embedded.dataset
     files = [Path(str(image)).resolve() for image in dataset.images[:_PHOTOS]]
     tree = dataset.classes.taxonomy
@@ -110,6 +137,7 @@ def _timed_fit(photos: Photos, labelled: np.ndarray, folder: Path, *, changed: b
         "model.onnx",
         "--json",
     ]
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
     start = time.perf_counter()
-    output = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+    output = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True).stdout
     return json.loads(output)["embedded"], time.perf_counter() - start

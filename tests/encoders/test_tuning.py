@@ -151,7 +151,7 @@ def test_old_tuned_encoders_leave_the_cache_with_their_features_and_graphs(fit, 
     for seed in range(3):
         fit(tiny_dinov2, seed=seed, precision="float32")
         counts.append(len(held()))
-    assert counts == [3, 6, 6] and held().count("weights") == 2
+    assert counts == [4, 8, 8] and held().count("weights") == 2
 
 
 def test_with_one_encoder_it_says_that_it_has_no_effect(tiny_encoder, write_photos, tmp_path, caplog):

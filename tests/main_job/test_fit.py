@@ -176,7 +176,8 @@ def test_damaged_images_are_refused_or_skipped_aloud(fit, write_photos, tmp_path
     assert "Skipped 1 damaged image" in caplog.text
 
 
-def test_encoders_that_disagree_with_their_graph_are_refused(fit, sample, monkeypatch):
+def test_encoders_that_disagree_with_their_graph_are_refused(fit, sample, monkeypatch, empty_cache):
     monkeypatch.setattr(Classifier, "features", lambda _, images: np.ones((len(images), 64)))
-    with pytest.raises(LabelwarpError, match="differ from those that were fitted on"):
-        fit(*sample(2))
+    for _ in range(2):  # only a pass is remembered
+        with pytest.raises(LabelwarpError, match="differ from those that were fitted on"):
+            fit(*sample(2))

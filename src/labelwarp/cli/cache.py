@@ -13,7 +13,7 @@ app = typer.Typer(
     help="Show or clear the feature cache. LABELWARP_CACHE moves it.", invoke_without_command=True
 )
 
-_WHOLE_THINGS = {"graph": "ONNX graph", "weights": "weights"}
+_WHOLE_THINGS = {"graph": "ONNX graph", "weights": "weights", "check": "passed check"}
 
 Encoders = Annotated[list[str] | None, option("encoders", "--encoder")]
 Device = Annotated[str, option("device")]

@@ -153,10 +153,16 @@ def _has_tokenizer(folder: Path) -> bool:
 
 
 def _snapshot(repository: str, revision: str | None) -> Path:
-    """The hub is asked only for what was never fetched, so a model does not change between two fits."""
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    """Find the model's folder. The hub is asked only for what was never fetched, so models do not change."""
+    from huggingface_hub import constants
 
+    # The client takes long to import, and a commit's folder can be found without it.
+    pinned = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}/snapshots/{revision}")
     try:
+        if (pinned / "config.json").is_file() and _is_whole(pinned):
+            return pinned
+        from huggingface_hub import snapshot_download, try_to_load_from_cache
+
         config = try_to_load_from_cache(repository, "config.json", revision=revision)
         if isinstance(config, str) and _is_whole(Path(config).parent):
             return Path(config).parent

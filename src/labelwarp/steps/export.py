@@ -1,7 +1,13 @@
 """The last step of the main job: the encoders and the fitted head as one ONNX file, checked."""
 
-import numpy as np
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.metadata import version
 
+import numpy as np
+import onnxruntime
+
+from labelwarp.encoders.cache import Namespace
 from labelwarp.encoders.graph import encoder_graph
 from labelwarp.errors import LabelwarpError
 from labelwarp.images.digest import fingerprint
@@ -58,7 +64,17 @@ def export_classifier(
 
 
 def _check_encoders(classifier: Classifier, embedded: Embedded) -> None:
-    data = embedded.data
+    """Refuse a file whose encoders do not give the cached features. The cache remembers a pass."""
+    data, encoders = embedded.data, embedded.encoders
+    recipe = {
+        "holds": "check",
+        "revision": "+".join(encoder.revision for encoder in encoders),
+        "precision": f"{embedded.precision} and {embedded.file_precision}",
+        "preprocessing": asdict(embedded.preprocessing),
+        "versions": [version("labelwarp"), onnxruntime.__version__],
+    }
+    if (passed := Namespace(recipe, ", ".join(encoder.name for encoder in encoders))).folder.exists():
+        return
     rows = spread(np.arange(len(data.features)), _WHOLE_ROWS)
     found = classifier.features([embedded.dataset.images[row] for row in rows])
     expected = data.features[rows] / embedded.scales
@@ -67,3 +83,5 @@ def _check_encoders(classifier: Classifier, embedded: Embedded) -> None:
             f"ONNX Runtime's features differ from those that were fitted on (their cosine is {cosine:.3f}). "
             "No model was written. Use the precision float32, or run `labelwarp cache clear`."
         )
+    with suppress(OSError):  # a cache that is only read still serves
+        passed.prepared()

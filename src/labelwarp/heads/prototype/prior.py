@@ -67,6 +67,9 @@ class ClassPrior(NamedTuple):
         """M = M₀ + K (NK + σI)⁻¹ (WᵀX − N M₀), for centred `sums` WᵀX (classes, d) and `counts` N."""
         solve, mean = self.kernel.solver((counts > _FAINTEST) * counts / self.settings.noise), self.mean
         surprise = sums / counts.clip(_FAINTEST)[:, None] - mean
+        if len(mean) < mean.shape[1]:  # then the matrix itself takes fewer solves than the features do
+            mean += self.kernel.times(solve(np.eye(len(mean)))) @ surprise
+            return mean
         for columns in chunks(surprise.shape[1], _COPIES * len(surprise)):
             mean[:, columns] += self.kernel.times(solve(surprise[:, columns]))
         return mean
