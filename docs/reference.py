@@ -12,17 +12,15 @@ from labelwarp import keywords
 PAGE, MARK = Path(__file__).with_name("python.md"), "<!-- docs/reference.py writes all that follows -->\n"
 KEYWORDS = keywords.options_of(keywords.FitKeywords)
 # Each name, with the members that stay compatible.
-IN_FULL = {
+CALLS = {
     "fit": "",
     "suggest": "",
     "doubts": "",
     "embed": "",
     "Classifier": "load predict stream probabilities evaluate with_support save",
     "WarpClassifier": "fit predict predict_proba score",
-    **dict.fromkeys(
-        ["Prediction", "Guess", "Evaluation", "Suggestion", "Doubt", "Damaged", "LabelwarpError"], ""
-    ),
 }
+RECORDS = ("Prediction", "Guess", "Evaluation", "Suggestion", "Doubt", "Damaged", "LabelwarpError")
 # Other pages describe these, and `help` has their parameters.
 IN_BRIEF = {
     "Taxonomy": "load flat from_paths from_dict to_dict nodes leaves roots implications exclusions aliases "
@@ -45,68 +43,72 @@ def located(name: str) -> Any:
     return pydoc.locate(f"labelwarp.{name}")
 
 
-def described(thing: Any) -> str:
-    """The docstring as Markdown. The shared options are left to their own table."""
-    text, *sections = re.split(r"\n\n(?=\w+:\n)", inspect.getdoc(thing) or "")
-    blocks = [text]
-    for section in sections:
-        title, body = section.split(":\n", 1)
-        body = textwrap.dedent(body)
-        if title == "Example":
-            blocks.append(f"```pycon\n{body}\n```")
-        elif title == "Returns":
-            blocks.append(f"Returns {body[0].lower()}{body[1:]}")
-        else:
-            entries = [each.split(": ", 1) for each in re.sub(r"\n +", " ", body).splitlines()]
-            own = [
-                (name, about) for name, about in entries if about != getattr(KEYWORDS.get(name), "help", None)
-            ]
-            blocks.append("\n".join(f"- `{name}`: {about}" for name, about in own))
-    return "\n\n".join(blocks)
+def sections(thing: Any) -> dict[str, str]:
+    """The parts of a docstring by their titles. Its opening text has the title ""."""
+    text, *others = re.split(r"\n\n(?=\w+:\n)", inspect.getdoc(thing) or "")
+    return {"": text} | dict(other.split(":\n", 1) for other in others)
 
 
-def call(thing: Any) -> str:
-    """The parameters with their defaults. The shared options are shortened to one."""
-    if inspect.isclass(thing) and "Args:" not in (thing.__doc__ or ""):
-        return ""
-    function = getattr(thing, "__func__", thing)
+def entries(section: str) -> list[str]:
+    """A section's names with their meanings, but for the shared options and mere cross-references."""
+    pairs = (each.split(": ", 1) for each in re.sub(r"\n +", " ", textwrap.dedent(section)).splitlines())
+    return [
+        f"`{name}`: {about}"
+        for name, about in pairs
+        if about != getattr(KEYWORDS.get(name), "help", None)
+        and not re.search(r"(?i)as for `|likewise", about)
+    ]
+
+
+def signature(function: Any) -> str:
+    """The parameters with their defaults, and the shared options as one."""
     parameters = inspect.signature(inspect.unwrap(function)).parameters.values()
-    bare = [each.replace(annotation=each.empty) for each in parameters if each.name not in ("self", "cls")]
+    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
     return str(inspect.Signature(bare))
 
 
+def described(name: str, thing: Any, *, briefly: bool = False) -> list[str]:
+    parts = sections(thing)
+    title = f"`{name}{signature(thing)}`" if "Args" in parts else f"`{name}`"
+    returns = " ".join(parts.get("Returns", "").split())
+    text = f"**{title}** {parts['']}"
+    if briefly:
+        return [text]
+    text += f" Returns {returns[0].lower()}{returns[1:]}" if returns else ""
+    listed = entries(parts.get("Args", "")) + entries(parts.get("Attributes", ""))
+    return [text, "\n".join(f"- {entry}" for entry in listed)]
+
+
+def names(many: Any) -> str:
+    return ", ".join(f"`{each}`" for each in many)
+
+
 def reference() -> str:
-    blocks = []
-    for name, members in IN_FULL.items():
-        blocks += [f"## `labelwarp.{name}`", f"`{name}{call(located(name))}`" * bool(call(located(name)))]
-        blocks.append(described(located(name)))
+    blocks = ["## Functions"]
+    for name, members in CALLS.items():
+        blocks += [f"## {name}" * bool(members), *described(f"labelwarp.{name}", located(name))]
         for member in members.split():
-            method = getattr(located(name), member)
-            blocks += [f"### `{member}{call(method)}`", described(method)]
-    takers = {"fit": keywords.FitKeywords, "suggest, doubts": keywords.AdviceKeywords}
-    takers |= {"embed": keywords.EmbeddingKeywords, "evaluate": keywords.ImageReading}
-    blocks.append("## Options")
-    rows = ["| Keyword | Also for | Meaning |", "|---|---|---|"]
-    for name, option in KEYWORDS.items():
-        also = ", ".join(
-            taker for taker, kind in takers.items() if name in kind.__annotations__ and taker != "fit"
-        )
-        also = also.replace("suggest, doubts", "advice")
-        default = "" if option.default is None else f"={option.default!r}"
-        rows.append(f"| `{name}{default}` | {also} | {option.help} |")
+            briefly = name == "WarpClassifier" and member != "fit"  # as in scikit-learn
+            blocks += described(member, getattr(located(name), member), briefly=briefly)
+    reading = keywords.options_of(keywords.Reading)
+    options = [f"- `{name}`: {option.help}" for name, option in KEYWORDS.items() if name not in reading]
+    fit_only = KEYWORDS.keys() - keywords.options_of(keywords.AdviceKeywords).keys()
     blocks += [
-        "`fit` takes them all. Advice is `suggest` and `doubts`.",
-        "\n".join(rows),
+        "## Options",
+        "`fit` takes these, and the [reading options](inputs.md). `evaluate` takes those that read images.\n"
+        f"`suggest` and `doubts` take all but {names(sorted(fit_only))}.\n"
+        f"`embed` takes {names(keywords.EmbeddingKeywords.__annotations__)}.",
+        "\n".join(options),
+        "## Records",
+        *(block for name in RECORDS for block in described(f"labelwarp.{name}", located(name))),
         "## Taxonomies and the papers",
+        "[Taxonomies](taxonomies.md) and [the layer](layer.md) describe these.",
+        "\n".join(
+            f"- `labelwarp.{name}`" + f": {names(members.split())}" * bool(members)
+            for name, members in IN_BRIEF.items()
+        ),
     ]
-    blocks.append("See [taxonomies](taxonomies.md) and [the layer](layer.md). `help` gives the parameters.")
-    rows = ["| Name | What it is | Members |", "|---|---|---|"]
-    for name, members in IN_BRIEF.items():
-        summary = (inspect.getdoc(located(name)) or "").split("\n\n")[0].replace("\n", " ")
-        rows.append(
-            f"| `labelwarp.{name}` | {summary} | {', '.join(f'`{each}`' for each in members.split())} |"
-        )
-    return "\n\n".join(filter(None, [*blocks, "\n".join(rows)])) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def page() -> str:

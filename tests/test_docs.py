@@ -33,7 +33,7 @@ def test_the_examples_give_gradients(root, example, monkeypatch, page, section, 
 
 def test_the_python_page_lists_every_export_and_its_example_runs(pages, root, example):
     assert [
-        name for name in labelwarp.__all__ if f"`labelwarp.{name}`" not in pages[root / "docs/python.md"]
+        name for name in labelwarp.__all__ if f"`labelwarp.{name}" not in pages[root / "docs/python.md"]
     ] == []
     names = {}
     exec(example("docs/python.md", "## On your own features"), names)

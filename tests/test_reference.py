@@ -18,7 +18,7 @@ from labelwarp.readers.options import ReadOptions
 
 REFERENCE = runpy.run_path(str(Path(__file__).parents[1] / "docs/reference.py"))
 CALLS = ["fit", "suggest", "doubts", "embed", "Taxonomy.load", "TaxonomyPrior.prototypes"]
-CALLS += [f"{name}.{member}" for name, members in REFERENCE["IN_FULL"].items() for member in members.split()]
+CALLS += [f"{name}.{member}" for name, members in REFERENCE["CALLS"].items() for member in members.split()]
 CALLS += [name for name in REFERENCE["IN_BRIEF"] if name.startswith("taxonomy.metrics")]
 
 
@@ -29,10 +29,11 @@ def test_the_page_is_up_to_date():
 
 
 def test_every_listed_name_exists_and_shows_in_dir():
-    for name, members in (REFERENCE["IN_FULL"] | REFERENCE["IN_BRIEF"]).items():
+    for name, members in (REFERENCE["CALLS"] | REFERENCE["IN_BRIEF"]).items():
         thing = REFERENCE["located"](name)
         assert thing and set(members.split()) <= {*dir(thing), *inspect.get_annotations(thing)}, name
-    assert set(labelwarp.__all__) <= set(dir(labelwarp))
+    listed = {*REFERENCE["CALLS"], *REFERENCE["RECORDS"], *REFERENCE["IN_BRIEF"]}
+    assert set(labelwarp.__all__) <= set(dir(labelwarp)) & listed
 
 
 @pytest.mark.parametrize("name", CALLS)
