@@ -58,7 +58,7 @@ def test_every_link_leads_to_a_file_and_a_heading(pages):
     for page, text in pages.items():
         for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
             target = (page.parent / path).resolve() if path else page
-            if not target.exists() or (heading and heading not in headings(pages[target])):
+            if not target.exists() or (heading and heading not in headings(target.read_text("utf-8"))):
                 broken.append(f"{page.name}: {path}#{heading}")
     assert broken == []
 
