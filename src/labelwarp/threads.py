@@ -11,13 +11,13 @@ R = TypeVar("R")
 
 
 def usable_cores() -> int:
-    """The processes that torchrun starts on one machine share its cores."""
+    """Count this process's cores. The processes that torchrun starts on one machine share them."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
 def thread_map(work: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Iterator[R]:
-    """As `map`, on threads, and only a few items ahead of the caller."""
+    """Map `work` over `items` on threads, in order, staying only a few items ahead of the caller."""
     workers = workers or usable_cores()
     pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(workers)

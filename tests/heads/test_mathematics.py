@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 from labelwarp import WarpLayer
 from labelwarp.heads.prototype import metric
 from labelwarp.heads.prototype.estimator import PrototypeEstimator
-from labelwarp.heads.prototype.pool import Candidates, sinkhorn_shift
-from labelwarp.heads.prototype.prior import ClassPrior, PriorSettings
+from labelwarp.heads.prototype.pool import Shortlist, sinkhorn_shift
+from labelwarp.heads.prototype.prior import MeanPrior, MeanPriorSettings
 from labelwarp.rows import row_dots, unit
 from labelwarp.taxonomy.frequencies import Frequencies, partition
 from labelwarp.taxonomy.kernel import ancestor_lineage
@@ -37,7 +37,7 @@ def test_the_metric_is_the_warping_layer(world, count, symmetric):
 
 def test_the_means_are_a_gaussian_process_over_the_images(world):
     data = world.data(np.resize([0, 1, 5], world.count), named=True)
-    prior, members = ClassPrior.fit(data, PriorSettings()), np.eye(world.count)[data.labels]
+    prior, members = MeanPrior.fit(data, MeanPriorSettings()), np.eye(world.count)[data.labels]
     lineage, texts = ancestor_lineage(world.classes).toarray(), unit(prior.text)
     kernel = np.eye(world.count) + 2 * prior.taxonomy_trust * lineage @ lineage.T
     kernel += 4 * prior.text_trust * texts @ texts.T
@@ -75,7 +75,7 @@ def test_the_cosine_is_that_under_the_shrunk_covariance(world, shots):
 )
 def test_the_shift_gives_the_pool_its_shares(frequencies, expected):
     logits = np.random.default_rng(0).normal(size=(200, 3))
-    shifted = np.exp(logits + sinkhorn_shift(Candidates.among(logits, 3), frequencies, 20))
+    shifted = np.exp(logits + sinkhorn_shift(Shortlist.among(logits, 3), frequencies, 20))
     shares = (shifted / shifted.sum(axis=1, keepdims=True)).mean(axis=0)
     np.testing.assert_allclose(
         [shares[0], *([shares[1:].sum()] if len(expected) == 2 else shares[1:])], expected, atol=1e-3

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from labelwarp.heads.data import ABLATIONS
-from labelwarp.heads.prototype.prior import ClassPrior, PriorSettings
+from labelwarp.heads.prototype.prior import MeanPrior, MeanPriorSettings
 from labelwarp.taxonomy.frequencies import Frequencies
 from labelwarp.validation.assessment import assess
 from labelwarp.validation.selection import fit_head
@@ -122,5 +122,5 @@ def test_an_added_class_competes_without_a_text(world):
 
 def test_codes_are_not_trusted_though_no_label_refutes_them(world):
     alike = 0.3 + 1e-3 * np.random.default_rng(7).normal(size=world.text.shape).astype(np.float32)
-    assert ClassPrior.fit(replace(world.data(1), texts={"name": alike}), PriorSettings()).text_trust < 0.2
-    assert ClassPrior.fit(world.data(1, named=True), PriorSettings()).text_trust > 0.5
+    assert MeanPrior.fit(replace(world.data(1), texts={"name": alike}), MeanPriorSettings()).text_trust < 0.2
+    assert MeanPrior.fit(world.data(1, named=True), MeanPriorSettings()).text_trust > 0.5

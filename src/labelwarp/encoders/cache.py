@@ -30,7 +30,7 @@ _SMALL_BYTES = 2**22
 
 
 def cache_folder() -> Path:
-    """Always a subfolder of our own, so that clearing it cannot reach the user's files."""
+    """The cache's folder: a subfolder of our own, so that clearing it cannot reach the user's files."""
     root = Path(os.environ.get("LABELWARP_CACHE") or user_cache_path("labelwarp")).expanduser()
     return root / f"features-v{FORMAT_VERSION}"
 
@@ -100,7 +100,7 @@ def clear_cache() -> None:
 
 
 def _read(file: Path, wanted: set[bytes] | None = None) -> dict[bytes, np.ndarray]:
-    """A damaged file is removed, and what it held is encoded again."""
+    """Read one batch. A damaged file is removed, and what it held is encoded again."""
     try:
         with safe_open(file, "numpy") as stored:
             digests = stored.get_tensor("digests")

@@ -48,7 +48,7 @@ class Encoder:
 
     @property
     def origin(self) -> str:
-        """With the revision, what the cache knows it by. A folder may be moved or renamed."""
+        """The cache's name for it, beside the revision. It holds no path, since a folder may move."""
         return self.repository or "folder"
 
 
@@ -59,7 +59,7 @@ def find_encoders(names: Sequence[Location] | Location | None) -> tuple[Encoder,
 
 
 def find_encoder(name: str) -> Encoder:
-    """`name` is a folder, a timm model, or `owner/model` on the hub, perhaps with `@revision`."""
+    """Find an encoder by a folder, a timm name, or `owner/model` on the hub, perhaps with `@revision`."""
     if Path(name).is_dir():
         folder, repository = Path(name).resolve(), None
         name, revision = printable(folder.name), folder_hash(folder)
@@ -90,7 +90,7 @@ def find_encoder(name: str) -> Encoder:
 
 
 def first_line(error: Exception) -> str:
-    """Of another library's message."""
+    """The first line of another library's message."""
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
 
 
@@ -132,7 +132,7 @@ def _image_processor(folder: Path) -> dict[str, Any]:
 
 
 def _input_size(processor: dict[str, Any], config: dict[str, Any]) -> int:
-    """The processor knows best: DINOv2's own configuration says 518, and it is used at 224."""
+    """Read the input's side, from the processor first: DINOv2's configuration says 518, and 224 is used."""
     size = (processor.get("do_center_crop") and processor.get("crop_size")) or processor.get("size")
     if isinstance(size, dict):
         size = size.get("height") or size.get("shortest_edge")
@@ -180,7 +180,7 @@ def _snapshot(repository: str, revision: str | None) -> Path:
 
 
 def _is_whole(snapshot: Path) -> bool:
-    """Another program, or a killed download, may have left only some of the files."""
+    """Whether every file is there. Another program, or a killed download, may have left only some."""
     config = read_json(snapshot / "config.json")
     return (
         _has_weights(snapshot)

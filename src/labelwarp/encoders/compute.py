@@ -36,7 +36,7 @@ class Compute:
 
     @property
     def of_torch(self) -> str:
-        """Of what runs only in PyTorch: the text towers, and tuning."""
+        """The precision of what runs only in PyTorch: the text towers, and tuning."""
         return self._fastest_float if self.precision in ("auto", "int8") else self.precision
 
     @property
@@ -56,7 +56,7 @@ class Compute:
 
     @property
     def _on_cpu(self) -> bool:
-        """PyTorch takes seconds to import, so it is asked only where there may be a GPU."""
+        """Whether the CPU embeds. PyTorch is slow to import, so it is asked only if there may be a GPU."""
         if self.device == "cpu" or (self.device == "auto" and not has_nvidia_driver()):
             return True
         return self.torch_device().type == "cpu"

@@ -42,7 +42,7 @@ def content_digests(images: Sequence[Source]) -> list[bytes]:
 
 
 def _stamp(file: Path) -> bytes | None:
-    """What changes when the content does. A program can set the time of modification back, but not ctime."""
+    """Hash the facts that change with a file's content. A program can set mtime back, but not ctime."""
     try:
         status = file.stat()
     except OSError:

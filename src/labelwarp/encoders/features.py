@@ -76,7 +76,7 @@ class ImageFeatures:
         return Encoded(features, widths, self._digests, len(fresh))
 
     def _encode(self, images: dict[bytes, Source]) -> Iterator[tuple[bytes, dict[int, np.ndarray]]]:
-        """Each digest, with its features by the number of each encoder that lacks them."""
+        """Encode each image with the encoders that lack it. Features are keyed by the encoder's number."""
         towers = {
             number: open_tower(encoder, self._preprocessing.size, self._compute)
             for number, encoder in enumerate(self._encoders)

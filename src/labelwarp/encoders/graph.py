@@ -39,7 +39,7 @@ def encoder_graph(
 
 
 def tower_graph(encoder: Encoder, size: int, precision: str) -> bytes:
-    """From `images` to one output. No other name in it occurs in another encoder's graph."""
+    """Convert one encoder to ONNX, or take that from the cache. Only `images` recurs in another's graph."""
     identity = {"encoder": encoder.origin, "revision": encoder.revision, "precision": precision}
     namespace = Namespace(
         {"holds": "graph", **identity, "size": size, "labelwarp": version("labelwarp")}, encoder.name
@@ -58,7 +58,7 @@ def tower_graph(encoder: Encoder, size: int, precision: str) -> bytes:
 
 
 def _stored(namespace: Namespace) -> bytes | None:
-    """A file is named by its checksum, so a damaged one is passed over and written again."""
+    """Read the cached graph. A file is named by its checksum, so a damaged one is passed over."""
     for file in namespace.folder.glob("[!.]*.onnx"):
         if f"{zlib.crc32(content := file.read_bytes()):08x}" == file.stem:
             return content

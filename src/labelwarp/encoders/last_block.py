@@ -55,7 +55,7 @@ def class_token(tokens: Tensor, weights: Mapping[str, Tensor], shape: Shape) -> 
 def tune(
     tokens: Tensor, labels: np.ndarray, weights: Mapping[str, Tensor], shape: Shape, seed: int
 ) -> dict[str, Tensor]:
-    """All `weights`, with the last block's trained to tell the `labels` (n,) apart by their cosines."""
+    """Train the last block to tell the `labels` (n,) apart by their cosines, and return all `weights`."""
     tuned = {
         name: weight.to(tokens.device, torch.float32, copy=True).requires_grad_()
         for name, weight in weights.items()

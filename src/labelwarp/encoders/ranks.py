@@ -22,7 +22,7 @@ class Share(NamedTuple):
 def embed_share(
     images: Sequence[Source], encoders: Sequence[Encoder], compute: Compute, *, wait: bool
 ) -> Share:
-    """A process on its own takes all. With `wait`, none returns before all have finished."""
+    """Embed this process's share of the images. With `wait`, none returns before all have finished."""
     rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     share = slice(rank, None, processes)
     new = embed_images(images, encoders, compute, share).new if images[share] else 0

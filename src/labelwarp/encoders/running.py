@@ -23,7 +23,7 @@ class Pace(NamedTuple):
 
 
 def pace_of(compute: Compute) -> Pace:
-    """In int8 each core takes an image of its own, which fits in its cache and waits for no other."""
+    """Choose the batch and the threads. In int8 each core takes one image, which fits in its cache."""
     if compute.of_images == "int8":
         return Pace(1, usable_cores())
     return Pace(torch_batch(compute), 1)

@@ -10,7 +10,7 @@ from labelwarp.taxonomy.names import spaced
 def wordings(
     classes: Classes, descriptions: Mapping[str, str], *, use_names: bool = True
 ) -> dict[str, list[str]]:
-    """A text a class, for each wording that some class has. The labels decide how much each counts."""
+    """Write each class's text in each wording. The labels later decide how much a wording counts."""
     names = list(map(spoken, classes.names, classes.nodes))
     found = {"name": list(map(name_prompt, names))}
     parents = [classes.taxonomy.parents(node)[:1] for node in classes.nodes]
@@ -37,5 +37,5 @@ def plain_words(name: str) -> str:
 
 
 def spoken(label: str, node: str) -> str:
-    """The wordier of the two, since one may be an id and the other its name."""
+    """Put a class into words, from the wordier of its label and its node: the other may be an id."""
     return plain_words(max(label, node, key=lambda name: sum(map(str.isalpha, name.rpartition("/")[2]))))

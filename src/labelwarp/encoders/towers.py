@@ -140,7 +140,7 @@ def resize_positions(dinov2: Any, size: int) -> None:
 
 
 def _pooled(output: Any) -> Tensor:
-    """Version 4 of transformers gives the tensor, and version 5 a record that holds it."""
+    """Take the pooled tensor. Version 4 of transformers gives it bare, and version 5 in a record."""
     return output if isinstance(output, Tensor) else output.pooler_output
 
 

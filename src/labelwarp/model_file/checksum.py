@@ -16,7 +16,7 @@ _DIGITS = 8
 
 
 def sealed(model: onnx.ModelProto) -> bytes:
-    """Protobuf reads two messages in a row as one, so the entry can simply follow the rest."""
+    """Serialise the model with its checksum. Protobuf reads two messages as one, so the entry is appended."""
     for index in reversed(range(len(model.metadata_props))):
         if model.metadata_props[index].key == KEY:
             del model.metadata_props[index]
@@ -25,7 +25,7 @@ def sealed(model: onnx.ModelProto) -> bytes:
 
 
 def require_intact(content: bytes, properties: Mapping[str, str], name: str) -> None:
-    """Files of version 1 have no checksum."""
+    """Refuse a file that does not match its checksum. Files of version 1 have none."""
     length = len(_entry(b""))
     if KEY in properties and content[-length:] != _entry(memoryview(content)[:-length]):
         raise LabelwarpError(

@@ -286,7 +286,7 @@ class Classifier:
     def _run(
         self, images: Sequence[Source], *outputs: str, white: int | None = None
     ) -> Iterator[tuple[np.ndarray, ...] | Damaged]:
-        """For each image, its row of each output. `white` overrides the file's."""
+        """Run the model, and yield each image's row of each output. `white` overrides the file's."""
         preprocessing = metadata.preprocessing_of(self._description)
         if preprocessing.version > 1:
             preprocessing = replace(preprocessing, white=white or preprocessing.white or find_white(images))

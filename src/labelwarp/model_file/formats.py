@@ -35,7 +35,7 @@ def write_json_lines(predictions: Iterable[Prediction], output: TextIO) -> None:
 
 
 def write_csv(predictions: Iterable[Prediction], output: TextIO, top_k: int) -> None:
-    """One row an image; every prediction must hold `top_k` guesses."""
+    """Write one row an image; every prediction must hold `top_k` guesses."""
 
     def cells(guess: Guess | None) -> list[object]:
         return ["", ""] if guess is None else [_spreadsheet_text(guess.label), _rounded(guess.probability)]
@@ -71,7 +71,7 @@ def write_csv(predictions: Iterable[Prediction], output: TextIO, top_k: int) -> 
 def write_table(
     predictions: Iterable[Prediction], output: TextIO, files: Sequence[Path], names: Iterable[str]
 ) -> None:
-    """Widths come from the `files` and the `names` that can be answers, so rows print as they arrive."""
+    """Print aligned rows as they arrive. Widths come from the `files` and the answers' `names`."""
     image_width = max(cell_len(printable(str(text))) for text in ["Image", *files])
     answer_width = max(len(_UNLIKE), *(cell_len(_shown(Guess(name, 1.0))) for name in names))
 

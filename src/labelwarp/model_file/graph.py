@@ -92,7 +92,7 @@ def check_head(model: Model, features: np.ndarray) -> None:
 
 
 def _decide(part: Part, rule: DecisionRule) -> None:
-    """As `DecisionRule.decide`. Running sums give the groups' probabilities without a matrix."""
+    """Write `DecisionRule.decide` as nodes. Running sums give the groups' probabilities without a matrix."""
     apply, masses = part.apply, "probabilities"
     if rule.groups:
         members = part.constant("members", np.concatenate([[0], *rule.groups.values()]), np.int64)

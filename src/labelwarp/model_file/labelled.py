@@ -22,7 +22,7 @@ class Examination(NamedTuple):
 
 
 def stored_classes(names: tuple[str, ...], properties: Mapping[str, str]) -> Classes:
-    """A class that was added without a node becomes a root."""
+    """Read a model's classes and their taxonomy. One that was added without a node becomes a root."""
     taxonomy, nodes = read_taxonomy(properties) if names else (None, ())
     placed = tuple(node or name for node, name in zip(nodes, names, strict=True))
     if taxonomy is None:
@@ -34,7 +34,7 @@ def stored_classes(names: tuple[str, ...], properties: Mapping[str, str]) -> Cla
 
 
 def examination(dataset: Dataset, seen: Sequence[str]) -> Examination:
-    """Of a divided source, only the test part, or else the validation part. `seen` are fingerprints."""
+    """Choose the images to score: the test split, else the validation one. `seen` are fingerprints."""
     numbers, notes = {name: number for number, name in enumerate(dataset.classes.names)}, list(dataset.notes)
     rows = [row for row, label in enumerate(dataset.labels) if label]
     parts = {dataset.parts[row] for row in rows}
@@ -61,7 +61,7 @@ def examination(dataset: Dataset, seen: Sequence[str]) -> Examination:
 
 
 def support_images(dataset: Dataset) -> tuple[list[Source], list[str]]:
-    """Of a divided source, only the training part."""
+    """Choose the images to add, and their labels: all but the test and validation splits."""
     found = zip(dataset.images, dataset.labels, dataset.parts, strict=True)
     chosen = [(image, label) for image, label, part in found if label and part in (None, "train")]
     if not chosen:

@@ -78,7 +78,7 @@ def preprocessing_of(description: Mapping[str, Any]) -> Preprocessing:
 
 
 def rule_of(description: Mapping[str, Any]) -> DecisionRule:
-    """Of an encoder, one without classes. Files of version 1 state no threshold."""
+    """Read the decision rule. An encoder's has no classes, and files of version 1 state no threshold."""
     return DecisionRule(
         tuple(description.get("classes", ())),
         description.get("groups", {}),
@@ -88,7 +88,7 @@ def rule_of(description: Mapping[str, Any]) -> DecisionRule:
 
 
 def write_taxonomy(model: onnx.ModelProto, taxonomy: Taxonomy | None, nodes: Sequence[str | None]) -> None:
-    """`nodes` gives each class's place, if it has one."""
+    """Store the taxonomy. `nodes` gives each class's place, if it has one."""
     set_property(
         model, _TAXONOMY_KEY, {"taxonomy": None if taxonomy is None else taxonomy.to_dict(), "nodes": nodes}
     )

@@ -18,7 +18,7 @@ _GELU_ZERO, _GELU_FLOOR = 16, 0.17
 
 
 def quantise(model: onnx.ModelProto) -> None:
-    """In place. Convolutions' weights are stored in eight bits too, and widened when they are loaded."""
+    """Quantise to int8, in place. Convolutions' weights are stored so too, and widened on loading."""
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer if np.prod(tensor.dims) >= _FEWEST_WEIGHTS}
     after_gelu = {node.output[0] for node in graph.node if node.op_type == "Gelu"}
@@ -73,7 +73,7 @@ class _Products(Part):
         self.apply("Mul", scaled, row_steps, output=output)
 
     def widened(self, weights: np.ndarray, name: str) -> str:
-        """With a step for each index of the first axis."""
+        """Store a weight in int8, with a step for each index of its first axis."""
         steps = np.abs(weights).max(axis=tuple(range(1, weights.ndim)), keepdims=True).clip(1e-20) / 127
         levels = self.constant(f"{name}/weights", np.rint(weights / steps), np.int8)
         floats = self.apply("Cast", levels, to=TensorProto.FLOAT)

@@ -13,7 +13,7 @@ _ONNX_START = re.compile(rb"\x08[\x01-\x40][\x12\x1a\x22\x28\x32\x3a\x42]|\Z")
 
 
 def report_path(model: Path) -> Path:
-    """`model.v1` and `model.v2` do not share one."""
+    """Name the report beside a model. `model.v1` and `model.v2` do not share one."""
     return model.with_name(model.name.removesuffix(".onnx") + ".html")
 
 
@@ -41,7 +41,7 @@ def require_writable(path: Path) -> None:
 
 
 def save_model(path: Path, model: bytes, report: str | None) -> None:
-    """A report never outlives the model that it describes."""
+    """Write the model and its report. An old report never outlives the model that it describes."""
     require_place(path, with_report=report is not None)
     if report is not None or not _holds(path, model):
         with atomic_path(path) as partial:

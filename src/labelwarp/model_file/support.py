@@ -165,7 +165,7 @@ def fit_on(
 
 
 def _with_new_paths(taxonomy: Taxonomy | None, labels: Sequence[str]) -> Taxonomy | None:
-    """A new class in the folder of a known node, such as Fruit/Apple/Jonagold, goes below that node."""
+    """Put each new class in a known node's folder, such as Fruit/Apple/Jonagold, below that node."""
     for label in sorted(set(labels)):
         above, _, name = label.rpartition("/")
         if (
@@ -173,8 +173,5 @@ def _with_new_paths(taxonomy: Taxonomy | None, labels: Sequence[str]) -> Taxonom
             and not (taxonomy.find(label) or taxonomy.find(name))
             and (parent := taxonomy.find(above))
         ):
-            stored = taxonomy.to_dict()
-            stored["implications"].append([len(stored["nodes"]), taxonomy.index(parent)])
-            stored["nodes"].append(name)
-            taxonomy = Taxonomy.from_dict(stored)
+            taxonomy = taxonomy.with_leaves({name: parent})
     return taxonomy

@@ -17,7 +17,7 @@ _LARGEST_FOLDED = 2**24
 
 
 def trace(module: nn.Module, example: Tensor, source: str, results: Sequence[str]) -> onnx.ModelProto:
-    """With standard operators, for any batch size. `example` has at least two rows."""
+    """Export a module with standard operators, for any batch size. `example` has at least two rows."""
     with _quiet():
         program = torch.onnx.export(
             module.eval(),

@@ -33,7 +33,7 @@ _UNSEEN = 0.5  # a class that was counted no times is rare, not impossible
 
 
 def read_frequencies(path: Location) -> dict[str, float | str]:
-    """Each name's number as text, with a `%` if the heading says per cent. The notes are logged."""
+    """Read each name's number as text, with a `%` if the heading says per cent. The notes are logged."""
     file = File(Path(path))
     given = _read_table(file, INFERRED)
     log_notes(file.notes)
@@ -153,7 +153,7 @@ def _read_table(file: File, options: ReadOptions) -> dict[str, str]:
 
 
 def _without_thousands(values: list[str], are_counts: bool) -> list[str]:
-    """1,200 and 1.200 are thousands only where fractions are ruled out."""
+    """Remove thousands separators. 1,200 and 1.200 have them only where fractions are ruled out."""
     groups = [match for value in values if (match := _GROUPED.fullmatch(value))]
     marks = {match[1] for match in groups if are_counts or match[2] or match[1] in "' "}
     fractions = [value for value in values if not _GROUPED.fullmatch(value)]
@@ -163,7 +163,7 @@ def _without_thousands(values: list[str], are_counts: bool) -> list[str]:
 
 
 def _header_and_body(rows: Rows) -> tuple[list[str], Rows]:
-    """Titles and the details of an export may stand above the header."""
+    """Split a table at its header. Titles and the details of an export may stand above it."""
     if not rows or len(rows[0]) < 2:
         raise LabelwarpError("It must have two columns: a name and a number.")
     top = rows[:-1][:20]
@@ -180,7 +180,7 @@ def _is_heading(cell: str) -> bool:
 
 
 def _is_header(row: list[str]) -> bool:
-    """A first row with a mistyped number is data, and is refused by name later."""
+    """Whether a row is a header. One with a mistyped number is data, and is refused by name later."""
     cells = [cell for cell in row if cell]
     if sum(map(_is_heading, cells)) > 1 or any(map(names_classes, cells)):
         return len(cells) > 1
@@ -188,7 +188,7 @@ def _is_header(row: list[str]) -> bool:
 
 
 def _columns(header: list[str], body: Rows, given: str | None) -> tuple[int, int]:
-    """Of the names, and of the numbers."""
+    """Find the column of the names, and that of the numbers."""
     filled = [column for column in range(len(header)) if any(row[column] for row in body)]
     if len(filled) < 2:
         raise LabelwarpError("It must have two columns: a name and a number.")

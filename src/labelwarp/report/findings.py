@@ -33,7 +33,7 @@ class Findings(NamedTuple):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """For reading: a path such as Fruit/Apple/Pink-Lady is shortened to its node."""
+        """The class names to show. A path such as Fruit/Apple/Pink-Lady is shortened to its node."""
         classes = self.embedded.data.classes
         return tuple(
             node if "/" in name else name for name, node in zip(classes.names, classes.nodes, strict=True)

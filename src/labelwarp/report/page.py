@@ -70,7 +70,7 @@ class _Album:
         return [self._photo(row, f"taken for {self._names[taken]}") for row, taken in found[:_MOST_PHOTOS]]
 
     def confusions(self) -> list[tuple[str, str, int, list[Photo]]]:
-        """With a labelled photo of the other class beside the mistaken ones."""
+        """The commonest confusions, each with a photo of the other class beside the mistaken ones."""
         found = []
         for (truth, taken), rows in list(self._confusions.items())[:_MOST_CONFUSIONS]:
             photos = [self._photo(row, self._names[truth]) for row in rows[: _MOST_PHOTOS - 1]]

@@ -177,7 +177,7 @@ def _unseen_classes(findings: Findings) -> int:
 
 
 def next_steps(findings: Findings) -> list[str]:
-    """The likeliest to pay first."""
+    """Say what to do next, the likeliest to pay first."""
     assessment, counts, steps = findings.assessment, findings.counts, []
     results = findings.class_results()
     if len(assessment.duplicates.across_classes.first):

@@ -8,7 +8,7 @@ from labelwarp.report.findings import Findings
 
 
 def summary(findings: Findings) -> dict[str, Any]:
-    """Accuracies are in per cent, and None where the labels cannot tell."""
+    """The findings as JSON. Accuracies are in per cent, and None where the labels cannot tell."""
     embedded, fitted, assessment = findings
     duplicates = assessment.duplicates
     return {

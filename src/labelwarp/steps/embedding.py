@@ -120,7 +120,7 @@ def embed_dataset(
 def _text_features(
     names: Sequence[str], read: Sequence[np.ndarray | None], widths: Sequence[int]
 ) -> dict[str, np.ndarray]:
-    """For each wording (classes, d), such that ⟨features, text⟩ is the mean cosine of the text encoders.
+    """Join each wording's features (classes, d), so that ⟨features, text⟩ is the text encoders' mean cosine.
 
     `read` has each encoder's features of all the wordings in a row, or None.
     """

@@ -46,7 +46,7 @@ def choose_classes(
     names: Sequence[str] | None = None,
     all_leaves: bool | None = None,
 ) -> Classes:
-    """The classes are `names`, or else the labels that have no other label below them.
+    """Choose the classes: `names`, or else the labels that have no other label below them.
 
     The taxonomy's other leaves join those if `all_leaves`, and by default if they are few.
     """
@@ -67,7 +67,7 @@ def choose_classes(
 
 
 def _finest(nodes: Iterable[str], taxonomy: Taxonomy) -> set[str]:
-    """Equivalent nodes are each other's ancestors, and stay."""
+    """Keep the nodes that have none of the others below them. Equivalent nodes all stay."""
     return set(nodes) - {
         above
         for node in nodes

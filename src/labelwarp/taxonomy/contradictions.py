@@ -8,7 +8,7 @@ from labelwarp.taxonomy.dag import Dag, Pair, reachable
 
 
 def contradictions(names: Sequence[str], dag: Dag, exclusions: Sequence[Pair]) -> list[str]:
-    """Only declared exclusions can be broken: siblings that share a descendant do not exclude each other."""
+    """Describe each declared exclusion that a class cannot obey. Those between siblings always hold."""
 
     @lru_cache(maxsize=256)
     def below(node: int) -> frozenset[int]:

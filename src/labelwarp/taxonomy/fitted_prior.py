@@ -55,7 +55,7 @@ def fit_variances(shared: Floats, centred: Floats) -> Floats:
 def fitted_posterior(
     taxonomy: Taxonomy, means: Mapping[str, np.ndarray], nodes: Sequence[str], texts: np.ndarray | None = None
 ) -> tuple[Floats, Floats]:
-    """As `TaxonomyPrior.posterior_from_relatives`, for `nodes` that include those of `means`.
+    """Predict each node's mean and variance from the other classes. `nodes` include those of `means`.
 
     `texts` (len(nodes), t) are the features of their names.
     """

@@ -218,7 +218,7 @@ class Taxonomy:
         return self._with(self._names(sorted(kept)), links, aliases)
 
     def with_leaves(self, parents: Mapping[str, str | None]) -> Taxonomy:
-        """With further nodes, each under its parent or else a root."""
+        """Make a taxonomy with further nodes, each under its parent or else a root."""
         links = {kind: [self._names(link) for link in self._links[kind]] for kind in _LINKS}
         links["implications"] += [(leaf, parent) for leaf, parent in parents.items() if parent]
         return self._with([*self._nodes, *parents], links, self._aliases)

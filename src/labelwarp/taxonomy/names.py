@@ -14,7 +14,7 @@ _MISSES_WITH_ADVICE = 20  # looking for close names is slow in a large taxonomy
 
 
 def spaced(name: str) -> str:
-    """One spelling for spaces, underscores, hyphens and composed accents."""
+    """Normalise spaces, underscores, hyphens and composed accents."""
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name)).strip()
 
 

@@ -58,12 +58,12 @@ def save_fitted(path: Path, fitted: Fitted, data: TrainingData, **about: Any) ->
     save_arrays(path, tensors, {**about, "labels": _checksum(data), "fitted": stored})
 
 
-def load_fitted(path: Path, data: TrainingData, *, check_features: bool = True) -> Fitted:
+def load_fitted(path: Path, data: TrainingData) -> Fitted:
     """Read a fit of `data`. Other labels, classes or features than it was given are refused."""
     tensors, description = load_arrays(path)
     mean, stored = data.features.mean(axis=0), tensors.get("mean feature", np.empty(0))
     near = mean.shape == stored.shape and np.linalg.norm(mean - stored) <= _MOST_DRIFT * np.linalg.norm(mean)
-    if description.get("labels") != _checksum(data) or (check_features and not near):
+    if description.get("labels") != _checksum(data) or not near:
         raise LabelwarpError(f"The images no longer give the fit in {path}. Run `dvc repro --force`.")
     try:
         parts = _unpacked(description["fitted"], tensors, {kind.__name__: kind for kind in _records()})

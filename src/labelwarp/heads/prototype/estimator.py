@@ -14,7 +14,7 @@ from labelwarp.heads.data import PseudoLabels, TrainingData
 from labelwarp.heads.prototype import metric as metrics
 from labelwarp.heads.prototype.head import PrototypeHead
 from labelwarp.heads.prototype.pool import PoolScorer, PoolSettings, pseudo_label
-from labelwarp.heads.prototype.prior import ClassPrior, PriorSettings
+from labelwarp.heads.prototype.prior import MeanPrior, MeanPriorSettings
 from labelwarp.rows import SHORTEST, chunks, row_dots, spread
 from labelwarp.threads import thread_map
 
@@ -40,7 +40,7 @@ class PrototypeEstimator(Estimator):
     text_bonus: float = 0.07  # of a text score: a mean that is mostly text lies far from every photo
     strength_step: float = 5.0  # the factor by which the search changes `strength`
     strength_steps: int = 4  # and how often at most
-    prior: PriorSettings = PriorSettings()
+    prior: MeanPriorSettings = MeanPriorSettings()
     pool: PoolSettings = PoolSettings()
 
     name = "prototype"
@@ -52,12 +52,12 @@ class PrototypeEstimator(Estimator):
         return cls(warp=warp, flat=data.features.shape[1] < cls.few_dimensions, logit_scale=scale)
 
     def fit(self, data: TrainingData) -> PrototypeHead:
-        return ClassStatistics(data, ClassPrior.fit(data, self.prior), self).head(self)
+        return ClassStatistics(data, MeanPrior.fit(data, self.prior), self).head(self)
 
     def fit_folds(self, data: TrainingData, folds: Sequence[TrainingData], memo: dict) -> list[Head]:
         """The prior's two trusts are fitted on all labels, since two scalars cannot leak a label."""
         if (key := (self.warp == "none", self.prior, self.pool)) not in memo:
-            prior = ClassPrior.fit(data, self.prior)
+            prior = MeanPrior.fit(data, self.prior)
             memo[key] = list(thread_map(lambda fold: ClassStatistics(fold, prior, self), folds))
         return list(thread_map(lambda statistics: statistics.head(self), memo[key]))
 
@@ -71,7 +71,7 @@ class PrototypeEstimator(Estimator):
 
     def pseudo_labels(self, data: TrainingData) -> PseudoLabels | None:
         """Fit, and return the last round's pseudo-labels of the pool's rows. None without a pool."""
-        return ClassStatistics(data, ClassPrior.fit(data, self.prior), self).pseudo_labels
+        return ClassStatistics(data, MeanPrior.fit(data, self.prior), self).pseudo_labels
 
 
 class _Moments(NamedTuple):
@@ -84,7 +84,7 @@ class _Moments(NamedTuple):
 class ClassStatistics:
     """The class means and the scatter about them, refined with pseudo-labels: the slow part of a fit."""
 
-    def __init__(self, data: TrainingData, prior: ClassPrior, settings: PrototypeEstimator) -> None:
+    def __init__(self, data: TrainingData, prior: MeanPrior, settings: PrototypeEstimator) -> None:
         self._data, self._prior, self._settings = data, prior, settings.pool
         self._known, self._pool = np.flatnonzero(data.labelled), np.flatnonzero(data.pool)
         self._origin = _mean(data.features[np.r_[self._known, self._pool][:: 1 + len(data.labels) // 1000]])

@@ -38,24 +38,24 @@ class PoolSettings:
     powers: tuple[float, float] = (1.3, 0.2)  # that such shares are raised to, where Q is not given
 
 
-class Candidates(NamedTuple):
+class Shortlist(NamedTuple):
     """Each image's likeliest classes, so that memory does not grow with images × classes."""
 
     classes: np.ndarray  # (n, k)
     logits: np.ndarray  # (n, k)
 
     @classmethod
-    def among(cls, logits: np.ndarray, count: int) -> "Candidates":
+    def among(cls, logits: np.ndarray, count: int) -> "Shortlist":
         """The `count` largest of each row of `logits` (n, classes)."""
         count = min(count, logits.shape[1])
         best = np.argpartition(logits, -count, axis=1)[:, -count:].copy()  # a view would keep all the columns
         return cls(best, np.take_along_axis(logits, best, axis=1))
 
-    def best(self, count: int) -> "Candidates":
+    def best(self, count: int) -> "Shortlist":
         if count >= self.classes.shape[1]:
             return self
         places, logits = self.among(self.logits, count)
-        return Candidates(np.take_along_axis(self.classes, places, axis=1), logits)
+        return Shortlist(np.take_along_axis(self.classes, places, axis=1), logits)
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -81,20 +81,20 @@ class PoolScorer:
         self._directions, self._read = head.warped_means * self._slopes[:, None], _used_columns(head.linear)
         self._bias = head.bias + head.log_prior + head.linear @ head.centre
 
-    def likeliest(self, count: int) -> Candidates:
+    def likeliest(self, count: int) -> Shortlist:
         parts = thread_map(
-            lambda rows: Candidates.among(self._logits(rows, None), count),
+            lambda rows: Shortlist.among(self._logits(rows, None), count),
             chunks(len(self._pool), max(self._directions.shape)),
         )
-        return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+        return Shortlist(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def of(self, classes: np.ndarray) -> Candidates:
+    def of(self, classes: np.ndarray) -> Shortlist:
         """Scores each image's own `classes` (n, k) alone."""
         parts = thread_map(
             lambda rows: self._logits(rows, classes[rows]),
             chunks(len(classes), classes.shape[1] * self._directions.shape[1]),
         )
-        return Candidates(classes, np.concatenate(list(parts)))
+        return Shortlist(classes, np.concatenate(list(parts)))
 
     def _logits(self, part: slice, classes: np.ndarray | None) -> np.ndarray:
         head, rows, own = self._head, self._pool[part], slice(None) if classes is None else classes
@@ -116,11 +116,11 @@ class PoolScorer:
         return logits
 
 
-def pseudo_label(candidates: Candidates, data: TrainingData, settings: PoolSettings) -> PseudoLabels:
+def pseudo_label(candidates: Shortlist, data: TrainingData, settings: PoolSettings) -> PseudoLabels:
     """Turn the pool's scores into probabilities under which its unlabelled images have the shares Q."""
     free, shift = data.labels[data.pool] == UNLABELLED, np.zeros(len(data.classes))
     if free.any():
-        unlabelled = Candidates(candidates.classes[free], candidates.logits[free])
+        unlabelled = Shortlist(candidates.classes[free], candidates.logits[free])
         frequencies = data.frequencies or guessed_frequencies(unlabelled.shares(len(shift)), settings)
         shift = sinkhorn_shift(unlabelled, frequencies, settings.largest_shift)
     shifts = free[:, None] * shift[candidates.classes]
@@ -137,7 +137,7 @@ def guessed_frequencies(shares: np.ndarray, settings: PoolSettings) -> Frequenci
     return Frequencies.of_classes(shares ** np.interp(evenness, settings.evenness, settings.powers))
 
 
-def sinkhorn_shift(candidates: Candidates, frequencies: Frequencies, largest: float) -> np.ndarray:
+def sinkhorn_shift(candidates: Shortlist, frequencies: Frequencies, largest: float) -> np.ndarray:
     """(classes,): what to add to the logits so that the mean prediction has the shares Q."""
     cells, shift = frequencies.cell_of_class, np.zeros(len(frequencies.shares))
     entries = candidates.probabilities.ravel()
@@ -162,6 +162,6 @@ def _products(rows: np.ndarray, by_class: np.ndarray, classes: np.ndarray | None
 
 
 def _used_columns(matrix: np.ndarray) -> slice:
-    """From the first to the last that is not zero. A slice of the features copies nothing."""
+    """The span of the columns that are not zero, as a slice, which copies nothing."""
     used = np.flatnonzero(matrix.any(axis=0))
     return slice(used[0], used[-1] + 1) if len(used) else slice(0)

@@ -22,7 +22,7 @@ _COPIES = 8  # that solving makes of its columns, counted in float32
 
 
 @dataclass(frozen=True)
-class PriorSettings:
+class MeanPriorSettings:
     """The prior's statistical constants. A slope is that of a softmax over image-text cosines."""
 
     noise: float = 0.6  # the variance of one image about its class's mean, relative to that of the means
@@ -40,15 +40,15 @@ class PriorSettings:
     prior_pairs: float = 30.0  # how many pairs of classes the belief in the taxonomy is worth
 
 
-class ClassPrior(NamedTuple):
+class MeanPrior(NamedTuple):
     kernel: Kernel
     text: np.ndarray  # (classes, d): centred over the classes, and scaled by its trust
     text_trust: float  # from 0 to 1
     taxonomy_trust: float
-    settings: PriorSettings
+    settings: MeanPriorSettings
 
     @classmethod
-    def fit(cls, data: TrainingData, settings: PriorSettings) -> "ClassPrior":
+    def fit(cls, data: TrainingData, settings: MeanPriorSettings) -> "MeanPrior":
         """Build the prior, trusting the texts and the taxonomy as far as the labels bear them out."""
         text, text_trust = trusted_text(data, settings)
         lineage = ancestor_lineage(data.classes)
@@ -75,7 +75,7 @@ class ClassPrior(NamedTuple):
         return mean
 
 
-def lineage_trust(lineage: sparse.csr_array, data: TrainingData, settings: PriorSettings) -> float:
+def lineage_trust(lineage: sparse.csr_array, data: TrainingData, settings: MeanPriorSettings) -> float:
     """Measure, from 0 to 1, whether related classes look alike. Few classes cannot refute it."""
     rows = np.flatnonzero(data.labelled)
     seen, labels = np.unique(data.labels[rows], return_inverse=True)
@@ -92,7 +92,7 @@ def lineage_trust(lineage: sparse.csr_array, data: TrainingData, settings: Prior
     return float((len(related) * measured + settings.prior_pairs) / (len(related) + settings.prior_pairs))
 
 
-def trusted_text(data: TrainingData, settings: PriorSettings) -> tuple[np.ndarray, float]:
+def trusted_text(data: TrainingData, settings: MeanPriorSettings) -> tuple[np.ndarray, float]:
     """Blend the wordings into (classes, d), and measure its trust. Even one label a class tests the names."""
     if not data.texts:
         return np.zeros((len(data.classes), data.features.shape[1]), np.float32), 0.0
