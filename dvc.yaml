@@ -10,8 +10,8 @@ stages:
       pipeline/conf,
       pipeline/stages/locate.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/results.py,
-      src/labelwarp/research/settings.py]
+      src/labelwarp/keywords.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     params:
       - params.yaml:
     outs:
@@ -25,8 +25,8 @@ stages:
       '${watched[7]}', '${watched[8]}', '${watched[9]}', '${watched[10]}', '${watched[11]}',
       pipeline/stages/configure.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/results.py,
-      src/labelwarp/research/settings.py]
+      src/labelwarp/keywords.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     params:
       - params.yaml:
     outs:
@@ -203,8 +203,8 @@ stages:
       reports/timings/evaluate.json,
       pipeline/stages/gather.py, src/labelwarp/images, src/labelwarp/project, src/labelwarp/readers,
       src/labelwarp/taxonomy, src/labelwarp/cells.py, src/labelwarp/errors.py, src/labelwarp/files.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/results.py,
-      src/labelwarp/research/settings.py]
+      src/labelwarp/keywords.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py]
     outs:
       - reports/run.json: {cache: false}
 

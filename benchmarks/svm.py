@@ -19,7 +19,7 @@ from labelwarp.research.fewshot.heads import (
     COST,
     HEADS,
     STABILISER,
-    Head,
+    EpisodeHead,
     dual_logits,
     one_hot_labels,
     regularised_gram,
@@ -91,7 +91,7 @@ def draw(features: Tensor, workload: Workload) -> tuple[Tensor, Tensor]:
     return support.clone().requires_grad_(workload.training), rows[:, count:].clone()
 
 
-def one_call(head: Head, support: Tensor, query: Tensor) -> Tensor:
+def one_call(head: EpisodeHead, support: Tensor, query: Tensor) -> Tensor:
     logits = head(support, query)
     if support.requires_grad:
         torch.autograd.grad(logits.logsumexp(dim=-1).sum(), support)
@@ -100,7 +100,7 @@ def one_call(head: Head, support: Tensor, query: Tensor) -> Tensor:
 
 def measure(workload: Workload, features: Tensor) -> Comparison:
     support, query = draw(features, workload)
-    heads: dict[str, Head] = {"labelwarp": HEADS["svm"]}
+    heads: dict[str, EpisodeHead] = {"labelwarp": HEADS["svm"]}
     if find_spec("qpth"):
         heads["qpth, 15 steps"] = partial(qpth_head, iterations=15)
         if not workload.training:

@@ -19,7 +19,6 @@ presets:
     pretrain: {steps: 15000, learning_rate: 0.1, validate_every: 1500, keep: last}
     finetune: {steps: 5000, learning_rate: 0.05, validate_every: 1000, keep: last}
     validation: {episodes: 1000}
-    warp: {delta_grid: &papers_deltas [0.1, 0.5, 1, 5, 10, 20, 50]}
   paper:  # section 5.1 of Ma and Zhang, which follows Lee et al. 2019. An epoch is 1,000 steps
     backbone: {last_relu: true}
     head: {initial_scale: 1.0}
@@ -31,7 +30,6 @@ presets:
       drops: [[0.333333, 0.06], [0.666667, 0.012], [0.833333, 0.0024]]
     # The paper gives no rate for its 20 further epochs. These are the last two of pretraining.
     finetune: {steps: 20000, validate_every: 1000, learning_rate: 0.0012, drops: [[0.5, 0.2]]}
-    warp: {delta_grid: *papers_deltas}
 
 recipes:
   benchmarks:  # fitted edges did better on CIFAR-FS's validation classes
@@ -40,7 +38,7 @@ recipes:
   short_glyphs:  # longer training gets nearly every episode right, which leaves the arms nothing to differ by
     when: {preset: [quick], dataset: [glyphs]}
     pretrain: {steps: 60, validate_every: 20}
-    warp: {delta_grid: *papers_deltas}
+    warp: {delta_grid: [0.1, 0.5, 1, 5, 10, 20, 50]}
   large_images:  # an 84-pixel image costs seven times as much as a 32-pixel one
     when: {preset: [cpu], dataset: [mini_imagenet]}
     pretrain: {steps: 300}

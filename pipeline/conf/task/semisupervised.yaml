@@ -19,7 +19,6 @@ presets:
     learner: {ramp: 0.3}
     pretrain: {steps: 12000, optimiser: muon, learning_rate: 0.15, validate_every: 1000, keep: last}
     finetune: {steps: 3000, optimiser: muon, learning_rate: 0.03, validate_every: 500, keep: last}
-    warp: {delta_grid: &papers_deltas [10, 50, 100, 150, 200, 500]}
   # Section 5.2 of Ma and Zhang, which follows Feng et al. 2020: 400 epochs, then 300 with the warp.
   # An epoch is 47 steps, one pass over the unlabelled images at 10% labels.
   paper:
@@ -28,7 +27,6 @@ presets:
     learner: {labelled_batch: 768, unlabelled_batch: 768, decoder_width: 64}
     pretrain: {steps: 18800, validate_every: 470, drops: [[0.0, 0.2], [0.0025, 1.0]]}
     finetune: {steps: 14100, validate_every: 470, drops: [[0.333333, 0.1], [0.666667, 0.01], [0.833333, 0.001]]}
-    warp: {delta_grid: *papers_deltas}
 
 recipes:
   supervised:  # SSL+W: without a decoder, the anchors are the only way in for unlabelled images

@@ -3,6 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
+from labelwarp.keywords import Knowledge
 from labelwarp.project.class_taxonomy import taxonomy_file
 from labelwarp.project.compose import flat
 from labelwarp.readers.options import ReadOptions
@@ -29,15 +30,13 @@ def reading_of(settings: Settings) -> ReadOptions:
 
 
 def knowledge_of(settings: Settings) -> dict[str, Any]:
-    data, constraint = settings.data, settings.constraint
+    """Return `fit`'s arguments for what is known of the labels."""
+    values, constraint = flat(settings), settings.constraint
     has_frequencies = constraint.enabled and constraint.frequencies != "known"  # only benchmarks' are known
-    return {
+    return {name: values[key_of(name)] for name in Knowledge.__annotations__} | {
         "taxonomy": taxonomy_file(settings.taxonomy),
-        "unlabelled": data.unlabelled or None,
+        "unlabelled": settings.data.unlabelled or None,
         "frequencies": constraint.frequencies if has_frequencies else None,
-        "descriptions": data.descriptions,
-        "classes": data.classes,
-        "all_leaves": data.all_leaves,
     }
 
 

@@ -51,7 +51,7 @@ class SharedProtocol(TypedDict):
     backbone_moved: NotRequired[float]  # by the fine-tune, as a share of the weights' length
 
 
-class Protocol(SharedProtocol, total=False):
+class RunProtocol(SharedProtocol, total=False):
     """What was settled while running, and so is not in the settings."""
 
     images: Required[dict[str, int]]
@@ -73,7 +73,7 @@ class Measured(TypedDict):
 class Comparison(Measured):
     """`reports/comparison.json`."""
 
-    protocol: Protocol
+    protocol: RunProtocol
     fit: NotRequired[dict[str, Any]]  # of classify: the estimate, the gains and the three warps
 
 

@@ -236,7 +236,7 @@ class WarpSettings:
 
 
 @dataclass
-class PriorSettings:
+class EpisodePriorSettings:
     strength: NonNegativeFloat | None = None
     strength_grid: NonEmpty[NonNegativeFloat] = field(
         default_factory=lambda: [0, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64]
@@ -278,7 +278,7 @@ class Settings:
     finetune: Schedule = field(default_factory=Schedule)
     warp: WarpSettings = field(default_factory=WarpSettings)
     constraint: ConstraintSettings = field(default_factory=ConstraintSettings)
-    prior: PriorSettings = field(default_factory=PriorSettings)
+    prior: EpisodePriorSettings = field(default_factory=EpisodePriorSettings)
     evaluate: EvaluateSettings = field(default_factory=EvaluateSettings)
 
 

@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from labelwarp import Taxonomy, TaxonomyPrior
 from labelwarp.research.evaluation.intervals import paired_difference
 from labelwarp.research.evaluation.nearest_mean import Labelled
-from labelwarp.research.fewshot.accuracy import ClassPrior, episode_accuracies, zero_shot_accuracies
+from labelwarp.research.fewshot.accuracy import EpisodePrior, episode_accuracies, zero_shot_accuracies
 from labelwarp.research.fewshot.all_way import probe_violations
 from labelwarp.research.fewshot.episodes import EpisodeSampler, EpisodeShape
 from labelwarp.research.fewshot.heads import HEADS
@@ -40,7 +40,7 @@ def test_episode_accuracy_is_that_of_the_nearest_support_mean():
 def test_with_the_prior_it_is_that_of_the_public_prototypes():
     mean, variance = PRIOR.posterior(NAMES)
     found = episode_accuracies(
-        torch.tensor(FEATURES), EPISODES, HEADS["proto"], ClassPrior(torch.tensor(mean), variance), 3.0
+        torch.tensor(FEATURES), EPISODES, HEADS["proto"], EpisodePrior(torch.tensor(mean), variance), 3.0
     )
     np.testing.assert_allclose(found, by_hand(lambda names, means: PRIOR.prototypes(names, means, 2)))
     assert (found != episode_accuracies(torch.tensor(FEATURES), EPISODES, HEADS["proto"])).any()
@@ -48,7 +48,7 @@ def test_with_the_prior_it_is_that_of_the_public_prototypes():
 
 def test_zero_shot_uses_the_prior_means_alone():
     found = zero_shot_accuracies(
-        torch.tensor(FEATURES), EPISODES, ClassPrior(torch.tensor(CENTRES), np.ones(6))
+        torch.tensor(FEATURES), EPISODES, EpisodePrior(torch.tensor(CENTRES), np.ones(6))
     )
     np.testing.assert_allclose(
         found, by_hand(lambda names, _: CENTRES[[NAMES.index(name) for name in names]])

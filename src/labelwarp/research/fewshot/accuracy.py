@@ -9,7 +9,7 @@ from torch import Tensor
 from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.data.store import to_device
 from labelwarp.research.fewshot.episodes import Episodes, EpisodeSampler, EpisodeShape
-from labelwarp.research.fewshot.heads import HEADS, Head
+from labelwarp.research.fewshot.heads import HEADS, EpisodeHead
 from labelwarp.research.settings import USUAL_QUERIES, USUAL_SHOTS, USUAL_WAYS, ScoredEpisodes
 from labelwarp.taxonomy.prior import prior_weight
 
@@ -18,7 +18,7 @@ _USUAL_SHAPE = EpisodeShape(USUAL_WAYS, max(USUAL_SHOTS), USUAL_QUERIES)
 _CHUNK_VALUES = 2**21
 
 
-class ClassPrior(NamedTuple):
+class EpisodePrior(NamedTuple):
     """What +T knows of each class before it sees a support image."""
 
     mean: Tensor  # (classes, dim)
@@ -43,13 +43,17 @@ class EpisodeSet:
             for shots in self.shots
         }
 
-    def accuracies(self, features: Tensor, head: Head) -> dict[int, np.ndarray]:
+    def accuracies(self, features: Tensor, head: EpisodeHead) -> dict[int, np.ndarray]:
         """For each number of shots, every episode's accuracy, from the features (len(rows), dim)."""
         return {shots: episode_accuracies(features, self.episodes[shots], head) for shots in self.shots}
 
 
 def episode_accuracies(
-    features: Tensor, episodes: Episodes, head: Head, prior: ClassPrior | None = None, strength: float = 0.0
+    features: Tensor,
+    episodes: Episodes,
+    head: EpisodeHead,
+    prior: EpisodePrior | None = None,
+    strength: float = 0.0,
 ) -> np.ndarray:
     """Score each episode, in per cent. A prior moves each support feature towards its class's mean (+T)."""
     count, ways, queries = episodes.query.shape
@@ -74,9 +78,9 @@ def episode_accuracies(
     return 100 * torch.cat(correct).cpu().numpy() / len(truth)
 
 
-def zero_shot_accuracies(features: Tensor, episodes: Episodes, prior: ClassPrior) -> np.ndarray:
+def zero_shot_accuracies(features: Tensor, episodes: Episodes, prior: EpisodePrior) -> np.ndarray:
     """The same queries, classified by the nearest prior mean with no support image at all."""
-    certain = ClassPrior(prior.mean, np.zeros_like(prior.variance))
+    certain = EpisodePrior(prior.mean, np.zeros_like(prior.variance))
     return episode_accuracies(features, episodes, HEADS["proto"], certain, strength=1.0)
 
 

@@ -18,12 +18,12 @@ from labelwarp.research.evaluation.intervals import half_width, paired_differenc
 from labelwarp.research.evaluation.nearest_mean import Labelled
 from labelwarp.research.fewshot import all_way
 from labelwarp.research.fewshot.accuracy import (
-    ClassPrior,
+    EpisodePrior,
     EpisodeSet,
     episode_accuracies,
     zero_shot_accuracies,
 )
-from labelwarp.research.fewshot.heads import Head
+from labelwarp.research.fewshot.heads import EpisodeHead
 from labelwarp.research.fewshot.objective import FewShotModel
 from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.networks.backbone import Backbone
@@ -33,10 +33,10 @@ from labelwarp.research.results import (
     Comparison,
     Differences,
     Exhibits,
-    Protocol,
     RunEvaluation,
+    RunProtocol,
 )
-from labelwarp.research.settings import EvaluateSettings, PriorSettings
+from labelwarp.research.settings import EpisodePriorSettings, EvaluateSettings
 from labelwarp.research.training.embedding import Embed
 from labelwarp.research.training.weights import Weights
 from labelwarp.rows import rows_by_class
@@ -83,8 +83,8 @@ class EpisodeScorer:
     embedder: Callable[[Backbone], Embed]
     split: FewShotSplit
     taxonomy: Taxonomy
-    head: Head
-    prior: PriorSettings
+    head: EpisodeHead
+    prior: EpisodePriorSettings
     validation: EpisodeSet
     scored: EpisodeSet
     seed: int
@@ -134,7 +134,7 @@ class EpisodeScorer:
             arm.metrics["strength"] = {f"{shots}shot": strength for shots, strength in strengths.items()}
         return self._with_all_way(arm, features, prior_from) if len(self.held_out) else arm
 
-    def _class_prior(self, gallery: Tensor, taxonomy: Taxonomy) -> ClassPrior:
+    def _class_prior(self, gallery: Tensor, taxonomy: Taxonomy) -> EpisodePrior:
         features = gallery.cpu().numpy()
         trained = np.flatnonzero(np.isin(self.split.gallery, self.split.train))
         classes = rows_by_class(self.images.labels[self.split.gallery], trained)
@@ -145,9 +145,9 @@ class EpisodeScorer:
         else:
             prior = TaxonomyPrior(taxonomy, means, smoothing=self.prior.smoothing)
             mean, variance = prior.posterior_from_relatives(self.nodes)
-        return ClassPrior(torch.as_tensor(mean).to(gallery), variance)
+        return EpisodePrior(torch.as_tensor(mean).to(gallery), variance)
 
-    def _strength(self, validation: Tensor, prior: ClassPrior, shots: int) -> float:
+    def _strength(self, validation: Tensor, prior: EpisodePrior, shots: int) -> float:
         """Choose the prior's strength on the validation episodes whose number of shots is nearest."""
         if self.prior.strength is not None:
             return self.prior.strength
@@ -246,7 +246,7 @@ def _differences(arms: dict[str, EpisodeArm]) -> Differences:
     return paired_differences(samples, pairs)
 
 
-def _protocol(scorer: EpisodeScorer, tuned: Weights) -> Protocol:
+def _protocol(scorer: EpisodeScorer, tuned: Weights) -> RunProtocol:
     split, labels = scorer.split, scorer.images.labels
     parts = {name: getattr(split, name) for name in ("train", "validation", "test", "gallery")}
     parts["held_out"] = scorer.held_out

@@ -12,7 +12,7 @@ from torch import Tensor
 from labelwarp.research.fewshot.crammer_singer import solve_dual
 from labelwarp.warp.solver import without_autocast
 
-Head = Callable[[Tensor, Tensor], Tensor]
+EpisodeHead = Callable[[Tensor, Tensor], Tensor]
 """(support (episodes, ways, shots, d), query (episodes, queries, d)) -> logits (episodes, queries, ways)."""
 PENALTY = 50.0  # MetaOptNet's
 COST = 0.1
@@ -88,9 +88,9 @@ def svm_head(support: Tensor, query: Tensor, cost: float = COST) -> Tensor:
     return dual_logits(coefficients.mT, support, query)
 
 
-HEADS: dict[str, Head] = {"proto": proto_head, "ridge": ridge_head, "svm": svm_head}
+HEADS: dict[str, EpisodeHead] = {"proto": proto_head, "ridge": ridge_head, "svm": svm_head}
 
 
-def make_head(name: str, cost: float) -> Head:
+def make_head(name: str, cost: float) -> EpisodeHead:
     """Look a head up by its name. Only the SVM has a cost."""
     return functools.partial(svm_head, cost=cost) if name == "svm" else HEADS[name]

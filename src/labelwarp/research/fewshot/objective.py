@@ -14,7 +14,7 @@ from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.data.store import to_device
 from labelwarp.research.fewshot.accuracy import EpisodeSet
 from labelwarp.research.fewshot.episodes import EpisodeSampler, EpisodeShape
-from labelwarp.research.fewshot.heads import Head
+from labelwarp.research.fewshot.heads import EpisodeHead
 from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.settings import USUAL_TRAINING, AugmentSettings, BackboneSettings, TrainingEpisodes
 from labelwarp.research.training.model import WarpableModel
@@ -43,7 +43,7 @@ def training_episodes(
 class EpisodicObjective(WarpableObjective):
     model: FewShotModel
     split: FewShotSplit
-    head: Head
+    head: EpisodeHead
     label_smoothing: float
     episodes: TrainingEpisodes
     augmentation: AugmentSettings

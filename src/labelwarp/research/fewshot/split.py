@@ -19,7 +19,7 @@ _SMALLEST_COMMON_CLASS = 6
 
 log = logging.getLogger(__name__)
 
-Classes = dict[int, np.ndarray]
+RowsByClass = dict[int, np.ndarray]
 """The rows of each label."""
 
 
@@ -66,7 +66,7 @@ def common_threshold(sizes: Mapping[str, int]) -> int:
     return COMMON if usable[1] >= COMMON else usable[:_CLASSES_TO_SPARE_SOME][-1]
 
 
-def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSettings) -> FewShotSplit:
+def _split_given_classes(images: ImageSet, classes: RowsByClass, settings: SplitSettings) -> FewShotSplit:
     """Split data whose classes each belong to one part already, as in the few-shot benchmarks."""
     episodes: dict[int, list[np.ndarray]] = {TRAIN: [], VALIDATION: [], TEST: []}
     gallery, held_out = {}, []
@@ -88,7 +88,7 @@ def _split_given_classes(images: ImageSet, classes: Classes, settings: SplitSett
 
 
 def _split_long_tail(
-    images: ImageSet, classes: Classes, settings: SplitSettings, rng: np.random.Generator
+    images: ImageSet, classes: RowsByClass, settings: SplitSettings, rng: np.random.Generator
 ) -> FewShotSplit:
     """Split a user's images: common classes train and validate, and small ones only get a prototype."""
     kept = {

@@ -27,8 +27,8 @@ from labelwarp.research.results import (
     ClassVectors,
     Comparison,
     Exhibits,
-    Protocol,
     RunEvaluation,
+    RunProtocol,
 )
 from labelwarp.research.settings import EvaluateSettings
 from labelwarp.research.training.embedding import Embed
@@ -185,7 +185,7 @@ def _exhibits(scorer: HeldOutScorer, model: PartlyLabelledModel, arms: dict[str,
     }
 
 
-def _protocol(scorer: HeldOutScorer, tuned: Weights, class_vectors: ClassVectors | None) -> Protocol:
+def _protocol(scorer: HeldOutScorer, tuned: Weights, class_vectors: ClassVectors | None) -> RunProtocol:
     parts = ("labelled", "coarse", "unlabelled", "validation", "test")
     return {
         "images": {name: len(getattr(scorer.split, name)) for name in parts},

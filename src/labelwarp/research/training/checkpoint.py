@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Progress:
+class TrainingState:
     step: int = 0
     seconds: float = 0.0
     losses: list[float] = field(default_factory=list)  # since the last validation
@@ -28,7 +28,7 @@ class Progress:
 
 
 def save_checkpoint(
-    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, progress: Progress
+    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, progress: TrainingState
 ) -> None:
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     tensors |= {f"best/{name}": tensor for name, tensor in progress.best.items()}
@@ -38,18 +38,18 @@ def save_checkpoint(
     Weights(tensors, counters).save(path)
 
 
-def resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> Progress:
+def resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> TrainingState:
     """Load the checkpoint into the model and the optimiser, if there is a sound one."""
     stored = on_first(lambda: _read(path))
     if stored is None:
-        return Progress()
+        return TrainingState()
 
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, tensor in stored.tensors.items():
         group, name = key.split("/", 1)
         groups[group][name] = tensor
     model.load_state_dict(groups.pop("model"))
-    progress = Progress(**stored.description, best=groups.pop("best", {}))
+    progress = TrainingState(**stored.description, best=groups.pop("best", {}))
     state = {int(index): tensors for index, tensors in groups.items()}
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
     # Stored tensors are contiguous, and a fused optimiser pairs them with channels-last weights by address.

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from labelwarp.errors import LabelwarpError
 from labelwarp.research.results import Curve, Scores
 from labelwarp.research.settings import Schedule
-from labelwarp.research.training.checkpoint import Progress, resume, save_checkpoint
+from labelwarp.research.training.checkpoint import TrainingState, resume, save_checkpoint
 from labelwarp.research.training.devices import seeded
 from labelwarp.research.training.muon import Muon
 from labelwarp.research.training.ranks import StepLoss, averaged, follow_first, on_first, rank
@@ -147,7 +147,7 @@ def train(
     return History(progress.curve, resumed_seconds)
 
 
-def _validate(objective: Objective, progress: Progress, schedule: Schedule) -> None:
+def _validate(objective: Objective, progress: TrainingState, schedule: Schedule) -> None:
     objective.model.eval()
     with torch.no_grad():
         point = {"step": progress.step, **on_first(objective.validate)}
