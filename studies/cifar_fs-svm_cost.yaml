@@ -10,4 +10,5 @@ arms:
   svm, cost 0.1: {head: {name: svm, cost: 0.1}}
   svm, cost 0.01: {head: {name: svm, cost: 0.01}}
   svm, cost 0.003: {head: {name: svm, cost: 0.003}}
+  svm, cost 0.001: {head: {name: svm, cost: 0.001}}
   proto: {head.name: proto}
