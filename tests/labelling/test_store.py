@@ -14,8 +14,11 @@ import pytest
 from PIL import Image
 
 from labelwarp import LabelwarpError
+from labelwarp.project.inputs import further_paths
 from labelwarp.readers.dataset import read_dataset
+from labelwarp.readers.listing import list_labelled
 from labelwarp.readers.options import ReadOptions
+from labelwarp.research.settings import DataSettings, Settings
 
 CLASSES = ["lion", "lynx", "pug", "Björn"]
 NAMES = ("a.png", "b.png", "c.png", "=d.png")
@@ -565,3 +568,15 @@ def test_a_journal_of_a_later_release_is_refused(page):
     page.store.journal.path.write_text('{"format_version": 99}', encoding="utf-8")
     with pytest.raises(LabelwarpError, match="99"):
         read(page.source)
+
+
+def test_a_project_watches_the_answers_and_reads_them(photos, open_store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = open_store(photos("lion/a.png", "lion/b.png", "pug/c.png"), tmp_path / "mine.csv")
+    copy = page.table.read_bytes()
+    page.give("photos/lion/a.png", "pug")
+    page.table.write_bytes(copy)
+    for path in ("photos", "mine.csv"):
+        settings = Settings(task="classify", dataset="folder", data=DataSettings(path=path))
+        assert ("data.path", ".mine.csv.journal") in further_paths(settings, tmp_path)
+        assert list_labelled(tmp_path / path).labels == ["pug", "lion", "pug"]
