@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from labelwarp import Classifier, LabelwarpError, Taxonomy
@@ -14,6 +15,7 @@ from labelwarp.project.layout import RESULTS
 from labelwarp.project.publishing import read_results
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.options import INFERRED
+from labelwarp.research.fewshot.objective import FewShotModel
 from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.report.generated import fill_tables
@@ -45,6 +47,14 @@ def test_weights_and_splits(release, tasks, pixels, kind):
     backbone, warp, *_ = tasks[kind].deployable(*run)
     np.testing.assert_allclose(warp(backbone(pixels))[:, :8].detach(), expected["features"], atol=1e-3)
     assert {name: getattr(run[0], name).sum() for name in expected["rows"]} == expected["rows"]
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_weights_keep_the_form_of_their_warp(release, symmetric):
+    weights = Weights.load(release / "fewshot-weights.safetensors")
+    weights.description["warp"]["symmetric"] = symmetric
+    layer = FewShotModel.from_weights(weights, torch.device("cpu")).warping.layer
+    assert (layer.symmetric, layer.scaling) == (symmetric, "paper")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -115,7 +115,7 @@ def _overview_row(title: str, result: Result) -> dict[str, str]:
         "Run": title,
         "Data": f"{describe_data(result)}, {result['settings']['evaluate']['part']}",
         "Outside pretraining": "yes" if pretrained(result) else "text, for +T" if reads_names else "no",
-        "Our additions to +W": ", ".join(warp_additions(result)) or "none",
+        "Departures from equation 12": ", ".join(warp_additions(result)) or "none",
         **{f"{name} (class names)" if name in _USES_NAMES else name: accuracies(name) for name in ORDER},
         **{f"Paper (Conv4), {name}": published_cell(published, name) for name in ("baseline", "+W")},
     }
