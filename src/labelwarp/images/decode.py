@@ -48,6 +48,7 @@ _UPRIGHT = {
 _NEVER_DEEP = (".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".gif", ".bmp", ".heic", ".heif", ".avif")
 _IMAGES_PER_JOB = 16
 _MOST_LISTED = 100
+_FEW_COLOURS = 8
 
 
 @dataclass(frozen=True)
@@ -193,6 +194,19 @@ def preview(source: Source, white: int | None, side: int) -> Image.Image:
     picture = _picture(source, white, side).copy()
     picture.thumbnail((side, side))
     return picture
+
+
+def flatness(file: Path) -> float:
+    """The share of the pixels that have one of the commonest few colours. 0 for a damaged file."""
+
+    def share(source: Source) -> float:
+        pixels = np.asarray(_picture(source, None).resize((64, 64), Image.Resampling.NEAREST)).reshape(-1, 3)
+        return float(
+            np.sort(np.unique(pixels, axis=0, return_counts=True)[1])[-_FEW_COLOURS:].sum() / len(pixels)
+        )
+
+    (outcome,) = _each(share, [file])
+    return 0 if isinstance(outcome, Damaged) else outcome
 
 
 def _picture(source: Source, white: int | None, least_side: int | None = None) -> Image.Image:

@@ -28,7 +28,7 @@ from labelwarp.readers.marks import (
     with_outsiders_marked,
     without_outsiders,
 )
-from labelwarp.readers.notes import Doubt, LeftOut, Notes
+from labelwarp.readers.notes import Doubt, LeftOut, NoLabelColumn, Notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.pool import with_pool
 from labelwarp.readers.roles import IGNORE, UNLABELLED, Entry, Roles, part_in
@@ -37,8 +37,6 @@ from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.frequencies import Frequencies
 from labelwarp.taxonomy.labels import resolve_labels
-
-_HOW_TO_LABEL = "File names are not read: put each class in a folder of its own, or give a table of labels."
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +94,7 @@ def read_dataset(
         all_leaves = True
     if not entries or not (tree or names or any(entry.label for entry in entries)):
         raise LabelwarpError(
-            f"No image has a label. {_HOW_TO_LABEL} Or name the classes with --classes or --taxonomy."
+            f"No image has a label. {_how_to_label(notes)} Or name the classes with --classes or --taxonomy."
         )
     if {entry.part for entry in entries if entry.label or entry.part} in ({"train"}, {"val"}):  # no division
         entries = [entry._replace(part=None) for entry in entries]
@@ -131,7 +129,7 @@ def read_labelled(
     entries = _existing(entries, options, notes)
     found = resolve_labels((entry.label for entry in entries if entry.label), classes)
     if not found:
-        raise LabelwarpError(f"No image has a label. {_HOW_TO_LABEL}")
+        raise LabelwarpError(f"No image has a label. {_how_to_label(notes)}")
     if moved := sorted(f"{label} is {name}" for label, name in found.items() if name and name != label):
         notes.append(f"Labels under the model's names: {listed(moved, 5)}.")
     if unknown := sorted(label for label, name in found.items() if name is None):
@@ -162,6 +160,11 @@ def _consistent_taxonomy(given: Location | Taxonomy, options: ReadOptions, notes
             raise LabelwarpError(f"{found}\nCorrect it, or give --allow-contradictions.")
         notes.append(Doubt(found))
     return taxonomy
+
+
+def _how_to_label(notes: Notes) -> str:
+    usual = "File names are not read: put each class in a folder of its own, or give a table of labels."
+    return next((note for note in notes if isinstance(note, NoLabelColumn)), usual)
 
 
 def _is_folder(images: Images) -> bool:

@@ -16,7 +16,10 @@ EXTENSIONS = (
 )
 # Pictures, so leaving them out deserves a warning.
 UNSUPPORTED = (".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm", ".psd", ".svg")
-_SYSTEM_FOLDERS = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"}
+_SYSTEM_FOLDERS = {
+    *("__macosx", "__pycache__", "@eadir", "system volume information", "lost+found", "network trash folder"),
+    *("$recycle.bin", "recycler", "#recycle", "@recycle", "#snapshot", "@recently-snapshot", "~snapshot"),
+}
 
 
 def find_sources(given: Pictures) -> list[Source]:

@@ -9,22 +9,31 @@ from pathlib import Path
 
 from labelwarp.errors import LabelwarpError, choose, counted, listed
 from labelwarp.readers.find import images_by_folder
+from labelwarp.readers.lookalikes import only_photos
 from labelwarp.readers.notes import Doubt, Notes
-from labelwarp.readers.roles import CLASS, IGNORE, PARTS, UNLABELLED, Entries, Entry, Roles, part_in
-from labelwarp.readers.words import vocabulary
+from labelwarp.readers.roles import (
+    CLASS,
+    IGNORE,
+    PARTS,
+    UNLABELLED,
+    Entries,
+    Entry,
+    Roles,
+    holds_images,
+    part_in,
+)
 
 Folder = tuple[str, ...]
 """The names that lead to it."""
 
 _ANY, _GROUP, _SPLIT = "any", "group", "split"
-_CONTAINERS = vocabulary("images image imgs img data photos pictures jpegimages jpg files")
 
 
 def read_folders(root: Path, layout: str | None, roles: Roles, notes: Notes) -> Entries:
     found = images_by_folder(root, notes)
     if empty := ["/".join(folder) for folder, files in found.items() if not files]:
         notes.append(Doubt(f"These folders in {root} hold no images and are left out: {listed(empty)}."))
-    found = {folder: files for folder, files in found.items() if files}
+    found = only_photos(found, roles, notes)
     tree = _Tree(found, roles, notes)
     meaning = dict(tree.inferred() if layout is None else tree.laid_out(layout))
     _describe(meaning, notes)
@@ -94,9 +103,10 @@ class _Tree:
             else:
                 names.append(name)
         splits = {} if in_split else self._splits(parent, names)
+        has_loose_classes = self._has_loose_classes(parent, names, splits)
         for name in names:
             folder = (*parent, name)
-            if splits and name not in splits and self._given(folder) != CLASS:
+            if splits and name not in splits and not has_loose_classes and self._given(folder) != CLASS:
                 yield folder, IGNORE
                 continue
             only_wraps = len(names) == 1 and self._only_wraps(folder, in_split)
@@ -122,6 +132,8 @@ class _Tree:
         nested = [name for name in splits if self._children.get((*parent, name))]
         if any(given[name] for name in splits) or (len(splits) > 1 and nested):
             return splits
+        if self._has_loose_classes(parent, names, splits):
+            return splits
         if 0 < len(splits) == len(names) and (len(splits) > 1 or nested or self._has_split_cousin(parent)):
             return splits
         if nested:
@@ -132,6 +144,11 @@ class _Tree:
                 )
             )
         return {}
+
+    def _has_loose_classes(self, parent: Folder, names: list[str], splits: Mapping[str, str]) -> bool:
+        """`cat/` and `dog/` beside `test/cat/` are the training images."""
+        inside = {name for split in splits for name in self._children.get((*parent, split), ())}
+        return "train" not in splits.values() and bool(inside.intersection(names).difference(splits))
 
     def _has_split_cousin(self, parent: Folder) -> bool:
         """With splits inside the classes, a rare class may have only `train`."""
@@ -145,7 +162,7 @@ class _Tree:
             return False
         repeats = in_split and folder[-2] == folder[-1] and part_in(folder[-1])[0] is not None
         among_others = bool(self._children.get(folder)) or len(self._children[folder[:-2]]) > 1
-        return folder[-1].lower() in _CONTAINERS or (repeats and among_others)
+        return holds_images(folder[-1]) or (repeats and among_others)
 
 
 def _split_named(part: str, folders: list[str]) -> str:

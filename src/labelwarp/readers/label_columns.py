@@ -1,5 +1,6 @@
 """Which columns of a label table hold the image, the label, the split and the group."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 from labelwarp.errors import LabelwarpError, listed
 from labelwarp.readers.label_formats import NoLabelsError
 from labelwarp.readers.locating import Locator, names_image
+from labelwarp.readers.nested import unnest
 from labelwarp.readers.options import NO_COLUMN, ReadOptions
 from labelwarp.readers.roles import Roles
 from labelwarp.readers.tables import Rows, column_named, column_title
@@ -21,12 +23,14 @@ FLAGS = {
 }
 
 _FILLERS = vocabulary("id ids name names no number code key uid index idx")
+_QUALIFIERS = vocabulary("image img data true ground object annotation")
 _PATHS = vocabulary(
     "path filepath file filename fname image imagepath imagename imageid img photo picture url"
 )
-_LABELS = vocabulary("label labels")
+_LABELS = vocabulary("label labels truth groundtruth")
 _CLASSES = vocabulary(
-    "class classname classes category categories target species breed choice tag tags diagnosis dx y"
+    "class classname classes category categories target species breed choice tag tags diagnosis dx y "
+    "scientific"
 )
 _SPLITS = vocabulary("split partition subset set")
 _GROUPS = vocabulary(
@@ -51,7 +55,7 @@ class LabelTable:
     """Titles and notes may stand above the header. Without one, `header` is blank."""
 
     def __init__(self, rows: Rows, options: ReadOptions, locator: Locator) -> None:
-        self._options, self._roles = options, Roles(options.treat)
+        self._options, self._roles, self._nested = options, Roles(options.treat), unnest(rows)
         self._is_image: Callable[[str], bool] = names_image
         if not any(names_image(cell) for row in rows[:1000] for cell in row):
             self._is_image = locator.knows
@@ -72,6 +76,13 @@ class LabelTable:
         self.body = [row for row in rows[first if start is None else start + 1 :] if row != self.header]
         if len(self.body) > 1 and is_total(self.body[-1]):
             self.body.pop()
+        if (
+            start is not None
+            and first == start + 2
+            and self._is_image is names_image
+            and _are_types(self.body[0])
+        ):
+            del self.body[0]
 
     def columns(self, *, with_labels: bool) -> Columns:
         options = self._options
@@ -99,6 +110,11 @@ class LabelTable:
         group = self._group(groups, labels) if options.group_column is None else given_group
         return Columns(path, labels, split, group)
 
+    @property
+    def names_labels(self) -> bool:
+        """Whether some heading is that of labels, though its column may be empty."""
+        return any(_is_named(heading, _LABELS | _CLASSES) for heading in self.header)
+
     @cached_property
     def _values(self) -> list[set[str]]:
         return [set(column) - {""} for column in zip(*self.body, strict=True)]
@@ -124,7 +140,7 @@ class LabelTable:
             return (
                 None not in parts
                 and len(parts) > 1
-                and not _is_named(self.header[column], _LABELS | _CLASSES)
+                and (bool(self._nested) or not _is_named(self.header[column], _LABELS | _CLASSES))
             )
 
         named = [
@@ -137,6 +153,8 @@ class LabelTable:
         return found[0] if found else None
 
     def _labels(self, columns: list[int], path: int) -> list[int]:
+        if nested := [column for column in columns if column in self._nested]:
+            return [self._one_of([c for c in nested if _is_named(self.header[c], _LABELS)] or nested)]
         for names in (_LABELS, _CLASSES):
             named = [c for c, heading in enumerate(self.header) if c != path and _is_named(heading, names)]
             if filled := [column for column in named if column in columns]:
@@ -194,7 +212,14 @@ class LabelTable:
 
 def _is_named(heading: str, names: frozenset[str]) -> bool:
     """Whether it has one of these words, and beside them only words such as `id`, `name` and `image`."""
-    return bool(words(heading) & names) and words(heading) <= names | _FILLERS | {"image", "data", "true"}
+    return bool(words(heading) & names) and words(heading) <= names | _FILLERS | _QUALIFIERS
+
+
+def _are_types(row: list[str]) -> bool:
+    """A row of types or units below the header, such as `[t]`, `(mm)` or `string`."""
+    return all(
+        re.fullmatch(r"[\[(<].*[\])>]|(str|text|int|float|double|num|date|bool)\w*|", cell) for cell in row
+    )
 
 
 def _is_header(row: list[str]) -> bool:

@@ -4,17 +4,30 @@ Each turns a file into a header and rows, or gives None if it does not recognise
 several labels has several rows. `label_table` makes sense of the columns.
 """
 
+import json
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.readers.file import File
 from labelwarp.readers.find import EXTENSIONS, is_image_name
+from labelwarp.readers.nested import labels_in
 from labelwarp.readers.tables import Rows, records_as_rows, sniff_delimiter, tidy
 from labelwarp.readers.words import is_number
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".xml")
+
+# Forms that we do not read: what their first lines hold, and what to do instead.
+_FOREIGN = {
+    "a CVAT XML export": (r"(?s)<annotations>.*<(image|track) ", "Export it as COCO or ImageNet."),
+    "a Pascal VOC annotation": (r"(?s)<annotation\b.*<filename>", "Convert the annotations to COCO."),
+    "a table of a Camtrap DP package": (
+        r"\A(?=.*deploymentID)((?=.*observationID)(?!.*filePath)|(?=.*mediaID)(?!.*(scientificName|label)))",
+        "Join filePath of media.csv with scientificName of observations.csv, and give that table.",
+    ),
+}
 
 _PATH_AND_REST = re.compile(
     rf"(.+?(?:{'|'.join(map(re.escape, EXTENSIONS))})(?=\s|$)|\S+)\s*(.*)", re.IGNORECASE
@@ -22,19 +35,25 @@ _PATH_AND_REST = re.compile(
 
 
 def label_studio(file: File) -> Rows | None:
+    """A column for each of its controls. An annotation that is marked as the ground truth wins."""
     tasks = _records(file)
     if not tasks or not all(isinstance(task.get("data"), dict) for task in tasks):
         return None
-    records = []
+    answers: list[dict[str, list[Any]]] = []
     for task in tasks:
         done = [one for one in _objects(task.get("annotations")) if not one.get("was_cancelled")]
-        values = _objects([result.get("value") for one in done for result in _objects(one.get("result"))])
-        choices = [choice for value in values for choice in _items(value.get("choices"))]
-        paths = [path for value in values for path in _items(value.get("taxonomy"))]
-        records.append(
-            task["data"] | {"label": choices + ["/".join(map(str, _items(path))) for path in paths]}
-        )
-    return _from_records(records)
+        answers.append(defaultdict(list))
+        for one in [one for one in done if one.get("ground_truth")] or done:
+            for result in _objects(one.get("result")):
+                answers[-1][str(result.get("from_name", "label"))] += labels_in(_objects(result.get("value")))
+    controls = list(dict.fromkeys(name for each in answers for name, labels in each.items() if labels))
+    headings = (
+        dict(zip(controls, controls, strict=True)) if len(controls) > 1 else {"label": "".join(controls)}
+    )
+    return _from_records(
+        task["data"] | {heading: {"choices": each[control]} for heading, control in headings.items()}
+        for task, each in zip(tasks, answers, strict=True)
+    )
 
 
 def fiftyone(file: File) -> Rows | None:
@@ -55,7 +74,16 @@ def coco(file: File) -> Rows | None:
     document = _mapping(file)
     if not _objects(document.get("images")) or "categories" not in document:
         return None
-    names = {str(category.get("id")): category.get("name") for category in _objects(document["categories"])}
+    used = {str(annotation.get("category_id")) for annotation in _objects(document.get("annotations"))}
+    categories = {
+        key: each for each in _objects(document["categories"]) if (key := str(each.get("id"))) in used
+    }
+    uses = Counter(str(each.get("name")) for each in categories.values())
+    names = {  # namesakes are told apart by their supercategories
+        key: f"{each['supercategory']}/{name}" if uses[name] > 1 and each.get("supercategory") else name
+        for key, each in categories.items()
+        if (name := str(each.get("name")))
+    }
     images: dict[str, dict[str, Any]] = {
         str(image.get("id")): image | {"label": []} for image in _objects(document["images"])
     }
@@ -118,7 +146,10 @@ class NoLabelsError(LabelwarpError):
 
 def read_label_rows(file: File) -> tuple[str, Rows]:
     """The name of the form, and the rows."""
-    for name, read in FORMATS.items():
+    for name, (sign, remedy) in _FOREIGN.items() if not file.is_workbook else ():
+        if re.search(sign, file.text[:100_000]):
+            raise LabelwarpError(f"This is {name}, which is not read. {remedy}")
+    for name, read in FORMATS.items() if file.suffix != ".xml" else ():
         if (rows := read(file)) is not None:
             return name, rows
     raise NoLabelsError(f"This is none of: {', '.join(FORMATS)}. Save it as a CSV of path and label.")
@@ -147,11 +178,9 @@ def _records(file: File) -> list[dict[str, Any]]:
 
 def _from_records(found: Iterable[dict[str, Any]]) -> Rows:
     def cell(value: Any) -> str:
-        if isinstance(value, dict):  # Label Studio's short form
-            return cell(value.get("choices"))
-        return ";".join(
-            dict.fromkeys(str(item) for item in _items(value) if not isinstance(item, dict | list))
-        )
+        if _objects(value):  # as it would stand in a CSV file
+            return json.dumps(value, default=str)
+        return ";".join(dict.fromkeys(str(item) for item in _items(value) if not isinstance(item, list)))
 
     rows = []
     for record in found:

@@ -7,13 +7,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from labelwarp.cells import unguarded
-from labelwarp.errors import LabelwarpError, about, counted, listed
+from labelwarp.errors import LabelwarpError, about, counted, listed, require_at_most
+from labelwarp.readers import limits
 from labelwarp.readers.file import File
 from labelwarp.readers.label_columns import FLAGS, NO, YES, Columns, LabelTable
 from labelwarp.readers.label_formats import read_label_rows
 from labelwarp.readers.locating import Locator, file_name
 from labelwarp.readers.marks import PICKED, STATE, marks_in
-from labelwarp.readers.notes import LeftOut, Notes
+from labelwarp.readers.nested import SEPARATOR
+from labelwarp.readers.notes import LeftOut, NoLabelColumn, Notes
 from labelwarp.readers.options import ReadOptions
 from labelwarp.readers.roles import IGNORE, PARTS, UNLABELLED, Entries, Entry, Roles, part_in
 from labelwarp.readers.tables import Rows, column_title
@@ -42,10 +44,26 @@ def read_label_table(
     table, roles = LabelTable(rows, options, locator), Roles(options.treat)
     columns = table.columns(with_labels=with_labels)
     notes.append(f"{name}: read as {form}. {_described(table.header, columns)}")
-    named = [entry for row in table.body for entry in _entries(row, table.header, columns, roles)]
+    require_at_most(
+        len({row[columns.path] for row in table.body}), limits.IMAGES, "images", "Give a sample of them."
+    )
+    if with_labels and not columns.labels and not options.label_column and not table.names_labels:
+        notes.append(
+            NoLabelColumn(f"{name} has no column of labels. Add one called label, or give --label-column.")
+        )
+    named = [
+        entry
+        for number, row in enumerate(table.body)
+        for entry in _entries(number, row, table.header, columns, roles)
+    ]
     plural = any(words(table.header[column]) & {"labels", "tags", "classes"} for column in columns.labels)
     named = _with_plain_labels(named, roles, plural, notes)
-    files = locator.locate(named, name, notes)
+    rows = [table.body[entry.image] for entry in named]
+    names = [
+        Entry(file_name(unguarded(row[columns.path])), *entry[1:])
+        for entry, row in zip(named, rows, strict=True)
+    ]
+    files = locator.locate(names, rows, name, notes)
     return one_entry_each([Entry(file, *entry[1:]) for file, entry in zip(files, named, strict=True)], notes)
 
 
@@ -95,9 +113,11 @@ def _described(header: list[str], columns: Columns) -> str:
     return f"It gives {'; '.join(parts)}.{rest} --label-column and its like override that."
 
 
-def _entries(row: list[str], header: list[str], columns: Columns, roles: Roles) -> list[Entry[str]]:
-    """One for each of the row's labels."""
-    if not (name := file_name(unguarded(row[columns.path]))):
+def _entries(
+    number: int, row: list[str], header: list[str], columns: Columns, roles: Roles
+) -> list[Entry[int]]:
+    """One for each of the row's labels, with the row's `number` for its image."""
+    if not file_name(row[columns.path]):
         raise LabelwarpError(f"The row {row!r:.200} names no image in column {columns.path + 1}. Delete it.")
     if any(header) and row[-1] and not header[-1] and len(row) - 1 not in (*columns.labels, columns.path):
         raise LabelwarpError(
@@ -106,7 +126,7 @@ def _entries(row: list[str], header: list[str], columns: Columns, roles: Roles) 
     if len(columns.labels) > 1:
         labels = [header[column] for column in columns.labels if row[column].lower() in YES]
     else:
-        labels = [row[column] for column in columns.labels]
+        labels = [label for column in columns.labels for label in row[column].split(SEPARATOR)]
     part = None if columns.split is None else part_of(row[columns.split], header[columns.split], roles)
     if part == IGNORE:
         return []
@@ -114,7 +134,7 @@ def _entries(row: list[str], header: list[str], columns: Columns, roles: Roles) 
         part, labels = None, []
     group = None if columns.group is None else unguarded(row[columns.group]) or None
     marks = marks_in(row, header)
-    return [Entry(name, unguarded(clean(label)) or None, part, group, *marks) for label in labels or [""]]
+    return [Entry(number, unguarded(clean(label)) or None, part, group, *marks) for label in labels or [""]]
 
 
 def part_of(cell: str, heading: str, roles: Roles) -> str | None:
@@ -130,8 +150,8 @@ def part_of(cell: str, heading: str, roles: Roles) -> str | None:
 
 
 def _with_plain_labels(
-    entries: list[Entry[str]], roles: Roles, plural: bool, notes: Notes
-) -> list[Entry[str]]:
+    entries: list[Entry[int]], roles: Roles, plural: bool, notes: Notes
+) -> list[Entry[int]]:
     """`a;b` becomes two entries, `1.0` is `1`, and `unlabelled` is no label."""
     cells = {entry.label for entry in entries if entry.label}
     numbers = {cell: match[1] for cell in cells if (match := _WHOLE.fullmatch(cell))}

@@ -22,6 +22,7 @@ from labelwarp.readers.find import EXTENSIONS
 from labelwarp.readers.folders import read_folders
 from labelwarp.readers.in_memory import frame_rows, is_frame, read_sequences
 from labelwarp.readers.label_table import read_label_file, read_label_table
+from labelwarp.readers.lookalikes import with_versions_grouped
 from labelwarp.readers.marks import without_outsiders
 from labelwarp.readers.notes import Doubt, Notes, log_notes
 from labelwarp.readers.options import INFERRED, NO_COLUMN, ReadOptions
@@ -34,7 +35,7 @@ Images = Any
 """A folder, a label table, a DataFrame, a 4-D array, or a sequence of paths, PIL images and arrays."""
 
 _NOT_TABLES = (*EXTENSIONS, ".zip", ".tar", ".gz", ".tgz", ".7z", ".rar", ".pkl", ".parquet")
-_GAPS = vocabulary("na n/a nan none null unknown ? - -1 #n/a")
+_GAPS = vocabulary("na none null unknown - -1")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def list_images(
         entries = read_sequences(images, labels)
     require_few_images(len(entries))
     _note_gaps(entries, options, notes)
-    return list(entries)
+    return with_versions_grouped(entries, notes)
 
 
 def require_few_images(count: int) -> None:

@@ -15,6 +15,10 @@ class LeftOut(Doubt):
     """A note that names images or labels that are not used. The labelling page shows it too."""
 
 
+class NoLabelColumn(Doubt):
+    """The reason why a table gave no labels."""
+
+
 def log_notes(notes: Notes) -> None:
     """For the callers that return no notes."""
     for note in notes:

@@ -11,9 +11,10 @@ from labelwarp.images.decode import Source
 from labelwarp.readers.find import images_by_folder
 from labelwarp.readers.label_formats import SUFFIXES
 from labelwarp.readers.listing import Images, list_images
+from labelwarp.readers.lookalikes import only_photos
 from labelwarp.readers.notes import Notes
 from labelwarp.readers.options import ReadOptions
-from labelwarp.readers.roles import Entry
+from labelwarp.readers.roles import Entry, Roles
 
 
 def with_pool(
@@ -50,7 +51,8 @@ def _listed(unlabelled: Images, options: ReadOptions, notes: Notes) -> Iterator[
     for entry in list_images(given, None, options, notes, with_labels=False):
         path = entry.image
         if isinstance(path, Path) and path.is_dir():
-            yield from (Entry(file) for files in images_by_folder(path, notes).values() for file in files)
+            found = only_photos(images_by_folder(path, notes), Roles(options.treat), notes)
+            yield from (Entry(file) for files in found.values() for file in files)
         elif isinstance(path, Path) and path.suffix.lower() in SUFFIXES:
             yield from list_images(path, None, options, notes, with_labels=False)
         else:

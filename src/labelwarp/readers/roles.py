@@ -24,6 +24,11 @@ _UNLABELLED = vocabulary(
     "unlabelled unlabeled nolabel nolabels notlabelled notlabeled withoutlabel withoutlabels tolabel noclass "
     "tobelabelled tobelabeled unannotated unsorted unclassified uncategorized uncategorised untagged unsup"
 )
+_GAPS = vocabulary("n/a #n/a n.a. <na> nan ? ?? ???")
+_IMAGE_FOLDERS = vocabulary("images image imgs img data photos pictures jpegimages jpg files media")
+_TABLE_FOLDERS = vocabulary(
+    "annotation annotations label labels meta metadata csv table tables list lists splits export exports"
+)
 
 
 class Entry(NamedTuple, Generic[Image]):
@@ -54,6 +59,8 @@ class Roles:
         """`training_set` is a split, and `test_tube` is not."""
         if role := self.given(name):
             return role
+        if name.lower() in _GAPS:
+            return UNLABELLED
         if "".join(word for word in folded(name).split() if word not in _FILLERS) in _UNLABELLED:
             return UNLABELLED
         part, rest = part_in(name)
@@ -61,6 +68,16 @@ class Roles:
 
     def part(self, name: str) -> str | None:
         return role if (role := self.of(name)) in PARTS else None
+
+
+def holds_images(folder: str) -> bool:
+    """Whether a folder's name only says that there are images in it."""
+    return folder.lower() in _IMAGE_FOLDERS
+
+
+def holds_tables(folder: str) -> bool:
+    """Whether a folder's name only says that there are tables in it."""
+    return bool(words(folder)) and words(folder) <= _TABLE_FOLDERS
 
 
 def part_in(name: str) -> tuple[str | None, frozenset[str]]:

@@ -13,7 +13,7 @@ from labelwarp.readers.label_formats import SUFFIXES, NoLabelsError
 from labelwarp.readers.label_table import one_entry_each, read_label_file
 from labelwarp.readers.notes import Doubt, Notes
 from labelwarp.readers.options import ReadOptions
-from labelwarp.readers.roles import UNLABELLED, Entries, Roles, part_in
+from labelwarp.readers.roles import UNLABELLED, Entries, Roles, holds_tables, part_in
 from labelwarp.readers.words import vocabulary, words
 from labelwarp.taxonomy.labels import by_last_name
 
@@ -30,6 +30,11 @@ def with_tables_inside(
     root: Path, entries: Entries, options: ReadOptions, notes: Notes, skip: Skip
 ) -> Entries:
     """Where a split has no class folders, a table beside its images or above them may label them."""
+    if len({entry.label for entry in entries} - {None}) == 1 and all(entry.label for entry in entries):
+        # One folder for all, such as `train` or `images/default`, is no class if a table says more.
+        bare_entries = [entry._replace(label=None) for entry in entries]
+        from_tables = with_tables_inside(root, bare_entries, options, notes, skip)
+        return from_tables if any(entry.label for entry in from_tables) else entries
     with_classes = {entry.part for entry in entries if entry.label}
     bare = {entry.image: entry for entry in entries if entry.part not in with_classes}
     if not bare:
@@ -37,10 +42,12 @@ def with_tables_inside(
         return entries
     labels = {entry.label for entry in entries if entry.label}
     found: dict[Path, Entries] = {}
-    for table in _tables_above(root, list(bare), Roles(options.treat), skip):
+    above = {folder for image in {image.parent: image for image in bare}.values() for folder in image.parents}
+    for table in _tables_near(root, above, Roles(options.treat), skip):
         read: Notes = []
         try:
-            rows = read_label_file(table, replace(options, image_folder=table.parent), read)
+            start = table.parent if table.parent in above else table.parent.parent
+            rows = read_label_file(table, replace(options, image_folder=start), read)
         except NoLabelsError:
             continue
         except LabelwarpError as error:
@@ -70,14 +77,13 @@ def with_tables_inside(
     return one_entry_each([*entries, *named], notes)
 
 
-def _tables_above(root: Path, images: list[Path], roles: Roles, skip: Skip) -> list[Path]:
-    """Those of the training images first."""
-    above = {
-        folder for image in {image.parent: image for image in images}.values() for folder in image.parents
-    }
-    folders = [
-        folder for folder in above if folder.is_relative_to(root) and roles.of(folder.name) != UNLABELLED
+def _tables_near(root: Path, above: set[Path], roles: Roles, skip: Skip) -> list[Path]:
+    """Those in the folders `above` the images, or in a folder for tables there. Training tables first."""
+    folders = [each for each in above if each.is_relative_to(root) and roles.of(each.name) != UNLABELLED]
+    beside = [
+        folder / name for folder in folders for name in folder_contents(folder)[0] if holds_tables(name)
     ]
+    folders += [folder for folder in beside if folder not in above]
     tables = [table for folder in folders for table in _tables_in(folder, skip)]
     return sorted(tables, key=lambda table: ("train" not in str(table.relative_to(root)).lower(), table))
 
@@ -92,7 +98,7 @@ def _tables_in(folder: Path, skip: Skip) -> Iterator[Path]:
 def _is_numbered_list(rows: Entries, image_count: int) -> bool:
     """`0,cat` and `1,dog` number the classes, though there are files 0.jpg and 1.jpg."""
     one_each = len({row.label for row in rows}) == len(rows) < image_count
-    return one_each and all(row.image.stem.isdecimal() and len(row.image.stem) < 4 for row in rows)
+    return one_each and all(row.image.stem.isdecimal() and int(row.image.stem[:9]) < 1000 for row in rows)
 
 
 def _refuse_rivals(root: Path, found: dict[Path, Entries]) -> None:

@@ -19,6 +19,7 @@ from labelwarp.readers.answers.respelling import respelt_numbers
 from labelwarp.readers.answers.table import Table
 from labelwarp.readers.answers.version1 import migrate
 from labelwarp.readers.find import images_by_folder
+from labelwarp.readers.locating import spelling_on_disk
 from labelwarp.readers.marks import ANSWER, MARKS, MOVED, NEW_CLASS, PICKED, STATE
 from labelwarp.readers.options import INFERRED, ReadOptions
 from labelwarp.readers.roles import UNLABELLED, Entry, Roles
@@ -66,7 +67,9 @@ class LabelStore:
         )
 
     def key(self, cell: str) -> str:
-        folder, slash, name = cell.replace("\\", "/").rpartition("/")
+        if not cell.isascii() or "\\" in cell or "%" in cell:
+            cell = spelling_on_disk(self.folder, cell) or cell.replace("\\", "/")
+        folder, slash, name = cell.replace(os.sep, "/").rpartition("/")
         return os.path.join(self._real_folder(folder + slash), name)  # noqa: PTH118 (several times faster)
 
     def key_of(self, image: object) -> str:

@@ -31,6 +31,8 @@ class Source(File):
     def is_names(self) -> bool:
         """Whether its lines are made of names, and not of markup, code or prose."""
         lines = [line[:500] for _, line in self.lines[:500]]
+        if any(line.startswith("\t") for line in lines):  # a keyword list has [categories] and {synonyms}
+            lines = [re.sub(r"^(\t*)[\[{]([^\"=:]+)[\]}]$", r"\1\2", line) for line in lines]
         markup = [bool(_MARKUP.search(line)) for line in lines]
         sentences = sum(line.endswith(".") and len(line.split()) >= _SENTENCE_WORDS for line in lines)
         return not any(markup[:1]) and 5 * (sum(markup) + sentences) <= len(lines)

@@ -32,14 +32,22 @@ def read(source: Source) -> Draft:
     steps = Counter(b - a for (a, _), (b, _) in pairwise(items) if b > a)
     # One column more is a stray space, unless that is how this outline shows a level.
     slack = 1 if 2 * steps[1] <= steps.total() or (steps.total() == 1 and items[0][0] >= items[-1][0]) else 0
-    draft = Draft()
+    draft, synonyms = Draft(), []
     above: list[tuple[int, str]] = []
     for depth, name in items:
         while above and above[-1][0] + slack >= depth:
             above.pop()
+        if above and name[0] + name[-1] == "{}":  # Lightroom's synonym
+            synonyms.append((name[1:-1], above[-1][1]))
+            continue
+        name = name[1:-1] if name[0] + name[-1] == "[]" and name[1:-1] else name  # and its category
         draft.add(name, above[-1][1] if above else None)
         above.append((depth, name))
         limits.require_shallow(len(above))
+    uses = Counter(alias for alias, _ in set(synonyms))
+    for alias, node in synonyms:
+        if uses[alias] == 1 and alias not in draft.nodes:
+            draft.add_alias(alias, node)
     return draft
 
 
