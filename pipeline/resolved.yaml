@@ -25,6 +25,7 @@ data:
   layout: null
   treat: null
   bit_depth: null
+  channels: null
 classify:
   encoders: null
   use_names: null

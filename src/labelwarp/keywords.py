@@ -82,6 +82,10 @@ class ImageReading(_Encoding, total=False):
         Option("Read a name as train, val, test, unlabelled, ignore or class.", "NAME=ROLE", list[str]),
     ]
     bit_depth: Annotated[int | None, Option("How many bits the images of more than eight use.", "BITS", int)]
+    channels: Annotated[
+        str | Sequence[int] | None,
+        Option("The channels or pages of TIFFs that become red, green and blue: 4,3,2.", "NUMBERS"),
+    ]
     skip_damaged: Annotated[bool, Option("Leave out missing and damaged images.", flag=bool, default=False)]
 
 

@@ -16,8 +16,9 @@ from safetensors.numpy import load_file, save_file
 from labelwarp import LabelwarpError, embed, fit
 from labelwarp.encoders.catalogue import DEFAULT_ENCODERS, find_encoder, find_encoders
 from labelwarp.encoders.compute import Compute
-from labelwarp.encoders.features import embed_texts, preprocessing_for
+from labelwarp.encoders.features import embed_texts
 from labelwarp.encoders.graph import encoder_graph
+from labelwarp.images.decode import Preprocessing
 from labelwarp.model_file.runtime import open_session
 
 TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -89,7 +90,7 @@ def test_a_timm_folder_and_a_smaller_encoder_share_one_graph(tiny_encoder, draw,
     by_pillow = embed(images, encoders=tiny_encoder, precision="float32")
     assert (found[:, -64:] * by_pillow).sum(axis=1).min() > 0.99
     session = open_session(
-        encoder_graph(encoders, preprocessing_for(encoders, None), "float32").SerializeToString(), "cpu"
+        encoder_graph(encoders, Preprocessing(48), "float32").SerializeToString(), "cpu"
     )
     for batch in (1, 3):
         np.testing.assert_allclose(session.run(None, {"images": images[:batch]})[0], found[:batch], atol=1e-4)

@@ -118,9 +118,9 @@ class ImageFeatures:
                         namespace.merge_small_files()
 
 
-def preprocessing_for(encoders: Sequence[Encoder], white: int | None) -> Preprocessing:
+def input_size(encoders: Sequence[Encoder]) -> int:
     """Choose one input size for all the encoders, the largest. The others resize it."""
-    return Preprocessing(max(encoder.size for encoder in encoders), white=white)
+    return max(encoder.size for encoder in encoders)
 
 
 def embed_images(
@@ -129,9 +129,9 @@ def embed_images(
     """Embed a `share` of the images, after checking it for damage. All of the images set its white."""
     if not images:
         raise LabelwarpError("There is no image to embed. Give files, folders, PIL images or arrays.")
-    preprocessing, images = preprocessing_for(encoders, find_white(images)), images[share]
+    preprocessing, images = Preprocessing(input_size(encoders), white=find_white(images)), images[share]
     cached = ImageFeatures(images, encoders, preprocessing, compute)
-    refuse_damaged(undecodable(images, cached.missing(), preprocessing.white).values())
+    refuse_damaged(undecodable(images, cached.missing(), preprocessing).values())
     return cached.complete()
 
 

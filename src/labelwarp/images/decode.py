@@ -13,7 +13,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.images import depth
+from labelwarp.images.colour import in_srgb
 from labelwarp.images.opening import load, opened
+from labelwarp.images.tiff import tiff_pixels
 from labelwarp.threads import thread_map, usable_cores
 
 T = TypeVar("T")
@@ -53,12 +55,17 @@ _FEW_COLOURS = 8
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Version 1 keeps the central square, and version 2 squeezes the whole frame."""
+    """Version 1 keeps the central square, and later ones squeeze the whole frame.
+
+    Version 3 also converts colours to sRGB, combines a TIFF's channels, and ignores hot pixels.
+    """
 
     size: int
-    version: int = 2
+    version: int = 3
     white: int | None = None
     """In images of more than eight bits, from `find_white`. Without it, each has a scale of its own."""
+    channels: tuple[int, ...] | None = None
+    """Those of a TIFF, from 1, that become red, green and blue."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,8 @@ def describe_preprocessing(preprocessing: Preprocessing) -> dict[str, Any]:
         "that of the fewest bits that hold the image",
         "resize": "PIL.Image.resize: the whole frame, squeezed to the input size, with antialiasing",
         "large_jpeg": "PIL.Image.draft: decoded at no less than twice the input size",
+        "colour": "RGB; after the resize, converted from the image's RGB profile to sRGB",
+        "channels": preprocessing.channels,
     }
 
 
@@ -92,26 +101,34 @@ def decode_each(
     """One outcome an image, in order, holding only a few in memory."""
     if preprocessing.version == 1:
         return _each(partial(_as_in_version_1, size=preprocessing.size), sources)
-    return _each(partial(_whole_frame, size=preprocessing.size, white=preprocessing.white), sources)
+    return _each(partial(_squared, recipe=preprocessing), sources)
 
 
-def find_white(sources: Sequence[Source]) -> int | None:
+def find_white(sources: Sequence[Source], channels: Sequence[int] | None = None) -> int | None:
     """One scale for all the images of more than eight bits, so that the dark ones stay darker."""
     possible = [one for one in sources if not (isinstance(one, Path) and one.suffix.lower() in _NEVER_DEEP)]
-    return max((white for white in _each(_white, possible) if isinstance(white, int)), default=None)
+    whites = _each(partial(_white, channels=channels), possible)
+    return max((white for white in whites if isinstance(white, int)), default=None)
 
 
 def load_images(
-    paths: Iterable[Path], size: int, *, whole_frame: bool = False, white: int | None = None
+    paths: Iterable[Path],
+    size: int,
+    *,
+    whole_frame: bool = False,
+    white: int | None = None,
+    channels: Sequence[int] | None = None,
+    version: int = Preprocessing.version,
 ) -> NDArray[np.uint8]:
     """(n, size, size, 3): each upright image's central square, or its `whole_frame` squeezed.
 
-    `white` is found from the images unless given. One error lists the damaged files.
+    `white`, `channels` and `version` are those of a model's `preprocessing`. Without a `white`, it is found
+    from the images. One error lists the damaged files.
     """
     sources = [as_source(path) for path in paths]
     require_size(size)
-    recipe = _whole_frame if whole_frame else _central_square
-    images = refuse_damaged(_each(partial(recipe, size=size, white=white or find_white(sources)), sources))
+    recipe = Preprocessing(size, version, white or find_white(sources, channels), tuple(channels or ()) or None)
+    images = refuse_damaged(_each(partial(_squared, recipe=recipe, whole_frame=whole_frame), sources))
     return np.array(images, np.uint8).reshape(len(sources), size, size, 3)
 
 
@@ -166,41 +183,36 @@ def _each(work: Callable[[Source], T], sources: Sequence[Source]) -> Iterator[T 
         yield from outcomes
 
 
-def _whole_frame(source: Source, size: int, white: int | None) -> NDArray[np.uint8]:
-    image = _picture(source, white, least_side=2 * size)
-    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
-
-
-def _central_square(source: Source, size: int, white: int | None) -> NDArray[np.uint8]:
-    return _cropped(_picture(source, white), size)
+def _squared(source: Source, recipe: Preprocessing, whole_frame: bool = True) -> NDArray[np.uint8]:
+    image, profile = _picture(source, recipe, 2 * recipe.size if whole_frame else None)
+    square = image.resize((recipe.size,) * 2, Image.Resampling.BICUBIC) if whole_frame else _cropped(image, recipe.size)
+    return np.asarray(in_srgb(square, profile))
 
 
 def _as_in_version_1(source: Source, size: int) -> NDArray[np.uint8]:
     if isinstance(source, np.ndarray):
-        return _central_square(source, size, 65535 if source.dtype == np.uint16 else None)
+        return _squared(source, Preprocessing(size, 1, 65535 if source.dtype == np.uint16 else None), False)
     image, _ = _loaded(source)
-    return _cropped(
-        _upright_rgb(depth.high_byte_grey(image) if depth.is_deep_grey(image) else image, image), size
-    )
+    picture = _upright_rgb(depth.high_byte_grey(image) if depth.is_deep_grey(image) else image, image)
+    return np.asarray(_cropped(picture, size))
 
 
-def _cropped(image: Image.Image, size: int) -> NDArray[np.uint8]:
-    fits = image.size == (size, size)
-    return np.asarray(image if fits else ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC))
+def _cropped(image: Image.Image, size: int) -> Image.Image:
+    return image if image.size == (size, size) else ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)
 
 
-def preview(source: Source, white: int | None, side: int) -> Image.Image:
-    """The whole image as the encoders' input is made from it, at most `side` pixels long."""
-    picture = _picture(source, white, side).copy()
-    picture.thumbnail((side, side))
-    return picture
+def preview(source: Source, recipe: Preprocessing) -> Image.Image:
+    """The whole image as the encoders' input is made from it, at most `recipe.size` pixels long."""
+    picture, profile = _picture(source, recipe, recipe.size)
+    (picture := picture.copy()).thumbnail((recipe.size, recipe.size))
+    return in_srgb(picture, profile)
 
 
 def flatness(file: Path) -> float:
     """The share of the pixels that have one of the commonest few colours. 0 for a damaged file."""
 
     def share(source: Source) -> float:
-        pixels = np.asarray(_picture(source, None).resize((64, 64), Image.Resampling.NEAREST)).reshape(-1, 3)
+        pixels = np.asarray(_picture(source, Preprocessing(64))[0].resize((64, 64), Image.Resampling.NEAREST)).reshape(-1, 3)
         return float(
             np.sort(np.unique(pixels, axis=0, return_counts=True)[1])[-_FEW_COLOURS:].sum() / len(pixels)
         )
@@ -209,17 +221,26 @@ def flatness(file: Path) -> float:
     return 0 if isinstance(outcome, Damaged) else outcome
 
 
-def _picture(source: Source, white: int | None, least_side: int | None = None) -> Image.Image:
-    """Upright, in RGB bytes. A JPEG may be decoded at a fraction of its size, down to `least_side`."""
+def _picture(source: Source, recipe: Preprocessing, least_side: int | None = None) -> tuple[Image.Image, object]:
+    """Upright and in RGB bytes, with its profile. A JPEG may be decoded smaller, down to `least_side`."""
+    is_latest = recipe.version >= 3
+    scaled = partial(depth.to_bytes, white=recipe.white, robust=is_latest)
+    source = _with_channels(source, recipe.channels) if is_latest else source
     if isinstance(source, np.ndarray):
         pixels = _pixels(source)
-        image = Image.fromarray(pixels if pixels.dtype == np.uint8 else depth.to_bytes(pixels, white))
-        return _upright_rgb(image, image)
+        image = Image.fromarray(pixels if pixels.dtype == np.uint8 else scaled(pixels))
+        return _upright_rgb(image, image), None
     image, deep_colour = _loaded(source, least_side)
     if deep_colour and isinstance(source, Path):
-        values = depth.deep_colour_values(source, image)
-        return _upright_rgb(Image.fromarray(depth.to_bytes(values, white)), image)
-    return _upright_rgb(depth.scaled_grey(image, white) if depth.is_deep_grey(image) else image, image)
+        shallow = Image.fromarray(scaled(depth.deep_colour_values(source, image)))
+    else:
+        shallow = depth.grey_of(scaled(np.asarray(image)), image) if depth.is_deep_grey(image) else image
+    return _upright_rgb(shallow, image), is_latest and image.info.get("icc_profile")
+
+
+def _with_channels(source: Source, channels: Sequence[int] | None) -> Source:
+    pixels = tiff_pixels(source, channels) if isinstance(source, Path) else None
+    return source if pixels is None else pixels
 
 
 def _loaded(source: Path | Image.Image, least_side: int | None = None) -> tuple[Image.Image, bool]:
@@ -236,7 +257,8 @@ def _loaded(source: Path | Image.Image, least_side: int | None = None) -> tuple[
     return image, deep_colour
 
 
-def _white(source: Source) -> int | None:
+def _white(source: Source, channels: Sequence[int] | None) -> int | None:
+    source = _with_channels(source, channels)
     if isinstance(source, np.ndarray):
         return None if (pixels := _pixels(source)).dtype == np.uint8 else depth.white_of(pixels)
     if isinstance(source, Image.Image):

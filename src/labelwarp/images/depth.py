@@ -33,8 +33,11 @@ def deep_colour_values(path: Path, high: Image.Image) -> np.ndarray:
         return np.asarray(high).astype(np.uint16) << 8 | np.asarray(low)
 
 
-def white_of(values: np.ndarray) -> int | None:
-    """The top of the fewest bits, from eight, that hold the colours. Fractions of one have none."""
+def white_of(values: np.ndarray, robust: bool = True) -> int | None:
+    """The top of the fewest bits, from eight, that hold the colours. Fractions of one have none.
+
+    If `robust`, a value counts only as far as a square of four pixels reaches it, so a hot pixel does not.
+    """
     colours = values[..., :3] if values.ndim == 3 else values
     low, high = colours.min(), colours.max()
     if values.dtype.kind == "f" and low >= 0 and high <= 1:
@@ -43,23 +46,26 @@ def white_of(values: np.ndarray) -> int | None:
         raise ValueError(
             f"its values run from {low:g} to {high:g}, and are neither from 0 to 1 nor whole numbers from 0"
         )
+    if robust and min(colours.shape[:2]) > 1:
+        pairs = np.minimum(colours[1:], colours[:-1])
+        high = np.minimum(pairs[:, 1:], pairs[:, :-1]).max()
     return 2 ** max(8, int(high).bit_length()) - 1
 
 
-def to_bytes(values: np.ndarray, white: int | None) -> np.ndarray:
+def to_bytes(values: np.ndarray, white: int | None, robust: bool = False) -> np.ndarray:
     """Under a `white` of 65535 this is the high byte. Without one, the image's own is used."""
-    if (own := white_of(values)) is None:
+    if (own := white_of(values, robust)) is None:
         return np.rint(values.clip(0, 1) * 255).astype(np.uint8)
     if values.shape[2:] == (4,):  # Opacity uses the whole range, whatever the sensor gave.
-        return np.dstack([to_bytes(values[..., :3], white), to_bytes(values[..., 3], None)])
+        return np.dstack([to_bytes(values[..., :3], white, robust), to_bytes(values[..., 3], None)])
     white = white or own
     if own > white and (values > white).mean() > 0.5:
         raise ValueError(f"most of its values lie above {white}, which is taken as white")
     return (values * np.float32(256 / (white + 1))).clip(max=255).astype(np.uint8)
 
 
-def scaled_grey(image: Image.Image, white: int | None) -> Image.Image:
-    levels = to_bytes(np.asarray(image), white)
+def grey_of(levels: np.ndarray, image: Image.Image) -> Image.Image:
+    """A deep grey image, from its `levels` in bytes."""
     # Pillow inverts such a TIFF only if it has eight bits or fewer.
     white_is_zero = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
     return _grey(255 - levels if white_is_zero else levels, image)

@@ -103,7 +103,7 @@ def _routes(state: LabellingState, learner: Learner) -> APIRouter:
         if not view or (row := view.row_of(photo)) is None or size not in _SIDES or not view.is_in_place(row):
             raise HTTPException(404)
         content = io.BytesIO()
-        picture = preview(view.dataset.images[row], view.dataset.white, _SIDES[size])
+        picture = preview(view.dataset.images[row], view.dataset.preprocessing(_SIDES[size]))
         picture.save(content, "JPEG", quality=90)
         return Response(
             content.getvalue(), headers={"Cache-Control": "private, max-age=3600"}, media_type="image/jpeg"

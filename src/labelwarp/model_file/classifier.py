@@ -13,7 +13,7 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.images.decode import Damaged, Source, decode_each, find_white, name_of, refuse_damaged
+from labelwarp.images.decode import Damaged, Source, decode_each, name_of, refuse_damaged
 from labelwarp.images.digest import fingerprint
 from labelwarp.keywords import ImageReading, Labels, takes
 from labelwarp.model_file import metadata
@@ -288,8 +288,8 @@ class Classifier:
     ) -> Iterator[tuple[np.ndarray, ...] | Damaged]:
         """Run the model, and yield each image's row of each output. `white` overrides the file's."""
         preprocessing = metadata.preprocessing_of(self._description)
-        if preprocessing.version > 1:
-            preprocessing = replace(preprocessing, white=white or preprocessing.white or find_white(images))
+        if white and preprocessing.version > 1:
+            preprocessing = replace(preprocessing, white=white)
         decoded = decode_each(images, preprocessing)
         while batch := list(islice(decoded, _BATCH)):
             sound = [image for image in batch if not isinstance(image, Damaged)]

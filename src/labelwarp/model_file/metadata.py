@@ -74,7 +74,8 @@ def read_description(properties: Mapping[str, str], name: str) -> dict[str, Any]
 
 def preprocessing_of(description: Mapping[str, Any]) -> Preprocessing:
     recipe = description["preprocessing"]
-    return Preprocessing(description["size"], recipe["version"], recipe.get("white"))
+    channels = tuple(recipe.get("channels") or ()) or None
+    return Preprocessing(description["size"], recipe["version"], recipe.get("white"), channels)
 
 
 def rule_of(description: Mapping[str, Any]) -> DecisionRule:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from labelwarp.errors import LabelwarpError, counted, listed
@@ -22,9 +23,9 @@ def missing_files(images: Sequence[Source]) -> dict[int, Damaged]:
     return missing
 
 
-def undecodable(images: Sequence[Source], suspects: Iterable[int], white: int | None) -> dict[int, Damaged]:
+def undecodable(images: Sequence[Source], suspects: Iterable[int], recipe: Preprocessing) -> dict[int, Damaged]:
     rows = [int(row) for row in suspects]
-    outcomes = decode_each([images[row] for row in rows], Preprocessing(_THUMBNAIL, white=white))
+    outcomes = decode_each([images[row] for row in rows], replace(recipe, size=_THUMBNAIL))
     return {
         row: Damaged(name_of(images[row], row), outcome.reason)
         for row, outcome in zip(rows, outcomes, strict=True)

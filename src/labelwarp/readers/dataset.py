@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, counted, listed
-from labelwarp.images.decode import Source, find_white
+from labelwarp.images.decode import Preprocessing, Source, find_white
 from labelwarp.readers.class_choice import (
     LabelParts,
     find_classes,
@@ -41,7 +41,7 @@ from labelwarp.taxonomy.labels import resolve_labels
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The first four fields and the last two have one entry an image."""
+    """The first four fields, `picked` and `states` have one entry an image."""
 
     images: Sequence[Source]
     labels: Sequence[str | None]
@@ -62,6 +62,11 @@ class Dataset:
     """"model" or "random", where the labelling loop chose the image."""
     states: Sequence[str | None]
     """What else it recorded."""
+    channels: tuple[int, ...] | None = None
+    """Those of a TIFF that the user chose."""
+
+    def preprocessing(self, size: int) -> Preprocessing:
+        return Preprocessing(size, white=self.white, channels=self.channels)
 
 
 def read_dataset(
@@ -114,7 +119,7 @@ def read_dataset(
     trained = [entry.label for entry in entries if entry.part != "test"]
     shares = None if frequencies is None else class_frequencies(frequencies, chosen, options, notes, trained)
     white = _white(sources, options, notes)
-    return Dataset(sources, labels, parts, groups, chosen, texts, shares, white, notes, picked, states)
+    return Dataset(sources, labels, parts, groups, chosen, texts, shares, white, notes, picked, states, options.channel_numbers)
 
 
 def read_labelled(
@@ -137,13 +142,13 @@ def read_labelled(
     sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     spelt = [found.get(label) or label for label in labels]
     white = _white(sources, options, notes)
-    return Dataset(sources, spelt, parts, groups, classes, {}, None, white, notes, picked, states)
+    return Dataset(sources, spelt, parts, groups, classes, {}, None, white, notes, picked, states, options.channel_numbers)
 
 
 def without_damaged(dataset: Dataset, suspects: Iterable[int] | None = None, skip: bool = False) -> Dataset:
     """Decode the rows `suspects`, or all. One error lists the damaged ones, unless `skip` leaves them out."""
     count, notes = len(dataset.images), list(dataset.notes)
-    damaged = undecodable(dataset.images, range(count) if suspects is None else suspects, dataset.white)
+    damaged = undecodable(dataset.images, range(count) if suspects is None else suspects, dataset.preprocessing(1))
     if not damaged:
         return dataset
     rows = sound_rows(count, damaged, skip, notes)
@@ -233,7 +238,7 @@ def _white(images: Sequence[Source], options: ReadOptions, notes: Notes) -> int 
         if not 1 <= options.bit_depth <= 32:
             raise LabelwarpError(f"The bit depth is {options.bit_depth}; it must be from 1 to 32.")
         return 2**options.bit_depth - 1
-    if (white := find_white(images)) is not None:
+    if (white := find_white(images, options.channel_numbers)) is not None:
         notes.append(
             f"Deep images use {white.bit_length()} bits, so {white} is white. --bit-depth overrides that."
         )

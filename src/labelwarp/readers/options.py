@@ -1,6 +1,7 @@
 """Overrides for everything that the readers infer."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -33,6 +34,8 @@ class ReadOptions:
 
     bit_depth: int | None = None
     """How many bits the images of more than eight bits use."""
+    channels: str | Sequence[int] | None = None
+    """The channels or pages of a TIFF, from 1, that become red, green and blue: "4,3,2"."""
     skip_damaged: bool = False
 
     taxonomy_format: str | None = None
@@ -48,6 +51,15 @@ class ReadOptions:
     """Fractions, percentages or counts."""
     description_column: str | None = None
     """In a folder of texts, a part of the files' names."""
+
+    @property
+    def channel_numbers(self) -> tuple[int, ...] | None:
+        if self.channels is None:
+            return None
+        numbers = re.findall(r"[^\s,()\[\]]+", str(self.channels))
+        if not (1 <= len(numbers) <= 3 and all(re.fullmatch("[1-9][0-9]{0,4}", each) for each in numbers)):
+            raise LabelwarpError(f"The channels are {self.channels!r}. Give one to three numbers, as in 4,3,2.")
+        return tuple(map(int, numbers))
 
 
 INFERRED = ReadOptions()

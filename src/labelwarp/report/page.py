@@ -12,7 +12,8 @@ from markupsafe import Markup
 from PIL import Image
 
 from labelwarp.errors import printable
-from labelwarp.images.decode import Damaged, Preprocessing, decode_each, name_of
+from dataclasses import replace
+from labelwarp.images.decode import Damaged, decode_each, name_of
 from labelwarp.model_file.saving import REPORT_MARK
 from labelwarp.report import sentences
 from labelwarp.report.findings import Findings
@@ -93,7 +94,7 @@ class _Album:
 
     def _photo(self, row: int, caption: str) -> Photo:
         image = self._embedded.dataset.images[row]
-        (pixels,) = decode_each([image], Preprocessing(_THUMBNAIL, white=self._embedded.preprocessing.white))
+        (pixels,) = decode_each([image], replace(self._embedded.preprocessing, size=_THUMBNAIL))
         jpeg = io.BytesIO()
         if not isinstance(pixels, Damaged):  # it may have been moved since it was embedded
             Image.fromarray(pixels).save(jpeg, "JPEG", quality=80)

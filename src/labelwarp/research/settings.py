@@ -52,6 +52,7 @@ class DataSettings:
     layout: str | None = None
     treat: dict[str, str] | None = None
     bit_depth: int | None = None
+    channels: str | list[int] | int | None = None
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelwarp.encoders.catalogue import Encoder, find_encoders, require_exportable
-from labelwarp.encoders.features import ImageFeatures, Progress, embed_texts, preprocessing_for
+from labelwarp.encoders.features import ImageFeatures, Progress, embed_texts, input_size
 from labelwarp.encoders.texts import wordings
 from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
@@ -86,7 +86,7 @@ def embed_dataset(
 ) -> Embedded:
     """Embed the images and the class names. Damaged images and a broken text tower are found first."""
     encoders, compute = find_encoders(options.encoders), options.compute
-    preprocessing = preprocessing_for(encoders, dataset.white)
+    preprocessing = dataset.preprocessing(input_size(encoders))
     cached = ImageFeatures(dataset.images, encoders, preprocessing, compute)
     if (sound := without_damaged(dataset, cached.missing(), skip_damaged)) is not dataset:
         log_notes(list(sound.notes[len(dataset.notes) :]))
