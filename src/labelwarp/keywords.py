@@ -134,7 +134,9 @@ class EmbeddingKeywords(TypedDict, total=False):
     encoders: Annotated[
         Sequence[str | PathLike] | File,
         Option(
-            "A timm or transformers model, or its folder. By default, SigLIP and DINOv2.", "NAME", list[str]
+            "A model of timm, transformers or open_clip, or its folder. By default, SigLIP and DINOv2.",
+            "NAME",
+            list[str],
         ),
     ]
     device: Annotated[str, Option("Where to embed: auto, cpu, cuda or mps.", default="auto")]

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -15,7 +16,7 @@ from typer.testing import CliRunner
 from labelwarp import LabelwarpError, embed
 from labelwarp.cli import app
 from labelwarp.encoders import digests
-from labelwarp.encoders.cache import Namespace, cache_folder
+from labelwarp.encoders.cache import Namespace, cache_folder, clear_cache
 from labelwarp.files import read_json
 from labelwarp.images.digest import content_digest
 
@@ -76,6 +77,30 @@ def test_a_damaged_file_is_embedded_again(tiny_encoder, draw, empty_cache, damag
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.parametrize("other", [b"I32", b"U32"])
+def test_a_tensor_whose_type_has_changed_is_not_served(empty_cache, other):
+    (namespace := Namespace({"holds": "images"}, "ones")).add({b"1": np.ones(4, np.float32)})
+    (file,) = namespace.folder.glob("*.safetensors")
+    file.write_bytes(file.read_bytes().replace(b"F32", other))
+    assert namespace.find([b"1"]) == {}
+
+
+@pytest.mark.parametrize("note", ["{}", '{"precision": "int8"}', '{"holds": [1]}', "[1]"])
+def test_the_cache_is_shown_whatever_its_notes_lack(empty_cache, note):
+    Namespace({"holds": "images", "precision": "int8"}, "sound").prepared()
+    (Namespace({}, "").prepared() / "recipe.json").write_text(note)
+    assert "int8: sound" in run("cache")
+
+
+def test_the_cache_can_be_cleared_while_it_is_written(empty_cache):
+    process, clearings = writer(0, 1500), 0
+    while process.poll() is None:
+        clearings += cache_folder().exists()
+        clear_cache()
+        time.sleep(0.005)
+    assert (process.returncode, clearings > 3) == (0, True)
+
+
 def test_a_killed_writer_loses_only_its_last_batch(empty_cache):
     assert writer(0, 10, fatal=6).wait() == -signal.SIGKILL
     assert stored_numbers(10) == list(range(6))
@@ -144,12 +169,30 @@ def test_only_a_changed_file_is_hashed_again(write_photos, tmp_path, monkeypatch
     assert read[6:] == [files[1]]
 
 
-def test_two_processes_fill_one_cache_with_what_one_would(tiny_encoder, write_photos, tmp_path):
+def test_the_manuals_launchers_fill_one_cache_with_what_one_would(tiny_encoder, write_photos, tmp_path, root):
     files = write_photos(tmp_path / "photos", {"a": 11, "b": 10})
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        endpoint = f"127.0.0.1:{free.getsockname()[1]}"
+    manual = re.search(
+        r"torchrun (.*) -m labelwarp embed", (root / "docs/performance.md").read_text("utf-8")
+    )[1]
+    flags = (
+        manual.replace("nnodes 4", "nnodes 2")
+        .replace("node 8", "node 1")
+        .replace("FIRST_HOST:29500", endpoint)
+    )
+    torchrun = [sys.executable, "-m", "torch.distributed.run", *flags.split(), "--local-addr", "127.0.0.1"]
     command = ["-m", "labelwarp", "embed", "photos", "--encoder", str(tiny_encoder), "-o", "all.npz"]
-    printed = subprocess.run([*torchrun, *command], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert sorted(re.findall(r"Embedded (\d+) new", printed.stdout)) == ["10", "11"]
+    launchers = [
+        subprocess.Popen([*torchrun, *command], cwd=tmp_path, stdout=subprocess.PIPE, text=True) for _ in "12"
+    ]
+    try:
+        printed = "".join(launcher.communicate(timeout=300)[0] for launcher in launchers)
+    finally:
+        for launcher in launchers:
+            launcher.terminate()
+    assert [launcher.returncode for launcher in launchers] == [0, 0]
+    assert sorted(re.findall(r"Embedded (\d+) new", printed)) == ["10", "11"]
     assert run("embed", *files, "--encoder", tiny_encoder) == "Embedded 0 new images of 21.\n"
     for note in cache_folder().glob("*/recipe.json"):
         if read_json(note)["holds"] == "images":

@@ -14,12 +14,19 @@ from PIL import Image
 from safetensors.numpy import load_file, save_file
 
 from labelwarp import LabelwarpError, embed, fit
-from labelwarp.encoders.catalogue import DEFAULT_ENCODERS, find_encoder, find_encoders
+from labelwarp.encoders.catalogue import (
+    DEFAULT_ENCODERS,
+    find_encoder,
+    find_encoders,
+    image_weights,
+    require_exportable,
+)
 from labelwarp.encoders.compute import Compute
 from labelwarp.encoders.features import embed_texts
 from labelwarp.encoders.graph import encoder_graph
 from labelwarp.images.decode import Preprocessing
 from labelwarp.model_file.runtime import open_session
+from labelwarp.readers import limits
 
 TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 VISION = TOWER | {"image_size": 32, "patch_size": 8}
@@ -77,6 +84,117 @@ def test_a_model_saved_without_processor_or_tokenizer(draw, tmp_path, kind, sett
     assert not find_encoder(str(tmp_path)).reads_text
 
 
+STAGES = {"num_encoder_blocks": 1, "depths": [1], "hidden_sizes": [16], "patch_sizes": [7], "strides": [4]}
+
+
+def mean_token(model, pixels):
+    return model(pixel_values=pixels).last_hidden_state.mean(1)
+
+
+def mean_of_map(model, pixels):
+    return model(pixel_values=pixels).last_hidden_state.mean((2, 3))
+
+
+def unmasked(model, pixels):
+    model.config.mask_ratio = 0
+    return model(pixel_values=pixels).last_hidden_state[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "processor", "reference"),
+    [
+        ("IJepaModel", VISION, ("ViT", {}), mean_token),
+        ("ViTMAEModel", VISION, ("ViT", {"do_normalize": False}), unmasked),
+        ("SegformerModel", STAGES | {"num_attention_heads": [1]}, ("Segformer", {}), mean_of_map),
+        ("PoolFormerModel", STAGES, ("ViT", {"do_rescale": False}), mean_of_map),
+        (
+            "MobileViTModel",
+            {"hidden_sizes": [8, 8, 8], "initializer_range": 0.2},
+            ("MobileViT", {"do_center_crop": False}),
+            pooled,
+        ),
+    ],
+)
+def test_an_encoder_is_prepared_and_pooled_as_its_makers_do(
+    draw, tmp_path, kind, settings, processor, reference
+):
+    network, images = getattr(transformers, kind), draw("a", 2)
+    torch.manual_seed(0)
+    (model := network(network.config_class(**settings)).eval()).save_pretrained(tmp_path)
+    prepare = getattr(transformers, f"{processor[0]}ImageProcessor")
+    prepare(size={"height": 32, "width": 32}, **processor[1]).save_pretrained(tmp_path)
+    pixels = prepare.from_pretrained(tmp_path)(list(images), return_tensors="pt")["pixel_values"].float()
+    found = embed(images, encoders=tmp_path, precision="float32")
+    np.testing.assert_allclose(found, unit(reference(model, pixels)), atol=1e-4)
+
+
+def test_a_processor_that_does_more_than_scale_is_refused(tiny_encoder, draw, monkeypatch, empty_cache):
+    def blurred(image, **_):
+        return {"pixel_values": torch.tensor(image / 2 + np.roll(image, 1, 0) / 2).permute(2, 0, 1)[None]}
+
+    monkeypatch.setattr(transformers.AutoImageProcessor, "from_pretrained", lambda _: blurred)
+    with pytest.raises(LabelwarpError, match="does more than scale"):
+        embed(draw("a"), encoders=tiny_encoder, precision="float32")
+
+
+def test_an_open_clip_folder_reads_images_and_names_and_is_exported(draw, tmp_path):
+    import open_clip
+    from safetensors.torch import save_model
+
+    vision = {"image_size": 32, "patch_size": 16, "width": 64, "layers": 1}
+    config = {"embed_dim": 16, "vision_cfg": vision, "text_cfg": {"width": 8, "heads": 1, "layers": 1}}
+    torch.manual_seed(0)
+    save_model(model := open_clip.CLIP(**config).eval(), str(tmp_path / "open_clip_model.safetensors"))
+    stored = {"model_cfg": config, "preprocess_cfg": {"mean": HALF[0], "std": HALF[1]}}
+    (tmp_path / "open_clip_config.json").write_text(json.dumps(stored))
+    images, encoder = draw("a", 3), find_encoder(str(tmp_path))
+    expected = unit(model.encode_image(normalised(images, *HALF)))
+    np.testing.assert_allclose(embed(images, encoders=tmp_path, precision="float32"), expected, atol=1e-5)
+    np.testing.assert_allclose(embed(images, encoders=tmp_path, precision="int8"), expected, atol=0.02)
+    texts = embed_texts(["a moth", "a fern"], encoder, Compute("cpu", "float32"))
+    np.testing.assert_allclose(
+        texts, unit(model.encode_text(open_clip.tokenize(["a moth", "a fern"]))), atol=1e-5
+    )
+
+
+def test_encoders_that_cannot_do_all_say_why(tmp_path, caplog):
+    (tmp_path / "config.json").write_text('{"model_type": "siglip2", "vision_config": {}}')
+    with pytest.raises(LabelwarpError, match=r"NaFlex.*fixed size"):
+        find_encoder(str(tmp_path))
+    recipe = timm.get_pretrained_cfg("vit_base_patch16_siglip_224").to_dict()
+    (tmp_path / "config.json").write_text(
+        json.dumps({"architecture": recipe["architecture"], "pretrained_cfg": recipe})
+    )
+    assert not find_encoder(str(tmp_path)).reads_text
+    assert "lacks its text tower" in caplog.text
+
+
+def test_a_gated_model_and_a_pickled_one_get_their_own_advice(snapshot, monkeypatch):
+    class Gated(huggingface_hub.errors.GatedRepoError):
+        def __init__(self):
+            pass
+
+    def refuse(*_, **__):
+        raise Gated
+
+    (snapshot / "model.safetensors").unlink()
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *_, **__: snapshot)
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda *_, **__: ["pytorch_model.bin"])
+    with pytest.raises(LabelwarpError, match=r"no safetensors weights.*give its folder\.$"):
+        find_encoder("someone/tiny")
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
+    with pytest.raises(LabelwarpError, match=r"Accept its terms.*HF_TOKEN"):
+        find_encoder("someone/tiny")
+
+
+def test_the_size_limit_counts_the_bytes_that_are_shipped(tiny_encoder, monkeypatch):
+    encoders = find_encoders(tiny_encoder)
+    monkeypatch.setattr(limits, "ONNX_WEIGHTS", image_weights(encoders[0]) // 2)
+    require_exportable(encoders, "int8")
+    with pytest.raises(LabelwarpError, match="weights for one float32 ONNX file"):
+        require_exportable(encoders, "float32")
+
+
 def test_a_timm_folder_and_a_smaller_encoder_share_one_graph(tiny_encoder, draw, tmp_path):
     model = timm.create_model("test_resnet", pretrained_cfg_overlay={"input_size": (3, 48, 48)}).eval()
     timm.models.save_for_hf(model, tmp_path, safe_serialization=True)
@@ -89,9 +207,7 @@ def test_a_timm_folder_and_a_smaller_encoder_share_one_graph(tiny_encoder, draw,
     np.testing.assert_allclose(found[:, :-64], expected, atol=1e-5)
     by_pillow = embed(images, encoders=tiny_encoder, precision="float32")
     assert (found[:, -64:] * by_pillow).sum(axis=1).min() > 0.99
-    session = open_session(
-        encoder_graph(encoders, Preprocessing(48), "float32").SerializeToString(), "cpu"
-    )
+    session = open_session(encoder_graph(encoders, Preprocessing(48), "float32").SerializeToString(), "cpu")
     for batch in (1, 3):
         np.testing.assert_allclose(session.run(None, {"images": images[:batch]})[0], found[:batch], atol=1e-4)
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from labelwarp.advice.adviser import Doubt, Suggestion
 from labelwarp.cells import csv_bytes, guarded, relative_path
+from labelwarp.errors import LabelwarpError
 from labelwarp.readers.dataset import Dataset
 from labelwarp.readers.marks import MARKS, PICKED, STATE
 
@@ -61,12 +62,27 @@ def as_json(piece: Piece) -> dict[str, Any]:
     return {"image": str(piece.image), **said, "why": piece.why}
 
 
+def label_studio_folders(dataset: Dataset, folder: Path) -> tuple[Path, Path]:
+    """Label Studio's document root, which is `folder` if that will do, and its local storage.
+
+    It serves only files in a storage that lies strictly inside the root.
+    """
+    try:
+        storage = Path(os.path.commonpath([Path(str(image)).parent.resolve() for image in dataset.images]))
+    except ValueError:  # on several drives
+        storage = Path()
+    if storage == storage.parent:
+        raise LabelwarpError("Label Studio needs the photos in one folder. Move them, or write a CSV.")
+    return folder.resolve() if folder.resolve() in storage.parents else storage.parent, storage
+
+
 def label_studio_tasks(suggestions: Iterable[Suggestion], folder: Path) -> list[dict[str, Any]]:
-    """For its template "Image Classification", with `folder` as the root of its local files."""
+    """For its template "Image Classification", with `folder` as its document root."""
     return [
         {
             "data": {
-                "image": "/data/local-files/?d=" + quote(os.fsencode(relative_path(str(each.image), folder))),
+                "image": "/data/local-files/?d="
+                + quote(os.fsencode(relative_path(_resolved(each.image), folder))),
                 "picked": each.picked,
                 "why": each.why,
             },
@@ -74,6 +90,10 @@ def label_studio_tasks(suggestions: Iterable[Suggestion], folder: Path) -> list[
         }
         for each in suggestions
     ]
+
+
+def _resolved(image: object) -> str:
+    return str(Path(str(image)).parent.resolve() / Path(str(image)).name)
 
 
 def _prediction(label: str, probability: float) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def suggest(
 ) -> None:
     """Say which photos to label next, and why."""
     from labelwarp.advice.api import suggested
-    from labelwarp.advice.tables import label_studio_tasks
+    from labelwarp.advice.tables import label_studio_folders, label_studio_tasks
     from labelwarp.files import write_json
     from labelwarp.fit_options import FitOptions
 
@@ -54,8 +54,12 @@ def suggest(
     choices = FitOptions(encoders, use_names=not ignore_names, seed=seed, device=device, precision=precision)
     dataset, found = suggested(images, None, knowledge, options, choices, count)
     if output and output.suffix.lower() == ".json":
-        write_json(output, label_studio_tasks(found, output.parent))
-        print_line(f"Wrote {counted(len(found), 'task')} to {output}. Their paths start at its folder.")
+        root, storage = label_studio_folders(dataset, output.parent)
+        write_json(output, label_studio_tasks(found, root))
+        print_line(f"Wrote {counted(len(found), 'task')} to {output}.")
+        print_line(f"Start Label Studio with LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={root}")
+        print_line("and LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true.")
+        print_line(f"Add {storage} to the project as a local source storage, and do not sync it.")
     else:
         _show(dataset, found, output, as_json, as_csv)
 

@@ -90,10 +90,10 @@ def show() -> None:
     """List what the cache holds."""
     from labelwarp.encoders.cache import cache_folder, cache_statistics
 
-    found = sorted(cache_statistics(), key=lambda each: (each.recipe["holds"], each.recipe["encoder"]))
+    found = sorted(cache_statistics(), key=lambda each: f"{each.recipe['holds']} {each.recipe['encoder']}")
     print_line(f"{cache_folder()}: {sum(each.size for each in found) / 1e6:,.1f} MB")
     for recipe, entries, size in found:
-        holds = _WHOLE_THINGS.get(recipe["holds"], f"{entries:,} {recipe['holds']}")
+        holds = _WHOLE_THINGS.get(str(recipe["holds"]), f"{entries:,} {recipe['holds']}")
         source = f" in {recipe['precision']}: {recipe['encoder']}" if "precision" in recipe else " of files"
         print_line(f"{size / 1e6:>9,.1f} MB  {holds}{source}")
 

@@ -22,7 +22,7 @@ from safetensors.numpy import save
 
 from labelwarp.files import read_json, write_bytes, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RECIPE = "recipe.json"
 _BATCHES = "[!.]*.safetensors"
 _MOST_SMALL_FILES = 64
@@ -58,7 +58,8 @@ class Namespace:
         digests = np.frombuffer(b"".join(features), np.uint8).reshape(len(features), -1)
         rows = np.stack(list(features.values()))
         content = save({"digests": digests, "features": rows}, {"crc": _checksum(digests, rows)})
-        write_bytes(self.prepared() / f"{uuid.uuid4().hex}.safetensors", content)
+        with suppress(FileNotFoundError, FileExistsError):  # the cache is being cleared
+            write_bytes(self.prepared() / f"{uuid.uuid4().hex}.safetensors", content)
 
     def merge_small_files(self) -> None:
         small = [file for file in self.folder.glob(_BATCHES) if _size(file) < _SMALL_BYTES]
@@ -84,8 +85,8 @@ class CacheStatistics(NamedTuple):
 def namespaces() -> Iterator[tuple[Path, dict[str, Any]]]:
     """Each namespace's folder and recipe."""
     for note in sorted(cache_folder().glob(f"*/{_RECIPE}")):
-        with suppress(ValueError, FileNotFoundError):  # a damaged note spoils no features
-            yield note.parent, read_json(note)
+        with suppress(ValueError, TypeError, FileNotFoundError):  # a damaged note spoils no features
+            yield note.parent, {"holds": "entries", "encoder": "unknown", **read_json(note)}
 
 
 def cache_statistics() -> Iterator[CacheStatistics]:
@@ -95,8 +96,9 @@ def cache_statistics() -> Iterator[CacheStatistics]:
 
 
 def clear_cache() -> None:
-    if cache_folder().exists():
-        shutil.rmtree(cache_folder())
+    """Delete the features of every release. What a running fit writes meanwhile may stay."""
+    for folder in cache_folder().parent.glob("features-v[0-9]"):
+        shutil.rmtree(folder, ignore_errors=os.access(folder, os.W_OK))
 
 
 def _read(file: Path, wanted: set[bytes] | None = None) -> dict[bytes, np.ndarray]:
@@ -114,7 +116,7 @@ def _read(file: Path, wanted: set[bytes] | None = None) -> dict[bytes, np.ndarra
                 }
     except OSError:  # merged away, or another user's and unreadable
         return {}
-    except SafetensorError:
+    except (SafetensorError, TypeError):  # the second, for a type that NumPy lacks
         pass
     with suppress(OSError):
         file.unlink()
@@ -122,7 +124,8 @@ def _read(file: Path, wanted: set[bytes] | None = None) -> dict[bytes, np.ndarra
 
 
 def _checksum(digests: np.ndarray, rows: np.ndarray) -> str:
-    return str(zlib.crc32(rows.data, zlib.crc32(digests.data)))
+    layout = f"{digests.dtype} {digests.shape} {rows.dtype} {rows.shape}".encode()
+    return str(zlib.crc32(rows.data, zlib.crc32(digests.data, zlib.crc32(layout))))
 
 
 def _size(file: Path) -> int:

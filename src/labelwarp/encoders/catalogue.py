@@ -4,6 +4,7 @@ import hashlib
 import logging
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,13 @@ from typing import Any, Literal
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
+from labelwarp.encoders.fetching import (
+    OPEN_CLIP_CONFIG,
+    has_tokenizer,
+    image_processor,
+    is_open_clip,
+    snapshot,
+)
 from labelwarp.errors import LabelwarpError, printable, require_at_most
 from labelwarp.files import read_json
 from labelwarp.readers import limits
@@ -19,14 +27,14 @@ from labelwarp.readers.options import Location
 
 log = logging.getLogger(__name__)
 
+Library = Literal["timm", "transformers", "open_clip"]
+
 SIGLIP, DINOV2 = "google/siglip-base-patch16-224", "facebook/dinov2-small"
 DEFAULT_ENCODERS = (SIGLIP, DINOV2)
 _REVISIONS = {
     SIGLIP: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     DINOV2: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
 }
-# Pickled weights can run code, so they are never fetched.
-_FILES = ["*.json", "model.safetensors", "model-*.safetensors", "*.model", "merges.txt", "vocab.txt"]
 # The mean and deviation of pixels, for a model that was saved without its processor.
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PIXELS = dict.fromkeys(("siglip", "vit", "beit"), ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))) | {
@@ -40,7 +48,7 @@ class Encoder:
     revision: str  # a commit of the hub, or a hash of a local folder's files
     folder: Path
     repository: str | None  # on the hub
-    library: Literal["timm", "transformers"]
+    library: Library
     size: int  # the side of the square that it was made for
     mean: tuple[float, ...]  # of pixels from 0 to 1
     std: tuple[float, ...]
@@ -66,32 +74,56 @@ def find_encoder(name: str) -> Encoder:
     else:
         name, _, wanted = name.partition("@")
         name = repository = name if "/" in name else _timm_repository(name)
-        folder = _snapshot(repository, wanted or _REVISIONS.get(repository))
+        folder = snapshot(
+            repository, wanted or _REVISIONS.get(repository), must_be_whole=repository in _REVISIONS
+        )
         revision = folder.name
     try:
-        config = read_json(folder / "config.json")
-        if "architecture" in config:
-            recipe = config["pretrained_cfg"]
-            size, mean, std = recipe["input_size"][-1], tuple(recipe["mean"]), tuple(recipe["std"])
-            return Encoder(name, revision, folder, repository, "timm", size, mean, std, reads_text=False)
-        processor = _image_processor(folder)
-        size = _input_size(processor, config.get("vision_config", config))
-        mean, std = _PIXELS.get(config["model_type"].removesuffix("_vision_model"), _IMAGENET)
-        mean, std = tuple(processor.get("image_mean") or mean), tuple(processor.get("image_std") or std)
+        return Encoder(name, revision, folder, repository, *_expectations(name, folder))
+    except LabelwarpError:
+        raise
     except (OSError, ValueError, KeyError, TypeError):
         raise LabelwarpError(
             f"{name} is no image encoder: its config.json is missing or gives no image size. "
-            "Name an image model of timm or transformers, or a folder that one of them saved."
+            "Name an image model of timm, transformers or open_clip, or a folder that one of them saved."
         ) from None
-    reads_text = "text_config" in config and _has_tokenizer(folder)
+
+
+def _expectations(name: str, folder: Path) -> tuple[Library, int, tuple[float, ...], tuple[float, ...], bool]:
+    """The last five fields of an `Encoder`."""
+    if is_open_clip(folder):
+        config = read_json(folder / OPEN_CLIP_CONFIG)
+        size, recipe = (
+            config["model_cfg"]["vision_cfg"].get("image_size", 224),
+            config.get("preprocess_cfg", {}),
+        )
+        mean, std = (
+            tuple(recipe.get(key) or usual)
+            for key, usual in zip(("mean", "std"), _PIXELS["clip"], strict=True)
+        )
+        return "open_clip", int(size), mean, std, True
+    config = read_json(folder / "config.json")
+    if "architecture" in config:
+        recipe = config["pretrained_cfg"]
+        if re.search("clip|siglip", f"{config['architecture']} {recipe.get('tag')}"):
+            log.warning(
+                "%s lacks its text tower, so it reads no class names. "
+                "Its open_clip or transformers release has one.",
+                name,
+            )
+        return "timm", recipe["input_size"][-1], tuple(recipe["mean"]), tuple(recipe["std"]), False
+    if (kind := config["model_type"].removesuffix("_vision_model")) == "siglip2":
+        raise LabelwarpError(
+            f"{name} takes each image as a list of patches (NaFlex), and a model file takes squares of one "
+            "size. Name its twin of a fixed size, such as google/siglip2-base-patch16-224."
+        )
+    processor, (mean, std) = image_processor(folder), _PIXELS.get(kind, _IMAGENET)
+    size = _input_size(processor, config.get("vision_config", config))
+    mean, std = tuple(processor.get("image_mean") or mean), tuple(processor.get("image_std") or std)
+    reads_text = "text_config" in config and has_tokenizer(folder)
     if "text_config" in config and not reads_text:
         log.warning("%s has no tokenizer, so it reads no class names. Save one in its folder.", name)
-    return Encoder(name, revision, folder, repository, "transformers", size, mean, std, reads_text)
-
-
-def first_line(error: Exception) -> str:
-    """The first line of another library's message."""
-    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+    return "transformers", size, mean, std, reads_text
 
 
 def require_finite(features: np.ndarray, encoder: Encoder, way_round: str = "") -> np.ndarray:
@@ -103,32 +135,28 @@ def require_finite(features: np.ndarray, encoder: Encoder, way_round: str = "") 
     return features
 
 
-def require_exportable(encoders: Sequence[Encoder]) -> None:
+def require_exportable(encoders: Sequence[Encoder], precision: str) -> None:
+    """A weight takes one byte in an int8 file, and four in any other."""
+    most = limits.ONNX_WEIGHTS * (4 if precision == "int8" else 1)
     remedy = "Use fewer or smaller encoders. `embed` takes any in the precision bfloat16 or float32."
-    require_at_most(
-        sum(map(image_weights, encoders)), limits.ONNX_WEIGHTS, "weights for one ONNX file", remedy
-    )
+    require_at_most(sum(map(image_weights, encoders)), most, f"weights for one {precision} ONNX file", remedy)
 
 
 def image_weights(encoder: Encoder) -> int:
-    return sum(map(_image_weights, encoder.folder.glob("model*.safetensors")))
+    files = encoder.folder.glob(
+        "open_clip*.safetensors" if encoder.library == "open_clip" else "model*.safetensors"
+    )
+    return sum(_image_weights(file, "visual." * (encoder.library == "open_clip")) for file in files)
 
 
-def _image_weights(file: Path) -> int:
+def _image_weights(file: Path, prefix: str) -> int:
     try:
         with safe_open(file, "numpy") as stored:
-            names = stored.keys()
+            names = [name for name in stored.keys() if name.startswith(prefix)]  # noqa: SIM118 (no dict)
             shapes = [stored.get_slice(name).get_shape() for name in names if not name.startswith("text_")]
     except SafetensorError:
         raise LabelwarpError(f"{file} is damaged. Fetch or save the encoder again.") from None
     return sum(map(math.prod, shapes))
-
-
-def _image_processor(folder: Path) -> dict[str, Any]:
-    if (file := folder / "preprocessor_config.json").is_file():
-        return dict(read_json(file))
-    file = folder / "processor_config.json"
-    return read_json(file).get("image_processor", {}) if file.is_file() else {}
 
 
 def _input_size(processor: dict[str, Any], config: dict[str, Any]) -> int:
@@ -145,54 +173,6 @@ def folder_hash(folder: Path) -> str:
         with path.open("rb") as file:
             whole.update(hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()[:40]
-
-
-def _has_tokenizer(folder: Path) -> bool:
-    vocabulary = any(any(folder.glob(files)) for files in ("tokenizer.json", "*.model", "vocab.*"))
-    return vocabulary and (folder / "tokenizer_config.json").is_file()
-
-
-def _snapshot(repository: str, revision: str | None) -> Path:
-    """Find the model's folder. The hub is asked only for what was never fetched, so models do not change."""
-    from huggingface_hub import constants
-
-    # The client takes long to import, and a commit's folder can be found without it.
-    pinned = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}/snapshots/{revision}")
-    try:
-        if (pinned / "config.json").is_file() and _is_whole(pinned):
-            return pinned
-        from huggingface_hub import snapshot_download, try_to_load_from_cache
-
-        config = try_to_load_from_cache(repository, "config.json", revision=revision)
-        if isinstance(config, str) and _is_whole(Path(config).parent):
-            return Path(config).parent
-        log.info("Fetching %s from huggingface.co.", repository)
-        folder = Path(snapshot_download(repository, revision=revision, allow_patterns=_FILES))
-        # Without a network, the client may answer with whatever part it has.
-        if not _has_weights(folder) or (repository in _REVISIONS and not _is_whole(folder)):
-            raise FileNotFoundError("its safetensors weights or its settings are missing")
-    except Exception as error:  # the hub's client raises many unrelated types
-        raise LabelwarpError(
-            f"Could not fetch the encoder {repository!r} ({first_line(error)}). "
-            "Check its name and the network, or give the path of a folder that holds the model."
-        ) from None
-    return folder
-
-
-def _is_whole(snapshot: Path) -> bool:
-    """Whether every file is there. Another program, or a killed download, may have left only some."""
-    config = read_json(snapshot / "config.json")
-    return (
-        _has_weights(snapshot)
-        and ("architecture" in config or bool(_image_processor(snapshot)))
-        and ("text_config" not in config or _has_tokenizer(snapshot))
-    )
-
-
-def _has_weights(folder: Path) -> bool:
-    index = folder / "model.safetensors.index.json"
-    names = set(read_json(index)["weight_map"].values()) if index.is_file() else {"model.safetensors"}
-    return all((folder / name).is_file() for name in names)
 
 
 def _timm_repository(name: str) -> str:

@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 
 import onnx
@@ -24,6 +25,7 @@ def encoder_graph(
     encoders: Sequence[Encoder], preprocessing: Preprocessing, precision: str
 ) -> onnx.ModelProto:
     """uint8 `images` (N, size, size, 3) -> float32 `features` (N, d), the encoders side by side."""
+    require_exportable(encoders, precision)
     model = onnx.ModelProto()
     for encoder in encoders:
         model.MergeFromString(tower_graph(encoder, preprocessing.size, precision))
@@ -46,14 +48,15 @@ def tower_graph(encoder: Encoder, size: int, precision: str) -> bytes:
     )
     if content := _stored(namespace):
         return content
-    require_exportable([encoder])
+    require_exportable([encoder], precision)
     with exclusive(namespace.prepared() / ".lock", f"converting {encoder.name} to ONNX"):
         if not (content := _stored(namespace)):
             log.info("Converting %s to ONNX, once.", encoder.name)
             content = _converted(
                 encoder, size, precision, f"{namespace.folder.name[:8]}/"
             ).SerializeToString()
-            write_bytes(namespace.folder / f"{zlib.crc32(content):08x}.onnx", content)
+            with suppress(FileNotFoundError):  # the cache was cleared meanwhile
+                write_bytes(namespace.folder / f"{zlib.crc32(content):08x}.onnx", content)
     return content
 
 

@@ -1,5 +1,6 @@
 """An encoder's image and text networks, in PyTorch."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,11 +11,13 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from labelwarp.encoders.catalogue import Encoder, first_line, require_finite
+from labelwarp.encoders.catalogue import DEFAULT_ENCODERS, Encoder, require_finite
+from labelwarp.encoders.fetching import first_line, image_processor
 from labelwarp.errors import LabelwarpError
 from labelwarp.model_file.tracing import trace
 
 _LONGEST_TEXT = 77  # tokens, where the tokenizer states no limit
+_STEADY = 0.9999  # the cosine between two passes of one image
 _WITHOUT_TEXT = "Or fit without descriptions and with --ignore-names."
 
 
@@ -28,18 +31,17 @@ class ImageTower(nn.Module):
         super().__init__()
         self.size = encoder.size
         with _loading(encoder):
-            self.network = (
-                _timm_network(encoder) if encoder.library == "timm" else _Pooled(encoder, attention)
-            )
-        self.register_buffer("mean", 255 * torch.tensor(encoder.mean).view(-1, 1, 1))
-        self.register_buffer("std", 255 * torch.tensor(encoder.std).view(-1, 1, 1))
+            self.network = _image_network(encoder, attention)
+            mean, std, self._is_bgr = _pixel_recipe(encoder)
+        self.register_buffer("mean", 255 * torch.tensor(mean).view(-1, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(std).view(-1, 1, 1))
         self.eval().requires_grad_(False)
 
     def forward(self, images: Tensor) -> Tensor:
         return nn.functional.normalize(self.network(self.pixels(images)).float().flatten(1), dim=1)
 
     def pixels(self, images: Tensor) -> Tensor:
-        pixels = images.permute(0, 3, 1, 2).float()
+        pixels = (images.flip(3) if self._is_bgr else images).permute(0, 3, 1, 2).float()
         if pixels.shape[-1] != self.size:
             pixels = nn.functional.interpolate(pixels, (self.size, self.size), mode="bicubic", antialias=True)
         return ((pixels - self.mean) / self.std).to(next(self.network.parameters()).dtype)
@@ -85,6 +87,31 @@ def text_tower(
     encoder: Encoder, device: torch.device, precision: str
 ) -> Callable[[Sequence[str]], np.ndarray]:
     """Texts -> float32 (n, d), of length one, in the space of the image tower."""
+    with _loading(encoder, _WITHOUT_TEXT):
+        model, read = (_open_clip_text if encoder.library == "open_clip" else _transformers_text)(
+            encoder, device
+        )
+    model.to(device, getattr(torch, precision))
+
+    @torch.inference_mode()
+    def encode(texts: Sequence[str]) -> np.ndarray:
+        features = nn.functional.normalize(read(texts).float(), dim=1)
+        return require_finite(features.cpu().numpy(), encoder, _WITHOUT_TEXT)
+
+    return encode
+
+
+def _open_clip_text(encoder: Encoder, device: torch.device) -> tuple[Any, Callable[[Sequence[str]], Tensor]]:
+    import open_clip
+
+    model, tokenize = _open_clip_model(encoder), open_clip.get_tokenizer(f"local-dir:{encoder.folder}")
+    del model.visual
+    return model, lambda texts: model.encode_text(tokenize(list(texts)).to(device))
+
+
+def _transformers_text(
+    encoder: Encoder, device: torch.device
+) -> tuple[Any, Callable[[Sequence[str]], Tensor]]:
     from transformers import AutoTokenizer
 
     def tokenize(texts: Sequence[str]) -> Any:
@@ -92,23 +119,13 @@ def text_tower(
         lower = [text.lower() for text in texts]
         return tokenizer(lower, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
 
-    with _loading(encoder, _WITHOUT_TEXT):
-        model, _ = _transformers_model(encoder)
-        tokenizer, config = AutoTokenizer.from_pretrained(encoder.folder), model.config.text_config
-        length = min(tokenizer.model_max_length, config.max_position_embeddings, _LONGEST_TEXT)
-        if len(tokenizer) > config.vocab_size or torch.equal(*tokenize(["cat", "dog"])["input_ids"]):
-            raise ValueError("its tokenizer does not fit its text tower")
-        del model.vision_model
-    model.to(device, getattr(torch, precision))
-
-    @torch.inference_mode()
-    def encode(texts: Sequence[str]) -> np.ndarray:
-        features = _pooled(model.get_text_features(**tokenize(texts).to(device)))
-        return require_finite(
-            nn.functional.normalize(features.float(), dim=1).cpu().numpy(), encoder, _WITHOUT_TEXT
-        )
-
-    return encode
+    model, _ = _transformers_model(encoder)
+    tokenizer, config = AutoTokenizer.from_pretrained(encoder.folder), model.config.text_config
+    length = min(tokenizer.model_max_length, config.max_position_embeddings, _LONGEST_TEXT)
+    if len(tokenizer) > config.vocab_size or torch.equal(*tokenize(["cat", "dog"])["input_ids"]):
+        raise ValueError("its tokenizer does not fit its text tower")
+    del model.vision_model
+    return model, lambda texts: _pooled(model.get_text_features(**tokenize(texts).to(device)))
 
 
 class _Pooled(nn.Module):
@@ -121,13 +138,33 @@ class _Pooled(nn.Module):
             del self.model.text_model
         if self.model.config.model_type == "dinov2":
             resize_positions(self.model, encoder.size)
+        if hasattr(getattr(self.model, "embeddings", None), "random_masking"):  # ViT-MAE
+            self.model.embeddings.random_masking = lambda patches, *_, **__: (patches, None, None)
+        self._has_class_token = any(
+            re.search("cls_token|class_embedding", name) for name in self.model.state_dict()
+        )
+        if encoder.repository not in DEFAULT_ENCODERS:
+            self._require_steady(encoder)
 
     def forward(self, pixels: Tensor) -> Tensor:
         if hasattr(self.model, "get_image_features"):
             return _pooled(self.model.get_image_features(pixel_values=pixels))
         output = self.model(pixel_values=pixels)
         pooled = getattr(output, "pooler_output", None) if self._has_pooler else None
-        return output.last_hidden_state[:, 0] if pooled is None else pooled
+        if pooled is not None:
+            return pooled
+        if (states := output.last_hidden_state).ndim == 4:  # (n, d, height, width)
+            return states.mean((2, 3))
+        return states[:, 0] if self._has_class_token else states.mean(1)
+
+    @torch.no_grad()
+    def _require_steady(self, encoder: Encoder) -> None:
+        pixels = torch.randn(1, 3, encoder.size, encoder.size)
+        first, second = self(pixels.repeat(2, 1, 1, 1)).flatten(1)
+        if first.isfinite().all() and torch.cosine_similarity(first, second, 0) < _STEADY:
+            raise LabelwarpError(
+                f"The encoder {encoder.name} gives one image different features. Name another."
+            )
 
 
 def resize_positions(dinov2: Any, size: int) -> None:
@@ -144,7 +181,48 @@ def _pooled(output: Any) -> Tensor:
     return output if isinstance(output, Tensor) else output.pooler_output
 
 
-def _timm_network(encoder: Encoder) -> nn.Module:
+def _pixel_recipe(encoder: Encoder) -> tuple[Sequence[float], Sequence[float], bool]:
+    """The mean and deviation of pixels from 0 to 1, and whether blue comes first.
+
+    They are read off what the encoder's own processor makes of noise, since its settings have many names.
+    """
+    is_known = encoder.library != "transformers" or encoder.repository in DEFAULT_ENCODERS
+    if is_known or not image_processor(encoder.folder):
+        return encoder.mean, encoder.std, False
+    from transformers import AutoImageProcessor
+
+    noise = np.random.default_rng(0).integers(256, size=(encoder.size, encoder.size, 3), dtype=np.uint8)
+    processor = AutoImageProcessor.from_pretrained(encoder.folder)
+    made = (
+        processor(noise, do_resize=False, do_center_crop=False, return_tensors="pt")["pixel_values"]
+        .double()
+        .numpy()
+    )
+    for is_bgr in (False, True) if made.shape == (1, 3, *noise.shape[:2]) else ():
+        ours, theirs = (noise[..., ::-1] if is_bgr else noise).reshape(-1, 3).T / 255, made.reshape(3, -1)
+        std = ours.std(axis=1) / theirs.std(axis=1)
+        mean = ours.mean(axis=1) - std * theirs.mean(axis=1)
+        if np.allclose(theirs * std[:, None] + mean[:, None], ours, atol=1e-4):
+            return mean.round(7).tolist(), std.round(7).tolist(), is_bgr
+    raise LabelwarpError(
+        f"The processor of {encoder.name} does more than scale pixels, which a model file cannot repeat. "
+        "Name another encoder."
+    )
+
+
+def _open_clip_model(encoder: Encoder) -> Any:
+    import open_clip
+
+    return open_clip.create_model(f"local-dir:{encoder.folder}", require_pretrained=True).eval()
+
+
+def _image_network(encoder: Encoder, attention: str | None) -> nn.Module:
+    if encoder.library != "timm":
+        return (
+            _open_clip_model(encoder).visual
+            if encoder.library == "open_clip"
+            else _Pooled(encoder, attention)
+        )
     import timm
 
     create = partial(timm.create_model, f"local-dir:{encoder.folder}", pretrained=True, num_classes=0)

@@ -127,7 +127,9 @@ def load_images(
     """
     sources = [as_source(path) for path in paths]
     require_size(size)
-    recipe = Preprocessing(size, version, white or find_white(sources, channels), tuple(channels or ()) or None)
+    recipe = Preprocessing(
+        size, version, white or find_white(sources, channels), tuple(channels or ()) or None
+    )
     images = refuse_damaged(_each(partial(_squared, recipe=recipe, whole_frame=whole_frame), sources))
     return np.array(images, np.uint8).reshape(len(sources), size, size, 3)
 
@@ -185,7 +187,11 @@ def _each(work: Callable[[Source], T], sources: Sequence[Source]) -> Iterator[T 
 
 def _squared(source: Source, recipe: Preprocessing, whole_frame: bool = True) -> NDArray[np.uint8]:
     image, profile = _picture(source, recipe, 2 * recipe.size if whole_frame else None)
-    square = image.resize((recipe.size,) * 2, Image.Resampling.BICUBIC) if whole_frame else _cropped(image, recipe.size)
+    square = (
+        image.resize((recipe.size,) * 2, Image.Resampling.BICUBIC)
+        if whole_frame
+        else _cropped(image, recipe.size)
+    )
     return np.asarray(in_srgb(square, profile))
 
 
@@ -198,7 +204,9 @@ def _as_in_version_1(source: Source, size: int) -> NDArray[np.uint8]:
 
 
 def _cropped(image: Image.Image, size: int) -> Image.Image:
-    return image if image.size == (size, size) else ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)
+    return (
+        image if image.size == (size, size) else ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)
+    )
 
 
 def preview(source: Source, recipe: Preprocessing) -> Image.Image:
@@ -212,7 +220,9 @@ def flatness(file: Path) -> float:
     """The share of the pixels that have one of the commonest few colours. 0 for a damaged file."""
 
     def share(source: Source) -> float:
-        pixels = np.asarray(_picture(source, Preprocessing(64))[0].resize((64, 64), Image.Resampling.NEAREST)).reshape(-1, 3)
+        pixels = np.asarray(
+            _picture(source, Preprocessing(64))[0].resize((64, 64), Image.Resampling.NEAREST)
+        ).reshape(-1, 3)
         return float(
             np.sort(np.unique(pixels, axis=0, return_counts=True)[1])[-_FEW_COLOURS:].sum() / len(pixels)
         )
@@ -221,7 +231,9 @@ def flatness(file: Path) -> float:
     return 0 if isinstance(outcome, Damaged) else outcome
 
 
-def _picture(source: Source, recipe: Preprocessing, least_side: int | None = None) -> tuple[Image.Image, object]:
+def _picture(
+    source: Source, recipe: Preprocessing, least_side: int | None = None
+) -> tuple[Image.Image, object]:
     """Upright and in RGB bytes, with its profile. A JPEG may be decoded smaller, down to `least_side`."""
     is_latest = recipe.version >= 3
     scaled = partial(depth.to_bytes, white=recipe.white, robust=is_latest)

@@ -25,13 +25,17 @@ def tiff_pixels(path: Path, channels: Sequence[int] | None) -> np.ndarray | None
     with tifffile.TiffFile(path) as tiff:
         page = (series := tiff.series[0]).keyframe
         stack = series.shape[: series.ndim - page.ndim]
-        axis = next((series.axes.index(name) for name in _CHANNEL_AXES if name in series.axes[: len(stack)]), None)
+        axis = next(
+            (series.axes.index(name) for name in _CHANNEL_AXES if name in series.axes[: len(stack)]), None
+        )
         samples = page.samplesperpixel
         colours = samples - sum(map(bool, page.extrasamples))  # without opacity
         is_grey = page.photometric == tifffile.PHOTOMETRIC.MINISBLACK
         has_pages = is_grey and samples == 1 and axis is not None
         has_bands = colours > (1 if is_grey else 4) or (samples > 1 and bool(channels))
-        is_deep = page.bitspersample > 8 and samples > 1 and (page.planarconfig != 1 or page.sampleformat != 1)
+        is_deep = (
+            page.bitspersample > 8 and samples > 1 and (page.planarconfig != 1 or page.sampleformat != 1)
+        )
         if not (has_pages or has_bands or is_deep or page.bitspersample == 64):
             return None
         count = stack[axis or 0] if has_pages else colours if is_grey or has_bands else min(colours, 3)
@@ -42,7 +46,11 @@ def tiff_pixels(path: Path, channels: Sequence[int] | None) -> np.ndarray | None
             planes = [series.asarray(key=channel * math.prod(stack[(axis or 0) + 1 :])) for channel in chosen]
         else:
             values = page.asarray()
-            planes = [values.take(channel, page.axes.index("S")) for channel in chosen] if samples > 1 else [values]
+            planes = (
+                [values.take(channel, page.axes.index("S")) for channel in chosen]
+                if samples > 1
+                else [values]
+            )
     if len(planes) == 1:
         return np.asarray(planes[0])
     return np.dstack(planes + [np.zeros_like(planes[0])] * (3 - len(planes)))

@@ -19,7 +19,7 @@ from labelwarp.keywords import ImageReading, Labels, takes
 from labelwarp.model_file import metadata
 from labelwarp.model_file.checksum import require_intact, sealed
 from labelwarp.model_file.predictions import Guess, Prediction, likeliest
-from labelwarp.model_file.runtime import UnreadableModelError, open_session, provider_of
+from labelwarp.model_file.runtime import UnreadableModelError, device_for, open_session, provider_of
 from labelwarp.model_file.saving import save_model
 from labelwarp.readers.find import Pictures, find_sources
 from labelwarp.readers.options import Location, ReadOptions
@@ -214,8 +214,8 @@ class Classifier:
         dataset = self._read(images, labels, ReadOptions(**options), self.classes)
         exam = examination(dataset, self._fitted_on)
         log_notes(exam.notes)
-        white = dataset.white if options.get("bit_depth") else None
-        outcomes = self._run(exam.images, "probabilities", "familiarity", white=white)
+        given = {"white": options.get("bit_depth") and dataset.white, "channels": dataset.channels}
+        outcomes = self._run(exam.images, "probabilities", "familiarity", **given)
         answers = []
         for row in tqdm(outcomes, "Scoring", len(exam.images), unit=" images", delay=2, mininterval=1):
             ((probabilities, in_distribution),) = refuse_damaged([row])
@@ -284,13 +284,12 @@ class Classifier:
         )
 
     def _run(
-        self, images: Sequence[Source], *outputs: str, white: int | None = None
+        self, images: Sequence[Source], *outputs: str, **given: Any
     ) -> Iterator[tuple[np.ndarray, ...] | Damaged]:
-        """Run the model, and yield each image's row of each output. `white` overrides the file's."""
+        """Run the model, and yield each image's rows. What is `given` overrides the preprocessing."""
         preprocessing = metadata.preprocessing_of(self._description)
-        if white and preprocessing.version > 1:
-            preprocessing = replace(preprocessing, white=white)
-        decoded = decode_each(images, preprocessing)
+        overrides = {name: value for name, value in given.items() if value}
+        decoded = decode_each(images, replace(preprocessing, **overrides))
         while batch := list(islice(decoded, _BATCH)):
             sound = [image for image in batch if not isinstance(image, Damaged)]
             rows = zip(*(self._outputs(np.stack(sound), *outputs) if sound else []), strict=True)
@@ -298,7 +297,7 @@ class Classifier:
 
     @cached_property
     def _session(self) -> InferenceSession:
-        return open_session(self._model, self._device)
+        return open_session(self._model, device_for(self._description.get("precision"), self._device))
 
     def _stored_properties(self) -> Mapping[str, str]:
         try:

@@ -1,7 +1,9 @@
 """ONNX Runtime sessions that run where they were asked to."""
 
 import ctypes
+import io
 import logging
+import re
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -9,8 +11,6 @@ from pathlib import Path
 import onnxruntime
 
 from labelwarp.errors import LabelwarpError, choose
-
-__all__ = ["UnreadableModelError", "has_nvidia_driver", "open_session", "provider_of", "starts_cuda"]
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +21,15 @@ _ERRORS_ONLY = 3
 
 class UnreadableModelError(LabelwarpError):
     """The bytes are not a model that this ONNX Runtime can run."""
+
+
+def device_for(precision: str | None, device: str) -> str:
+    """CUDA has no product of uint8 and int8 matrices, so an int8 file would run on the CPU all the same."""
+    if precision == "int8" and device == "cuda":
+        raise LabelwarpError(
+            "CUDA cannot run this int8 file. Use the device 'cpu', or fit with --precision float32."
+        )
+    return "cpu" if precision == "int8" and device == "auto" else device
 
 
 def open_session(
@@ -44,12 +53,15 @@ def open_session(
             )
         return _load(model, [_CPU], options)
 
-    with redirect_stdout(sys.stderr):  # It prints its complaints, and stdout is for predictions.
+    with redirect_stdout(io.StringIO()) as complaints:  # It prints a paragraph for each missing library.
         onnxruntime.preload_dlls()
-    try:
-        session, cause = _load(model, [_CUDA, _CPU], options), "are its CUDA and cuDNN versions installed?"
-    except UnreadableModelError as error:
-        session, cause = _load(model, [_CPU], options), str(error.__cause__)
+    if missing := re.search(r"Failed to load ([^/\\:\s]+):", complaints.getvalue()):
+        session, cause = _load(model, [_CPU], options), f"{missing[1]} is not installed"
+    else:
+        try:
+            session, cause = _load(model, [_CUDA, _CPU], options), "are its CUDA and cuDNN installed?"
+        except UnreadableModelError as error:
+            session, cause = _load(model, [_CPU], options), str(error.__cause__)
     # When CUDA's libraries are missing, ONNX Runtime carries on with the CPU by itself.
     if provider_of(session) != _CUDA:
         if device == "cuda":

@@ -23,7 +23,9 @@ def missing_files(images: Sequence[Source]) -> dict[int, Damaged]:
     return missing
 
 
-def undecodable(images: Sequence[Source], suspects: Iterable[int], recipe: Preprocessing) -> dict[int, Damaged]:
+def undecodable(
+    images: Sequence[Source], suspects: Iterable[int], recipe: Preprocessing
+) -> dict[int, Damaged]:
     rows = [int(row) for row in suspects]
     outcomes = decode_each([images[row] for row in rows], replace(recipe, size=_THUMBNAIL))
     return {

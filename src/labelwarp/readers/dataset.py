@@ -119,7 +119,20 @@ def read_dataset(
     trained = [entry.label for entry in entries if entry.part != "test"]
     shares = None if frequencies is None else class_frequencies(frequencies, chosen, options, notes, trained)
     white = _white(sources, options, notes)
-    return Dataset(sources, labels, parts, groups, chosen, texts, shares, white, notes, picked, states, options.channel_numbers)
+    return Dataset(
+        sources,
+        labels,
+        parts,
+        groups,
+        chosen,
+        texts,
+        shares,
+        white,
+        notes,
+        picked,
+        states,
+        options.channel_numbers,
+    )
 
 
 def read_labelled(
@@ -142,13 +155,28 @@ def read_labelled(
     sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     spelt = [found.get(label) or label for label in labels]
     white = _white(sources, options, notes)
-    return Dataset(sources, spelt, parts, groups, classes, {}, None, white, notes, picked, states, options.channel_numbers)
+    return Dataset(
+        sources,
+        spelt,
+        parts,
+        groups,
+        classes,
+        {},
+        None,
+        white,
+        notes,
+        picked,
+        states,
+        options.channel_numbers,
+    )
 
 
 def without_damaged(dataset: Dataset, suspects: Iterable[int] | None = None, skip: bool = False) -> Dataset:
     """Decode the rows `suspects`, or all. One error lists the damaged ones, unless `skip` leaves them out."""
     count, notes = len(dataset.images), list(dataset.notes)
-    damaged = undecodable(dataset.images, range(count) if suspects is None else suspects, dataset.preprocessing(1))
+    damaged = undecodable(
+        dataset.images, range(count) if suspects is None else suspects, dataset.preprocessing(1)
+    )
     if not damaged:
         return dataset
     rows = sound_rows(count, damaged, skip, notes)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from labelwarp.errors import LabelwarpError
+
 Location = str | os.PathLike[str]
 
 NO_COLUMN = "none"
@@ -58,7 +60,9 @@ class ReadOptions:
             return None
         numbers = re.findall(r"[^\s,()\[\]]+", str(self.channels))
         if not (1 <= len(numbers) <= 3 and all(re.fullmatch("[1-9][0-9]{0,4}", each) for each in numbers)):
-            raise LabelwarpError(f"The channels are {self.channels!r}. Give one to three numbers, as in 4,3,2.")
+            raise LabelwarpError(
+                f"The channels are {self.channels!r}. Give one to three numbers, as in 4,3,2."
+            )
         return tuple(map(int, numbers))
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.resources import files
 from typing import NamedTuple
@@ -12,7 +13,6 @@ from markupsafe import Markup
 from PIL import Image
 
 from labelwarp.errors import printable
-from dataclasses import replace
 from labelwarp.images.decode import Damaged, decode_each, name_of
 from labelwarp.model_file.saving import REPORT_MARK
 from labelwarp.report import sentences

@@ -72,7 +72,7 @@ def check_dataset(dataset: Dataset, options: FitOptions) -> None:
     rows = zip(dataset.labels, dataset.parts, strict=True)
     labels = [label for label, part in rows if label and part != "test"]
     require_error_rate(options.max_error, sum(len(dataset.classes.members(label)) == 1 for label in labels))
-    require_exportable(encoders := find_encoders(options.encoders))
+    require_exportable(encoders := find_encoders(options.encoders), options.compute.of_file)
     reads_names = any(each.reads_text for each in encoders) and (options.use_names or dataset.descriptions)
     if not labels and not reads_names:
         raise LabelwarpError(
