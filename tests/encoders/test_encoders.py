@@ -96,7 +96,7 @@ def mean_of_map(model, pixels):
 
 
 def unmasked(model, pixels):
-    model.config.mask_ratio = 0
+    model.config.mask_ratio = 0.0
     return model(pixel_values=pixels).last_hidden_state[:, 0]
 
 

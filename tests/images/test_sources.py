@@ -142,5 +142,5 @@ def test_an_ambiguous_array_is_named_by_its_position(array, reason):
 
 def test_the_description_has_the_version_and_the_scale():
     described = describe_preprocessing(Preprocessing(8, white=4095))
-    assert (described["version"], described["white"]) == (2, 4095)
+    assert (described["version"], described["white"]) == (3, 4095)
     assert "whole frame" in described["resize"]

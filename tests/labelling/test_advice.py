@@ -2,7 +2,9 @@
 
 import csv
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
@@ -103,6 +105,17 @@ def test_label_studio_tasks_name_the_photos_and_carry_the_guess(write_photos, ru
         f"/data/local-files/?d=new #1/pug/1-00{number}.png" for number in range(2)
     ]
     assert [task["predictions"][0]["result"][0]["value"] for task in tasks] == [{"choices": ["pug"]}] * 2
+
+
+@pytest.mark.parametrize("output", ["tasks.json", "photos/tasks.json", "elsewhere/tasks.json"])
+def test_label_studios_storage_lies_inside_its_root_and_holds_every_task(shoot, run, tmp_path, output):
+    shoot(2)
+    printed = run("suggest", "photos", "--taxonomy", "tree.txt", "-o", output)
+    root, storage = (Path(re.search(pattern, printed)[1]) for pattern in (r"ROOT=(.*)", r"Add (.*) to the"))
+    assert root in storage.parents
+    for task in json.loads((tmp_path / output).read_text(encoding="utf-8")):
+        path = unquote(task["data"]["image"]).partition("?d=")[2]
+        assert ".." not in path and (root / path).is_file() and storage in (root / path).parents
 
 
 def test_doubts_name_the_misfiled_photo_and_their_table_mends_it(

@@ -62,13 +62,13 @@ def as_json(piece: Piece) -> dict[str, Any]:
     return {"image": str(piece.image), **said, "why": piece.why}
 
 
-def label_studio_folders(dataset: Dataset, folder: Path) -> tuple[Path, Path]:
+def label_studio_folders(images: Iterable[object], folder: Path) -> tuple[Path, Path]:
     """Label Studio's document root, which is `folder` if that will do, and its local storage.
 
     It serves only files in a storage that lies strictly inside the root.
     """
     try:
-        storage = Path(os.path.commonpath([Path(str(image)).parent.resolve() for image in dataset.images]))
+        storage = Path(os.path.commonpath([Path(_resolved(image)).parent for image in images]))
     except ValueError:  # on several drives
         storage = Path()
     if storage == storage.parent:

@@ -54,7 +54,7 @@ def suggest(
     choices = FitOptions(encoders, use_names=not ignore_names, seed=seed, device=device, precision=precision)
     dataset, found = suggested(images, None, knowledge, options, choices, count)
     if output and output.suffix.lower() == ".json":
-        root, storage = label_studio_folders(dataset, output.parent)
+        root, storage = label_studio_folders([each.image for each in found], output.parent)
         write_json(output, label_studio_tasks(found, root))
         print_line(f"Wrote {counted(len(found), 'task')} to {output}.")
         print_line(f"Start Label Studio with LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={root}")

@@ -48,7 +48,7 @@ class Namespace:
         wanted, found = set(digests), {}
         seen: set[Path] = set()
         # Another process may merge files meanwhile; the merged one is there before its parts go.
-        while files := sorted(set(self.folder.glob(_BATCHES)) - seen):
+        while files := sorted(set(_batches(self.folder)) - seen):
             seen.update(files)
             for file in files:
                 found.update(_read(file, wanted))
@@ -62,7 +62,7 @@ class Namespace:
             write_bytes(self.prepared() / f"{uuid.uuid4().hex}.safetensors", content)
 
     def merge_small_files(self) -> None:
-        small = [file for file in self.folder.glob(_BATCHES) if _size(file) < _SMALL_BYTES]
+        small = [file for file in _batches(self.folder) if _size(file) < _SMALL_BYTES]
         if len(small) > _MOST_SMALL_FILES:
             if merged := {digest: row for file in small for digest, row in _read(file).items()}:
                 self.add(merged)
@@ -91,7 +91,7 @@ def namespaces() -> Iterator[tuple[Path, dict[str, Any]]]:
 
 def cache_statistics() -> Iterator[CacheStatistics]:
     for folder, recipe in namespaces():
-        entries = len({digest for file in folder.glob(_BATCHES) for digest in _read(file)})
+        entries = len({digest for file in _batches(folder) for digest in _read(file)})
         yield CacheStatistics(recipe, entries, sum(map(_size, folder.rglob("*.*"))))
 
 
@@ -99,6 +99,12 @@ def clear_cache() -> None:
     """Delete the features of every release. What a running fit writes meanwhile may stay."""
     for folder in cache_folder().parent.glob("features-v[0-9]"):
         shutil.rmtree(folder, ignore_errors=os.access(folder, os.W_OK))
+
+
+def _batches(folder: Path) -> list[Path]:
+    with suppress(FileNotFoundError):  # the cache is being cleared
+        return list(folder.glob(_BATCHES))
+    return []
 
 
 def _read(file: Path, wanted: set[bytes] | None = None) -> dict[bytes, np.ndarray]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from onnxruntime import InferenceSession
@@ -19,7 +19,7 @@ from labelwarp.keywords import ImageReading, Labels, takes
 from labelwarp.model_file import metadata
 from labelwarp.model_file.checksum import require_intact, sealed
 from labelwarp.model_file.predictions import Guess, Prediction, likeliest
-from labelwarp.model_file.runtime import UnreadableModelError, device_for, open_session, provider_of
+from labelwarp.model_file.runtime import UnreadableModelError, open_session, provider_of
 from labelwarp.model_file.saving import save_model
 from labelwarp.readers.find import Pictures, find_sources
 from labelwarp.readers.options import Location, ReadOptions
@@ -297,7 +297,7 @@ class Classifier:
 
     @cached_property
     def _session(self) -> InferenceSession:
-        return open_session(self._model, device_for(self._description.get("precision"), self._device))
+        return open_session(self._model, self._device)
 
     def _stored_properties(self) -> Mapping[str, str]:
         try:

@@ -23,15 +23,6 @@ class UnreadableModelError(LabelwarpError):
     """The bytes are not a model that this ONNX Runtime can run."""
 
 
-def device_for(precision: str | None, device: str) -> str:
-    """CUDA has no product of uint8 and int8 matrices, so an int8 file would run on the CPU all the same."""
-    if precision == "int8" and device == "cuda":
-        raise LabelwarpError(
-            "CUDA cannot run this int8 file. Use the device 'cpu', or fit with --precision float32."
-        )
-    return "cpu" if precision == "int8" and device == "auto" else device
-
-
 def open_session(
     model: Path | bytes, device: str = "auto", *, spin: bool = True, threads: int = 0
 ) -> onnxruntime.InferenceSession:
@@ -50,6 +41,14 @@ def open_session(
             raise LabelwarpError(
                 "CUDA was asked for, but this machine has no NVIDIA GPU that ONNX Runtime can use. "
                 "Use the device 'cpu', or install the driver and onnxruntime-gpu."
+            )
+        return _load(model, [_CPU], options)
+
+    # CUDA has no product of uint8 and int8 matrices, so it would hand nearly all the work back to the CPU.
+    if b"MatMulInteger" in (model.read_bytes() if isinstance(model, Path) else model):
+        if device == "cuda":
+            raise LabelwarpError(
+                "CUDA cannot run this int8 file. Use the device 'cpu', or fit with --precision float32."
             )
         return _load(model, [_CPU], options)
 
