@@ -194,7 +194,7 @@ def test_classes_beside_a_test_folder_are_the_training_images(touch, read):
 # Which cell is the label
 
 
-@pytest.mark.parametrize("types", [["[t]", "[t]", "[f]"], ["string", "text", "float64"], ["", "", "(mm)"]])
+@pytest.mark.parametrize("types", [["[t]", "[t]", "[f]"], ["string", "text", "float64"], ["", "-", "mm"]])
 def test_a_row_of_types_below_the_header(touch, write, read, types):
     touch(*each("{n}.jpg"))
     rows = [(*pair, 5) for pair in each("{n}.jpg").items()]

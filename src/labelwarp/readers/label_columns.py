@@ -80,7 +80,7 @@ class LabelTable:
             start is not None
             and first == start + 2
             and self._is_image is names_image
-            and _are_types(self.body[0])
+            and _are_types(*rows[first - 1 : first + 1])
         ):
             del self.body[0]
 
@@ -109,11 +109,6 @@ class LabelTable:
             labels = self._labels([column for column in others if column not in groups] or others, path)
         group = self._group(groups, labels) if options.group_column is None else given_group
         return Columns(path, labels, split, group)
-
-    @property
-    def names_labels(self) -> bool:
-        """Whether some heading is that of labels, though its column may be empty."""
-        return any(_is_named(heading, _LABELS | _CLASSES) for heading in self.header)
 
     @cached_property
     def _values(self) -> list[set[str]]:
@@ -215,11 +210,10 @@ def _is_named(heading: str, names: frozenset[str]) -> bool:
     return bool(words(heading) & names) and words(heading) <= names | _FILLERS | _QUALIFIERS
 
 
-def _are_types(row: list[str]) -> bool:
-    """A row of types or units below the header, such as `[t]`, `(mm)` or `string`."""
-    return all(
-        re.fullmatch(r"[\[(<].*[\])>]|(str|text|int|float|double|num|date|bool)\w*|", cell) for cell in row
-    )
+def _are_types(row: list[str], below: list[str]) -> bool:
+    """A row of types or units under the header. Above the first image it has `[t]`, `text` or nothing."""
+    cell = row[next(column for column, cell in enumerate(below) if names_image(cell))]
+    return bool(re.fullmatch(r"[\[(<].*[\])>]|str|string|text|path|object|\W*", cell, re.IGNORECASE))
 
 
 def _is_header(row: list[str]) -> bool:

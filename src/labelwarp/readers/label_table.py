@@ -47,9 +47,9 @@ def read_label_table(
     require_at_most(
         len({row[columns.path] for row in table.body}), limits.IMAGES, "images", "Give a sample of them."
     )
-    if with_labels and not columns.labels and not options.label_column and not table.names_labels:
+    if with_labels and not columns.labels and not options.label_column:
         notes.append(
-            NoLabelColumn(f"{name} has no column of labels. Add one called label, or give --label-column.")
+            NoLabelColumn(f"{name} has no column of labels, or an empty one. --label-column names it.")
         )
     named = [
         entry

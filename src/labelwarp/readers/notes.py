@@ -15,7 +15,7 @@ class LeftOut(Doubt):
     """A note that names images or labels that are not used. The labelling page shows it too."""
 
 
-class NoLabelColumn(Doubt):
+class NoLabelColumn(str):
     """The reason why a table gave no labels."""
 
 
