@@ -125,6 +125,13 @@ def test_a_table_near_its_photos(touch, write, read, where, photos):
         assert read("set") == each(photos + "/leaf{n}.png")
 
 
+def test_a_name_that_is_too_long_is_a_missing_file(touch, write, read):
+    touch(*each("{n}.png"))
+    write("t.csv", table(["image", "label"], *each("{n}.png").items(), ["é" * 300 + ".png", "oak"]))
+    with pytest.raises(LabelwarpError, match="no such file"):
+        read("t.csv")
+
+
 def test_another_projects_photos_are_not_borrowed(touch, write, read):
     touch(*each("theirs/{n}.png"))
     write("mine/t.csv", table(["image", "label"], *each("{n}.png").items()))

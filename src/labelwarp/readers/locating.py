@@ -157,14 +157,18 @@ class Locator:
 
 def spelling_on_disk(start: Path | str, name: str) -> str | None:
     """How the disk spells the file `name`: as it is, with slashes, decoded, or with other accents."""
-    if os.path.isfile(os.path.join(start, name)):  # noqa: PTH113, PTH118 (several times faster)
+
+    def is_file(path: str) -> bool:  # pathlib is slower, and raises on a name that is too long
+        return os.path.isfile(os.path.join(start, path))  # noqa: PTH113, PTH118
+
+    if is_file(name):
         return name
     slashed = name.replace("\\", "/")
     forms = (
         unicodedata.normalize(form, each) for each in (slashed, unquote(slashed)) for form in ("NFC", "NFD")
     )
     return next(
-        (each for each in dict.fromkeys([slashed, *forms]) if each != name and Path(start, each).is_file()),
+        (each for each in dict.fromkeys([slashed, *forms]) if each != name and is_file(each)),
         None,
     )
 
