@@ -57,14 +57,14 @@ def show(
     levels: Annotated[int | None, typer.Option(min=1, help="Draw only this many levels.")] = None,
 ) -> None:
     """Draw a taxonomy as a tree."""
-    from labelwarp.readers.notes import Doubt
+    from labelwarp.readers.notes import Caution
     from labelwarp.readers.taxonomy import read_taxonomy
     from labelwarp.taxonomy.drawing import draw
 
     notes: list[str] = []
     for line in draw(read_taxonomy(file, options, notes), levels):
         print_line(line)
-    print_notes(note for note in notes if isinstance(note, Doubt))
+    print_notes(note for note in notes if isinstance(note, Caution))
 
 
 @app.command()

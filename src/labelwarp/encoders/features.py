@@ -27,7 +27,7 @@ _STORED_TOGETHER, _TEXT_BATCH = 8, 32
 _FILES_BETWEEN_MERGES = 256
 
 
-Progress = Callable[[int, int], None]
+OnProgress = Callable[[int, int], None]
 """Is called with the number of images that are done, and their total."""
 
 
@@ -65,7 +65,7 @@ class ImageFeatures:
             if any(digest not in known for known in self._known)
         ]
 
-    def complete(self, title: str = "Embedding", progress: Progress | None = None) -> Encoded:
+    def complete(self, title: str = "Embedding", progress: OnProgress | None = None) -> Encoded:
         fresh = {self._digests[row]: self._images[row] for row in self.missing()}
         if fresh:
             self._store(self._encode(fresh), len(fresh), title, progress)
@@ -102,7 +102,7 @@ class ImageFeatures:
         encoded: Iterable[tuple[bytes, dict[int, np.ndarray]]],
         count: int,
         title: str,
-        progress: Progress | None,
+        progress: OnProgress | None,
     ) -> None:
         together = max(_STORED_TOGETHER, pace_of(self._compute).batch)
         with tqdm(desc=title, total=count, unit=" images", mininterval=1, smoothing=0.05) as bar:

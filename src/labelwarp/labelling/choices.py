@@ -13,7 +13,7 @@ from labelwarp.taxonomy.labels import spelling
 _LONGEST_NAME = 200
 
 
-class Choice(NamedTuple):
+class ClassChoice(NamedTuple):
     label: str
     """As the table spells it."""
     title: str
@@ -23,10 +23,10 @@ class Choice(NamedTuple):
     """More than 1 for a coarse answer."""
 
 
-def choices_of(classes: Classes, *, nested_labels: bool) -> dict[str, Choice]:
+def choices_of(classes: Classes, *, nested_labels: bool) -> dict[str, ClassChoice]:
     """By label, in the order of the tree. Where the labels' nesting is the taxonomy, a group is a path."""
     taxonomy, name_at = classes.taxonomy, dict(zip(classes.nodes, classes.names, strict=True))
-    found: dict[str, Choice] = {}
+    found: dict[str, ClassChoice] = {}
     waiting: list[tuple[str, tuple[str, ...]]] = [(root, ()) for root in sorted(taxonomy.roots, reverse=True)]
     while waiting:
         node, trail = waiting.pop()
@@ -34,14 +34,14 @@ def choices_of(classes: Classes, *, nested_labels: bool) -> dict[str, Choice]:
             continue
         title = node.rpartition("/")[2] if trail else node
         label = name_at.get(node, "/".join((*trail, title)) if nested_labels else node)
-        found[node] = Choice(label, title, trail, 1 if node in name_at else max(len(members), 2))
+        found[node] = ClassChoice(label, title, trail, 1 if node in name_at else max(len(members), 2))
         waiting += [(child, (*trail, title)) for child in sorted(taxonomy.children(node), reverse=True)]
     for node, name in name_at.items():  # reached only as another's equivalent
-        found.setdefault(node, Choice(name, node, (), 1))
+        found.setdefault(node, ClassChoice(name, node, (), 1))
     return {choice.label: choice for choice in found.values()}
 
 
-def new_label(name: str, group: str, choices: dict[str, Choice]) -> str:
+def new_label(name: str, group: str, choices: dict[str, ClassChoice]) -> str:
     """The label of a class that the user adds, under the choice `group` or at the top."""
     name = clean(name)
     if not name or len(name) > _LONGEST_NAME or re.search(r"[/\\;|\x00-\x1f]|^\[", name):

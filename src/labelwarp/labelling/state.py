@@ -9,7 +9,7 @@ from itertools import islice
 
 from labelwarp.advice.picks import Pick, mixed
 from labelwarp.errors import LabelwarpError, listed
-from labelwarp.labelling.choices import Choice, new_label
+from labelwarp.labelling.choices import ClassChoice, new_label
 from labelwarp.labelling.learner import Learner
 from labelwarp.labelling.store import LiveStore
 from labelwarp.labelling.view import Json, View
@@ -37,7 +37,7 @@ class LabellingState:
         self._store, self._learner = store, learner
         self._is_no_label = cache(lambda label: Roles(store.options.treat).of(label) == UNLABELLED)
         self._leases: dict[str, tuple[float, dict[str, Pick]]] = {}
-        self._added: dict[str, Choice] = {}
+        self._added: dict[str, ClassChoice] = {}
         self._tallied: tuple[object, Counter[str], int] = None, Counter(), 0
         self._exported = 0
 
@@ -146,7 +146,7 @@ class LabellingState:
             choices = self._choices(view)
             label = new_label(name, group, choices)
             trail = (*choices[group].trail, choices[group].title) if group else ()
-            self._added[label] = Choice(label, label.rpartition("/")[2], trail, 1)
+            self._added[label] = ClassChoice(label, label.rpartition("/")[2], trail, 1)
             return self._added[label]._asdict()
 
     def answer(self, step: str, photos: Sequence[str], label: str, seen: str, is_new: bool = False) -> Json:
@@ -258,7 +258,7 @@ class LabellingState:
             row for row in among if row is not None and self._kind(view, row, self._cells(view, row)) == kind
         )
 
-    def _choices(self, view: View) -> dict[str, Choice]:
+    def _choices(self, view: View) -> dict[str, ClassChoice]:
         return view.choices | {label: new for label, new in self._added.items() if label not in view.choices}
 
     def _cells(self, view: View, row: int | None) -> Cells | None:

@@ -10,7 +10,7 @@ from labelwarp.images.decode import Source
 from labelwarp.images.digest import fingerprint
 from labelwarp.model_file.metadata import read_taxonomy
 from labelwarp.readers.dataset import Dataset
-from labelwarp.readers.notes import Doubt
+from labelwarp.readers.notes import Caution
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes
 
@@ -49,13 +49,13 @@ def examination(dataset: Dataset, seen: Sequence[str]) -> Examination:
         )
     if others:
         notes.append(
-            Doubt(f"Left out: {counted(len(others), 'image')} whose label is not one class of the model.")
+            Caution(f"Left out: {counted(len(others), 'image')} whose label is not one class of the model.")
         )
     rows = [row for row in rows if dataset.labels[row] in numbers]
     images, fitted_on = [dataset.images[row] for row in rows], set(seen)
     if fitted_on and (known := sum(fingerprint(image) in fitted_on for image in images)):
         notes.append(
-            Doubt(f"The model was fitted on {known:,} of these {len(rows):,} images, which flatters it.")
+            Caution(f"The model was fitted on {known:,} of these {len(rows):,} images, which flatters it.")
         )
     return Examination(images, np.array([numbers[dataset.labels[row] or ""] for row in rows]), notes)
 

@@ -64,7 +64,14 @@ class ClassifyTask(PipelineTask):
         """Read the images. The fingerprint covers all that a fit reads, and no path."""
         dataset = self.dataset
         log_notes(list(dataset.notes))
-        columns = (dataset.labels, dataset.parts, dataset.groups, dataset.picked, dataset.white, dataset.channels)
+        columns = (
+            dataset.labels,
+            dataset.parts,
+            dataset.groups,
+            dataset.picked,
+            dataset.white,
+            dataset.channels,
+        )
         known = (dataset.classes.taxonomy.to_dict(), dataset.descriptions, dataset.frequencies)
         hashed = hashlib.sha256(json.dumps([columns, known], default=np.ndarray.tolist).encode())
         hashed.update(b"".join(content_digests(dataset.images)))

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from labelwarp.errors import LabelwarpError, counted, listed, require_at_most
 from labelwarp.readers import limits
-from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.notes import Caution, Notes
 from labelwarp.readers.roles import CLASS, Roles
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes, choose_classes
@@ -59,7 +59,7 @@ def one_spelling_each(
         notes.append(f"One class under two names: {said}. --treat {next(iter(merged))}=class overrides that.")
     if apart:
         notes.append(
-            Doubt(f"Separate classes of one name: {listed(apart, 5)}. If they are one, name them alike.")
+            Caution(f"Separate classes of one name: {listed(apart, 5)}. If they are one, name them alike.")
         )
     return {other: merged.get(kept, kept) for other, kept in merged.items()}
 
@@ -159,10 +159,14 @@ def _describe(classes: Classes, parts: LabelParts, listed_outright: bool, notes:
         notes.append(f"Coarse labels, which stand for any class below them: {listed(coarse, 5)}.")
     if unseen := [name for name in classes.names if set(parts.get(name, ())) == {"test"}]:
         notes.append(
-            Doubt(f"Only the test split has {listed(unseen, 5)}: scored, but learnt without labelled images.")
+            Caution(
+                f"Only the test split has {listed(unseen, 5)}: scored, but learnt without labelled images."
+            )
         )
     if len(parts) >= _ONE_EACH and all(counts.total() == 1 for counts in parts.values()):
-        notes.append(Doubt("Every labelled image has a class of its own. Check that the labels are not ids."))
+        notes.append(
+            Caution("Every labelled image has a class of its own. Check that the labels are not ids.")
+        )
 
 
 def _require_few_classes(count: int) -> None:

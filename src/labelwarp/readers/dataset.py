@@ -28,7 +28,7 @@ from labelwarp.readers.marks import (
     with_outsiders_marked,
     without_outsiders,
 )
-from labelwarp.readers.notes import Doubt, LeftOut, NoLabelColumn, Notes
+from labelwarp.readers.notes import Caution, LeftOut, NoLabelColumn, Notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.pool import with_pool
 from labelwarp.readers.roles import IGNORE, UNLABELLED, Entry, Roles, part_in
@@ -151,7 +151,9 @@ def read_labelled(
     if moved := sorted(f"{label} is {name}" for label, name in found.items() if name and name != label):
         notes.append(f"Labels under the model's names: {listed(moved, 5)}.")
     if unknown := sorted(label for label, name in found.items() if name is None):
-        notes.append(Doubt(f"Labels that the model does not know ({len(unknown):,}): {listed(unknown, 5)}."))
+        notes.append(
+            Caution(f"Labels that the model does not know ({len(unknown):,}): {listed(unknown, 5)}.")
+        )
     sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     spelt = [found.get(label) or label for label in labels]
     white = _white(sources, options, notes)
@@ -191,7 +193,7 @@ def _consistent_taxonomy(given: Location | Taxonomy, options: ReadOptions, notes
         found = f"The taxonomy contradicts itself: {listed(problems, 3)}"
         if not options.allow_contradictions:
             raise LabelwarpError(f"{found}\nCorrect it, or give --allow-contradictions.")
-        notes.append(Doubt(found))
+        notes.append(Caution(found))
     return taxonomy
 
 
@@ -257,7 +259,7 @@ def _note_groups_across_parts(entries: Sequence[Entry[Source]], notes: Notes) ->
     tested = {entry.group for entry in entries if entry.group and entry.part == "test"}
     if both := sorted(tested & {entry.group for entry in entries if entry.label and entry.part != "test"}):
         notes.append(
-            Doubt(f"Groups both in and outside the test split, which flatters it: {listed(both, 5)}.")
+            Caution(f"Groups both in and outside the test split, which flatters it: {listed(both, 5)}.")
         )
 
 

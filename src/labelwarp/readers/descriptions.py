@@ -10,7 +10,7 @@ from labelwarp.errors import LabelwarpError, about, listed, suggestion
 from labelwarp.readers.class_tables import names_classes, rows_of
 from labelwarp.readers.file import File
 from labelwarp.readers.in_memory import as_text
-from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.notes import Caution, Notes
 from labelwarp.readers.options import Location, ReadOptions
 from labelwarp.readers.tables import column_named, column_title
 from labelwarp.readers.words import clean, is_number, vocabulary, words
@@ -49,7 +49,7 @@ def _by_class(texts: Texts, classes: Classes, notes: Notes) -> dict[str, str]:
         )
     if others := [name for name, _ in texts if found[name] not in names]:
         notes.append(
-            Doubt(f"These descriptions are of no class, and are left out: {listed(map(repr, others), 5)}.")
+            Caution(f"These descriptions are of no class, and are left out: {listed(map(repr, others), 5)}.")
         )
     if without := [name for name in classes.names if name not in described]:
         notes.append(f"Classes without a description ({len(without):,}): {listed(without, 5)}.")

@@ -10,7 +10,7 @@ from typing import Any
 from labelwarp.errors import LabelwarpError, about, require_at_most
 from labelwarp.readers import limits
 from labelwarp.readers.documents import looks_like_document, parse_document
-from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.notes import Caution, Notes
 from labelwarp.readers.tables import Rows, split_rows
 from labelwarp.readers.workbooks import read_sheets
 
@@ -94,7 +94,7 @@ class File:
             return parse_document(self.text, json_only=self.suffix in (".json", ".jsonl"))
 
     def note(self, text: str, *, doubt: bool = False) -> None:
-        self.notes.append((Doubt if doubt else str)(f"{self.path.name}: {text}"))
+        self.notes.append((Caution if doubt else str)(f"{self.path.name}: {text}"))
 
     @cached_property
     def decoded(self) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from labelwarp.errors import LabelwarpError, listed
 from labelwarp.images.decode import Source, as_source
-from labelwarp.readers.notes import Doubt, Notes, log_notes
+from labelwarp.readers.notes import Caution, Notes, log_notes
 
 Pictures = str | os.PathLike[str] | Source | Iterable[str | os.PathLike[str] | Source]
 
@@ -71,7 +71,7 @@ def images_by_folder(root: Path, notes: Notes) -> dict[tuple[str, ...], list[Pat
             found[names] = images
         pending += [((*names, name), above | {real}) for name in reversed(subfolders)]
     if unsupported:
-        notes.append(Doubt(f"Left out, until converted to JPEG or PNG: {listed(unsupported, 3)}."))
+        notes.append(Caution(f"Left out, until converted to JPEG or PNG: {listed(unsupported, 3)}."))
     if not any(found.values()):
         advice = f" Convert files such as {unsupported[0]}." if unsupported else ""
         raise LabelwarpError(

@@ -10,7 +10,7 @@ from pathlib import Path
 from labelwarp.errors import LabelwarpError, choose, counted, listed
 from labelwarp.readers.find import images_by_folder
 from labelwarp.readers.lookalikes import only_photos
-from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.notes import Caution, Notes
 from labelwarp.readers.roles import (
     CLASS,
     IGNORE,
@@ -32,7 +32,7 @@ _ANY, _GROUP, _SPLIT = "any", "group", "split"
 def read_folders(root: Path, layout: str | None, roles: Roles, notes: Notes) -> Entries:
     found = images_by_folder(root, notes)
     if empty := ["/".join(folder) for folder, files in found.items() if not files]:
-        notes.append(Doubt(f"These folders in {root} hold no images and are left out: {listed(empty)}."))
+        notes.append(Caution(f"These folders in {root} hold no images and are left out: {listed(empty)}."))
     found = only_photos(found, roles, notes)
     tree = _Tree(found, roles, notes)
     meaning = dict(tree.inferred() if layout is None else tree.laid_out(layout))
@@ -55,7 +55,7 @@ def read_folders(root: Path, layout: str | None, roles: Roles, notes: Notes) -> 
         entries += [Entry(file, label or None, part, group) for file in files]
     if any(entry.label for entry in entries) and () in found:
         loose = f"{counted(len(found[()]), 'image')} in no class folder: {listed(found[()], 3)}"
-        notes.append(Doubt(f"Unlabelled, {loose}."))
+        notes.append(Caution(f"Unlabelled, {loose}."))
     return entries
 
 
@@ -138,7 +138,7 @@ class _Tree:
             return splits
         if nested:
             self._notes.append(
-                Doubt(
+                Caution(
                     f"{'/'.join((*parent, nested[0]))} is read as a group of classes, not as a split, "
                     f"because of its neighbours. --treat {nested[0]}={splits[nested[0]]} overrides that."
                 )
@@ -183,4 +183,4 @@ def _describe(meaning: Mapping[Folder, str], notes: Notes) -> None:
         )
     if names := named(IGNORE):
         remedy = f"To use it, give --treat {names[0]}=train or {names[0]}=unlabelled."
-        notes.append(Doubt(f"Left out, as no split and no class: the folder {listed(names)}. {remedy}"))
+        notes.append(Caution(f"Left out, as no split and no class: the folder {listed(names)}. {remedy}"))

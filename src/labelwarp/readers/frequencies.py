@@ -14,7 +14,7 @@ from labelwarp.errors import LabelwarpError, about, counted, listed
 from labelwarp.readers.class_tables import names_classes, rows_of
 from labelwarp.readers.file import File
 from labelwarp.readers.in_memory import as_text
-from labelwarp.readers.notes import Doubt, Notes, log_notes
+from labelwarp.readers.notes import Caution, Notes, log_notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.tables import Rows, column_named, column_title
 from labelwarp.readers.words import clean, is_number, vocabulary, words
@@ -66,7 +66,7 @@ def class_frequencies(
         if cell in floored.raised and shots[number]
     ]:
         notes.append(
-            Doubt(
+            Caution(
                 "These frequencies are far too small for the labels, and would rule their classes out, so "
                 f"they are raised: {listed(changes, 5)}."
             )
@@ -104,7 +104,7 @@ def _of_classes(given: dict[str, str], classes: Classes, unit: str | None, notes
     if unit == "counts" and not missing:
         if others := [name for name in given if name not in members]:
             notes.append(
-                Doubt(f"These counts are of no class, and are left out: {listed(map(repr, others), 5)}.")
+                Caution(f"These counts are of no class, and are left out: {listed(map(repr, others), 5)}.")
             )
         values = {name: value for name, value in given.items() if name in members}
         zeros = [name for name in values if numbers[name] == 0]

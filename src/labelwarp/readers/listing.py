@@ -24,7 +24,7 @@ from labelwarp.readers.in_memory import frame_rows, is_frame, read_sequences
 from labelwarp.readers.label_table import read_label_file, read_label_table
 from labelwarp.readers.lookalikes import with_versions_grouped
 from labelwarp.readers.marks import without_outsiders
-from labelwarp.readers.notes import Doubt, Notes, log_notes
+from labelwarp.readers.notes import Caution, Notes, log_notes
 from labelwarp.readers.options import INFERRED, NO_COLUMN, ReadOptions
 from labelwarp.readers.roles import Entries, Entry, Roles
 from labelwarp.readers.tables_inside import Skip, with_tables_inside
@@ -107,13 +107,13 @@ def _list_path(path: Path, options: ReadOptions, notes: Notes, with_labels: bool
         raise LabelwarpError(f"{path} does not exist. Give a folder of class folders, or a CSV of labels.")
     own, nested, strays = find_answer_tables(path, options) if with_labels else (None, [], [])
     for table in strays if own is None else ():
-        notes.append(Doubt(f"If the answers in {table} are for these photos, give --answers {table}."))
+        notes.append(Caution(f"If the answers in {table} are for these photos, give --answers {table}."))
     if own is not None:
         store = LabelStore(own, path, options)
         asked = store.journal.sources.get(store.source_name, {}).get("label_column")
         if options.answers or options.label_column in (None, asked, store.table.heading("label")):
             return with_answers(store, list_source(store, notes), notes)
-        notes.append(Doubt(f"The answers in {own} are for another column of labels, and are not used."))
+        notes.append(Caution(f"The answers in {own} are for another column of labels, and are not used."))
     skip = is_answer_table if str(options.answers) == NO_COLUMN else nested.__contains__
     entries = _as_given(path, options, notes, skip, with_labels)
     return with_nested_answers(nested, entries, options, notes)
@@ -139,7 +139,7 @@ def _note_spellings(entries: Entries, notes: Notes) -> None:
         spellings[spelling(label)].append(label)
     if similar := [" and ".join(map(repr, names)) for names in spellings.values() if len(names) > 1]:
         notes.append(
-            Doubt(f"These are separate classes; spell them alike if they are one: {listed(similar)}.")
+            Caution(f"These are separate classes; spell them alike if they are one: {listed(similar)}.")
         )
 
 
@@ -147,4 +147,4 @@ def _note_gaps(entries: Sequence[Entry[Source]], options: ReadOptions, notes: No
     labels, roles = {entry.label for entry in entries if entry.label}, Roles(options.treat)
     if gaps := sorted(label for label in labels if label.lower() in _GAPS and not roles.given(label)):
         remedy = f"If it marks unlabelled images, give --treat {gaps[0]}=unlabelled."
-        notes.append(Doubt(f"{listed(map(repr, gaps))} is read as a class. {remedy}"))
+        notes.append(Caution(f"{listed(map(repr, gaps))} is read as a class. {remedy}"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labelwarp.errors import counted, listed
 from labelwarp.images.decode import flatness
-from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.notes import Caution, Notes
 from labelwarp.readers.roles import CLASS, Entry, Image, Roles
 from labelwarp.readers.words import vocabulary, words
 
@@ -36,12 +36,12 @@ def only_photos(found: Found, roles: Roles, notes: Notes) -> Found:
     if copies := [folder for folder in _copied_folders(found) if not roles.given("/".join(folder))]:
         names = ["/".join(folder) for folder in copies]
         remedy = f"--treat {names[0]}={CLASS} overrides that."
-        notes.append(Doubt(f"Left out, as a copy of other folders: {listed(names, 3)}. {remedy}"))
+        notes.append(Caution(f"Left out, as a copy of other folders: {listed(names, 3)}. {remedy}"))
         found = {key: files for key, files in found.items() if all(key[: len(c)] != c for c in copies)}
     masks = {file: word for file, word in _masks(found) if not roles.given(word)}
     if masks:
         remedy = f"--treat {next(iter(masks.values()))}={CLASS} overrides that."
-        notes.append(Doubt(f"Left out, {counted(len(masks), 'mask')}: {listed(masks, 3)}. {remedy}"))
+        notes.append(Caution(f"Left out, {counted(len(masks), 'mask')}: {listed(masks, 3)}. {remedy}"))
     return {folder: kept for folder, files in found.items() if (kept := [f for f in files if f not in masks])}
 
 

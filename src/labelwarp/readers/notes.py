@@ -7,11 +7,11 @@ from labelwarp.errors import printable
 Notes = list[str]
 
 
-class Doubt(str):
+class Caution(str):
     """A note on something that may be a mistake."""
 
 
-class LeftOut(Doubt):
+class LeftOut(Caution):
     """A note that names images or labels that are not used. The labelling page shows it too."""
 
 
@@ -23,5 +23,5 @@ def log_notes(notes: Notes) -> None:
     """For the callers that return no notes."""
     for note in notes:
         logging.getLogger(__name__).log(
-            logging.WARNING if isinstance(note, Doubt) else logging.INFO, printable(note)
+            logging.WARNING if isinstance(note, Caution) else logging.INFO, printable(note)
         )

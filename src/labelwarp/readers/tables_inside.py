@@ -11,7 +11,7 @@ from labelwarp.errors import LabelwarpError, listed
 from labelwarp.readers.find import folder_contents
 from labelwarp.readers.label_formats import SUFFIXES, NoLabelsError
 from labelwarp.readers.label_table import one_entry_each, read_label_file
-from labelwarp.readers.notes import Doubt, Notes
+from labelwarp.readers.notes import Caution, Notes
 from labelwarp.readers.options import ReadOptions
 from labelwarp.readers.roles import UNLABELLED, Entries, Roles, holds_tables, part_in
 from labelwarp.readers.words import vocabulary, words
@@ -55,12 +55,14 @@ def with_tables_inside(
                 raise LabelwarpError(
                     f"{error}\nTo pass the tables in {root} over, give --layout class."
                 ) from None
-            notes.append(Doubt(f"Passed over {error}"))
+            notes.append(Caution(f"Passed over {error}"))
             continue
         rows = [row for row in rows if row.image in bare or not os.path.lexists(row.image)]
         own = {row.label for row in rows if row.label and row.image in bare}
         if own and labels and by_last_name(own).keys().isdisjoint(by_last_name(labels)):
-            notes.append(Doubt(f"Passed over {table}: its labels, such as {min(own)}, are no other image's."))
+            notes.append(
+                Caution(f"Passed over {table}: its labels, such as {min(own)}, are no other image's.")
+            )
         elif own and not _is_numbered_list(rows, len(bare)):
             notes += read
             labels |= own
@@ -140,5 +142,5 @@ def _compare_with_folders(
             )
         if said:
             notes.append(
-                Doubt(f"The labels are the folders' names. To use {table}, give it in place of {root}.")
+                Caution(f"The labels are the folders' names. To use {table}, give it in place of {root}.")
             )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelwarp.encoders.catalogue import Encoder, find_encoders, require_exportable
-from labelwarp.encoders.features import ImageFeatures, Progress, embed_texts, input_size
+from labelwarp.encoders.features import ImageFeatures, OnProgress, embed_texts, input_size
 from labelwarp.encoders.texts import wordings
 from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
@@ -82,7 +82,7 @@ def check_dataset(dataset: Dataset, options: FitOptions) -> None:
 
 
 def embed_dataset(
-    dataset: Dataset, options: FitOptions, skip_damaged: bool = False, progress: Progress | None = None
+    dataset: Dataset, options: FitOptions, skip_damaged: bool = False, progress: OnProgress | None = None
 ) -> Embedded:
     """Embed the images and the class names. Damaged images and a broken text tower are found first."""
     encoders, compute = find_encoders(options.encoders), options.compute

@@ -11,7 +11,7 @@ from labelwarp.encoders.tuning import TuningSet, is_tunable, tuned_encoder
 from labelwarp.fit_options import FitOptions
 from labelwarp.heads.data import PseudoLabels, TrainingData
 from labelwarp.heads.prototype.estimator import PrototypeEstimator
-from labelwarp.readers.notes import Doubt, log_notes
+from labelwarp.readers.notes import Caution, log_notes
 from labelwarp.rows import rows_by_class
 from labelwarp.steps.embedding import Embedded, Tuning
 from labelwarp.validation.folds import deal_groups
@@ -40,7 +40,7 @@ def tune(embedded: Embedded, options: FitOptions, *, change_weights: bool = True
     if not options.small:
         return embedded
     if len(embedded.encoders) == 1:
-        note = Doubt(
+        note = Caution(
             "--small keeps the smallest of several encoders. There is only one, so it has no effect."
         )
         log_notes([note])

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from labelwarp.readers.answers.contents import Content, content_of, has_content, stamp_of
 from labelwarp.readers.answers.journal import Journal, Sighting
-from labelwarp.readers.answers.table import Table
+from labelwarp.readers.answers.table import EditableTable
 
 
 def find_moves(
     journal: Journal,
-    table: Table,
+    table: EditableTable,
     key: Callable[[str], str],
     photos: Collection[str],
     nearby: Callable[[], Iterable[str]],

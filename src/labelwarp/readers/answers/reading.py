@@ -15,7 +15,7 @@ from labelwarp.readers.file import File
 from labelwarp.readers.find import folder_contents
 from labelwarp.readers.label_table import read_label_table
 from labelwarp.readers.marks import ANSWER, MOVED, PICKED, STATE, TYPED
-from labelwarp.readers.notes import Doubt, LeftOut, Notes
+from labelwarp.readers.notes import Caution, LeftOut, Notes
 from labelwarp.readers.options import NO_COLUMN, Location, ReadOptions
 from labelwarp.readers.roles import Entries, Entry
 
@@ -157,7 +157,7 @@ def _entries(store: LabelStore, notes: Notes) -> dict[str, Entry[Path]]:
         if names := sorted(table.get(photo, "path") for photo in photos):
             count = counted(len(names), "row")
             notes.append(LeftOut(f"Left out, {count} of {name} ({cause}): {listed(names, 5)}."))
-    notes += map(Doubt, store.notices.values())
+    notes += map(Caution, store.notices.values())
     used = {
         role: str(number) if role in table.columns else NO_COLUMN for number, role in enumerate(_ROLES, 1)
     }

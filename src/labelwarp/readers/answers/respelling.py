@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 
 from labelwarp.readers.answers.journal import Journal
-from labelwarp.readers.answers.table import Table
+from labelwarp.readers.answers.table import EditableTable
 
 
-def respelt_numbers(table: Table, journal: Journal) -> dict[str, str]:
+def respelt_numbers(table: EditableTable, journal: Journal) -> dict[str, str]:
     """By photo, the label that the journal knows for the number in its cell, where they are spelt apart."""
     known = defaultdict(set)
     for label in {each.cells.label for each in journal.sightings.values()}:

@@ -16,7 +16,7 @@ from labelwarp.readers.answers.contents import content_of, stamp_of
 from labelwarp.readers.answers.journal import Cells, Change, Journal, Sighting, journal_path
 from labelwarp.readers.answers.moves import find_moves, is_backup
 from labelwarp.readers.answers.respelling import respelt_numbers
-from labelwarp.readers.answers.table import Table
+from labelwarp.readers.answers.table import EditableTable
 from labelwarp.readers.answers.version1 import migrate
 from labelwarp.readers.find import images_by_folder
 from labelwarp.readers.locating import spelling_on_disk
@@ -80,14 +80,14 @@ class LabelStore:
         """Read the file, and put back the answers that it lacks."""
         hints = {name: getattr(self.source_options, name) for name in _COLUMNS}
         pinned, given = self.journal.label_column, hints["label_column"]
-        table = Table(self.path, self.key, self.options, hints | {"label_column": pinned or given})
+        table = EditableTable(self.path, self.key, self.options, hints | {"label_column": pinned or given})
         if pinned and pinned not in table.header and ANSWER in table.header:
             if given not in table.header:
                 raise LabelwarpError(
                     f"{self.path} has lost its column {pinned!r}. Give it that heading again, or give "
                     "--label-column."
                 )
-            table = Table(self.path, self.key, self.options, hints)
+            table = EditableTable(self.path, self.key, self.options, hints)
         migrate(table, self.journal)
         table.respelt = respelt_numbers(table, self.journal)
         self._note_rows(table, list(table))
@@ -269,7 +269,7 @@ class LabelStore:
                 found.append(Sighting(self.table.get(photo, "path"), content, cells, label))
         return [each for each in found if each != self.journal.sightings.get(self.key(each.path))]
 
-    def _note_rows(self, table: Table, photos: Sequence[str]) -> None:
+    def _note_rows(self, table: EditableTable, photos: Sequence[str]) -> None:
         """Journal the labels that are new in the file, so that an old copy with them is known as old."""
         rows = ((photo, table.number(photo), table.get(photo, "label")) for photo in photos)
         new = (row for row in rows if row[2] and self.journal.first_held(*row) > self.highest)

@@ -34,7 +34,7 @@ class _Record:
         return cell_text(self.cells[column]) if column is not None and column < len(self.cells) else ""
 
 
-class Table:
+class EditableTable:
     """A row is found by its photo's key. A role is `path`, `label`, `split`, `group` or a heading of ours.
 
     Records that name no photo are notes. `columns` has the column of each role. `hints` are options such as

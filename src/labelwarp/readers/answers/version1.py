@@ -1,13 +1,13 @@
 """Migrates a table of release 0.2, whose own columns were `picked`, `state` and `answer`."""
 
 from labelwarp.readers.answers.journal import Journal
-from labelwarp.readers.answers.table import OURS, Table
+from labelwarp.readers.answers.table import OURS, EditableTable
 from labelwarp.readers.marks import ANSWER, MARKS
 
 _OLD = "old"
 
 
-def migrate(table: Table, journal: Journal) -> None:
+def migrate(table: EditableTable, journal: Journal) -> None:
     """Rename a column that holds only our values. Of one that was shared with the user, copy our values."""
     header = table.header
     if set(OURS) & set(header) or not (journal.has_version_1 or {"picked", "state"} <= set(header)):
