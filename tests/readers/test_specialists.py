@@ -67,6 +67,7 @@ def test_a_column_of_folders_tells_namesakes_apart(touch, write, read, wrapper):
     rows = [(folder or wrapper, *rest, 2) for folder, *rest in rows]
     write("t.csv", table(["where", "file", "species", "count"], *rows))
     assert read("t.csv") == {name.replace("//", "/"): kind for name, kind in expected.items()}
+    assert "their folders from 'where'" in read.notes
 
 
 def test_a_deleted_photo_is_not_replaced_by_its_namesake(touch, write, read):

@@ -43,7 +43,7 @@ def read_label_table(
     locator = Locator(Path(options.image_folder or base), fixed=options.image_folder is not None)
     table, roles = LabelTable(rows, options, locator), Roles(options.treat)
     columns = table.columns(with_labels=with_labels)
-    notes.append(f"{name}: read as {form}. {_described(table.header, columns)}")
+    first_note = len(notes)
     require_at_most(
         len({row[columns.path] for row in table.body}), limits.IMAGES, "images", "Give a sample of them."
     )
@@ -64,6 +64,8 @@ def read_label_table(
         for entry, row in zip(named, rows, strict=True)
     ]
     files = locator.locate(names, rows, name, notes)
+    described = _described(table.header, columns, locator.folder_column)
+    notes.insert(first_note, f"{name}: read as {form}. {described}")
     return one_entry_each([Entry(file, *entry[1:]) for file, entry in zip(files, named, strict=True)], notes)
 
 
@@ -89,9 +91,10 @@ def one_entry_each(entries: Entries, notes: Notes) -> Entries:
     return kept
 
 
-def _described(header: list[str], columns: Columns) -> str:
+def _described(header: list[str], columns: Columns, folder: int | None) -> str:
     roles: dict[str, Collection[int | None]] = {
         "images": [columns.path],
+        "their folders": [folder],
         "labels": columns.labels,
         "splits": [columns.split],
         "groups": [columns.group],

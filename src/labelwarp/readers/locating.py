@@ -27,6 +27,8 @@ class Locator:
 
     def __init__(self, base: Path, *, fixed: bool = False) -> None:
         self.base = base
+        self.folder_column: int | None = None
+        """Set by `locate`, if the rows give their folders apart from their names."""
         self._starts = [base] if fixed else [base, Path(os.path.normpath(base / "..")), Path()]
 
     def knows(self, name: str) -> bool:
@@ -99,7 +101,7 @@ class Locator:
         )
         if not told or 2 * told[column := max(told, key=told.__getitem__)] < len(sample):
             return None
-        found = []
+        found, self.folder_column = [], column
         for name, row in zip(names, rows, strict=True):
             files = [file for _, file in self._named(name)]
             files = files if len(files) == uses[name] == 1 else files_in(name, row[column])
