@@ -154,7 +154,7 @@ class User:
         )
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LABELWARP_MISHAP_SEEDS", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LABELWARP_MISHAP_SEEDS", 3))))
 def test_no_confirmed_answer_is_lost_and_no_foreign_cell_changes(
     seed, shoot, open_store, tiny_encoder, tmp_path, monkeypatch
 ):

@@ -37,12 +37,12 @@ export async function openGrid({ label, title }) {
 function draw(shown) {
   grid = shown;
   const help = grid.photos.length
-    ? "Untick the others, with a click or with the arrows and the space bar. They stay unlabelled, like those that you do not scroll to."
+    ? "Untick any that are not, with a click or with the arrows and the space bar. They stay unlabelled, like those that you do not scroll to."
     : `The model takes no ${grid.reserved ? "other " : ""}unlabelled photo for this class.`;
   const reserved = `Some photos are kept for testing the model, and come up only one at a time: ${grid.reserved} of this class.`;
   byId("grid-title").textContent = `Which of these are ${grid.title}?`;
   byId("grid-examples").replaceChildren(examples(grid.examples));
-  byId("grid-help").textContent = grid.reserved ? `${reserved} ${help}` : help;
+  byId("grid-help").textContent = grid.reserved ? `${help} ${reserved}` : help;
   byId("tiles").replaceChildren(...grid.photos.map(tile));
   inView.disconnect();
   for (const each of tiles()) inView.observe(each);
