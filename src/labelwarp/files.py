@@ -13,7 +13,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from labelwarp.errors import NO_ROOM, LabelwarpError, no_room
+from labelwarp.errors import NO_ROOM, LabelwarpError, no_room, require_known_version
+
+METADATA_KEY = "labelwarp"
+"""Under which our safetensors files hold their JSON."""
 
 _LONGEST_WRITE = 7 * 24 * 3600  # seconds
 
@@ -62,6 +65,20 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
+
+
+def read_tensors(path: Path, framework: str, newest: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Read one of our safetensors files, of a format version up to `newest`: its tensors and its JSON."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, framework) as stored:
+            metadata = json.loads((stored.metadata() or {}).get(METADATA_KEY, "{}"))
+            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+    except (SafetensorError, ValueError) as error:
+        raise LabelwarpError(f"{path} is damaged ({error}). Delete it and rerun.") from None
+    require_known_version(metadata.get("format_version"), newest, str(path))
+    return tensors, metadata
 
 
 @contextmanager

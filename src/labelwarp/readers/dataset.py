@@ -20,7 +20,8 @@ from labelwarp.readers.class_tables import read_class_names
 from labelwarp.readers.damaged import missing_files, sound_rows, undecodable
 from labelwarp.readers.descriptions import read_descriptions
 from labelwarp.readers.frequencies import class_frequencies
-from labelwarp.readers.listing import Images, list_images, require_few_images
+from labelwarp.readers.limits import require_few_images
+from labelwarp.readers.listing import Images, list_images
 from labelwarp.readers.marks import (
     MISTYPED,
     TYPED,

@@ -1,12 +1,12 @@
 """What the folders around each image say: its class, its split, or that it has no label."""
 
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from os.path import commonprefix
 from pathlib import Path
 
+from labelwarp.cells import is_utf8
 from labelwarp.errors import LabelwarpError, choose, counted, listed
 from labelwarp.readers.find import images_by_folder
 from labelwarp.readers.lookalikes import only_photos
@@ -46,7 +46,7 @@ def read_folders(root: Path, layout: str | None, roles: Roles, notes: Notes) -> 
             continue
         # macOS spells accents in folder names differently from other systems.
         label = "" if named[UNLABELLED] else unicodedata.normalize("NFC", "/".join(named[CLASS]))
-        if re.search("[\ud800-\udfff]", label):
+        if not is_utf8(label):
             raise LabelwarpError(f"The folder name {label!a} in {root} is not valid UTF-8. Rename it.")
         part = next((part for part in PARTS if named[part]), None)
         # Two classes may each number their groups from 1.

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from labelwarp.cells import unguarded
-from labelwarp.errors import LabelwarpError, about, counted, listed, require_at_most
+from labelwarp.errors import LabelwarpError, about, counted, listed
 from labelwarp.readers import limits
 from labelwarp.readers.file import File
 from labelwarp.readers.label_columns import FLAGS, NO, YES, Columns, LabelTable
@@ -44,9 +44,7 @@ def read_label_table(
     table, roles = LabelTable(rows, options, locator), Roles(options.treat)
     columns = table.columns(with_labels=with_labels)
     first_note = len(notes)
-    require_at_most(
-        len({row[columns.path] for row in table.body}), limits.IMAGES, "images", "Give a sample of them."
-    )
+    limits.require_few_images(len({row[columns.path] for row in table.body}))
     if with_labels and not columns.labels and not options.label_column:
         notes.append(
             NoLabelColumn(f"{name} has no column of labels, or an empty one. --label-column names it.")

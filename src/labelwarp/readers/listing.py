@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from labelwarp.errors import LabelwarpError, listed, require_at_most
+from labelwarp.errors import LabelwarpError, listed
 from labelwarp.images.decode import Source
 from labelwarp.readers import limits
 from labelwarp.readers.answers.reading import (
@@ -78,13 +78,9 @@ def list_images(
         )
     else:
         entries = read_sequences(images, labels)
-    require_few_images(len(entries))
+    limits.require_few_images(len(entries))
     _note_gaps(entries, options, notes)
     return with_versions_grouped(entries, notes)
-
-
-def require_few_images(count: int) -> None:
-    require_at_most(count, limits.IMAGES, "images", "Give a sample of them.")
 
 
 def list_source(store: LabelStore, notes: Notes) -> Entries:

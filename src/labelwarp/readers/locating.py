@@ -77,9 +77,9 @@ class Locator:
 
     def _by_folder_column(self, names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Path] | None:
         """Where bare names match several files, the column that tells most of them apart holds the folder."""
-        uses = Counter(names)
         if not names or any(len(_key(name)) > 1 for name in names[:_SAMPLE]):
             return None
+        uses = Counter(names)
         if len(uses) == len(names) and spelling_on_disk(self.base, names[0]):
             return None
 

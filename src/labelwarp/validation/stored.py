@@ -12,11 +12,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from labelwarp.errors import LabelwarpError, require_known_version
-from labelwarp.files import write_bytes
+from labelwarp.errors import LabelwarpError
+from labelwarp.files import METADATA_KEY, read_tensors, write_bytes
 from labelwarp.heads import HEADS
 from labelwarp.heads.base import Estimator, Head
 from labelwarp.heads.data import ABLATIONS, TrainingData
@@ -26,25 +25,20 @@ from labelwarp.validation.folds import Folds
 from labelwarp.validation.selection import Difference, Fitted
 
 FORMAT_VERSION = 2  # version 1 held only a record of the fit, to check a second one against
-_KEY = "labelwarp"
 _MOST_DRIFT = 0.05  # of the mean feature: another processor rounds differently
 
 
 def save_arrays(path: Path, tensors: dict[str, np.ndarray], description: dict[str, Any]) -> None:
     """Write arrays and a JSON description, with the format's version."""
     metadata = json.dumps({"format_version": FORMAT_VERSION, "description": description}, default=float)
-    write_bytes(path, save({name: np.ascontiguousarray(tensors[name]) for name in tensors}, {_KEY: metadata}))
+    write_bytes(
+        path, save({name: np.ascontiguousarray(tensors[name]) for name in tensors}, {METADATA_KEY: metadata})
+    )
 
 
 def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Read what `save_arrays` wrote."""
-    try:
-        with safe_open(path, "numpy") as stored:
-            metadata = json.loads((stored.metadata() or {}).get(_KEY, "{}"))
-            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-    except (SafetensorError, ValueError) as error:
-        raise LabelwarpError(f"{path} is damaged ({error}). Delete it and rerun.") from None
-    require_known_version(metadata.get("format_version"), FORMAT_VERSION, str(path))
+    tensors, metadata = read_tensors(path, "numpy", FORMAT_VERSION)
     return tensors, metadata["description"]
 
 

@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from labelwarp.errors import LabelwarpError, require_known_version
-from labelwarp.files import write_bytes
+from labelwarp.errors import LabelwarpError
+from labelwarp.files import METADATA_KEY, read_tensors, write_bytes
 
 FORMAT_VERSION = 2  # which may leave a frozen backbone out
 # One key, because safetensors writes several in a random order.
-_KEY = "labelwarp"
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -51,17 +49,11 @@ class Weights:
             "description_crc32": _crc32(self.description),
         }
         # Not `save_file`, whose own temporary file would outlive a kill.
-        write_bytes(path, save(tensors, {_KEY: json.dumps(metadata)}))
+        write_bytes(path, save(tensors, {METADATA_KEY: json.dumps(metadata)}))
 
     @classmethod
     def load(cls, path: Path) -> "Weights":
-        try:
-            with safe_open(path, "pt") as stored:
-                metadata = json.loads((stored.metadata() or {}).get(_KEY, "{}"))
-                tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-        except (SafetensorError, ValueError) as error:
-            raise LabelwarpError(f"{path} is damaged ({error}). Delete it and rerun.") from None
-        require_known_version(metadata.get("format_version"), FORMAT_VERSION, str(path))
+        tensors, metadata = read_tensors(path, "pt", FORMAT_VERSION)
         description = metadata.get("description")
         checksums = metadata.get("description_crc32"), metadata.get("sha256")
         if description is None or checksums != (_crc32(description), digest(tensors)):
