@@ -4,6 +4,8 @@ Each column of weights and each token has a scale of its own. So an image's feat
 images beside it, and a token with huge values does not cost the others their digits.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
@@ -22,13 +24,13 @@ def quantise(model: onnx.ModelProto) -> None:
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer if np.prod(tensor.dims) >= _FEWEST_WEIGHTS}
     after_gelu = {node.output[0] for node in graph.node if node.op_type == "Gelu"}
-    rewritten = onnx.GraphProto()
+    rewritten, precise = onnx.GraphProto(), _first_perceptron(graph, weights)
     products = _Products(rewritten)
     for node in graph.node:
         stored = weights.get(node.input[1]) if node.op_type in ("MatMul", "Gemm", "Conv") else None
-        if stored is not None and node.op_type == "MatMul" and len(stored.dims) == 2:
-            rows = node.input[0]
-            products.multiply(rows, numpy_helper.to_array(stored), rows in after_gelu, node.output[0])
+        if _is_product(node, weights) and node.output[0] not in precise:
+            rows, matrix = node.input[0], numpy_helper.to_array(weights[node.input[1]])
+            products.multiply(rows, matrix, rows in after_gelu, node.output[0])
             continue
         if stored is not None:
             node.input[1] = products.widened(numpy_helper.to_array(stored), node.output[0])
@@ -38,6 +40,20 @@ def quantise(model: onnx.ModelProto) -> None:
     for field in ("node", "initializer", "value_info"):
         graph.ClearField(field)
     graph.MergeFrom(rewritten)
+
+
+def _is_product(node: onnx.NodeProto, weights: Mapping[str, TensorProto]) -> bool:
+    return node.op_type == "MatMul" and node.input[1] in weights and len(weights[node.input[1]].dims) == 2
+
+
+def _first_perceptron(graph: onnx.GraphProto, weights: Mapping[str, TensorProto]) -> set[str]:
+    """Name the products on both sides of the first GELU, which stay in floating point.
+
+    Their inputs have a few huge channels, so in eight bits they make most of a vision transformer's noise.
+    """
+    steps = [node for node in graph.node if node.op_type == "Gelu" or _is_product(node, weights)]
+    first = next((at for at, node in enumerate(steps) if node.op_type == "Gelu"), None)
+    return set() if first is None else {node.output[0] for node in steps[max(first - 1, 0) : first + 2]}
 
 
 def column_levels(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
