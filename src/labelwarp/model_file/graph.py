@@ -11,6 +11,7 @@ from onnx import TensorProto, helper
 from labelwarp.errors import LabelwarpError
 from labelwarp.heads.base import Head
 from labelwarp.model_file import metadata
+from labelwarp.model_file.deciding import write_decision
 from labelwarp.model_file.nodes import Part, rows_model
 from labelwarp.model_file.runtime import open_session
 from labelwarp.taxonomy import Taxonomy
@@ -46,7 +47,7 @@ def attach(encoder: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     logits, in_distribution = head.write(part, scaled)
     part.apply("Softmax", logits, output="probabilities", axis=1)
     part.apply("Identity", in_distribution, output="familiarity")
-    _decide(part, model.rule)
+    write_decision(part, model.rule)
 
     def port(name: str, kind: int, *shape: int) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, kind, [batch.dim_param or None, *shape])
@@ -89,37 +90,3 @@ def check_head(model: Model, features: np.ndarray) -> None:
             f"ONNX Runtime does not answer as the fitted model does (probabilities differ by {error:.1e}). "
             "No model was written. Try another version of ONNX Runtime."
         )
-
-
-def _decide(part: Part, rule: DecisionRule) -> None:
-    """Write `DecisionRule.decide` as nodes. Running sums give the groups' probabilities without a matrix."""
-    apply, masses = part.apply, "probabilities"
-    if rule.groups:
-        members = part.constant("members", np.concatenate([[0], *rule.groups.values()]), np.int64)
-        ends = np.cumsum([0, *map(len, rule.groups.values())])
-        listed = apply("Cast", apply("Gather", masses, members, axis=1), to=TensorProto.DOUBLE)
-        running = apply("CumSum", listed, part.constant("axis", 1, np.int64))
-        after, before = (
-            apply("Gather", running, part.constant(name, places, np.int64), axis=1)
-            for name, places in (("ends", ends[1:]), ("starts", ends[:-1]))
-        )
-        masses = apply(
-            "Concat", masses, apply("Cast", apply("Sub", after, before), to=TensorProto.FLOAT), axis=1
-        )
-    masses = apply(
-        "Pad", masses, part.constant("one_more", [0, 0, 0, 1], np.int64), part.constant("certain", 1.0)
-    )
-    merits = apply(
-        "Sub",
-        apply("Mul", masses, part.constant("is_class", rule.ranks == 0)),
-        part.constant("ranks", rule.ranks),
-    )
-    reached = apply("GreaterOrEqual", masses, part.constant("threshold", rule.threshold))
-    best = apply("Where", reached, merits, part.constant("never", -len(rule.answers)))
-    decision = apply("ArgMax", best, axis=1, keepdims=0)
-    if rule.ood_threshold is not None:
-        unlike = apply("Less", "familiarity", part.constant("unlike_below", rule.ood_threshold))
-        decision = apply("Where", unlike, part.constant("unknown", len(rule.answers) - 1, np.int64), decision)
-    apply("Identity", decision, output="decision")
-    chosen = apply("GatherElements", masses, apply("Unsqueeze", decision, part.columns), axis=1)
-    apply("Squeeze", chosen, part.columns, output="decision_probability")
