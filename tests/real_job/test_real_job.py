@@ -58,7 +58,9 @@ def test_the_answers_are_those_of_the_release(job):
     np.testing.assert_allclose(probabilities, expected["probability"], atol=3e-3)
     assert found.rule.threshold == pytest.approx(expected["threshold"], abs=1e-4)
     assert (found.estimate and list(found.estimate)) == pytest.approx(expected["estimate"], abs=0.11)
-    assert (found.answers and list(astuple(found.answers))) == pytest.approx(expected["held_out"], abs=0.02)
+    assert (found.answers and list(astuple(found.answers)[:2])) == pytest.approx(
+        expected["held_out"], abs=0.02
+    )
     gains = {name: gain and gain.points for name, gain in found.gains.items() if name != "hinges"}
     assert gains == pytest.approx(expected["gains"], abs=0.11)
     assert judge_labels(data).rows[:5].tolist() == expected["doubts"]

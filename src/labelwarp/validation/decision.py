@@ -1,8 +1,9 @@
 """From probabilities to one answer (a class, an ancestor, or unknown), and how good the answers were."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -101,10 +102,13 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Answers:
-    """Shares of all images in per cent, after backing off. Unknown is neither."""
+    """Shares of all images in per cent, after backing off. Unknown is neither wrong nor specific."""
 
     wrong: float
     specific: float
+    answered: float
+    wrong_of_answered: float | None
+    """A share of the answered images alone, and None if there are none."""
 
 
 @dataclass(frozen=True)
@@ -115,9 +119,11 @@ class Evaluation:
         accuracy: How often the likeliest class was right.
         balanced_accuracy: The mean of `per_class`.
         per_class: The accuracy on each class that has an image.
-        answers: The shares of all decisions that were `wrong`, and that named one class (`specific`).
+        answers: The shares of all decisions that were `wrong`, that named one class (`specific`), and that
+            were not unknown (`answered`). `wrong_of_answered` is None if none was.
         images: How many were scored.
         notes: What was inferred or left out.
+        confusion: For each true class, how many images had each class as their likeliest. Zeros are left out.
     """
 
     accuracy: float
@@ -126,16 +132,16 @@ class Evaluation:
     answers: Answers
     images: int
     notes: tuple[str, ...] = ()
+    confusion: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 def score_answers(
     rule: DecisionRule, decisions: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None
 ) -> Answers:
-    shares = (
-        np.average(given, weights=weights)
-        for given in (rule.is_false(decisions, truth), decisions < len(rule.classes))
-    )
-    return Answers(*(round(100 * float(share), 2) for share in shares))
+    kinds = rule.is_false(decisions, truth), decisions < len(rule.classes), decisions < len(rule.answers) - 1
+    wrong, specific, answered = (100 * float(np.average(kind, weights=weights)) for kind in kinds)
+    of_answered = round(100 * wrong / answered, 2) if answered else None
+    return Answers(round(wrong, 2), round(specific, 2), round(answered, 2), of_answered)
 
 
 def evaluate(
@@ -146,10 +152,16 @@ def evaluate(
     per_class = {
         rule.classes[label]: 100 * float(right[label] / sizes[label]) for label in np.flatnonzero(sizes)
     }
+    confusion: dict[str, dict[str, int]] = {name: {} for name in per_class}
+    for (true, guessed), count in sorted(
+        Counter(zip(truth.tolist(), likeliest.tolist(), strict=True)).items()
+    ):
+        confusion[rule.classes[true]][rule.classes[guessed]] = count
     return Evaluation(
         accuracy=round(100 * float(right.sum()) / len(truth), 2),
         balanced_accuracy=round(sum(per_class.values()) / len(per_class), 2),
         per_class={name: round(value, 2) for name, value in per_class.items()},
         answers=score_answers(rule, decisions, truth),
         images=len(truth),
+        confusion=confusion,
     )
