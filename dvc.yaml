@@ -40,10 +40,10 @@ stages:
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
       src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
-      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/progress.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
@@ -61,10 +61,10 @@ stages:
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
       src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
-      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/progress.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
@@ -81,10 +81,10 @@ stages:
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
       src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
-      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/progress.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
@@ -105,11 +105,12 @@ stages:
       src/labelwarp/steps, src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py,
       src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
+      src/labelwarp/progress.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/export,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py,
+      src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale,
@@ -128,10 +129,10 @@ stages:
       src/labelwarp/model_file, src/labelwarp/project, src/labelwarp/readers, src/labelwarp/steps,
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/cells.py, src/labelwarp/downloads.py,
       src/labelwarp/errors.py, src/labelwarp/files.py, src/labelwarp/fit_options.py,
-      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/threads.py,
-      src/labelwarp/timing.py, src/labelwarp/research/data, src/labelwarp/research/evaluation,
-      src/labelwarp/research/export, src/labelwarp/research/fewshot, src/labelwarp/research/losses,
-      src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
+      src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py, src/labelwarp/progress.py,
+      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
+      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
+      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
       src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
       src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
@@ -153,11 +154,12 @@ stages:
       src/labelwarp/steps, src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp,
       src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
+      src/labelwarp/progress.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/export,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py,
+      src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
@@ -178,11 +180,12 @@ stages:
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp, src/labelwarp/cells.py,
       src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
+      src/labelwarp/progress.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/export,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py,
+      src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, head, learner, split, validation, pretrain.steps, finetune.steps, prior,
@@ -218,11 +221,12 @@ stages:
       src/labelwarp/steps, src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp,
       src/labelwarp/cells.py, src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/report, src/labelwarp/research/training, src/labelwarp/research/results.py,
-      src/labelwarp/research/settings.py, src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
+      src/labelwarp/progress.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/export,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/report, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py,
+      src/labelwarp/research/tasks.py]
     outs:
       - reports/arms.csv: {cache: false}
       - reports/report.md: {cache: false}
@@ -239,11 +243,12 @@ stages:
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp, src/labelwarp/cells.py,
       src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
+      src/labelwarp/progress.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/export,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py,
+      src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [task, seed, device, split, classify]
     outs:
@@ -259,11 +264,12 @@ stages:
       src/labelwarp/taxonomy, src/labelwarp/validation, src/labelwarp/warp, src/labelwarp/cells.py,
       src/labelwarp/downloads.py, src/labelwarp/errors.py, src/labelwarp/files.py,
       src/labelwarp/fit_options.py, src/labelwarp/keywords.py, src/labelwarp/locks.py, src/labelwarp/rows.py,
-      src/labelwarp/threads.py, src/labelwarp/timing.py, src/labelwarp/research/data,
-      src/labelwarp/research/evaluation, src/labelwarp/research/export, src/labelwarp/research/fewshot,
-      src/labelwarp/research/losses, src/labelwarp/research/networks, src/labelwarp/research/partly_labelled,
-      src/labelwarp/research/training, src/labelwarp/research/results.py, src/labelwarp/research/settings.py,
-      src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
+      src/labelwarp/progress.py, src/labelwarp/threads.py, src/labelwarp/timing.py,
+      src/labelwarp/research/data, src/labelwarp/research/evaluation, src/labelwarp/research/export,
+      src/labelwarp/research/fewshot, src/labelwarp/research/losses, src/labelwarp/research/networks,
+      src/labelwarp/research/partly_labelled, src/labelwarp/research/training,
+      src/labelwarp/research/results.py, src/labelwarp/research/settings.py, src/labelwarp/research/task.py,
+      src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [task, device]
     outs:

@@ -19,7 +19,7 @@ ORDER = [
         "heads",
     ),
     *("readers", "warp", "taxonomy", "images"),
-    *("downloads", "timing", "threads", "locks", "files", "cells", "rows", "errors"),
+    *("downloads", "progress", "timing", "threads", "locks", "files", "cells", "rows", "errors"),
 ]
 MAIN_JOB = set(ORDER[ORDER.index("labelling") :])
 # `Taxonomy.load` was released as a method, and imports its reader when it is called.

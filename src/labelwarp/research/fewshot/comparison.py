@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from labelwarp.model_file.graph import Model
+from labelwarp.progress import progress_bar
 from labelwarp.research.data.store import ImageStore
 from labelwarp.research.evaluation import exhibits
 from labelwarp.research.evaluation.diagnostics import shared_protocol, warp_effect
@@ -206,7 +206,7 @@ def compare_arms(
     if settings.shuffled_control:
         shuffled = taxonomy.shuffled([scorer.nodes[label] for label in scorer.classes], scorer.seed)
         plans["shuffled"] = partial(scorer.with_shuffled_texts().score, plain, shuffled)
-    arms = {name: score() for name, score in tqdm(plans.items(), desc="evaluate", unit="arm")}
+    arms = {name: score() for name, score in progress_bar("Scoring", plans.items(), unit="arms")}
 
     without_prior, with_prior = ("+W", "+W+T") if "+W" in arms else ("baseline", "+T")
     metrics = {

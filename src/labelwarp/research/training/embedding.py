@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.progress import progress_bar
 from labelwarp.research.data.cache import code_digest
 from labelwarp.research.data.store import ImageStore, to_device
 from labelwarp.research.networks.backbone import Backbone
@@ -67,7 +67,7 @@ class FeatureCache:
         slots = self._slots[rows]
         needed = np.unique(self._chunk_of_slot[slots])
         missing = needed[~self._loaded[needed]]
-        for index in tqdm(missing, desc="features", unit="chunk", delay=2) if len(missing) else ():
+        for index in progress_bar("Embedding", missing, unit="chunks", delay=2) if len(missing) else ():
             chunk = self._chunks[index]
             start = self._slots[chunk[0]]
             self._table[start : start + len(chunk)] = self._features(chunk)

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.progress import progress_bar
 from labelwarp.research.results import Curve, Scores
 from labelwarp.research.settings import Schedule
 from labelwarp.research.training.checkpoint import TrainingState, resume, save_checkpoint
@@ -119,7 +119,7 @@ def train(
             progress.seconds = resumed_seconds + saved - started
             save_checkpoint(checkpoint, model, optimiser, progress)
 
-    with tqdm(desc=title, total=schedule.steps, initial=progress.step, unit="step", mininterval=2) as bar:
+    with progress_bar(title, total=schedule.steps, unit="steps", initial=progress.step) as bar:
         while progress.step < schedule.steps:
             for group in optimiser.param_groups:
                 group["lr"] = learning_rate(schedule, progress.step)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.progress import progress_bar
 from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.networks.warping import Warping
 from labelwarp.research.results import Curve, Scores
@@ -60,7 +60,7 @@ def choose_delta(warping: Warping, make_judge: Callable[[], Judge], probe: Tenso
     if warping.settings.delta is not None or warping.settings.scaling == "released":
         return []
     judge, sweep = make_judge(), []
-    for delta in tqdm(warping.settings.delta_grid, desc="δ", unit="value", mininterval=2):
+    for delta in progress_bar("Choosing the warp's δ", warping.settings.delta_grid, unit="values"):
         warping.layer.delta = delta
         try:
             warping.fit_steps(probe)

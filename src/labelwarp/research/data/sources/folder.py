@@ -5,11 +5,10 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from tqdm import tqdm
-
 from labelwarp.errors import LabelwarpError
 from labelwarp.images import PREPROCESSING
 from labelwarp.images.decode import Damaged, Preprocessing, decode_each, require_size
+from labelwarp.progress import progress_bar
 from labelwarp.readers.listing import Listing, list_labelled
 from labelwarp.research.data.cache import Example, Recipe, Request, cached, file_stamps
 from labelwarp.research.data.image_set import TEST, TRAIN, UNASSIGNED, VALIDATION, ImageSet
@@ -42,14 +41,8 @@ def listing_recipe(
     name: str, location: Path, listing: Listing, size: int, *, check_duplicates: bool
 ) -> Recipe:
     def examples() -> Iterator[Example | Damaged]:
-        outcomes = tqdm(
-            decode_each(listing.paths, Preprocessing(size, version=1)),
-            "Decoding",
-            len(listing.paths),
-            unit=" images",
-            delay=1,
-            mininterval=1,
-        )
+        decoded = decode_each(listing.paths, Preprocessing(size, version=1))
+        outcomes = progress_bar("Decoding", decoded, len(listing.paths), delay=1)
         for outcome, path, label, part in zip(
             outcomes, listing.paths, listing.labels, listing.parts, strict=True
         ):
