@@ -211,6 +211,8 @@ def test_inspect(tmp_path):
     ]
     shown = CliRunner().invoke(app, command).output
     assert "a/\\x1b[2Jy" in shown
+    assert found["labels_by_split"]["test"] == {"a/x": 1} and "        1        1  a/x\n" in shown
+    assert "3 labelled images in 2 classes (2 for training, 1 for testing)" in shown
     assert "note: Splits, by folder: learn as train" in shown
 
 

@@ -2,36 +2,55 @@
 
 import atexit
 import gc
+from typing import Annotated, Any
 
 import typer
 
 from labelwarp.cli import advice, cache, example, fit, inspect, predict, project, taxonomy
+from labelwarp.cli.help import PlainHelp
 from labelwarp.errors import exit_on_bad_input
 
-app = typer.Typer(
-    help="Image classifiers from very few labels.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for command in (
-    inspect.inspect,
-    fit.fit,
-    predict.predict,
-    predict.evaluate,
-    advice.suggest,
-    advice.doubts,
-    advice.label,
-    cache.embed,
-    example.example,
-    project.init,
-    project.pin,
-    project.study,
-    project.publish,
-):
-    app.command()(command)
-app.add_typer(cache.app, name="cache")
-app.add_typer(taxonomy.app, name="taxonomy")
+_EVERYDAY = "Everyday"
+_COMMANDS: dict[str, list[Any]] = {
+    _EVERYDAY: [
+        example.example,
+        inspect.inspect,
+        fit.fit,
+        predict.predict,
+        predict.evaluate,
+        advice.label,
+        advice.suggest,
+        advice.doubts,
+        cache.embed,
+    ],
+    "Projects, with DVC": [project.init, project.pin],
+    "Research": [project.study, project.publish],
+}
+
+app = typer.Typer(cls=PlainHelp, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(cache.app, name="cache", rich_help_panel=_EVERYDAY)
+app.add_typer(taxonomy.app, name="taxonomy", rich_help_panel=_EVERYDAY)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"labelwarp {version('labelwarp')}")
+        raise typer.Exit
+
+
+@app.callback()
+def labelwarp(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Image classifiers from very few labels."""
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from labelwarp.readers.dataset import Dataset
 
 _MOST_SHOWN = 100
+_USES = {"train": "training", "val": "validation", "test": "testing"}
 
 
 @reads_images
@@ -32,18 +33,26 @@ def inspect(
     if as_json:
         print(json.dumps(found))
         return
-    labelled, coarse = found["labelled"], found["coarse"]
-    totals = [f"{counted(sum(labelled.values()), 'labelled image')} in {len(labelled):,} classes"]
+    labelled, coarse, by_split = found["labelled"], found["coarse"], found["labels_by_split"]
+    counts = {part: sum(labels.get(name, 0) for name in labelled) for part, labels in by_split.items()}
+    apart = ", ".join(f"{count:,} for {_USES[part]}" for part, count in counts.items())
+    divided = bool(by_split.keys() - {"train"})
+    totals = [
+        f"{counted(sum(counts.values()), 'labelled image')} in {len(labelled):,} classes"
+        + f" ({apart})" * divided
+    ]
     totals += [f"{sum(coarse.values()):,} with a coarse label", f"{found['unlabelled']:,} unlabelled"]
     print(", ".join(totals))
-    if found["splits"]:
-        print("Splits: " + ", ".join(f"{part} {count:,}" for part, count in found["splits"].items()))
     if found["groups"]:
         print(f"Groups: {found['groups']:,}")
     shares = found["frequencies"]
-    rows = [*labelled.items(), *((f"{node} (coarse)", count) for node, count in coarse.items())]
-    for name, count in rows[:_MOST_SHOWN]:
-        print_line(f"{count:>9,}  {name}" + (f"  (frequency {shares[name]:.2%})" if name in shares else ""))
+    if divided:
+        print("".join(f"{part:>9}" for part in by_split))
+    rows = [*labelled, *coarse]
+    for name in rows[:_MOST_SHOWN]:
+        cells = "".join(f"{labels.get(name, 0):>9,}" for labels in by_split.values() or [{}])
+        share = f"  (frequency {shares[name]:.2%})" if name in shares else ""
+        print_line(f"{cells}  {name}{' (coarse)' * (name in coarse)}{share}")
     if len(rows) > _MOST_SHOWN:
         print(f"and {len(rows) - _MOST_SHOWN:,} more, which --json lists")
     print_notes(found["notes"])
@@ -51,6 +60,10 @@ def inspect(
 
 def _summary(dataset: "Dataset") -> dict[str, Any]:
     labels, parts, names = Counter(dataset.labels), Counter(dataset.parts), dataset.classes.names
+    pairs = [
+        (part or "train", label) for part, label in zip(dataset.parts, dataset.labels, strict=True) if label
+    ]
+    by_split = {part: Counter(label for each, label in pairs if each == part) for part in _USES}
     shares = {}
     if dataset.frequencies is not None:  # the classes of one cell share it equally
         cells, sizes = (
@@ -65,7 +78,8 @@ def _summary(dataset: "Dataset") -> dict[str, Any]:
         "labelled": {name: labels[name] for name in names},
         "coarse": {node: labels[node] for node in sorted(filter(None, labels.keys() - set(names)))},
         "unlabelled": labels[None],
-        "splits": {part: parts[part] for part in ("train", "val", "test") if parts[part]},
+        "labels_by_split": {part: counts for part, counts in by_split.items() if counts},
+        "splits": {part: parts[part] for part in _USES if parts[part]},
         "groups": len(set(dataset.groups) - {None}),
         "frequencies": shares,
         "descriptions": dict(dataset.descriptions),
