@@ -17,7 +17,7 @@ CALLS = {
     "suggest": "",
     "doubts": "",
     "embed": "",
-    "Classifier": "load predict stream probabilities evaluate with_support save",
+    "Classifier": "load predict predict_frame sort_into stream probabilities evaluate with_support save",
     "WarpClassifier": "fit predict predict_proba score",
 }
 RECORDS = ("Prediction", "Guess", "Evaluation", "Suggestion", "Doubt", "Damaged", "LabelwarpError")

@@ -196,4 +196,5 @@ def test_the_documented_commands_run(documented_files, root):
     results = [CliRunner().invoke(app, command) for command in commands]
     assert [result.exit_code for result in results] == [0, 0, 0]
     assert "Accuracy 100.0%" in results[1].stdout
+    assert Path("sorted/owl/more_photos/01.png").exists()
     assert Classifier.load("new.onnx").classes[-1] == "lynx"

@@ -71,6 +71,18 @@ def test_names_stay_text(zoo, model, run):
     assert others == {"[bold]x[/bold]", r"\x1b[31mred\nline", 'a,"b"', "'@x", "'-x", "' +x", "猫", "007"}
 
 
+def test_all_probabilities_come_in_every_format(zoo, classifier, run):
+    Path("list.csv").write_text(f"path\n{zoo.write(Path('photos'), 'fox')[0]}\n")
+    expected = dict(zip(zoo.classes, classifier.probabilities("photos")[0], strict=True))
+    as_json, as_csv, table = (
+        run("--all-probabilities", "list.csv", *form).stdout for form in (["--json"], ["--csv"], [])
+    )
+    (row,) = csv.DictReader(io.StringIO(as_csv))
+    assert {name: float(row[f"p_{name}"]) for name in expected} == json.loads(as_json)["probabilities"]
+    assert json.loads(as_json)["probabilities"] == pytest.approx(expected, rel=1e-4)
+    assert all(name in table for name in expected)
+
+
 def test_good_images_are_predicted_beside_damaged_ones(zoo, run):
     files = zoo.write(Path("photos"), "fox", 34)
     for file in files[:32]:
@@ -96,6 +108,9 @@ def test_support_can_be_saved_without_predicting(zoo, run):
         ("", "nothing to do"),
         ("--json --csv photos", "exclude each other"),
         ("--save new.onnx photos", "--support FOLDER"),
+        ("--link photos", "--sort-into FOLDER"),
+        ("--sort-into photos photos", "no photo outside photos"),
+        ("--sort-into photos/00.png photos", "no folder open to you"),
         ("--add photos", "--support FOLDER"),
         ("--replace photos", "--support FOLDER"),
         ("--support . --save photos/00.png", "is not a model, so it is left alone"),
@@ -115,7 +130,10 @@ def test_bad_usage_is_named_and_prints_no_rows(zoo, run, arguments, message):
 
 @pytest.mark.parametrize(
     ("options", "absent"),
-    [([], {"torch", "onnx", "scipy", "pandas", "networkx"}), (["--support", "."], {"torch", "pandas"})],
+    [
+        ([], {"torch", "onnx", "scipy", "pandas", "networkx", "tqdm"}),
+        (["--support", "."], {"torch", "pandas"}),
+    ],
 )
 def test_prediction_imports_little(zoo, classifier_file, tmp_path, options, absent):
     zoo.write(tmp_path / "lynx", "lynx")

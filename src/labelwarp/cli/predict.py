@@ -3,10 +3,10 @@
 import io
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -15,26 +15,34 @@ from labelwarp.errors import LabelwarpError, counted
 from labelwarp.keywords import ImageReading, pick
 from labelwarp.readers.options import ReadOptions
 
-_WEAKEST_SHOWN = 5
-
 ModelOption = Annotated[
     Path, typer.Option(metavar="FILE.onnx", help="A classifier, or an encoder with --support.")
 ]
 Confidence = Annotated[
     float | None,
     typer.Option(
-        min=0, max=1, help="Back off when no class is this likely. By default, the file's threshold."
+        min=0,
+        max=1,
+        metavar="P",
+        help="Back off when no class is this likely. By default, the file's threshold.",
     ),
 ]
-Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")]
 
 
 def predict(
     model: ModelOption,
     images: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="IMAGE_OR_FOLDER", help="Folders are searched at any depth."),
+        typer.Argument(
+            metavar="IMAGE_OR_FOLDER", help="Folders are searched at any depth. A table gives its paths."
+        ),
     ] = None,
+    sort_into: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Also copy the photos into a folder for each answer."),
+    ] = None,
+    link: Annotated[bool, typer.Option("--link", help="Sort links to the photos, not copies.")] = False,
     support: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Class folders to add to the model.")
     ] = None,
@@ -47,7 +55,12 @@ def predict(
     save: Annotated[
         Path | None, typer.Option(metavar="NEW.onnx", help="Write the model with the support classes in it.")
     ] = None,
-    top_k: Annotated[int, typer.Option(min=1, help="How many classes to list for each image.")] = 3,
+    top_k: Annotated[
+        int, typer.Option(min=1, metavar="K", help="How many classes to list for each image.")
+    ] = 3,
+    all_probabilities: Annotated[
+        bool, typer.Option("--all-probabilities", help="Give the probability of every class.")
+    ] = False,
     confidence: Confidence = None,
     least_risk: Annotated[
         bool, typer.Option("--least-risk", help="Rank by expected distance in the taxonomy.")
@@ -56,7 +69,7 @@ def predict(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     device: Device = "auto",
 ) -> None:
-    """Classify images with an exported model."""
+    """Classify photos with a model, into a table or into folders."""
     if as_json and as_csv:
         raise LabelwarpError("--json and --csv exclude each other. Give one of them.")
     if save and not support:
@@ -65,17 +78,20 @@ def predict(
         )
     if (add or replace) and not support:
         raise LabelwarpError("--add and --replace need images. Give them with --support FOLDER.")
-    if not images and not save:
+    if link and not sort_into:
+        raise LabelwarpError("--link needs a place for the links. Give it with --sort-into FOLDER.")
+    if not images and (sort_into or not save):
         raise LabelwarpError("There is nothing to do. Give images or folders, or --support with --save.")
 
     from labelwarp.images.decode import Damaged, refuse_damaged
     from labelwarp.model_file import Classifier, Prediction, formats
+    from labelwarp.model_file.inputs import images_in
+    from labelwarp.model_file.running import with_progress
     from labelwarp.model_file.saving import require_place
-    from labelwarp.readers.find import find_images
 
     if save:
         require_place(save, with_report=False)
-    files = list(dict.fromkeys(file for path in images or [] for file in find_images([path])))
+    files = [*dict.fromkeys(cast(list[Path], images_in(images or [])))]
     classifier = Classifier.load(model, device)
     if support:
         classifier = classifier.with_support(support, add=add, replace=replace)
@@ -85,15 +101,29 @@ def predict(
     if not files:
         return
 
-    outcomes = classifier.stream(files, top_k, confidence, least_risk=least_risk)
+    answers, sorter = [*classifier.classes, *classifier.groups], None
+    if sort_into:
+        from labelwarp.model_file.sorting import Sorter
+
+        sorter = Sorter(sort_into, files, images, answers, link)
+        files = sorter.files
+    if all_probabilities and not (as_json or as_csv):
+        top_k = len(classifier.classes)
+    outcomes: Iterable[Prediction | Damaged] = classifier.stream(
+        files, top_k, confidence, least_risk=least_risk, all_probabilities=all_probabilities
+    )
+    if not sys.stdout.isatty():  # on a screen, the rows show the progress
+        outcomes = with_progress("Classifying", outcomes, len(files))
     damaged: list[Damaged] = []
 
     def predictions() -> Iterator[Prediction]:
         for outcome in outcomes:
             if isinstance(outcome, Damaged):
                 damaged.append(outcome)
-            else:
-                yield outcome
+                continue
+            if sorter:
+                sorter.place(outcome)
+            yield outcome
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console's encoding may lack the letters of a name; a CSV file must keep them.
@@ -101,9 +131,12 @@ def predict(
     if as_json:
         formats.write_json_lines(predictions(), sys.stdout)
     elif as_csv:
-        formats.write_csv(predictions(), sys.stdout, min(top_k, len(classifier.classes)))
+        every = classifier.classes if all_probabilities else ()
+        formats.write_csv(predictions(), sys.stdout, min(top_k, len(classifier.classes)), every)
     else:
-        formats.write_table(predictions(), sys.stdout, files, [*classifier.classes, *classifier.groups])
+        formats.write_table(predictions(), sys.stdout, files, answers)
+    if sorter:
+        print_line(f"Sorted {counted(len(files) - len(damaged), 'photo')} into {sort_into}.", sys.stderr)
     refuse_damaged(damaged)
 
 
@@ -116,7 +149,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     device: Device = "auto",
 ) -> None:
-    """Score a model on labelled images."""
+    """Score a model on labelled photos, and show which classes it confuses."""
     from labelwarp.model_file import Classifier
 
     classifier = Classifier.load(model, device)
@@ -124,19 +157,5 @@ def evaluate(
     if as_json:
         print(json.dumps(asdict(found)))
         return
-    print(
-        f"{counted(found.images, 'image')}, in {len(found.per_class):,} of {len(classifier.classes):,} "
-        "classes"
-    )
-    print(f"Accuracy {found.accuracy:.1f}%, balanced accuracy {found.balanced_accuracy:.1f}%")
-    print(
-        f"After backing off, {found.answers.specific:.1f}% of the answers name one class, and "
-        f"{found.answers.wrong:.1f}% are false"
-    )
-    weakest = [
-        (name, value)
-        for name, value in sorted(found.per_class.items(), key=lambda item: item[1])
-        if value < 100
-    ]
-    for name, value in weakest[:_WEAKEST_SHOWN]:
-        print_line(f"{value:>7.0f}%  {name}")
+    for line in str(found).split("\n"):
+        print_line(line)

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
-from onnxruntime import InferenceSession
 
-from labelwarp.errors import LabelwarpError
-from labelwarp.images.decode import Damaged, Source, decode_each, name_of, refuse_damaged
+from labelwarp.errors import LabelwarpError, counted, listed
+from labelwarp.images.decode import Damaged, Source, refuse_damaged
 from labelwarp.images.digest import fingerprint
 from labelwarp.keywords import ImageReading, Labels, takes
 from labelwarp.model_file import metadata
-from labelwarp.model_file.checksum import require_intact, sealed
-from labelwarp.model_file.predictions import Guess, Prediction, likeliest
-from labelwarp.model_file.runtime import UnreadableModelError, open_session, provider_of
-from labelwarp.model_file.saving import save_model
-from labelwarp.readers.find import Pictures, find_sources
+from labelwarp.model_file.answering import numbered_answers, predictions, rule_for
+from labelwarp.model_file.checksum import sealed
+from labelwarp.model_file.inputs import images_in
+from labelwarp.model_file.predictions import Prediction, columns
+from labelwarp.model_file.running import BATCH, ModelFile, read_model, with_progress
+from labelwarp.model_file.runtime import provider_of
+from labelwarp.model_file.saving import save_model, stored_report
+from labelwarp.readers.find import Pictures
 from labelwarp.readers.options import Location, ReadOptions
-from labelwarp.validation.decision import DecisionRule, Estimate, Evaluation, evaluate
+from labelwarp.validation.decision import Estimate, Evaluation, evaluate
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -32,11 +32,11 @@ if TYPE_CHECKING:
 
 __all__ = ["Classifier"]
 
-_BATCH = 32
-
 
 class Classifier:
     """A model file that classifies images. Get one from `labelwarp.fit` or `Classifier.load`.
+
+    A notebook shows it as its report.
 
     Attributes:
         classes: The class names.
@@ -71,16 +71,13 @@ class Classifier:
         report: str | None = None,
         properties: Mapping[str, str] | None = None,
     ) -> None:
-        # A model that was just built comes with its `properties`, and is not opened until it is run.
-        self._model, self._name, self._device, self._report = model, name, device, report
-        self._properties = self._stored_properties() if properties is None else properties
-        self._description = metadata.read_description(self._properties, name)
-        if properties is None:
-            require_intact(model, self._properties, name)
-        self._rule, self._fit = metadata.rule_of(self._description), self._description.get("fit", {})
-        self.size = self._description["size"]
-        self.classes, self.threshold = self._rule.classes, self._rule.threshold
-        self.groups = {group: np.array(members) for group, members in self._rule.groups.items()}
+        self._file, self._report = ModelFile(model, name, device, properties), report
+        self._path: Path | None = None
+        description = self._file.description
+        rule, self._fit = metadata.rule_of(description), description.get("fit", {})
+        self.size = description["size"]
+        self.classes, self.threshold = rule.classes, rule.threshold
+        self.groups = {group: np.array(members) for group, members in rule.groups.items()}
         self.estimate = Estimate(**self._fit["estimate"]) if self._fit.get("estimate") else None
         self.gains = self._fit.get("gains", {})
 
@@ -95,62 +92,156 @@ class Classifier:
         Returns:
             The classifier. An encoder's file has no classes until `with_support` gives it some.
         """
-        try:
-            model = Path(path).read_bytes()
-        except OSError as error:
-            raise LabelwarpError(
-                f"Cannot read the model {path}: {error.strerror}. Give the path of a classifier.onnx."
-            ) from None
-        return cls(model, str(path), device)
+        classifier = cls(read_model(path), str(path), device)
+        classifier._path = Path(path).absolute()
+        return classifier
+
+    def __repr__(self) -> str:
+        classes = f"{counted(len(self.classes), 'class', 'classes')} ({listed(map(repr, self.classes), 5)})"
+        expected = self.estimate and ", expect {:.0f}% to {:.0f}% balanced accuracy".format(*self.estimate)
+        return f"<Classifier: {classes if self.classes else 'an encoder without classes'}{expected or ''}>"
+
+    def _repr_html_(self) -> str | None:
+        """The report, in a frame that keeps its styles and the notebook's apart."""
+        from html import escape
+
+        report = stored_report(self._path) if self._path else self._report
+        style = "width: 100%; height: 40rem; border: 0"
+        return (
+            report and f'<iframe title="Report" sandbox style="{style}" srcdoc="{escape(report)}"></iframe>'
+        )
 
     @property
     def provider(self) -> str:
-        return provider_of(self._session)
+        return provider_of(self._file.session)
 
-    def probabilities(self, images: np.ndarray) -> np.ndarray:
-        """Score images that are already decoded and resized.
+    def probabilities(self, images: Pictures | DataFrame) -> np.ndarray:
+        """Give every class's probability.
 
         Args:
-            images: A uint8 array (n, size, size, 3).
+            images: What `predict` takes. An array must be decoded and resized: uint8 (n, size, size, 3).
 
         Returns:
             The probabilities (n, classes), in the order of `classes`.
         """
-        self._require_classes()
+        rule_for(self._file)  # refuses an encoder
+        if not isinstance(images, np.ndarray) or images.dtype.kind in "OU":  # which hold paths
+            return self._stacked(images_in(images), "probabilities").reshape(-1, len(self.classes))
         if images.dtype != np.uint8 or images.shape[1:] != (self.size, self.size, 3):
             raise LabelwarpError(
                 f"Expected uint8 images of shape (n, {self.size}, {self.size}, 3), not {images.dtype} "
                 f"{images.shape}. `predict` takes images of any size."
             )
         batches = [
-            self._outputs(images[at : at + _BATCH], "probabilities")[0]
-            for at in range(0, len(images), _BATCH)
+            self._file.outputs(images[at : at + BATCH], "probabilities")[0]
+            for at in range(0, len(images), BATCH)
         ]
         return np.concatenate([np.empty((0, len(self.classes)), np.float32), *batches])
 
     def features(self, images: Sequence[Source]) -> np.ndarray:
         """(n, d): what the file's encoder makes of the images."""
-        return np.array([row[0] for row in refuse_damaged(self._run(images, "features"))])
+        return self._stacked(images, "features")
 
     def predict(
-        self, paths: Pictures, top_k: int = 3, confidence: float | None = None, *, least_risk: bool = False
+        self,
+        paths: Pictures | DataFrame,
+        top_k: int = 3,
+        confidence: float | None = None,
+        *,
+        least_risk: bool = False,
+        all_probabilities: bool = False,
     ) -> list[Prediction]:
         """Classify images. One error lists all the damaged ones.
 
         Args:
-            paths: Files, folders, PIL images or arrays.
+            paths: Files, folders, PIL images, arrays, or a table or DataFrame of paths.
             top_k: How many classes to list for each image.
             confidence: The probability that an answer needs, in place of `threshold`. Where no class
                 reaches it, the answer is a group that does, or else unknown.
             least_risk: Rank the classes by their expected distance in the taxonomy, for milder mistakes.
+            all_probabilities: Keep the probability of every class.
 
         Returns:
             A prediction for each image, in the order given.
         """
-        return refuse_damaged(self.stream(paths, top_k, confidence, least_risk=least_risk))
+        images = images_in(paths)
+        found = predictions(self._file, images, top_k, confidence, least_risk, all_probabilities)
+        return refuse_damaged(with_progress("Classifying", found, len(images)))
+
+    def predict_frame(
+        self,
+        images: Pictures | DataFrame,
+        top_k: int = 3,
+        confidence: float | None = None,
+        *,
+        least_risk: bool = False,
+        all_probabilities: bool = False,
+        path_column: str | None = None,
+        image_folder: Location | None = None,
+        skip_damaged: bool = False,
+    ) -> DataFrame:
+        """Classify images into a table with the columns of `predict --csv`.
+
+        A DataFrame keeps its index and its columns. Where it has a `label`, ours is `predicted_label`, and
+        so for the other names.
+
+        Args:
+            images: As for `predict`.
+            top_k: Likewise.
+            confidence: Likewise.
+            least_risk: Likewise.
+            all_probabilities: Add a column `p_NAME` for each class.
+            path_column: The column that names the images, by name or number.
+            image_folder: Where a table's paths start.
+            skip_damaged: Leave the rows of damaged images without an answer, in place of an error.
+
+        Returns:
+            A new DataFrame, with a row for each image.
+        """
+        from labelwarp.model_file.frames import prediction_frame
+
+        sources = images_in(images, ReadOptions(path_column=path_column, image_folder=image_folder))
+        outcomes = predictions(self._file, sources, top_k, confidence, least_risk, all_probabilities)
+        found = list(with_progress("Classifying", outcomes, len(sources)))
+        names = columns(min(top_k, len(self.classes)), self.classes if all_probabilities else ())
+        return prediction_frame(found if skip_damaged else refuse_damaged(found), names, images)
+
+    def sort_into(
+        self,
+        images: Pictures | DataFrame,
+        folder: Location,
+        confidence: float | None = None,
+        *,
+        link: bool = False,
+    ) -> dict[Path, Path]:
+        """Copy photos into a folder for each answer. One error lists the damaged ones, after the rest.
+
+        Args:
+            images: As for `predict`.
+            folder: Where the answers' folders go. Nothing in it is overwritten.
+            confidence: As for `predict`.
+            link: Make symbolic links in place of copies.
+
+        Returns:
+            Each photo's new path, by its old one.
+        """
+        from labelwarp.model_file.sorting import Sorter
+
+        sorter = Sorter(Path(folder), images_in(images), images, [*self.classes, *self.groups], link)
+        found = with_progress(
+            "Sorting", predictions(self._file, sorter.files, 1, confidence), len(sorter.files)
+        )
+        placed = (each if isinstance(each, Damaged) else (each.image, sorter.place(each)) for each in found)
+        return dict(refuse_damaged(placed))
 
     def stream(
-        self, paths: Pictures, top_k: int = 3, confidence: float | None = None, *, least_risk: bool = False
+        self,
+        paths: Pictures | DataFrame,
+        top_k: int = 3,
+        confidence: float | None = None,
+        *,
+        least_risk: bool = False,
+        all_probabilities: bool = False,
     ) -> Iterator[Prediction | Damaged]:
         """Classify images lazily, a batch at a time.
 
@@ -159,32 +250,12 @@ class Classifier:
             top_k: Likewise.
             confidence: Likewise.
             least_risk: Likewise.
+            all_probabilities: Likewise.
 
         Returns:
             An iterator with a `Prediction` for each image, or a `Damaged` for one that cannot be read.
         """
-        rule = self._rule_for(confidence)
-        if top_k < 1:
-            raise LabelwarpError(f"top_k is {top_k}; it must be 1 or more.")
-        images, distances = find_sources(paths), self._distances() if least_risk else None
-
-        def prediction(image: Path, probabilities: np.ndarray, in_distribution: np.ndarray) -> Prediction:
-            masses = rule.masses(probabilities[None])
-            top = likeliest(probabilities, self.classes, top_k, distances)
-            unlike = bool(rule.is_unlike(in_distribution))
-            decision = int(self._decisions(rule, masses)[0])
-            name = rule.answers[decision]
-            answer = None if name is None else Guess(name, min(float(masses[0, decision]), 1.0))
-            ancestor = answer if decision >= len(self.classes) else None
-            return Prediction(
-                image, top, ancestor, unlike, None if unlike else ancestor or (answer and top[0])
-            )
-
-        outcomes = enumerate(self._run(images, "probabilities", "familiarity"))
-        return (
-            row if isinstance(row, Damaged) else prediction(name_of(images[at], at), *row)
-            for at, row in outcomes
-        )
+        return predictions(self._file, images_in(paths), top_k, confidence, least_risk, all_probabilities)
 
     @takes(ImageReading)
     def evaluate(
@@ -203,31 +274,19 @@ class Classifier:
             confidence: As for `predict`.
 
         Returns:
-            The accuracies and the share of false answers.
+            The accuracies, the confusions and the share of false answers. It prints as a table.
         """
-        from tqdm import tqdm
-
         from labelwarp.model_file.labelled import examination
+        from labelwarp.model_file.scores import ReadableEvaluation
         from labelwarp.readers.notes import log_notes
 
-        rule = self._rule_for(confidence)
+        rule = rule_for(self._file, confidence)
         dataset = self._read(images, labels, ReadOptions(**options), self.classes)
         exam = examination(dataset, self._fitted_on)
         log_notes(exam.notes)
         given = {"white": options.get("bit_depth") and dataset.white, "channels": dataset.channels}
-        outcomes = self._run(exam.images, "probabilities", "familiarity", **given)
-        answers = []
-        for row in tqdm(outcomes, "Scoring", len(exam.images), unit=" images", delay=2, mininterval=1):
-            ((probabilities, in_distribution),) = refuse_damaged([row])
-            decision = self._decisions(rule, rule.masses(probabilities[None]))[0]
-            answers.append(
-                (
-                    probabilities.argmax(),
-                    len(rule.answers) - 1 if rule.is_unlike(in_distribution) else decision,
-                )
-            )
-        best, decisions = np.array(answers).T
-        return replace(evaluate(rule, best, decisions, exam.truth), notes=tuple(exam.notes))
+        found = evaluate(rule, *numbered_answers(self._file, rule, exam.images, **given), exam.truth)
+        return ReadableEvaluation(**vars(replace(found, notes=tuple(exam.notes))))
 
     def with_support(
         self, folder: Location | DataFrame, *, add: bool = False, replace: bool = False
@@ -251,18 +310,18 @@ class Classifier:
         from labelwarp.model_file.labelled import support_images
 
         # Version 1 takes labels as they are spelt, and any node as a class.
-        known = () if self._is_version_1 else self.classes
+        known = () if self._file.is_version_1 else self.classes
         images, labels = support_images(self._read(folder, None, ReadOptions(), known))
-        features, model = self.features(images), onnx.load_model_from_string(self._model)
+        features, model = self.features(images), onnx.load_model_from_string(self._file.content)
         about = {"fitted_on": " ".join(sorted({*self._fitted_on, *map(fingerprint, images)}))}
         joins = add if add or replace else None
         if not self.classes:
             model = support.fit_on(model, features, labels, about)
-        elif self._is_version_1:
+        elif self._file.is_version_1:
             model = version1.extend(model, features, labels, joins)
         else:
             model = support.extend(model, features, labels, joins, about)
-        return Classifier(sealed(model), self._name, self._device)
+        return Classifier(sealed(model), self._file.name, self._file.device)
 
     def save(self, path: Location) -> None:
         """Write the model as one ONNX file, atomically. One that `fit` made writes its report beside it.
@@ -270,7 +329,7 @@ class Classifier:
         Args:
             path: The file's name. Only an earlier model is ever overwritten.
         """
-        save_model(Path(path), self._model, self._report)
+        save_model(Path(path), self._file.content, self._report)
 
     def _read(
         self, images: Pictures | DataFrame, labels: Labels, options: ReadOptions, known: tuple[str, ...]
@@ -278,78 +337,15 @@ class Classifier:
         from labelwarp.model_file.labelled import stored_classes
         from labelwarp.readers.dataset import read_labelled, without_damaged
 
-        classes = stored_classes(known, self._properties)
+        classes = stored_classes(known, self._file.properties)
         return without_damaged(
             read_labelled(images, labels, classes=classes, options=options), skip=options.skip_damaged
         )
 
-    def _run(
-        self, images: Sequence[Source], *outputs: str, **given: Any
-    ) -> Iterator[tuple[np.ndarray, ...] | Damaged]:
-        """Run the model, and yield each image's rows. What is `given` overrides the preprocessing."""
-        preprocessing = metadata.preprocessing_of(self._description)
-        overrides = {name: value for name, value in given.items() if value}
-        decoded = decode_each(images, replace(preprocessing, **overrides))
-        while batch := list(islice(decoded, _BATCH)):
-            sound = [image for image in batch if not isinstance(image, Damaged)]
-            rows = zip(*(self._outputs(np.stack(sound), *outputs) if sound else []), strict=True)
-            yield from (image if isinstance(image, Damaged) else next(rows) for image in batch)
-
-    @cached_property
-    def _session(self) -> InferenceSession:
-        return open_session(self._model, self._device)
-
-    def _stored_properties(self) -> Mapping[str, str]:
-        try:
-            return self._session.get_modelmeta().custom_metadata_map
-        except (UnreadableModelError, UnicodeDecodeError) as error:
-            raise LabelwarpError(
-                f"{self._name} is not an ONNX model that runs here. Copy or export it again. "
-                f"({error.__cause__ or error})"
-            ) from None
-
-    def _outputs(self, images: np.ndarray, *names: str) -> list[np.ndarray]:
-        arrays: list[np.ndarray] = self._session.run(list(names), {"images": images})
-        if not all(np.isfinite(array).all() for array in arrays):
-            raise LabelwarpError(f"{self._name} is damaged: it gives NaN. Copy or export it again.")
-        return arrays
+    def _stacked(self, images: Sequence[Source], output: str) -> np.ndarray:
+        rows = with_progress("Running the model", self._file.run(images, output), len(images))
+        return np.array([row[0] for row in refuse_damaged(rows)], np.float32)
 
     @property
     def _fitted_on(self) -> list[str]:
         return str(self._fit.get("fitted_on", "")).split()
-
-    @property
-    def _is_version_1(self) -> bool:
-        return bool(self._description["format_version"] == 1)
-
-    def _rule_for(self, confidence: float | None) -> DecisionRule:
-        self._require_classes()
-        if confidence is None:
-            return self._rule
-        if not 0 <= confidence <= 1:
-            raise LabelwarpError(f"confidence is {confidence}; it must be from 0 to 1.")
-        return replace(self._rule, threshold=confidence)
-
-    def _decisions(self, rule: DecisionRule, masses: np.ndarray) -> np.ndarray:
-        """Apply the rule. Where nothing is likely enough, version 1 answers with the likeliest class."""
-        decisions = rule.decide(masses)
-        unsure = self._is_version_1 & (decisions == len(rule.answers) - 1)
-        return np.where(unsure, masses[:, : len(self.classes)].argmax(axis=1), decisions)
-
-    def _distances(self) -> np.ndarray:
-        from labelwarp.taxonomy.metrics import class_distances
-
-        taxonomy, nodes = metadata.read_taxonomy(self._properties)
-        if taxonomy is None or None in nodes:
-            raise LabelwarpError(
-                f"Not every class of {self._name} has a place in a taxonomy, so risks are unknown. "
-                "Predict without least risk."
-            )
-        return class_distances(taxonomy, [node for node in nodes if node is not None]).astype(np.float32)
-
-    def _require_classes(self) -> None:
-        if not self.classes:
-            raise LabelwarpError(
-                f"{self._name} is an encoder and knows no classes. Use classifier.onnx, "
-                "or give a folder of class folders with --support (in Python, with_support)."
-            )

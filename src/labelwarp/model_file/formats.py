@@ -10,7 +10,7 @@ from rich.cells import cell_len
 
 from labelwarp.cells import guarded
 from labelwarp.errors import printable
-from labelwarp.model_file.predictions import Guess, Prediction
+from labelwarp.model_file.predictions import Guess, Prediction, columns
 
 __all__ = ["write_csv", "write_json_lines", "write_table"]
 
@@ -23,7 +23,7 @@ def write_json_lines(predictions: Iterable[Prediction], output: TextIO) -> None:
         return {"label": guess.label, "probability": _rounded(guess.probability)}
 
     for prediction in predictions:
-        line = {
+        line: dict[str, object] = {
             "image": str(prediction.image),
             **record(prediction.top[0]),
             "ancestor": None if prediction.ancestor is None else record(prediction.ancestor),
@@ -31,41 +31,26 @@ def write_json_lines(predictions: Iterable[Prediction], output: TextIO) -> None:
             "top": [record(guess) for guess in prediction.top],
             "answer": None if prediction.answer is None else record(prediction.answer),
         }
+        if prediction.probabilities:
+            line["probabilities"] = {name: _rounded(each) for name, each in prediction.probabilities.items()}
         print(json.dumps(line), file=output, flush=True)
 
 
-def write_csv(predictions: Iterable[Prediction], output: TextIO, top_k: int) -> None:
-    """Write one row an image; every prediction must hold `top_k` guesses."""
+def write_csv(
+    predictions: Iterable[Prediction], output: TextIO, top_k: int, classes: Iterable[str] = ()
+) -> None:
+    """Write one row an image. Each must hold `top_k` guesses, and the probabilities of these `classes`."""
 
-    def cells(guess: Guess | None) -> list[object]:
-        return ["", ""] if guess is None else [_spreadsheet_text(guess.label), _rounded(guess.probability)]
+    def cell(value: object) -> object:
+        if isinstance(value, bool):
+            return str(value).lower()
+        if isinstance(value, str):
+            return guarded(printable(value))
+        return _rounded(value) if isinstance(value, float) else value
 
     writer = csv.writer(output, lineterminator="\n")
-    others = [f"{column}_{rank}" for rank in range(2, top_k + 1) for column in ("label", "probability")]
-    writer.writerow(
-        [
-            "image",
-            "label",
-            "probability",
-            "ancestor",
-            "ancestor_probability",
-            "unlike_any_class",
-            *others,
-            "answer",
-            "answer_probability",
-        ]
-    )
-    for prediction in predictions:
-        writer.writerow(
-            [
-                _spreadsheet_text(str(prediction.image)),
-                *cells(prediction.top[0]),
-                *cells(prediction.ancestor),
-                str(prediction.unlike_any_class).lower(),
-                *(cell for guess in prediction.top[1:] for cell in cells(guess)),
-                *cells(prediction.answer),
-            ]
-        )
+    writer.writerow(map(cell, columns(top_k, classes)))
+    writer.writerows(map(cell, prediction.values()) for prediction in predictions)
 
 
 def write_table(
@@ -90,10 +75,6 @@ def write_table(
             else "unknown"
         )
         write(printable(str(prediction.image)), answer, "; ".join(map(_shown, prediction.top)))
-
-
-def _spreadsheet_text(text: str) -> str:
-    return guarded(printable(text))
 
 
 def _shown(guess: Guess) -> str:

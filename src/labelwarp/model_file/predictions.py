@@ -1,13 +1,13 @@
 """What a classifier says of one image."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-__all__ = ["Guess", "Prediction", "likeliest"]
+__all__ = ["Guess", "Prediction", "columns", "likeliest"]
 
 
 class Guess(NamedTuple):
@@ -17,9 +17,8 @@ class Guess(NamedTuple):
     probability: float
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """What a classifier says of one image.
+class Prediction(Mapping[str, Any]):
+    """What a classifier says of one image. As a mapping it is a table's row, for `pd.DataFrame(predictions)`.
 
     Attributes:
         image: Its path. An image in memory has one such as `<image 3>`, by its position.
@@ -29,13 +28,21 @@ class Prediction:
         top: The likeliest classes, best first.
         ancestor: The narrowest group that is likely enough, where no class is.
         unlike_any_class: Whether the image is too unlike all that the model was fitted on.
+        probabilities: That of every class, if `all_probabilities` was given. Otherwise it is empty.
     """
 
-    image: Path
-    top: tuple[Guess, ...]
-    ancestor: Guess | None
-    unlike_any_class: bool
-    answer: Guess | None = None
+    # No dataclass: pandas would make columns of its fields, and a Path is equal to no table's text.
+    def __init__(
+        self,
+        image: Path,
+        top: tuple[Guess, ...],
+        ancestor: Guess | None,
+        unlike_any_class: bool,
+        answer: Guess | None = None,
+        probabilities: Mapping[str, float] | None = None,
+    ) -> None:
+        self.image, self.top, self.ancestor, self.answer = image, top, ancestor, answer
+        self.unlike_any_class, self.probabilities = unlike_any_class, dict(probabilities or {})
 
     @property
     def label(self) -> str:
@@ -44,6 +51,40 @@ class Prediction:
     @property
     def probability(self) -> float:
         return self.top[0].probability
+
+    def __repr__(self) -> str:
+        answer = f"{self.answer.label!r} {self.answer.probability:.2f}" if self.answer else "unknown"
+        likeliest = ", ".join(f"{label!r} {probability:.2f}" for label, probability in self.top)
+        return f"<Prediction for {str(self.image)!r}: {answer}; likeliest {likeliest}>"
+
+    def __hash__(self) -> int:
+        return hash((str(self.image), self.top))
+
+    def __getitem__(self, column: str) -> Any:
+        return self._row[column]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._row)
+
+    def __len__(self) -> int:
+        return len(self._row)
+
+    @cached_property
+    def _row(self) -> dict[str, Any]:
+        cells = [str(self.image), *self.top[0], *(self.ancestor or (None, None)), self.unlike_any_class]
+        cells += [cell for guess in (*self.top[1:], self.answer) for cell in guess or (None, None)]
+        cells += self.probabilities.values()
+        return dict(zip(columns(len(self.top), self.probabilities), cells, strict=True))
+
+
+def columns(top_k: int, classes: Iterable[str] = ()) -> list[str]:
+    """Name the columns of a table of predictions, with a probability for each of `classes`."""
+    return [
+        *("image", "label", "probability", "ancestor", "ancestor_probability", "unlike_any_class"),
+        *(f"{column}_{rank}" for rank in range(2, top_k + 1) for column in ("label", "probability")),
+        *("answer", "answer_probability"),
+        *(f"p_{name}" for name in classes),
+    ]
 
 
 def likeliest(

@@ -17,6 +17,11 @@ def report_path(model: Path) -> Path:
     return model.with_name(model.name.removesuffix(".onnx") + ".html")
 
 
+def stored_report(model: Path) -> str | None:
+    """Read the report beside a model, if there is one of ours."""
+    return report_path(model).read_text("utf-8", "replace") if _is_report(report_path(model)) else None
+
+
 def require_place(path: Path, *, with_report: bool) -> None:
     if path.is_dir():
         raise LabelwarpError(f"{path} is a folder. Give a file name such as {path / 'classifier.onnx'}.")
