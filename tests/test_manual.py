@@ -1,10 +1,12 @@
 """Every command and every Python example of the manual runs as it is printed, on a tiny encoder."""
 
+import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import openpyxl
 import pytest
 from PIL import Image
@@ -78,6 +80,20 @@ def test_the_readme_works_in_an_empty_folder(tmp_path, monkeypatch):
     assert "<html" in Path("model.html").read_text("utf-8")
     assert names["model"].classes == labelwarp.Classifier.load("model.onnx").classes
     assert names["model"].evaluate("photos/test").balanced_accuracy > 30  # chance is 10
+
+
+def test_the_notebook_goes_from_a_frame_to_a_table_and_a_plot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for cell in json.loads((ROOT / "examples/dataframe.ipynb").read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    plt.close(names["axes"].figure)
+    table, truth = names["table"], [names["names"][digit] for digit in names["digits"].target[:120]]
+    assert table[["path", "day", "label"]].equals(names["photos"])
+    assert (table["predicted_label"] == truth)[table["label"].isna()].mean() > 0.5  # chance is 0.25
+    assert sum(bar.get_height() for bar in names["axes"].patches) == len(names["copies"]) == 120
+    assert "&lt;html" in names["model"]._repr_html_()
 
 
 @pytest.mark.parametrize(
