@@ -17,6 +17,7 @@ CALLS = {
     "suggest": "",
     "doubts": "",
     "embed": "",
+    "write_demo": "",
     "Classifier": "load predict predict_frame sort_into stream probabilities evaluate with_support save",
     "WarpClassifier": "fit predict predict_proba score",
 }

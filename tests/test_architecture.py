@@ -6,7 +6,7 @@ import pytest
 
 # Each may import only those after it.
 ORDER = [
-    *("__init__", "__main__", "cli", "project", "research", "labelling", "advice", "main_job"),
+    *("__init__", "__main__", "cli", "project", "research", "labelling", "demo", "advice", "main_job"),
     *(
         "warp_classifier",
         "report",

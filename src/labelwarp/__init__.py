@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from labelwarp.advice.api import Doubt, Suggestion, doubts, suggest
+    from labelwarp.demo.page import write_demo
     from labelwarp.encoders.features import embed
     from labelwarp.errors import LabelwarpError
     from labelwarp.images.decode import Damaged
@@ -38,6 +39,7 @@ __all__ = [
     "embed",
     "fit",
     "suggest",
+    "write_demo",
 ]
 
 # Imported on first use, so that prediction never loads torch.
@@ -59,6 +61,7 @@ _HOMES = {
     "embed": "encoders.features",
     "fit": "main_job",
     "suggest": "advice.api",
+    "write_demo": "demo.page",
 }
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from labelwarp.cli import advice, cache, example, fit, inspect, predict, project, taxonomy
+from labelwarp.cli import advice, cache, demo, example, fit, inspect, predict, project, taxonomy
 from labelwarp.cli.help import PlainHelp
 from labelwarp.errors import exit_on_bad_input
 
@@ -18,6 +18,7 @@ _COMMANDS: dict[str, list[Any]] = {
         fit.fit,
         predict.predict,
         predict.evaluate,
+        demo.demo,
         advice.label,
         advice.suggest,
         advice.doubts,

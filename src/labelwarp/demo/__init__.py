@@ -1,0 +1,1 @@
+"""A static page that runs a model file in a browser."""
