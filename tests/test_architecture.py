@@ -19,7 +19,7 @@ ORDER = [
         "heads",
     ),
     *("readers", "warp", "taxonomy", "images"),
-    *("downloads", "progress", "timing", "threads", "locks", "files", "cells", "rows", "errors"),
+    *("cache", "downloads", "progress", "timing", "threads", "locks", "files", "cells", "rows", "errors"),
 ]
 MAIN_JOB = set(ORDER[ORDER.index("labelling") :])
 # `Taxonomy.load` was released as a method, and imports its reader when it is called.
@@ -48,6 +48,8 @@ def imports(root):
 
 
 def package(module):
+    if module == "labelwarp.encoders.cache":  # it knows no encoder, and prediction reads it too
+        return "cache"
     return [*module.split("."), "__init__"][1]
 
 

@@ -9,7 +9,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from labelwarp.errors import LabelwarpError
 from labelwarp.files import write_bytes, write_text
 from labelwarp.model_file.answering import rule_for
-from labelwarp.model_file.metadata import preprocessing_of
 from labelwarp.model_file.running import ModelFile, read_model
 from labelwarp.model_file.saving import require_writable
 from labelwarp.readers.options import Location
@@ -34,7 +33,7 @@ def write_demo(model: Location, folder: Location, runtime: Location | None = Non
     _require_place(page)
     files = {} if runtime is None else _runtime_files(Path(runtime))
     file = ModelFile(read_model(model), str(model), "cpu")
-    rule, recipe = rule_for(file), preprocessing_of(file.description)
+    rule, recipe = rule_for(file), file.preprocessing
     if file.is_version_1:
         raise LabelwarpError(f"{model} is of format version 1, which has no decision. Export it again.")
     if recipe.white or recipe.channels:

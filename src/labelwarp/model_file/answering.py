@@ -11,8 +11,10 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import Damaged, Source, name_of, refuse_damaged
 from labelwarp.model_file import metadata
 from labelwarp.model_file.predictions import Guess, Prediction, likeliest
-from labelwarp.model_file.running import ModelFile, with_progress
+from labelwarp.model_file.running import ModelFile, Rows, with_progress
 from labelwarp.validation.decision import DecisionRule
+
+_FEWEST_FOR_THE_CACHE = 8  # images: fewer are encoded sooner than the file is cut
 
 
 def rule_for(file: ModelFile, confidence: float | None = None) -> DecisionRule:
@@ -56,7 +58,7 @@ def predictions(
 
     return (
         row if isinstance(row, Damaged) else prediction(name_of(images[at], at), *row)
-        for at, row in enumerate(file.run(images, "probabilities", "familiarity"))
+        for at, row in enumerate(_scores(file, images))
     )
 
 
@@ -65,13 +67,23 @@ def numbered_answers(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give each image's likeliest class and its decision, (n,) each. `given` overrides the preprocessing."""
     answers, unknown = [], len(rule.answers) - 1
-    outcomes = file.run(images, "probabilities", "familiarity", **given)
-    for row in with_progress("Scoring the model", outcomes, len(images)):
+    for row in with_progress("Scoring the model", _scores(file, images, **given), len(images)):
         ((probabilities, in_distribution),) = refuse_damaged([row])
         decision = unknown if rule.is_unlike(in_distribution) else _decision(file, rule, probabilities)[0]
         answers.append((probabilities.argmax(), decision))
     best, decisions = np.array(answers).T
     return best, decisions
+
+
+def _scores(file: ModelFile, images: Sequence[Source], **given: Any) -> Iterator[Rows | Damaged]:
+    """Yield each image's probabilities and in-distribution score."""
+    recipe = replace(file.preprocessing, **{name: value for name, value in given.items() if value})
+    outputs = ["probabilities", "familiarity"]
+    if len(images) < _FEWEST_FOR_THE_CACHE:
+        return file.run(images, outputs, recipe)
+    from labelwarp.model_file.cached import run_with_cache
+
+    return run_with_cache(file, images, outputs, recipe)
 
 
 def _decision(file: ModelFile, rule: DecisionRule, probabilities: np.ndarray) -> tuple[int, float]:

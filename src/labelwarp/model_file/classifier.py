@@ -133,7 +133,7 @@ class Classifier:
                 f"{images.shape}. `predict` takes images of any size."
             )
         batches = [
-            self._file.outputs(images[at : at + BATCH], "probabilities")[0]
+            self._file.outputs({"images": images[at : at + BATCH]}, ["probabilities"])[0]
             for at in range(0, len(images), BATCH)
         ]
         return np.concatenate([np.empty((0, len(self.classes)), np.float32), *batches])
@@ -343,7 +343,7 @@ class Classifier:
         )
 
     def _stacked(self, images: Sequence[Source], output: str) -> np.ndarray:
-        rows = with_progress("Running the model", self._file.run(images, output), len(images))
+        rows = with_progress("Running the model", self._file.run(images, [output]), len(images))
         return np.array([row[0] for row in refuse_damaged(rows)], np.float32)
 
     @property

@@ -32,6 +32,11 @@ def describe_encoder(
     size = model.graph.input[0].type.tensor_type.shape.dim[1].dim_value
     recipe = describe_preprocessing(preprocessing or Preprocessing(size, version=1))
     description = {"kind": "encoder", "size": size, "preprocessing": recipe, **about}
+    if "encoders" in about:
+        # The cache's version rises whenever an encoder's features change, as with another way of quantising.
+        from labelwarp.encoders import cache
+
+        description["features_version"] = cache.FORMAT_VERSION
     set_property(model, DESCRIPTION_KEY, description | {"format_version": FORMAT_VERSION})
 
 

@@ -1,23 +1,23 @@
 """A model file's bytes and metadata, and its outputs for images."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from onnxruntime import InferenceSession
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.images.decode import Damaged, Source, decode_each
+from labelwarp.images.decode import Damaged, Preprocessing, Source, decode_each
 from labelwarp.model_file import metadata
-from labelwarp.model_file.checksum import require_intact
+from labelwarp.model_file.checksum import KEY, require_intact
 from labelwarp.model_file.runtime import UnreadableModelError, open_session
 from labelwarp.readers.options import Location
 
 T = TypeVar("T")
+Rows = tuple[np.ndarray, ...]
 
 BATCH = 32
 
@@ -51,6 +51,11 @@ class ModelFile:
         self.description = metadata.read_description(self.properties, name)
         if properties is None:
             require_intact(content, self.properties, name)
+        self.is_unchanged = properties is not None or KEY in self.properties
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return metadata.preprocessing_of(self.description)
 
     @property
     def is_version_1(self) -> bool:
@@ -61,19 +66,18 @@ class ModelFile:
         return open_session(self.content, self.device)
 
     def run(
-        self, images: Sequence[Source], *outputs: str, **given: Any
-    ) -> Iterator[tuple[np.ndarray, ...] | Damaged]:
-        """Yield each image's rows of the `outputs`. What is `given` overrides the preprocessing."""
-        overrides = {name: value for name, value in given.items() if value}
-        decoded = decode_each(images, replace(metadata.preprocessing_of(self.description), **overrides))
+        self, images: Sequence[Source], outputs: Sequence[str], recipe: Preprocessing | None = None
+    ) -> Iterator[Rows | Damaged]:
+        """Yield each image's rows of the `outputs`. A `recipe` replaces the file's preprocessing."""
+        decoded = decode_each(images, recipe or self.preprocessing)
         while batch := list(islice(decoded, BATCH)):
             sound = [image for image in batch if not isinstance(image, Damaged)]
-            rows = zip(*(self.outputs(np.stack(sound), *outputs) if sound else []), strict=True)
+            rows = zip(*(self.outputs({"images": np.stack(sound)}, outputs) if sound else []), strict=True)
             yield from (image if isinstance(image, Damaged) else next(rows) for image in batch)
 
-    def outputs(self, images: np.ndarray, *names: str) -> list[np.ndarray]:
-        """Run one batch of decoded images."""
-        arrays: list[np.ndarray] = self.session.run(list(names), {"images": images})
+    def outputs(self, inputs: Mapping[str, np.ndarray], names: Sequence[str]) -> list[np.ndarray]:
+        """Run one batch."""
+        arrays: list[np.ndarray] = self.session.run(list(names), inputs)
         if not all(np.isfinite(array).all() for array in arrays):
             raise LabelwarpError(f"{self.name} is damaged: it gives NaN. Copy or export it again.")
         return arrays
