@@ -87,7 +87,8 @@ def test_good_images_are_predicted_beside_damaged_ones(zoo, run):
     files = zoo.write(Path("photos"), "fox", 34)
     for file in files[:32]:
         file.write_bytes(b"")
-    result = run("--json", "photos")
+    Path("notes.txt").write_text("No table.")
+    result = run("--json", "photos", "notes.txt")
     assert [json.loads(line)["image"] for line in result.stdout.splitlines()] == list(map(str, files[32:]))
     assert isinstance(result.exception, LabelwarpError)
     assert all(str(file) in str(result.exception) for file in files[:32])

@@ -35,7 +35,7 @@ def predict(
     images: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="IMAGE_OR_FOLDER", help="Folders are searched at any depth. A table gives its paths."
+            metavar="IMAGE_OR_FOLDER", help="Folders are searched at any depth. Or one table of paths."
         ),
     ] = None,
     sort_into: Annotated[

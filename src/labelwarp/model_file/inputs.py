@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,10 +25,12 @@ def images_in(given: Pictures | DataFrame, options: ReadOptions = INFERRED) -> l
     options = replace(options, label_column=NO_COLUMN, split_column=NO_COLUMN, group_column=NO_COLUMN)
     if hasattr(given, "columns"):
         return [*_in_frame(given, options)]
-    return [image for source in find_sources(given) for image in _in_file(source, options)]
+    sources = find_sources(given)
+    # Among photos, as from `photos/*`, a text file is a stray and no table.
+    return _in_file(sources[0], options) if len(sources) == 1 else sources
 
 
-def _in_file(source: Source, options: ReadOptions) -> Iterable[Source]:
+def _in_file(source: Source, options: ReadOptions) -> list[Source]:
     if not isinstance(source, Path) or is_image_name(source.name):
         return [source]
     from labelwarp.readers.label_formats import SUFFIXES
