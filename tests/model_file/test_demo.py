@@ -133,9 +133,10 @@ def test_the_page_answers_as_python_does(zoo, visit, odd_file, liger, runtime):
 
 
 def test_real_photos_get_pythons_answers(runtime, real_data, visit):
-    leaves = real_data / "data/coffee_leaves"
+    for part in ("train", "test"):
+        shutil.unpack_archive(real_data / f"data/coffee_leaves/{part}.tar.xz", part, filter="data")
     train, test = (
-        [file for folder in sorted((leaves / part).iterdir()) for file in sorted(folder.iterdir())[:count]]
+        [file for folder in sorted(Path(part).iterdir()) for file in sorted(folder.iterdir())[:count]]
         for part, count in (("train", 8), ("test", 20))
     )
     model = labelwarp.fit(train, [file.parent.name for file in train], encoders="facebook/dinov2-small")
