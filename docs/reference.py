@@ -16,12 +16,22 @@ CALLS = {
     "fit": "",
     "suggest": "",
     "doubts": "",
+    "discover": "",
     "embed": "",
     "write_demo": "",
     "Classifier": "load predict predict_frame sort_into stream probabilities evaluate with_support save",
     "WarpClassifier": "fit predict predict_proba score",
 }
-RECORDS = ("Prediction", "Guess", "Evaluation", "Suggestion", "Doubt", "Damaged", "LabelwarpError")
+RECORDS = (
+    "Prediction",
+    "Guess",
+    "Evaluation",
+    "Suggestion",
+    "Doubt",
+    "Discovery",
+    "Damaged",
+    "LabelwarpError",
+)
 # Other pages describe these, and `help` has their parameters.
 IN_BRIEF = {
     "Taxonomy": "load flat from_paths from_dict to_dict nodes leaves roots implications exclusions aliases "

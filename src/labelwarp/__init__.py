@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from labelwarp.advice.api import Doubt, Suggestion, doubts, suggest
+    from labelwarp.advice.api import Discovery, Doubt, Suggestion, discover, doubts, suggest
     from labelwarp.demo.page import write_demo
     from labelwarp.encoders.features import embed
     from labelwarp.errors import LabelwarpError
@@ -24,6 +24,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 __all__ = [
     "Classifier",
     "Damaged",
+    "Discovery",
     "Doubt",
     "Evaluation",
     "FrequencyConstraint",
@@ -35,6 +36,7 @@ __all__ = [
     "TaxonomyPrior",
     "WarpClassifier",
     "WarpLayer",
+    "discover",
     "doubts",
     "embed",
     "fit",
@@ -46,6 +48,7 @@ __all__ = [
 _HOMES = {
     "Classifier": "model_file",
     "Damaged": "images.decode",
+    "Discovery": "advice.api",
     "Doubt": "advice.api",
     "Evaluation": "validation.decision",
     "FrequencyConstraint": "research.losses",
@@ -57,6 +60,7 @@ _HOMES = {
     "TaxonomyPrior": "taxonomy",
     "WarpClassifier": "warp_classifier",
     "WarpLayer": "warp",
+    "discover": "advice.api",
     "doubts": "advice.api",
     "embed": "encoders.features",
     "fit": "main_job",

@@ -1,10 +1,11 @@
-"""`suggest` and `doubts`, and the way of their files back into `fit`."""
+"""`suggest`, `doubts` and `discover`, and the way of their files back into `fit`."""
 
 import csv
 import json
 import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import numpy as np
@@ -12,7 +13,8 @@ import pytest
 from typer.testing import CliRunner
 
 import labelwarp
-from labelwarp.advice.picks import Pick, coverage, herd, mixed
+from labelwarp.advice.adviser import Adviser
+from labelwarp.advice.picks import Pick, mixed
 from labelwarp.cli import app
 from labelwarp.heads.data import TrainingData
 from labelwarp.readers.dataset import read_dataset
@@ -39,20 +41,6 @@ def run(tiny_encoder, tmp_path, monkeypatch):
 def write_rows(path, rows):
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([list(rows[0]), *(row.values() for row in rows)])
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_lazy_herding_picks_what_trying_every_photo_picks(seed):
-    generator = np.random.default_rng(seed)
-    pool, labelled = (unit(generator.normal(size=(count, 5)).astype(np.float32)) for count in (60, 3))
-    weights, allowed, chosen = generator.random(60), np.arange(10, 60), []
-
-    def covered(rows):
-        return weights @ np.exp(2 * (pool @ np.vstack([labelled, pool[rows]]).T - 1)).max(axis=1)
-
-    for _ in range(12):
-        chosen.append(max(allowed, key=lambda row: covered([*chosen, row])))
-    assert herd(pool, coverage(pool, labelled), weights, allowed, 12)[0].tolist() == chosen
 
 
 def test_one_pick_in_four_is_random_once_there_are_as_many_labels_as_classes():
@@ -132,6 +120,41 @@ def test_doubts_name_the_misfiled_photo_and_their_table_mends_it(
     write_rows(tmp_path / "mended.csv", [{**first, "label": first["guess"]}, *others])
     assert labelwarp.doubts(tmp_path / "mended.csv", **options) == []
     assert len(labelwarp.doubts(tmp_path / "mended.csv", count=99, **options)) == 18
+
+
+def test_a_class_without_a_label_is_discovered_and_suggested_as_possibly_new(
+    write_photos, run, options, tmp_path
+):
+    known = ("lion", "pug", "carp")
+    write_photos(tmp_path / "photos", dict.fromkeys(known, 4), noise=15)
+    write_photos(tmp_path / "pool", dict.fromkeys((*known, "owl"), 12), seed=1, noise=15)
+    first, *_ = groups = labelwarp.discover("photos", unlabelled="pool", **options)
+    assert {image.parent.name for each in groups if each.possibly_new for image in each.images} == {"owl"}
+    assert first.possibly_new and first.nearest in known
+    printed = json.loads(run("discover", "photos", "--unlabelled", "pool", "--json").splitlines()[0])
+    assert (printed["images"], printed["nearest"]) == (list(map(str, first.images)), first.nearest)
+    assert f"possibly new, nearest to {first.nearest}" in run("discover", "photos", "--unlabelled", "pool")
+    found = labelwarp.suggest("photos", unlabelled="pool", count=8, **options)
+    assert {each.image.parent.name for each in found if "possibly new" in each.why} == {"owl"}
+
+
+def test_groups_are_discovered_without_any_class(shoot, options):
+    groups = labelwarp.discover(shoot(), **options)
+    kinds = [{image.name.split("-")[0] for image in group.images} for group in groups]
+    assert {*map(tuple, kinds)} == {("lion",), ("lynx",), ("pug",), ("husky",)}
+    assert {group.nearest for group in groups} == {None}
+
+
+def test_a_class_that_is_known_by_its_name_alone_is_not_new(world):
+    truth = np.arange(world.count).repeat(20)
+    data = replace(world.data(0, truth), texts={"name": 0.3 * unit(world.means).astype(np.float32)})
+    dataset = SimpleNamespace(images=truth, classes=data.classes)
+    digests = [bytes(row) for row in range(len(truth))]
+    named, unnamed = (
+        Adviser(SimpleNamespace(data=each, dataset=dataset, digests=digests)).possibly_new
+        for each in (data, replace(data, texts={}))
+    )
+    assert np.mean(named > 0) < 0.1 < 0.9 < np.mean(unnamed > 0)
 
 
 def test_a_table_with_a_new_class_an_outsider_and_a_skip_is_read_as_it_was_meant(shoot, tmp_path):

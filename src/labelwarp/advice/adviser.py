@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labelwarp.advice.discovery import Cluster, find_clusters
 from labelwarp.advice.label_errors import Verdicts, judge_labels
 from labelwarp.advice.picks import Pick, mixed, model_picks, random_picks
 from labelwarp.errors import counted
@@ -19,9 +20,11 @@ from labelwarp.heads.prototype.head import PrototypeHead
 from labelwarp.images.decode import Source
 from labelwarp.model_file import Guess
 from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, CHECKED, OUTSIDE, SKIPPED
+from labelwarp.rows import chunks, rows_by_class
 from labelwarp.steps.embedding import Embedded
 
 _GUESSES = 5
+_STAND_INS = 3  # photos, for a class that is known only by its name
 _TORN = 0.25  # a runner-up with this share of the best guess's probability is worth naming
 _WORTH_A_LOOK = 4.0  # times the label's probability. The model's own picks are hard, and often lose narrowly
 _AT_RANDOM = "Picked at random, to test the model fairly."
@@ -63,15 +66,71 @@ class Doubt(NamedTuple):
     why: str
 
 
+class Discovery(NamedTuple):
+    """A group of unlabelled photos that may be a new class.
+
+    Attributes:
+        images: The photos, the most typical first.
+        rows: Their positions among the images that were read.
+        nearest: The class that they resemble most, or None if no class is known.
+        possibly_new: Whether they lie far from every class. Otherwise they may be another look of `nearest`.
+    """
+
+    images: tuple[Source, ...]
+    rows: tuple[int, ...]
+    nearest: str | None
+    possibly_new: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Adviser:
     embedded: Embedded
     seed: int = 0
 
     @cached_property
-    def head(self) -> PrototypeHead:
-        """One fit with the default settings, without holding any label out."""
-        return PrototypeEstimator.default(self.embedded.data).fit(self.embedded.data)
+    def head(self) -> PrototypeHead | None:
+        """One fit with the default settings, without holding any label out. It needs two classes."""
+        data = self.embedded.data
+        return PrototypeEstimator.default(data).fit(data) if len(data.classes) > 1 else None
+
+    @cached_property
+    def answers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each photo's likeliest class and its probability, both (n,). Without a head they are zero."""
+        features = self.embedded.data.features
+        likeliest, confidence = np.zeros(len(features), np.int64), np.zeros(len(features))
+        if self.head is not None:
+            for rows in chunks(len(features), max(self.head.means.shape)):
+                probabilities = self.head.probabilities(features[rows])
+                likeliest[rows], confidence[rows] = probabilities.argmax(axis=1), probabilities.max(axis=1)
+        return likeliest, confidence
+
+    @cached_property
+    def has_guess(self) -> np.ndarray:
+        """(n,) bool: the photos whose likeliest class is more than a toss of a coin."""
+        return np.isin(self.answers[0], self.known_classes) & (self.head is not None)
+
+    @cached_property
+    def discoveries(self) -> list[Discovery]:
+        """The groups of unlabelled photos that fit no class, the likeliest new class first."""
+        data, (likeliest, confidence) = self.embedded.data, self.answers
+        labels, pool = np.where(data.labelled, data.labels, -1), np.flatnonzero(data.labels == UNLABELLED)
+        # The surest guesses stand in for missing labels, or a class with only a name would count as new.
+        named = (
+            pool[self.has_guess[pool] & (data.shots == 0)[likeliest[pool]]] if self.head else pool[:0]
+        )  # there may be no class
+        for label, rows in rows_by_class(likeliest, named[np.argsort(-confidence[named])]).items():
+            labels[rows[:_STAND_INS]] = label
+        pool = pool[labels[pool] < 0]
+        clusters = find_clusters(data.features, labels, pool[np.argsort(self.lots[pool], kind="stable")])
+        return list(map(self._discovery, clusters))
+
+    @cached_property
+    def possibly_new(self) -> np.ndarray:
+        """(n,): the size of each photo's group if that is possibly a new class, and otherwise 0."""
+        sizes = np.zeros(len(self.lots), np.int64)
+        for group in self.discoveries:
+            sizes[list(group.rows)] = group.possibly_new * len(group.rows)
+        return sizes
 
     @cached_property
     def lots(self) -> np.ndarray:
@@ -110,6 +169,8 @@ class Adviser:
         why = "No labelled photo is much like it."
         if not self.embedded.data.shots.any():
             why = "With the other picks, it covers the photos best."
+        elif size := self.possibly_new[pick.row]:
+            why = f"It is possibly new: one of {size:,} similar photos that fit no class."
         elif (others := pick.stands_for - 1) > 0:
             why = f"It is closer than any labelled photo to {counted(others, 'other photo')}."
         if len(guesses) > 1 and guesses[1].probability > _TORN * guesses[0].probability:
@@ -119,6 +180,8 @@ class Adviser:
         return Suggestion(image, pick.row, BY_MODEL, guesses, why)
 
     def guesses(self, row: int) -> tuple[Guess, ...]:
+        if self.head is None:
+            return ()
         data, known = self.embedded.data, self.known_classes
         probabilities = self.head.probabilities(data.features[[row]])[0]
         best = known[np.argsort(-probabilities[known], kind="stable")[:_GUESSES]]
@@ -126,6 +189,8 @@ class Adviser:
 
     def doubts(self, count: int | None = None) -> list[Doubt]:
         """List the `count` worst labels, or without a count all that have a serious rival."""
+        if self.head is None:
+            return []
         dataset, verdicts = self.embedded.dataset, judge_labels(self.embedded.data, self.seed)
         unchecked = ~self._in_state(CHECKED)[verdicts.rows]
         verdicts = Verdicts(*(column[unchecked] for column in verdicts))
@@ -144,6 +209,11 @@ class Adviser:
                 why += " No other photo has this label, so that is weak evidence."
             found.append(Doubt(dataset.images[row], row, label, guess, why))
         return found
+
+    def _discovery(self, cluster: Cluster) -> Discovery:
+        dataset, rows = self.embedded.dataset, tuple(cluster.rows.tolist())
+        nearest = None if cluster.nearest is None else dataset.classes.names[cluster.nearest]
+        return Discovery(tuple(dataset.images[row] for row in rows), rows, nearest, cluster.possibly_new)
 
     def _in_state(self, state: str) -> np.ndarray:
         return np.array([state in (each or "") for each in self.embedded.dataset.states])

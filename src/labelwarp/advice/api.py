@@ -1,11 +1,11 @@
-"""`labelwarp.suggest` and `labelwarp.doubts`."""
+"""`labelwarp.suggest`, `doubts` and `discover`."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from labelwarp.advice.adviser import Adviser, Doubt, Suggestion
+from labelwarp.advice.adviser import Adviser, Discovery, Doubt, Suggestion
 from labelwarp.advice.picks import MOST_PICKS
 from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
@@ -16,7 +16,7 @@ from labelwarp.readers.notes import log_notes
 from labelwarp.readers.options import ReadOptions
 from labelwarp.steps.embedding import embed_dataset
 
-__all__ = ["Doubt", "Suggestion", "doubts", "suggest"]
+__all__ = ["Discovery", "Doubt", "Suggestion", "discover", "doubts", "suggest"]
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -75,6 +75,27 @@ def doubts(
     return doubted(images, labels, *_sorted(options), count)[1]
 
 
+@takes(AdviceKeywords)
+def discover(
+    images: "Pictures | DataFrame", labels: Labels = None, **options: Unpack[AdviceKeywords]
+) -> list[Discovery]:
+    """Find groups of unlabelled photos that may be a new class. It needs no labels and no classes.
+
+    Args:
+        images: The photos, as for `fit`.
+        labels: Their labels, as for `fit`.
+
+    Returns:
+        The groups, the likeliest new class first.
+
+    Example:
+        >>> group = labelwarp.discover("photos", unlabelled=["unsorted", "more"])[0]
+        >>> {image.parent.name for image in group.images}
+        {'lynx'}
+    """
+    return discovered(images, labels, *_sorted(options))
+
+
 def suggested(
     images: Images,
     labels: Labels,
@@ -86,8 +107,7 @@ def suggested(
     _require_count(count, MOST_PICKS)
     dataset = read_dataset(images, labels, **with_every_leaf(known), options=reading)
     log_notes(list(dataset.notes))
-    if all(label or part == "test" for label, part in zip(dataset.labels, dataset.parts, strict=True)):
-        raise LabelwarpError("Every photo has a label. Give photos without one, with --unlabelled FOLDER.")
+    _require_unlabelled(dataset)
     embedded = embed_dataset(dataset, options, reading.skip_damaged)
     return embedded.dataset, Adviser(embedded, options.seed).suggestions(count)
 
@@ -108,6 +128,15 @@ def doubted(
     return embedded.dataset, Adviser(embedded, options.seed).doubts(count)
 
 
+def discovered(
+    images: Images, labels: Labels, known: Mapping[str, Any], reading: ReadOptions, options: FitOptions
+) -> list[Discovery]:
+    dataset = read_dataset(images, labels, **known, options=reading, needs_classes=False)
+    log_notes(list(dataset.notes))
+    _require_unlabelled(dataset)
+    return Adviser(embed_dataset(dataset, options, reading.skip_damaged), options.seed).discoveries
+
+
 def with_every_leaf(known: Mapping[str, Any]) -> dict[str, Any]:
     """Make every leaf a class unless told not to: while labelling goes on, some have not been met yet."""
     return {**known, "all_leaves": known.get("all_leaves") is not False}
@@ -115,6 +144,11 @@ def with_every_leaf(known: Mapping[str, Any]) -> dict[str, Any]:
 
 def _sorted(options: AdviceKeywords) -> tuple[Knowledge, ReadOptions, FitOptions]:
     return pick(Knowledge, options), pick(ReadOptions, options), pick(FitOptions, options)
+
+
+def _require_unlabelled(dataset: Dataset) -> None:
+    if all(label or part == "test" for label, part in zip(dataset.labels, dataset.parts, strict=True)):
+        raise LabelwarpError("Every photo has a label. Give photos without one, with --unlabelled FOLDER.")
 
 
 def _require_count(count: int, most: int | None = None) -> None:

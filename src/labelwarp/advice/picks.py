@@ -1,6 +1,5 @@
 """Which photos to label next: the model's own picks, and random ones that test it."""
 
-import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +8,8 @@ import numpy as np
 
 from labelwarp.heads.data import UNLABELLED, TrainingData
 from labelwarp.heads.prototype.head import PrototypeHead
-from labelwarp.rows import chunks, unit
+from labelwarp.heads.spares import coverage, herd
+from labelwarp.rows import unit
 
 _POOL, _POOL_A_PICK, _MOST_POOL = 5000, 4, 16_000
 MOST_PICKS = _MOST_POOL // _POOL_A_PICK
@@ -46,7 +46,7 @@ def random_picks(lots: np.ndarray, is_open: np.ndarray, count: int) -> list[Pick
 
 def model_picks(
     data: TrainingData,
-    head: PrototypeHead,
+    head: PrototypeHead | None,
     lots: np.ndarray,
     is_open: np.ndarray,
     count: int,
@@ -55,6 +55,7 @@ def model_picks(
     """Pick the photos that best cover the others. Uncertain ones weigh more: 1.15 − (p₁ − p₂).
 
     `is_open` (n,) may be picked. The rows `asked` are about to get a label.
+    Without a `head`, all photos weigh the same.
     """
     unlabelled = np.flatnonzero(data.labels == UNLABELLED)
     # Highest lots first: a random sample, without the reserved photos if there are enough others.
@@ -63,10 +64,14 @@ def model_picks(
     if not len(allowed):
         return []
     answered = np.r_[np.flatnonzero(data.labels >= 0), np.array(asked, np.int64)]
-    directions, known = (unit(data.features[rows] - head.centre) for rows in (pool, answered))
-    best = np.partition(head.probabilities(data.features[pool]), -2, axis=1)[:, -2:]
-    weights = PICKS.weight_if_sure + 1 - (best[:, 1] - best[:, 0])
-    found = herd(directions, coverage(directions, known), weights, allowed, count)
+    if head is None:
+        centre, weights = data.features[pool].mean(axis=0), np.ones(len(pool), np.float32)
+    else:
+        best = np.partition(head.probabilities(data.features[pool]), -2, axis=1)[:, -2:]
+        centre, weights = head.centre, PICKS.weight_if_sure + 1 - (best[:, 1] - best[:, 0])
+    directions, known = (unit(data.features[rows] - centre) for rows in (pool, answered))
+    covered = coverage(directions, known, PICKS.kernel_width)
+    found = herd(directions, covered, weights, allowed, count, PICKS.kernel_width)
     scale = len(unlabelled) / len(pool)
     return [Pick(int(pool[row]), round(scale * near)) for row, near in zip(*found, strict=True)]
 
@@ -81,44 +86,3 @@ def mixed(by_model: Sequence[Pick], at_random: Sequence[Pick], labels: int, clas
     for position in range(labels, labels + len(by_model) + len(at_random)):
         turn = position >= min(classes, PICKS.most_before_random) and position % PICKS.one_random_in == 0
         yield next(lanes[turn], None) or next(lanes[not turn])
-
-
-def kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """k = exp((cosine − 1) / width), of unit rows (n, d) and (m, d) -> (n, m)."""
-    return np.exp((left @ right.T - 1) / np.float32(PICKS.kernel_width))
-
-
-def coverage(pool: np.ndarray, labelled: np.ndarray) -> np.ndarray:
-    """(n,): each one's kernel to the nearest of `labelled`, and 0 without any."""
-    covered = np.zeros(len(pool), np.float32)
-    for rows in chunks(len(labelled), len(pool)):
-        covered = np.maximum(covered, kernel(pool, labelled[rows]).max(axis=1))
-    return covered
-
-
-def herd(
-    pool: np.ndarray, covered: np.ndarray, weights: np.ndarray, allowed: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Greedily maximise Σᵢ weightᵢ · max(coveredᵢ, max over the chosen of k(i, chosen)).
-
-    This is MaxHerding (Bae, Noh and Sutherland, 2024). Returns the chosen of the rows `allowed`, best first,
-    and how many of the pool lay nearer to each than to anything before it.
-    """
-    likeness, covered = kernel(pool[allowed], pool), covered.copy()
-
-    def loss(place: int) -> float:
-        return -float((likeness[place] - covered).clip(0) @ weights)
-
-    waiting = sorted((loss(place), place) for place in range(len(allowed)))
-    chosen: list[int] = []
-    stands_for = []
-    # Gains only fall, so a stale one is an upper bound.
-    while waiting and len(chosen) < count:
-        _, place = heapq.heappop(waiting)
-        if waiting and (fresh := (loss(place), place)) > waiting[0]:
-            heapq.heappush(waiting, fresh)
-            continue
-        chosen.append(place)
-        stands_for.append(np.count_nonzero(likeness[place] > covered))
-        covered = np.maximum(covered, likeness[place])
-    return allowed[chosen], np.array(stands_for, np.int64)

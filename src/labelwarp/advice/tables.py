@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from labelwarp.advice.adviser import Doubt, Suggestion
+from labelwarp.advice.adviser import Discovery, Doubt, Suggestion
 from labelwarp.cells import csv_bytes, guarded, relative_path
-from labelwarp.errors import LabelwarpError
+from labelwarp.errors import LabelwarpError, counted, listed
 from labelwarp.readers.dataset import Dataset
 from labelwarp.readers.marks import MARKS, PICKED, STATE
 
@@ -60,6 +60,20 @@ def as_json(piece: Piece) -> dict[str, Any]:
         guesses = [{"label": label, "probability": round(share, 4)} for label, share in piece.guesses]
         said = {"picked": piece.picked, "guesses": guesses}
     return {"image": str(piece.image), **said, "why": piece.why}
+
+
+def group_as_json(group: Discovery) -> dict[str, Any]:
+    return {
+        "images": list(map(str, group.images)),
+        "nearest": group.nearest,
+        "possibly_new": group.possibly_new,
+    }
+
+
+def group_as_text(group: Discovery) -> str:
+    verdict = "possibly new, nearest to" if group.possibly_new else "perhaps another look of"
+    about = f", {verdict} {group.nearest}" if group.nearest else ""
+    return f"{counted(len(group.images), 'photo')}{about}: {listed(map(str, group.images), 3)}"
 
 
 def label_studio_folders(images: Iterable[object], folder: Path) -> tuple[Path, Path]:

@@ -22,6 +22,7 @@ _COMMANDS: dict[str, list[Any]] = {
         advice.label,
         advice.suggest,
         advice.doubts,
+        advice.discover,
         cache.embed,
     ],
     "Projects, with DVC": [project.init, project.pin],

@@ -1,4 +1,4 @@
-"""`labelwarp suggest`, `doubts` and `label`."""
+"""`labelwarp suggest`, `doubts`, `discover` and `label`."""
 
 import json
 import sys
@@ -93,6 +93,31 @@ def doubts(
     if not found:
         print_line("No label is in doubt. Without names, a class's only label cannot be judged.", sys.stderr)
     _show(dataset, found, output, as_json, as_csv)
+
+
+@reads_images
+def discover(
+    images: ImagesArgument,
+    knowledge: Knowledge,
+    options: ReadOptions,
+    encoders: Encoders = None,
+    ignore_names: IgnoreNames = False,
+    seed: Seed = 0,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    as_json: Json = False,
+) -> None:
+    """List groups of unlabelled photos that may be a new class, likeliest first."""
+    from labelwarp.advice.api import discovered
+    from labelwarp.advice.tables import group_as_json, group_as_text
+    from labelwarp.fit_options import FitOptions
+
+    choices = FitOptions(encoders, use_names=not ignore_names, seed=seed, device=device, precision=precision)
+    found = discovered(images, None, knowledge, options, choices)
+    for group in found:
+        print_line(json.dumps(group_as_json(group)) if as_json else group_as_text(group))
+    if not found:
+        print_line("No group of unlabelled photos stands apart.", sys.stderr)
 
 
 @reads_images

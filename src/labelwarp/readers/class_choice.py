@@ -95,6 +95,8 @@ def find_classes(
     notes: Notes,
 ) -> Classes:
     labels = sorted(parts)
+    if not (labels or names or taxonomy):
+        return Classes((), (), Taxonomy.flat(["anything"]))  # a taxonomy needs one node
     _require_few_classes(len(names or labels))
     if taxonomy is None:
         taxonomy = _taxonomy_of(labels, names or (), notes)
@@ -107,11 +109,6 @@ def find_classes(
         names = [label_at.get(node, name) for name, node in zip(names, taxonomy.match(names), strict=True)]
     classes = choose_classes(labels, taxonomy, names=names, all_leaves=all_leaves)
     _require_few_classes(len(classes))
-    if len(classes) < 2:
-        raise LabelwarpError(
-            f"There is only one class, {classes.names[0]!r}, and a classifier needs two. "
-            "Put each class in a folder of its own, or name the others with --classes."
-        )
     _describe(classes, parts, listed_outright=names is not None, notes=notes)
     return classes
 

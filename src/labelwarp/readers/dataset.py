@@ -82,6 +82,7 @@ def read_dataset(
     all_leaves: bool | None = None,
     options: ReadOptions = INFERRED,
     keep_outsiders: bool = False,
+    needs_classes: bool = True,
 ) -> Dataset:
     """Missing files are found here, and damaged ones by `without_damaged`."""
     notes: Notes = []
@@ -98,13 +99,13 @@ def read_dataset(
     entries = with_outsiders_marked(entries) if keep_outsiders else without_outsiders(entries, notes)
     if all_leaves is None and any(entry.picked for entry in entries):  # the loop offered every leaf
         all_leaves = True
-    if not entries or not (tree or names or any(entry.label for entry in entries)):
+    tree, names = with_new_classes(entries, tree, names, notes)
+    if not entries or (needs_classes and not (tree or names or any(entry.label for entry in entries))):
         raise LabelwarpError(
             f"No image has a label. {_how_to_label(notes)} Or name the classes with --classes or --taxonomy."
         )
     if {entry.part for entry in entries if entry.label or entry.part} in ({"train"}, {"val"}):  # no division
         entries = [entry._replace(part=None) for entry in entries]
-    tree, names = with_new_classes(entries, tree, names, notes)
     if tree is None and options.layout is None and _is_folder(images):
         refuse_repeated_branches(_parts_by_label(entries))
     spelling = one_spelling_each(_parts_by_label(entries), tree, Roles(options.treat), notes)
@@ -114,6 +115,13 @@ def read_dataset(
     except LabelwarpError:
         entries = _without_typos(entries, tree, names, notes)
         chosen = find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
+    if needs_classes and len(chosen) < 2:
+        raise LabelwarpError(
+            f"There is only one class, {chosen.names[0]!r}, and a classifier needs two. "
+            "Put each class in a folder of its own, or name the others with --classes."
+        )
+    if not chosen:
+        descriptions = frequencies = None
     _note_groups_across_parts(entries, notes)
     sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     texts = {} if descriptions is None else read_descriptions(descriptions, chosen, options, notes)
