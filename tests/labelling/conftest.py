@@ -5,14 +5,17 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from contextlib import ExitStack
 
 import httpx
 import pytest
+import uvicorn
 from fastapi.testclient import TestClient
 from PIL import Image
 
@@ -172,3 +175,24 @@ def page(browser):
     yield page
     context.close()
     assert not faults
+
+
+@pytest.fixture
+def show(page, until):
+    """Serve a session from this process, and open it in `page`."""
+    running = []
+
+    def serve(session):
+        listening = socket.create_server(("127.0.0.1", 0))
+        app = make_app(session.state, session.learner, "token")
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
+        (thread := threading.Thread(target=server.run, args=[[listening]])).start()
+        running.append((server, thread))
+        until(lambda: server.started)
+        page.goto(f"http://127.0.0.1:{listening.getsockname()[1]}/token/")
+
+    yield serve
+    page.goto("about:blank")
+    for server, thread in running:
+        server.should_exit = True
+        thread.join()

@@ -2,21 +2,16 @@
 
 import re
 import signal
-import socket
-import threading
 
 import pytest
-import uvicorn
 from playwright.sync_api import expect
-
-from labelwarp.labelling.app import make_app
 
 TALL = {"width": 1366, "height": 1600}
 WRONG = {f"lion-0-{number}.png": "pug" for number in range(4, 7)} | {"husky-0-4.png": "lynx"}
 
 
 @pytest.fixture
-def served(page, shoot, open_store, tiny_encoder, tmp_path, until, rows_of):
+def served(page, shoot, open_store, tiny_encoder, tmp_path, show, rows_of):
     """The page with four right labels a class and some wrong ones. It learns only when the test says."""
     session = open_store(shoot(24), encoder=tiny_encoder, taxonomy=tmp_path / "tree.txt")
     for kind in ("lion", "lynx", "pug", "husky"):
@@ -30,17 +25,9 @@ def served(page, shoot, open_store, tiny_encoder, tmp_path, until, rows_of):
         for name, row in rows_of(session.table).items()
         if row["label"] != before.get(name, row)["label"]
     }
-    listening = socket.create_server(("127.0.0.1", 0))
-    app = make_app(session.state, session.learner, "token")
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
-    (thread := threading.Thread(target=server.run, args=[[listening]])).start()
-    until(lambda: server.started)
-    page.goto(f"http://127.0.0.1:{listening.getsockname()[1]}/token/")
+    show(session)
     page.on_show()
-    yield session
-    page.goto("about:blank")
-    server.should_exit = True
-    thread.join()
+    return session
 
 
 def press(page, key):

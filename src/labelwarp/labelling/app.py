@@ -4,23 +4,26 @@ import io
 import secrets
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import preview
+from labelwarp.labelling.catalogue import Filter
 from labelwarp.labelling.learner import Learner
 from labelwarp.labelling.state import LabellingState, NotReadyError
 from labelwarp.labelling.view import Json
+from labelwarp.model_file.saving import report_path
 
 Text = Annotated[str, Body(embed=True)]
+MaybeText = Annotated[str | None, Body(embed=True)]
 Ids = Annotated[list[str], Body(embed=True)]
 Flag = Annotated[bool, Body(embed=True)]
 
 _HOSTS = ("127.0.0.1", "localhost")
-_SIDES = {"large": 1024, "medium": 512, "small": 256}
+_SIDES = {"full": 65_500, "large": 1024, "medium": 512, "small": 256}  # a JPEG holds no more than the first
 # Python would ask Windows' registry, which may call a script plain text.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _STATIC = {file.name: file for file in Path(__file__).with_name("static").iterdir() if file.suffix in _TYPES}
@@ -78,11 +81,34 @@ def _routes(state: LabellingState, learner: Learner) -> APIRouter:
         return state.grid(label, strays)
 
     @routes.post("/class", response_model=None)
-    def add_class(name: Text, group: Text) -> Json:
-        return state.add_class(name, group)
+    def add_class(name: Text, group: Text, replaces: Text = "") -> Json:
+        return state.add_class(name, group, replaces)
+
+    @routes.post("/replace", response_model=None)
+    def replace_class(step: Text, old: Text, label: Text) -> Json:
+        return state.replace_class(step, old, label)
+
+    @routes.post("/listing")
+    def listing(
+        show: Annotated[Filter, Body()], search: Text, by_guess: Flag, shelf: MaybeText = None
+    ) -> Response:
+        return JSONResponse(state.listing(show, search, by_guess, shelf))  # FastAPI's encoder is far slower
+
+    @routes.post("/tiles", response_model=None)
+    def tiles(photos: Ids) -> list[Json | None]:
+        return state.tiles(photos)
+
+    @routes.get("/download/predictions")
+    def predictions() -> Response:
+        return Response(state.predictions(), media_type="text/csv")
+
+    @routes.get("/download/{kind}")
+    def download(kind: Literal["model", "report"]) -> Response:
+        file = state.written_model() if kind == "model" else report_path(state.written_model())
+        return FileResponse(file, filename=file.name)
 
     @routes.post("/answer", response_model=None)
-    def answer(step: Text, photos: Ids, label: Text, seen: Text, new: Flag = False) -> Json:
+    def answer(step: Text, photos: Ids, label: Text, seen: MaybeText = None, new: Flag = False) -> Json:
         return state.answer(step, photos, label, seen, new)
 
     @routes.post("/revert", response_model=None)

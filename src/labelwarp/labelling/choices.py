@@ -41,8 +41,19 @@ def choices_of(classes: Classes, *, nested_labels: bool) -> dict[str, ClassChoic
     return {choice.label: choice for choice in found.values()}
 
 
-def new_label(name: str, group: str, choices: dict[str, ClassChoice]) -> str:
-    """The label of a class that the user adds, under the choice `group` or at the top."""
+def new_choice(name: str, group: str, choices: dict[str, ClassChoice], *, nested_labels: bool) -> ClassChoice:
+    """A class that the user adds, under `group` or at the top. Only nested labels can start a new group."""
+    name, trail = _new_name(name, choices), tuple[str, ...]()
+    if (group := clean(group)) in choices and choices[group].classes > 1:
+        trail = (*choices[group].trail, choices[group].title)
+    elif group in choices or (group and not nested_labels):
+        raise LabelwarpError(f"{group} is no group of classes. Choose another, or none.")
+    elif group:
+        trail = (_new_name(group, choices),)
+    return ClassChoice(f"{group}/{name}" if group else name, name, trail, 1)
+
+
+def _new_name(name: str, choices: dict[str, ClassChoice]) -> str:
     name = clean(name)
     if not name or len(name) > _LONGEST_NAME or re.search(r"[/\\;|\x00-\x1f]|^\[", name):
         raise LabelwarpError(
@@ -52,6 +63,4 @@ def new_label(name: str, group: str, choices: dict[str, ClassChoice]) -> str:
         raise LabelwarpError(f"{name} would be read as no class at all. Give another name.")
     if same := [each.title for each in choices.values() if spelling(each.title) == spelling(name)]:
         raise LabelwarpError(f"{same[0]} exists already. Search for it, or give another name.")
-    if group and (group not in choices or choices[group].classes == 1):
-        raise LabelwarpError(f"{group} is no group of classes. Choose another, or none.")
-    return f"{group}/{name}" if group else name
+    return name

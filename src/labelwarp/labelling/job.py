@@ -67,6 +67,11 @@ class Job:
         return hashlib.blake2b(bytes(self.table.resolve()), digest_size=8).hexdigest()
 
     @property
+    def lists_classes(self) -> bool:
+        """Whether a file names the classes. Otherwise a class lasts only as long as it has a label."""
+        return any(self.known.get(name) is not None for name in ("taxonomy", "classes"))
+
+    @property
     def fit_command(self) -> str:
         """The start of a command that reads the answers."""
         words = ["labelwarp", "fit", str(self.images), "--answers", str(self.table)]
@@ -116,10 +121,15 @@ class Job:
         } | source
 
     def read(self) -> Dataset:
-        """Read as `fit` does, but a photo of no class keeps its row, since that answer may be undone."""
+        """Read as `fit` does, but with any number of classes.
+
+        A photo of no class keeps its row, since that answer may be undone.
+        """
         exists = self.table.exists() or journal_path(self.table).exists()
         reading = self.reading if exists else replace(self.reading, answers=None)
-        return read_dataset(self.images, **self.known, options=reading, keep_outsiders=True)
+        return read_dataset(
+            self.images, **self.known, options=reading, keep_outsiders=True, needs_classes=False
+        )
 
     def export(self) -> Findings:
         """Write the model exactly as `labelwarp fit --skip-damaged` does."""

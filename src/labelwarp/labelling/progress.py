@@ -27,6 +27,8 @@ class Progress(NamedTuple):
 
 def progress_of(view: View) -> Progress:
     evidence, point = view.evidence, None
+    if view.adviser.head is None:
+        return Progress(None, int(evidence.fair.sum()), [], [])
     tested, right = np.zeros((2, len(evidence.classes)))
     if (folds := make_folds(evidence, view.adviser.seed)) is not None and folds.informative:
         trial = CrossValidation(evidence, folds).predict(PrototypeEstimator.default(evidence))

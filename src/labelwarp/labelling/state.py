@@ -1,22 +1,24 @@
 """Serves the page's requests, from the table as it is now and the latest model."""
 
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
+from pathlib import Path
 
 from labelwarp.advice.picks import Pick, mixed
+from labelwarp.cells import csv_bytes
 from labelwarp.errors import LabelwarpError, listed
-from labelwarp.labelling.choices import ClassChoice, new_label
+from labelwarp.labelling.catalogue import Catalogue, Filter
+from labelwarp.labelling.choices import ClassChoice, new_choice
 from labelwarp.labelling.learner import Learner
 from labelwarp.labelling.store import LiveStore
+from labelwarp.labelling.tally import Tally
 from labelwarp.labelling.view import Json, View
 from labelwarp.readers.answers.journal import Cells
 from labelwarp.readers.marks import BY_MODEL, CHECKED, NEW_CLASS, NONE_OF_THESE, SKIPPED
 from labelwarp.readers.notes import LeftOut
-from labelwarp.readers.roles import UNLABELLED, Roles
 
 _CARDS = 5  # the photo on show, and those that the browser loads ahead
 _GRID = 24
@@ -35,10 +37,10 @@ class NotReadyError(Exception):
 class LabellingState:
     def __init__(self, store: LiveStore, learner: Learner) -> None:
         self._store, self._learner = store, learner
-        self._is_no_label = cache(lambda label: Roles(store.options.treat).of(label) == UNLABELLED)
         self._leases: dict[str, tuple[float, dict[str, Pick]]] = {}
         self._added: dict[str, ClassChoice] = {}
-        self._tallied: tuple[object, Counter[str], int] = None, Counter(), 0
+        self._tallied: Tally | None = None
+        self._catalogued: Catalogue | None = None
         self._exported = 0
 
     def state(self) -> Json:
@@ -50,19 +52,18 @@ class LabellingState:
         if learner.view is None:
             return {**found, "ready": False, "notices": []}
         with self._current() as view:
-            counts, labels = self._tally(view)
-            is_outdated = learner.export["state"] == "done" and self._exported != labels
             return {
                 **found,
                 "ready": True,
                 "notices": self._notices(view),
-                "counts": counts,
+                "counts": self._tally(view).counts,
+                "classes": len(view.dataset.classes),
                 "model": learner.version,
                 "assessed": learner.assessed_version,
                 "table": store.version,
                 "choices": f"{view.choices_digest}-{len(self._added)}",
                 "doubts": len(self.doubts()["doubts"]),
-                "export": {"state": "outdated", "lines": []} if is_outdated else learner.export,
+                "export": {"state": "outdated", "lines": []} if self._is_outdated(view) else learner.export,
             }
 
     def choices(self) -> list[Json]:
@@ -72,17 +73,18 @@ class LabellingState:
     def cards(self, tab: str, held: Sequence[str]) -> list[Json]:
         """The photos that `tab` still holds, with fresh guesses, and then new ones."""
         with self._current() as view:
+            tally = self._tally(view)
             own, kept = self._leases.pop(tab, (0, {}))[1], {}
-            for row in islice(self._rows(view, "left", map(view.row_of, held)), _CARDS + 1):
+            for row in islice(tally.rows("left", map(view.row_of, held)), _CARDS + 1):
                 unasked = Pick(row, 0 if view.picked(row) == BY_MODEL else None)
                 kept[view.ids[row]] = own.get(view.ids[row], unasked)._replace(row=row)
             taken = self.leased() | kept.keys()
             free = (pick.row for pick in (*view.by_model, *view.at_random) if view.ids[pick.row] not in taken)
-            is_open = set(self._rows(view, "left", free))
+            is_open = set(tally.rows("left", free))
             by_model, at_random = (
                 [pick for pick in lane if pick.row in is_open] for lane in (view.by_model, view.at_random)
             )
-            labelled = self._tally(view)[0]["labelled"]
+            labelled = tally.counts["labelled"]
             order = mixed(by_model, at_random, labelled + len(kept), len(view.dataset.classes))
             kept |= {view.ids[pick.row]: pick for pick in islice(order, max(_CARDS - len(kept), 0))}
             self._leases[tab] = time.monotonic(), kept
@@ -91,9 +93,9 @@ class LabellingState:
     def grid(self, label: str, strays: Sequence[str]) -> Json:
         """Photos that the model takes for a class. The `strays`, which were unticked before, come last."""
         with self._current() as view:
-            last = set(map(view.row_of, strays))
+            tally, last = self._tally(view), set(map(view.row_of, strays))
             guessed, reserved = (
-                list(self._rows(view, "left", view.guessed(label, reserved=flag))) for flag in (False, True)
+                list(tally.rows("left", view.guessed(label, reserved=flag))) for flag in (False, True)
             )
             photos = [
                 {**view.photo(row), "probability": 0 if row in last else view.confidence[row]}
@@ -104,18 +106,19 @@ class LabellingState:
     def doubts(self) -> Json:
         """Mistyped labels, and then the doubted ones."""
         with self._current() as view:
-            progress = self._learner.progress
+            tally, progress = self._tally(view), self._learner.progress
             mistyped = [
                 view.mistyped(row, self._store.table.get(view.keys[row], "label"))
-                for row in self._rows(view, "mistyped", sorted(view.mistyped_rows))
+                for row in tally.rows("mistyped", sorted(view.mistyped_rows))
             ]
             doubted = [
                 doubt
                 for doubt in (progress.doubts if progress else ())
-                if (cells := self._cells(view, view.rows.get(doubt["id"])))
+                if doubt["id"] in view.rows
+                and (cells := tally.cells[view.rows[doubt["id"]]])
                 and cells.label
                 and CHECKED not in cells.state
-                and self._same(view, cells.label, doubt["given"]["label"])
+                and view.same(cells.label, doubt["given"]["label"])
             ]
             return {"checking": self._is_checking, "doubts": mistyped + doubted}
 
@@ -137,22 +140,47 @@ class LabellingState:
     def export(self) -> None:
         with self._current() as view:
             if self._learner.export["state"] != "running":
-                self._exported = self._tally(view)[1]
+                self._exported = self._tally(view).digest
                 self._learner.start_export()
 
-    def add_class(self, name: str, group: str) -> Json:
-        """Offer a new class. It lasts from its first label on."""
+    def written_model(self) -> Path:
+        """The file that the page wrote from the labels as they are."""
         with self._current() as view:
-            choices = self._choices(view)
-            label = new_label(name, group, choices)
-            trail = (*choices[group].trail, choices[group].title) if group else ()
-            self._added[label] = ClassChoice(label, label.rpartition("/")[2], trail, 1)
-            return self._added[label]._asdict()
+            model = self._learner.job.model
+            if self._learner.export["state"] != "done" or self._is_outdated(view) or not model.exists():
+                raise LabelwarpError("The model is out of date or not written yet. Write it under Progress.")
+            return model
 
-    def answer(self, step: str, photos: Sequence[str], label: str, seen: str, is_new: bool = False) -> Json:
+    def listing(self, show: Filter, search: str, by_guess: bool, shelf: str | None) -> Json:
+        with self._current() as view:
+            return self._catalogue(view).listing(show, search, by_guess, shelf)
+
+    def tiles(self, photos: Sequence[str]) -> list[Json | None]:
+        """What there is to say of these photos now. None for one that is gone."""
+        with self._current() as view:
+            catalogue = self._catalogue(view)
+            return [None if row is None else catalogue.tile(row) for row in map(view.row_of, photos)]
+
+    def predictions(self) -> bytes:
+        with self._current() as view:
+            return csv_bytes(self._catalogue(view).predictions(self._store.table))
+
+    def add_class(self, name: str, group: str, replaces: str = "") -> Json:
+        """Offer a new class, which lasts from its first label on. One that `replaces` is only checked."""
+        with self._current() as view:
+            others = {label: each for label, each in self._choices(view).items() if label != replaces}
+            choice = new_choice(name, group, others, nested_labels=view.nested_labels)
+            if not replaces:
+                self._added[choice.label] = choice
+            return choice._asdict()
+
+    def answer(
+        self, step: str, photos: Sequence[str], label: str, seen: str | None, is_new: bool = False
+    ) -> Json:
         """Label photos, or skip them if `label` is empty. A `step` that comes again counts once.
 
-        `seen` is the label that the page showed, so that another tab's is not overwritten.
+        `seen` is the label that the page showed, so that another tab's is not overwritten. It is None for
+        photos that the user chose in Browse: any label gives way, and an empty one is no skip.
         """
         with self._current() as view:
             if step in self._store.journal.steps:
@@ -163,12 +191,16 @@ class LabellingState:
                 group, _, name = label.rpartition("/")
                 self.add_class(name, group)  # the page added it before a restart
             marks = [NEW_CLASS] * (label in self._added or label in view.new_classes) + [CHECKED] * bool(seen)
-            answers, refusals = {}, []
-            for photo in photos:
-                row = view.row_of(photo)
-                if row is None or (now := self._cells(view, row)) is None or not view.is_in_place(row):
+            tally, answers, refusals = self._tally(view), {}, []
+            for row in map(view.row_of, photos):
+                if row is None or (now := tally.cells[row]) is None or not view.is_in_place(row):
                     refusals.append("A photo was moved, changed or deleted just before its answer.")
-                elif not (self._same(view, now.label, seen) or self._same(view, now.label, label)):
+                elif seen is None:  # what the user chose is no fair test
+                    chosen = Cells(label, now.picked if now.label else BY_MODEL, ", ".join(marks))
+                    answers[view.keys[row]] = (
+                        now if view.same(now.label, label) else chosen if label else Cells()
+                    )
+                elif not (view.same(now.label, seen) or view.same(now.label, label)):
                     refusals.append(
                         f"{view.photo(row)['name']} was given {now.label or 'no label'} in another tab or "
                         "in the table, and keeps it."
@@ -182,6 +214,31 @@ class LabellingState:
             self._store.answer(step, answers)
             return self._saved(step) | {"refused": listed(dict.fromkeys(refusals), 1)}
 
+    def replace_class(self, step: str, old: str, label: str) -> Json:
+        """Give a class's photos another `label`: a new one renames or moves it, a known one merges the two.
+
+        An empty one removes the class, and leaves its photos unlabelled.
+        """
+        with self._current() as view:
+            if step in self._store.journal.steps or label == old:
+                return self._saved(step)
+            choices, table = self._choices(view), self._store.table
+            if old not in choices or choices[old].classes > 1:
+                raise LabelwarpError(f"{old} is no longer among the classes. Choose again.")
+            if is_new := bool(label) and label not in choices:
+                group, _, name = label.rpartition("/")
+                self.add_class(name, group, old)
+            marks = [NEW_CLASS] * (is_new or label in self._added or label in view.new_classes)
+            is_old, answers = cache(lambda given: view.same(given, old)), {}
+            for photo in table:  # also those that the view lacks, such as a damaged one
+                if is_old((now := table.cells(photo)).label):
+                    state = ", ".join(marks + [CHECKED] * (CHECKED in now.state))
+                    answers[photo] = Cells(label, now.picked, state) if label else Cells()
+            classes = {old: False} | ({label: True} if is_new else {})
+            self._store.answer(step, answers, classes if self._learner.job.lists_classes else None)
+            self._added.pop(old, None)
+            return self._saved(step)
+
     def revert(self, step: str, reverted: str) -> Json:
         """Undo the step `reverted`. To redo it, revert this step."""
         with self._current():
@@ -192,7 +249,7 @@ class LabellingState:
     def reopen(self) -> list[str]:
         """Open the skipped photos again, and give their ids."""
         with self._current() as view:
-            rows, table = list(self._rows(view, "skipped", view.rows.values())), self._store.table
+            rows, table = list(self._tally(view).rows("skipped", view.rows.values())), self._store.table
             self._store.answer(
                 "", {view.keys[row]: Cells(table.get(view.keys[row], "label")) for row in rows}
             )
@@ -216,7 +273,7 @@ class LabellingState:
         return self._learner.assessed_version != self._store.version
 
     def _saved(self, step: str) -> Json:
-        return {"saved": len(self._store.journal.steps[step])}
+        return {"saved": len(self._store.journal.steps.get(step, ()))}
 
     def _notices(self, view: View) -> list[str]:
         table, name = self._store.table, self._store.path.name
@@ -230,47 +287,18 @@ class LabellingState:
             ),
         ]
 
-    def _tally(self, view: View) -> tuple[Counter[str], int]:
-        """How many photos there are of each kind, and a hash of their labels."""
-        if self._tallied[0] != (moment := (self._store.version, view)):
-            cells = [self._cells(view, row) for row in range(len(view.ids))]
-            kinds = Counter(self._kind(view, *each) for each in enumerate(cells))
-            labels = frozenset(
-                (photo, each.label)
-                for photo, each in zip(view.ids, cells, strict=True)
-                if each and each.label
-            )
-            self._tallied = moment, kinds, hash(labels)
-        return self._tallied[1:]
+    def _is_outdated(self, view: View) -> bool:
+        return self._learner.export["state"] == "done" and self._exported != self._tally(view).digest
 
-    def _kind(self, view: View, row: int, cells: Cells | None) -> str:
-        if cells is None or view.dataset.parts[row] == "test":
-            return "tested" if cells else "gone"
-        if not cells.label:
-            return "skipped" if cells.state == SKIPPED else "left"
-        if cells.label == NONE_OF_THESE:
-            return "outside"
-        is_known = row not in view.mistyped_rows or view.knows(cells.label) or cells.label in self._added
-        return "labelled" if is_known else "mistyped"
+    def _tally(self, view: View) -> Tally:
+        if not self._tallied or (self._tallied.view, self._tallied.version) != (view, self._store.version):
+            self._tallied = Tally(self._store, view)
+        return self._tallied
 
-    def _rows(self, view: View, kind: str, among: Iterable[int | None]) -> Iterator[int]:
-        return (
-            row for row in among if row is not None and self._kind(view, row, self._cells(view, row)) == kind
-        )
+    def _catalogue(self, view: View) -> Catalogue:
+        if not self._catalogued or self._catalogued.tally is not self._tally(view):
+            self._catalogued = Catalogue(self._tally(view))
+        return self._catalogued
 
     def _choices(self, view: View) -> dict[str, ClassChoice]:
         return view.choices | {label: new for label, new in self._added.items() if label not in view.choices}
-
-    def _cells(self, view: View, row: int | None) -> Cells | None:
-        """Neither a word such as `unlabelled` is a label, nor the name of a folder that is no class."""
-        if row is None or view.keys[row] not in self._store.table:
-            return None
-        cells = self._store.table.cells(view.keys[row])
-        is_folder = row in view.mistyped_rows and cells.label == self._store.given(view.keys[row])
-        return cells._replace(label="") if is_folder or self._is_no_label(cells.label) else cells
-
-    @staticmethod
-    def _same(view: View, label: str, other: str) -> bool:
-        """The table may spell one class in several ways."""
-        members = view.dataset.classes.members
-        return label == other or bool(label and other and members(label) and members(label) == members(other))

@@ -50,9 +50,11 @@ class LiveStore(LabelStore):
         self._merge()
         self.sync()
 
-    def answer(self, step: str, answers: Mapping[str, Cells]) -> None:
-        """`step` is the id of the page's request."""
-        self.change(answers, step)
+    def answer(
+        self, step: str, answers: Mapping[str, Cells], classes: Mapping[str, bool | None] | None = None
+    ) -> None:
+        """`step` is the id of the page's request. `classes` updates the journal's, and None forgets one."""
+        self.change(answers, step, classes=classes)
         self.version += 1
         self.sync()
 
@@ -64,7 +66,7 @@ class LiveStore(LabelStore):
             for photo, change in changes.items()
             if photo and photo in self.table and self.table.cells(photo) == change.after
         }
-        self.answer(step, earlier)
+        self.answer(step, earlier, self.journal.classes_before.get(reverted))
 
     def sync(self) -> None:
         """Take in what others saved, then write what the file lacks. An unreadable file is left alone."""

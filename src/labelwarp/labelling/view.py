@@ -2,10 +2,10 @@
 
 import hashlib
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from labelwarp.heads.data import UNLABELLED
 from labelwarp.labelling.choices import choices_of
 from labelwarp.readers.answers.contents import content_of, short
 from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, MISTYPED, NEW_CLASS, TYPED
-from labelwarp.rows import chunks, rows_by_class
+from labelwarp.rows import rows_by_class
 
 Json = dict[str, Any]
 
@@ -42,6 +42,8 @@ class View:
             adviser.embedded.data,
         )
         self.keys = list(map(key_of, self.dataset.images))
+        self._names = list(map(os.path.basename, self.keys))
+        self.folded_names = [unicodedata.normalize("NFC", name).casefold() for name in self._names]
         self._digests = list(map(short, adviser.embedded.digests))
         paths = (hashlib.blake2b(os.fsencode(key), digest_size=6).hexdigest() for key in self.keys)
         self.ids = [f"{digest}-{path}" for digest, path in zip(self._digests, paths, strict=True)]
@@ -50,24 +52,24 @@ class View:
         states = list(zip(self.dataset.labels, self.dataset.states, strict=True))
         self.new_classes = {label for label, state in states if NEW_CLASS in (state or "")}
         self.mistyped_rows = {row for row, (_, state) in enumerate(states) if state == MISTYPED}
+        self.nested_labels = nested_labels
         self.choices = choices_of(self.dataset.classes, nested_labels=nested_labels)
         self.choices_digest = hashlib.blake2b(ascii(self.choices).encode(), digest_size=8).hexdigest()
         self.by_model, self.at_random = adviser.picks(
             _PICKS, [self.rows[each] for each in asked if each in self.rows]
         )
         self._cards: dict[Pick, Json] = {}
-        self.likeliest, self.confidence = self._answers()
+        self.likeliest, self.confidence = adviser.answers
+        self.possibly_new, self.is_reserved = adviser.possibly_new > 0, is_reserved(adviser.lots)
         surest = np.argsort(-self.confidence, kind="stable")
         labels = self.evidence.labels
         is_typical = self.likeliest == labels
         ranked = surest[np.argsort(~is_typical[surest], kind="stable")]
         self._labelled = rows_by_class(labels, ranked[self.evidence.labelled[ranked]])
-        is_guessed = (labels == UNLABELLED) & np.isin(self.likeliest, adviser.known_classes)
+        is_guessed = (labels == UNLABELLED) & adviser.has_guess
         # A reserved photo must come up by its lot alone, or it would be no fair test.
         self._guessed = {
-            flag: rows_by_class(
-                self.likeliest, surest[(is_guessed & (is_reserved(adviser.lots) == flag))[surest]]
-            )
+            flag: rows_by_class(self.likeliest, surest[(is_guessed & (self.is_reserved == flag))[surest]])
             for flag in (False, True)
         }
 
@@ -83,8 +85,18 @@ class View:
     def knows(self, label: str) -> bool:
         return bool(self.dataset.classes.members(label))
 
+    def class_of(self, label: str) -> str:
+        """The name of a label's class. Any other label stays as it is."""
+        members = self.dataset.classes.members(label) if label else ()
+        return self.dataset.classes.names[members[0]] if len(members) == 1 else label
+
+    def same(self, label: str, other: str) -> bool:
+        """The table may spell one class in several ways."""
+        members = self.dataset.classes.members
+        return label == other or bool(label and other and members(label) and members(label) == members(other))
+
     def picked(self, row: int) -> str:
-        return AT_RANDOM if is_reserved(self.adviser.lots[row]) else BY_MODEL
+        return AT_RANDOM if self.is_reserved[row] else BY_MODEL
 
     def card(self, pick: Pick) -> Json:
         if pick not in self._cards:  # the page asks again after each answer
@@ -123,7 +135,7 @@ class View:
         return found
 
     def photo(self, row: int) -> Json:
-        return {"id": self.ids[row], "name": Path(self.keys[row]).name}
+        return {"id": self.ids[row], "name": self._names[row]}
 
     def guessed(self, label: str, *, reserved: bool = False) -> list[int]:
         """The unlabelled rows that the model takes for this class, the surest first."""
@@ -152,11 +164,3 @@ class View:
             "probability": probability,
             "examples": self.examples(label, examples, row),
         }
-
-    def _answers(self) -> tuple[np.ndarray, np.ndarray]:
-        features, head = self.evidence.features, self.adviser.head
-        likeliest, confidence = np.empty(len(features), np.int64), np.empty(len(features))
-        for rows in chunks(len(features), max(head.means.shape)):
-            probabilities = head.probabilities(features[rows])
-            likeliest[rows], confidence[rows] = probabilities.argmax(axis=1), probabilities.max(axis=1)
-        return likeliest, confidence

@@ -1,11 +1,13 @@
 """What the labelling loop records in a label table beside each label, and what it means for a fit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Self
 
 from labelwarp.errors import counted, listed
 from labelwarp.readers.notes import Notes
 from labelwarp.readers.roles import Entry, Image
 from labelwarp.taxonomy import Taxonomy
+from labelwarp.taxonomy.labels import nested_taxonomy
 
 PICKED, STATE, ANSWER = "labelwarp_picked", "labelwarp_state", "labelwarp_answer"
 """The columns' headings. The last has the number of a row's latest answer."""
@@ -20,6 +22,20 @@ TYPED, MISTYPED = "typed", "mistyped"
 """A label in the page's table that was not given on the page; and one that also names no class."""
 
 MARKS = {PICKED: (BY_MODEL, AT_RANDOM), STATE: (NEW_CLASS, SKIPPED, CHECKED, NEW_AND_CHECKED)}
+
+
+class ClassEdits(str):
+    """A note on the classes of a taxonomy or list that were renamed, moved, merged or removed on the page."""
+
+    added: set[str]
+    removed: set[str]
+
+    @classmethod
+    def of(cls, classes: Mapping[str, bool]) -> Self:
+        removed = {label for label, kept in classes.items() if not kept}
+        note = cls(f"Classes that were changed or removed on the page: {listed(sorted(removed), 5)}.")
+        note.added, note.removed = classes.keys() - removed, removed
+        return note
 
 
 def marks_in(row: Sequence[str], header: Sequence[str]) -> list[str | None]:
@@ -46,16 +62,36 @@ def with_outsiders_marked(entries: Sequence[Entry[Image]]) -> list[Entry[Image]]
 
 
 def with_new_classes(
-    entries: Iterable[Entry[Image]], taxonomy: Taxonomy | None, names: list[str] | None, notes: Notes
+    entries: Sequence[Entry[Image]], taxonomy: Taxonomy | None, names: list[str] | None, notes: Notes
 ) -> tuple[Taxonomy | None, list[str] | None]:
     """A label marked as a new class joins both. `Apple/Jazz` goes under the node `Apple`."""
-    labels = sorted({entry.label for entry in entries if entry.label and NEW_CLASS in (entry.state or "")})
+    new = {entry.label for entry in entries if entry.label and NEW_CLASS in (entry.state or "")}
+    edits = next((note for note in notes if isinstance(note, ClassEdits)), ClassEdits.of({}))
+    labels = sorted(new | edits.added)
+    if edits.removed and (taxonomy or names):
+        used = {entry.label for entry in entries if entry.label}.difference(labels)
+        groups = {label.rpartition("/")[0] for label in labels}
+        taxonomy, names = _without(edits.removed, used | groups, taxonomy, names)
     if names is not None:
-        names = [*names, *(label for label in labels if label not in names)]
+        names = [*names, *(label for label in labels if label not in names)] or None
     if taxonomy is None or not (labels := [label for label in labels if not _has(taxonomy, label)]):
         return taxonomy, names
     notes.append(f"New classes, which the taxonomy's file lacks: {listed(labels, 5)}.")
     return taxonomy.with_leaves({label: taxonomy.find(label.rpartition("/")[0]) for label in labels}), names
+
+
+def _without(
+    removed: set[str], needed: set[str], taxonomy: Taxonomy | None, names: list[str] | None
+) -> tuple[Taxonomy | None, list[str] | None]:
+    """Leave out the `removed` classes, and any group that they empty. What is `needed` stays."""
+    tree = taxonomy or nested_taxonomy(names or ())
+    kept = {node for label in needed if (node := tree.find(label))}
+    gone = {node for label in removed if (node := tree.find(label))} - kept
+    nodes = set(tree.leaves) - gone | kept
+    if names is not None:
+        names = [name for name in names if tree.find(name) not in gone]
+        nodes |= {node for name in names if (node := tree.find(name))}
+    return taxonomy.restricted_to(nodes) if taxonomy and nodes else None, names
 
 
 def _has(taxonomy: Taxonomy, label: str) -> bool:

@@ -13,21 +13,30 @@ export function say(status) {
   byId("status").textContent = status;
 }
 
-// `label` is "" for a skip, and `seen` is the label that the photos had.
-export async function answer({ photos, label, isNew = false, seen = "" }, said, screen, shown) {
-  const entry = { step: crypto.randomUUID(), said, screen, shown, count: photos.length };
+// `label` is "" for a skip, and `seen` is the label that the photos had. With null, any label gives way.
+export const answer = ({ photos, label, isNew = false, seen = "" }, ...about) =>
+  record("answer", { photos, label, seen, new: isNew }, ...about);
+
+// Renames, moves or merges the class `old`. The `label` "" removes it.
+export const replaceClass = ({ old, label }, ...about) => record("replace", { old, label }, ...about);
+
+// Resolves to whether the change was saved.
+async function record(path, change, said, screen, shown) {
+  const entry = { step: crypto.randomUUID(), said, screen, shown, count: change.photos?.length ?? 0 };
   done.push(entry);
   undone.length = 0;
   remember(`Saving: ${said}.`);
   try {
-    const { saved, refused } = await save("answer", { step: entry.step, photos, label, seen, new: isNew }, said);
-    if (refused) announce("refused", `Not saved for ${counted(photos.length - saved, "photo")}. ${refused}`);
+    const { saved, refused } = await save(path, { step: entry.step, ...change }, said);
+    if (refused) announce("refused", `Not saved for ${counted(change.photos.length - saved, "photo")}. ${refused}`);
     entry.count = saved;
     remember(refused ? `Saved: ${saved} of ${said}.` : `Saved: ${said}.`);
+    return true;
   } catch (error) {
     for (const list of [done, undone]) if (list.includes(entry)) list.splice(list.indexOf(entry), 1);
     remember(`Not saved: ${said}.`);
     announce("refused", `Not saved: ${said}. ${error.message}`);
+    return false;
   }
 }
 
@@ -45,7 +54,7 @@ async function revert(from, to, verb, event) {
   const kept = entry.count - saved;
   entry.count = saved;
   remember(kept ? `Not ${event} for ${counted(kept, "photo")}, changed elsewhere since.` : `${verb}ne: ${entry.said}.`);
-  if (saved) announce(event, entry);
+  if (saved || !kept) announce(event, entry);
 }
 
 function remember(status) {

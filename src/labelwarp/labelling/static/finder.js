@@ -1,4 +1,4 @@
-// The two dialogs that yield a class: a search over the tree, and a form for a new one.
+// The two dialogs that yield a class: a search over the tree, and a form for a new or changed one.
 
 import { byId, counted, element } from "./dom.js";
 import { request } from "./server.js";
@@ -11,6 +11,7 @@ let shown = [];
 let selected = 0;
 let onChosen;
 let onlyClasses = false;
+let replaces = ""; // the class that the form changes
 
 export async function loadChoices() {
   choices = (await request("choices")).map((choice) => ({
@@ -27,15 +28,28 @@ export function findClass(chosen, existingClassesOnly = false) {
   search();
 }
 
-export function addClass(chosen, name = "") {
-  onChosen = chosen;
+export const isClass = (label) => choices.some((choice) => choice.label === label && choice.classes === 1);
+
+export function addClass(chosen, name = "", group = "", changed = "") {
+  [onChosen, replaces] = [chosen, changed];
   const groups = choices.filter((choice) => choice.classes > 1);
-  const options = groups.map(({ title, trail, label }) => new Option([title, ...trail.toReversed()].join(" ‹ "), label));
-  byId("new-group").replaceChildren(new Option("(none)", ""), ...options);
-  byId("new-group-row").hidden = !groups.length;
+  byId("known-groups").replaceChildren(...groups.map(({ trail, label }) => new Option(trail.join(" › "), label)));
   byId("new-name").value = name;
+  byId("new-group").value = group;
   byId("new-trouble").textContent = "";
+  byId("new-save").firstChild.textContent = changed ? "Rename or move" : "Add it and label";
+  byId("merge").hidden = byId("remove").hidden = !changed;
   byId("adder").showModal();
+}
+
+export function editClass(label, { renamed, merged, removed }) {
+  const choice = choices.find((each) => each.label === label);
+  const group = choices.find(({ trail, title }) => [...trail, title].join("/") === choice.trail.join("/"));
+  const isSame = ({ title, trail }) => title === choice.title && trail.join("/") === choice.trail.join("/");
+  byId("merge").onclick = () => close(() => findClass(merged, true));
+  byId("remove").onclick = () => close(removed);
+  addClass((changed) => isSame(changed) || renamed(changed), choice.title, group?.label, label);
+  byId("new-name").select();
 }
 
 // The fewest letters to add, drop, change or swap with their neighbour.
@@ -120,7 +134,7 @@ byId("query").onkeydown = (event) => {
 byId("adder").onsubmit = async (event) => {
   event.preventDefault();
   try {
-    const choice = await request("class", { name: byId("new-name").value, group: byId("new-group").value });
+    const choice = await request("class", { name: byId("new-name").value, group: byId("new-group").value, replaces });
     await loadChoices();
     close(() => onChosen({ ...choice, isNew: true }));
   } catch (error) {

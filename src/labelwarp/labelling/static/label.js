@@ -4,9 +4,10 @@ import { NO_CLASS, answer } from "./answers.js";
 import { byId, className, element, examples, percent, photo } from "./dom.js";
 import { addClass, findClass } from "./finder.js";
 import { openGrid } from "./grid.js";
-import { screens, showScreen } from "./screens.js";
+import { current, screens, showScreen } from "./screens.js";
 import { inTurn, request } from "./server.js";
 import { awaitSight, reloadFailed } from "./sight.js";
+import { zoom } from "./zoom.js";
 
 const tab = (sessionStorage.tab ??= crypto.randomUUID());
 const answered = new Set(); // until the server has saved them
@@ -22,7 +23,7 @@ export function refresh() {
     const held = [...new Set([...cards.slice(0, 1).map(({ id }) => id), ...reopened, ...cards.map(({ id }) => id)])];
     const fresh = (await request("cards", { tab, held })).filter(({ id }) => !answered.has(id));
     // What is on show stays as it is: a key must never pick a guess that has just moved under it.
-    const stays = (card) => card.id === cards[0]?.id && (cards[0].guesses.length || !card.guesses.length);
+    const stays = (card) => current !== "browse" && card.id === cards[0]?.id && (cards[0].guesses.length || !card.guesses.length);
     cards = fresh.map((card) => (stays(card) ? cards[0] : card));
     reopened = reopened.filter((id) => !cards.some((card) => card.id === id));
     show();
@@ -95,6 +96,7 @@ async function give(card, { label, title, isNew }) {
 }
 
 const forCard = (card) => (choice) => give(card, choice);
+byId("photo").onclick = () => zoom(onShow.id, onShow.name);
 byId("search").onclick = () => findClass(forCard(onShow));
 byId("new").onclick = () => addClass(forCard(onShow));
 byId("none").onclick = () => give(onShow, NO_CLASS);

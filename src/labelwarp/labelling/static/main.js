@@ -2,6 +2,7 @@
 
 import { say } from "./answers.js";
 import { showState } from "./banners.js";
+import * as browse from "./browse.js";
 import { byId } from "./dom.js";
 import { loadChoices } from "./finder.js";
 import * as label from "./label.js";
@@ -37,11 +38,12 @@ async function update(state, changed) {
   if (current === "loading") {
     document.querySelector("nav").hidden = false;
     resend();
-    showCurrent();
+    if (history.state || state.classes) showCurrent();
+    else showScreen("browse"); // its groups are the quickest way to the first classes
   }
   label.describe(state);
   if (changed("model") || changed("table")) label.refresh();
-  if (["model", "table", "assessed"].some(changed)) ({ review, progress })[current]?.refresh();
+  if (["model", "table", "assessed"].some(changed)) ({ browse, review, progress })[current]?.refresh();
   progress.describeExport(state.export);
 }
 
@@ -52,8 +54,8 @@ function showEmbedding([done, count]) {
 }
 
 function pressKey(event) {
-  if (event.defaultPrevented || event.altKey || document.querySelector("dialog[open]")) return;
-  if (event.key === "Enter" && event.target.matches("button")) return; // reached with Tab
+  if (event.defaultPrevented || event.altKey || document.querySelector("dialog[open]") || event.target.matches("input")) return;
+  if (event.key === "Enter" && event.target.matches("button, a")) return; // reached with Tab
   const typed = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   const key = event.ctrlKey || event.metaKey ? { z: event.shiftKey ? "y" : "u", y: "y" }[typed] : typed;
   const isLive = (button) => button.offsetParent && !button.closest(".doubt:not(.marked), [inert]");
@@ -67,15 +69,15 @@ addEventListener("keydown", pressKey);
 // A held Enter would press a focused button again and again.
 addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault(), true);
 // After a click with the mouse, Enter must accept the guess and not press that button again.
-addEventListener("click", (event) => event.detail && event.target.closest("button:not(#tiles *)")?.blur());
+addEventListener("click", (event) => event.detail && event.target.closest("button:not(#tiles *, .ticker)")?.blur());
 for (const button of document.querySelectorAll("[data-screen]")) button.onclick = () => showScreen(button.dataset.screen);
 events.addEventListener("resent", ({ detail }) => say(`Saved: ${detail}.`));
 events.addEventListener("undone", ({ detail: { screen, shown } }) => {
   if (screen === "grid") showScreen("grid", structuredClone(shown));
-  else ({ label, review })[screen].bringBack(shown);
+  else ({ label, browse, review })[screen].bringBack(shown);
 });
 events.addEventListener("redone", ({ detail: { screen, shown } }) => {
-  if (screen !== "grid") ({ label, review })[screen].dismiss(shown);
+  if (screen !== "grid") ({ label, browse, review })[screen].dismiss(shown);
   else if (current === "grid") showScreen("label");
 });
 follow();

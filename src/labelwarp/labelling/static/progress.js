@@ -18,7 +18,7 @@ export async function refresh() {
     (found.estimate ? "" : " Go on labelling: random photos are mixed in once there are about as many labels as classes.");
   byId("estimate").textContent = found.estimate ? `Expect ${Math.round(low)}% to ${Math.round(high)}% balanced accuracy on new photos.` : none;
   byId("estimate-basis").textContent = found.checking ? found.estimate && "Checking the latest labels…" : basis;
-  byId("bare").hidden = found.checking && !found.estimate;
+  byId("bare").hidden = !found.weakest.length || (found.checking && !found.estimate);
   byId("bare").textContent = `${found.bare.toLocaleString("en")} of ${counted(found.classes, "class", "classes")} without a label. Choose one to label many of its photos.`;
   byId("weakest").replaceChildren(...found.weakest.map(weakRow));
   drawChart(found.history);
@@ -32,6 +32,7 @@ export function describeExport({ state, lines }) {
     outdated: [`${files.model ?? "The model"} is out of date: labels have changed since it was written. Write it again.`],
   }[state];
   byId("export").disabled = state === "running";
+  for (const each of document.querySelectorAll("[data-written]")) each.hidden = each.dataset.written !== `${state === "done"}`;
   if (byId("export-lines").textContent === text.join("")) return; // keeps a selection alive
   byId("export-lines").replaceChildren(...text.map((line) => element("p", { className: line.startsWith(" ") ? "aligned" : "" }, line)));
 }

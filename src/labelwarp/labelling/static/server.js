@@ -30,6 +30,8 @@ export async function request(path, body) {
   throw new (response.status < 500 ? Refusal : NoReply)(message);
 }
 
+export const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY));
+
 export function inTurn(work) {
   const result = queue.then(work);
   queue = result.catch(() => {});
@@ -67,7 +69,7 @@ function deliver({ path, body }) {
         return outcome;
       }
       announce("waiting", outcome.message);
-      await new Promise((resolve) => setTimeout(resolve, RETRY));
+      await pause();
     }
   });
 }

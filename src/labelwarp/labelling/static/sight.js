@@ -34,7 +34,7 @@ export function reloadFailed(area, images) {
 function guard(event) {
   // Whoever goes on clicking in one place, at a pace to see each photo, means it.
   const isQuick = event.detail === 2 || (event.detail > 2 && event.timeStamp - lastClick < QUICK);
-  const isRepeat = isQuick && !event.target.closest("input, #tiles");
+  const isRepeat = isQuick && !event.target.closest("input, #tiles, .ticker, #zoomed");
   lastClick = event.timeStamp;
   const isEarly = event.target.closest("[aria-disabled=true]") && event.target.closest("[data-answers]");
   if (!isRepeat && !isEarly) return;

@@ -72,6 +72,10 @@ class Journal:
         self._digests: dict[int, str] = {}
         self.by_content: dict[tuple[str, str], Sighting] = {}
         """By photo and digest, with what a path held earlier."""
+        self.classes: dict[str, bool] = {}
+        """By label, the classes that were added to a taxonomy or list (True), or removed from it."""
+        self.classes_before: dict[str, dict[str, bool | None]] = {}
+        """By step, what `classes` said of those that it changed."""
         self.points: list[Point] = []
         self.sources: dict[str, dict[str, Any]] = {}
         """Each folder or table that the page was opened on, and the options that it was read with."""
@@ -128,6 +132,9 @@ class Journal:
             self._hold(photo, change.number, change.after.label)
         if "step" in record:
             self.steps[record["step"]] = changes
+        if edits := record.get("classes"):
+            self.classes_before[record["step"]] = {label: self.classes.get(label) for label in edits}
+            self.classes = {label: kept for label, kept in (self.classes | edits).items() if kept is not None}
         for path, content, cells, *rest in record.get("sightings", ()):
             photo, sighting = self._key(path), Sighting(path, Content(*content), Cells(*cells), *rest)
             self.by_content[photo, sighting.content.digest] = sighting

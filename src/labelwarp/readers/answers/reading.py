@@ -14,7 +14,7 @@ from labelwarp.readers.answers.store import LabelStore
 from labelwarp.readers.file import File
 from labelwarp.readers.find import folder_contents
 from labelwarp.readers.label_table import read_label_table
-from labelwarp.readers.marks import ANSWER, MOVED, PICKED, STATE, TYPED
+from labelwarp.readers.marks import ANSWER, MOVED, PICKED, STATE, TYPED, ClassEdits
 from labelwarp.readers.notes import Caution, LeftOut, Notes
 from labelwarp.readers.options import NO_COLUMN, Location, ReadOptions
 from labelwarp.readers.roles import Entries, Entry
@@ -111,6 +111,8 @@ def with_answers(store: LabelStore, entries: Entries, notes: Notes) -> Entries:
             f"{store.path.name} changes the label of {counted(len(changed), 'photo')}: "
             f"{listed((Path(photo).name for photo in changed), 3)}. --answers none overrides that."
         )
+    if store.journal.classes:
+        notes.append(ClassEdits.of(store.journal.classes))
     return merged + [entry for photo, entry in answered.items() if photo not in source and store.keeps(photo)]
 
 

@@ -144,6 +144,7 @@ class LabelStore:
         step: str = "",
         given: Mapping[str, str] | None = None,
         left: Sequence[Sighting] = (),
+        classes: Mapping[str, bool | None] | None = None,
     ) -> None:
         """Set the cells of photos, in the journal first. One line holds it all, so a kill leaves no half."""
         changes = [
@@ -151,7 +152,7 @@ class LabelStore:
             for number, (photo, after) in enumerate(cells.items(), self.highest + 1)
         ]
         sightings = self._sightings(cells, given or {photo: self.given(photo) for photo in cells})
-        self.journal.add(changes=changes, step=step, sightings=[*left, *sightings])
+        self.journal.add(changes=changes, step=step, sightings=[*left, *sightings], classes=classes)
         self.highest += len(changes)
         for photo, change in zip(cells, changes, strict=True):
             self._set(photo, change.after, change.number)

@@ -51,6 +51,7 @@ class EditableTable:
         self._records = [_Record(*each) for each in raw_records(self._original, self._delimiter)]
         self._header, self.columns = next(iter(self._records), _Record([], "")), {"path": 0, "label": 1}
         self._written: set[str] = set()
+        self._cells: dict[str, Cells] = {}  # the page asks for those of every photo after each answer
         self.is_changed = False
         self.respelt: dict[str, str] = {}
         """By photo, the label that its cell stands for."""
@@ -95,7 +96,9 @@ class EditableTable:
         return unguarded(next(filter(None, (row.text(column) for row in self._rows[photo])), ""))
 
     def cells(self, photo: str) -> Cells:
-        return Cells(*(self.get(photo, role) for role in ("label", PICKED, STATE)))
+        if photo not in self._cells:
+            self._cells[photo] = Cells(*(self.get(photo, role) for role in ("label", PICKED, STATE)))
+        return self._cells[photo]
 
     def number(self, photo: str) -> int:
         """The number of the latest answer that the photo's row knows of."""
@@ -120,6 +123,7 @@ class EditableTable:
         for role, text in cells.items():
             if self.get(photo, role) != text:
                 self.add_column(role)
+                self._cells.pop(photo, None)
                 self.respelt.pop(photo if role == "label" else "", None)
                 for row in self._rows[photo]:
                     self._write(row, self.columns[role], text)
