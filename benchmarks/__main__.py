@@ -7,7 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import relations
-from benchmarks.main_job import accuracy, advice, embedding, knowledge, page, refit, scale, shipped, truth
+from benchmarks.main_job import (
+    accuracy,
+    advice,
+    browse,
+    embedding,
+    knowledge,
+    page,
+    refit,
+    scale,
+    shipped,
+    truth,
+)
 from benchmarks.section import measure
 from labelwarp.errors import LabelwarpError, choose, exit_on_bad_input
 from labelwarp.files import read_json
@@ -33,6 +44,7 @@ OF_FIT = {
     "label-curves": advice.curves,
     "label-doubts": advice.wrong_labels,
     "label-page": page.next_photo,
+    "label-browse": browse.steps,
     "warp-relations": relations.joint_forms,
 }
 OF_SPEED = ("layer", "training", "peer_training", "inference", "svm", "scaling")
