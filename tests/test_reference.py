@@ -17,7 +17,7 @@ from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.options import ReadOptions
 
 REFERENCE = runpy.run_path(str(Path(__file__).parents[1] / "docs/reference.py"))
-CALLS = ["fit", "suggest", "doubts", "embed", "Taxonomy.load", "TaxonomyPrior.prototypes"]
+CALLS = ["fit", "suggest", "doubts", "discover", "embed", "Taxonomy.load", "TaxonomyPrior.prototypes"]
 CALLS += [f"{name}.{member}" for name, members in REFERENCE["CALLS"].items() for member in members.split()]
 CALLS += [name for name in REFERENCE["IN_BRIEF"] if name.startswith("taxonomy.metrics")]
 
@@ -66,7 +66,8 @@ def test_advice_refuses_the_options_that_it_would_ignore(call, option):
 @pytest.mark.parametrize(
     "name",
     [
-        *("fit", "suggest", "doubts", "embed", "Classifier", "WarpClassifier", "Taxonomy", "TaxonomyPrior"),
+        *("fit", "suggest", "doubts", "discover", "embed", "Classifier"),
+        *("WarpClassifier", "Taxonomy", "TaxonomyPrior"),
         *(name for name in CALLS if name.startswith("taxonomy.metrics")),
     ],
 )
