@@ -10,7 +10,7 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,14 +45,30 @@ class Namespace:
 
     def find(self, digests: Sequence[bytes]) -> dict[bytes, np.ndarray]:
         """The features (d,) of those digests that the namespace has."""
-        wanted, found = set(digests), {}
+        return dict(self.stream(digests))
+
+    def stream(self, digests: Iterable[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
+        """Yield what `find` returns, once each, with only one file in memory."""
+        wanted = set(digests)
+        for file in self._files():
+            found = _read(file, wanted)
+            wanted -= found.keys()
+            yield from found.items()
+
+    def held(self) -> set[bytes]:
+        """All of its digests. Their features are not read, and may yet prove damaged."""
+        found: set[bytes] = set()
+        for file in self._files():
+            with suppress(OSError, SafetensorError, TypeError), safe_open(file, "numpy") as stored:
+                found.update(row.tobytes() for row in stored.get_tensor("digests"))
+        return found
+
+    def _files(self) -> Iterator[Path]:
         seen: set[Path] = set()
         # Another process may merge files meanwhile; the merged one is there before its parts go.
         while files := sorted(set(_batches(self.folder)) - seen):
             seen.update(files)
-            for file in files:
-                found.update(_read(file, wanted))
-        return found
+            yield from files
 
     def add(self, features: Mapping[bytes, np.ndarray]) -> None:
         digests = np.frombuffer(b"".join(features), np.uint8).reshape(len(features), -1)

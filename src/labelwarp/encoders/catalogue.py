@@ -53,6 +53,7 @@ class Encoder:
     mean: tuple[float, ...]  # of pixels from 0 to 1
     std: tuple[float, ...]
     reads_text: bool
+    patch_block: int = 0  # the block whose patches it gives too, counted from one; 0 for none
 
     @property
     def origin(self) -> str:
@@ -79,7 +80,7 @@ def find_encoder(name: str) -> Encoder:
         )
         revision = folder.name
     try:
-        return Encoder(name, revision, folder, repository, *_expectations(name, folder))
+        return Encoder(name, revision, folder, repository, *_expectations(name, folder), _patch_block(folder))
     except LabelwarpError:
         raise
     except (OSError, ValueError, KeyError, TypeError):
@@ -90,7 +91,7 @@ def find_encoder(name: str) -> Encoder:
 
 
 def _expectations(name: str, folder: Path) -> tuple[Library, int, tuple[float, ...], tuple[float, ...], bool]:
-    """The last five fields of an `Encoder`."""
+    """The fields of an `Encoder` from `library` to `reads_text`."""
     if is_open_clip(folder):
         config = read_json(folder / OPEN_CLIP_CONFIG)
         size, recipe = (
@@ -124,6 +125,17 @@ def _expectations(name: str, folder: Path) -> tuple[Library, int, tuple[float, .
     if "text_config" in config and not reads_text:
         log.warning("%s has no tokenizer, so it reads no class names. Save one in its folder.", name)
     return "transformers", size, mean, std, reads_text
+
+
+def _patch_block(folder: Path) -> int:
+    """DINOv2's patches show small faults best at two thirds of its depth. Later ones describe the whole."""
+    config = {} if is_open_clip(folder) else read_json(folder / "config.json")
+    return -(-2 * config["num_hidden_layers"] // 3) if config.get("model_type") == "dinov2" else 0
+
+
+def patch_encoder(encoders: Sequence[Encoder]) -> int | None:
+    """The position of the first encoder that gives patches, which is the only one whose patches are used."""
+    return next((number for number, encoder in enumerate(encoders) if encoder.patch_block), None)
 
 
 def require_finite(features: np.ndarray, encoder: Encoder, way_round: str = "") -> np.ndarray:

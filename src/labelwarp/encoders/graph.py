@@ -24,14 +24,20 @@ log = logging.getLogger(__name__)
 def encoder_graph(
     encoders: Sequence[Encoder], preprocessing: Preprocessing, precision: str
 ) -> onnx.ModelProto:
-    """uint8 `images` (N, size, size, 3) -> float32 `features` (N, d), the encoders side by side."""
+    """uint8 `images` (N, size, size, 3) -> float32 `features` (N, d), the encoders side by side.
+
+    If an encoder has patches, the inner tensor `patches` holds them.
+    """
     require_exportable(encoders, precision)
     model = onnx.ModelProto()
     for encoder in encoders:
         model.MergeFromString(tower_graph(encoder, preprocessing.size, precision))
     graph = model.graph
-    blocks = [output.name for output in graph.output]
-    width = sum(output.type.tensor_type.shape.dim[1].dim_value for output in graph.output)
+    vectors = [output for output in graph.output if output.name.endswith("features")]
+    blocks = [output.name for output in vectors]
+    width = sum(output.type.tensor_type.shape.dim[1].dim_value for output in vectors)
+    if patches := [output.name for output in graph.output if output.name.endswith("patches")]:
+        graph.node.append(helper.make_node("Identity", patches[:1], ["patches"], "patches"))
     del graph.input[1:], graph.output[:], model.opset_import[1:]
     graph.node.append(helper.make_node("Concat", blocks, ["features"], "side_by_side", axis=1))
     graph.output.append(helper.make_tensor_value_info("features", TensorProto.FLOAT, ["N", width]))
@@ -43,8 +49,9 @@ def encoder_graph(
 def tower_graph(encoder: Encoder, size: int, precision: str) -> bytes:
     """Convert one encoder to ONNX, or take that from the cache. Only `images` recurs in another's graph."""
     identity = {"encoder": encoder.origin, "revision": encoder.revision, "precision": precision}
+    form = {"size": size, "patch_block": encoder.patch_block}
     namespace = Namespace(
-        {"holds": "graph", **identity, "size": size, "labelwarp": version("labelwarp")}, encoder.name
+        {"holds": "graph", **identity, **form, "labelwarp": version("labelwarp")}, encoder.name
     )
     if content := _stored(namespace):
         return content

@@ -22,14 +22,14 @@ _WITHOUT_TEXT = "Or fit without descriptions and with --ignore-names."
 
 
 class ImageTower(nn.Module):
-    """uint8 (n, side, side, 3) -> float32 (n, d), of length one."""
+    """uint8 (n, side, side, 3) -> float32 features (n, d) of length one, and patches (n, p, d) if it has any."""
 
     mean: Tensor
     std: Tensor
 
     def __init__(self, encoder: Encoder, attention: str | None = None) -> None:
         super().__init__()
-        self.size = encoder.size
+        self.size, self._patch_block = encoder.size, encoder.patch_block
         with _loading(encoder):
             self.network = _image_network(encoder, attention)
             mean, std, self._is_bgr = _pixel_recipe(encoder)
@@ -37,8 +37,14 @@ class ImageTower(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(std).view(-1, 1, 1))
         self.eval().requires_grad_(False)
 
-    def forward(self, images: Tensor) -> Tensor:
-        return nn.functional.normalize(self.network(self.pixels(images)).float().flatten(1), dim=1)
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        if not self._patch_block:
+            return (nn.functional.normalize(self.network(self.pixels(images)).float().flatten(1), dim=1),)
+        dinov2: Any = self.network.model
+        output = dinov2(pixel_values=self.pixels(images), output_hidden_states=True)
+        patches = output.hidden_states[self._patch_block][:, 1:].float()
+        standardised = nn.functional.layer_norm(patches, patches.shape[-1:])
+        return nn.functional.normalize(output.pooler_output.float(), dim=1), standardised
 
     def pixels(self, images: Tensor) -> Tensor:
         pixels = (images.flip(3) if self._is_bgr else images).permute(0, 3, 1, 2).float()
@@ -49,13 +55,13 @@ class ImageTower(nn.Module):
 
 def image_tower(
     encoder: Encoder, device: torch.device, precision: str
-) -> Callable[[Sequence[np.ndarray]], np.ndarray]:
+) -> Callable[[np.ndarray], list[np.ndarray]]:
     tower = ImageTower(encoder).to(device)
     tower.network.to(getattr(torch, precision))
 
     @torch.inference_mode()
-    def encode(images: Sequence[np.ndarray]) -> np.ndarray:
-        return require_finite(tower(torch.from_numpy(np.stack(images)).to(device)).cpu().numpy(), encoder)
+    def encode(images: np.ndarray) -> list[np.ndarray]:
+        return [each.cpu().numpy() for each in tower(torch.from_numpy(images).to(device))]
 
     return encode
 
@@ -80,7 +86,7 @@ def last_block_inputs(
 def traced_tower(encoder: Encoder, size: int) -> onnx.ModelProto:
     # Fused attention is traced with guards against NaN, which take longer than its softmax.
     tower, example = ImageTower(encoder, "eager"), torch.zeros(2, size, size, 3, dtype=torch.uint8)
-    return trace(tower, example, "images", ["features"])
+    return trace(tower, example, "images", ["features", "patches"][: 1 + bool(encoder.patch_block)])
 
 
 def text_tower(

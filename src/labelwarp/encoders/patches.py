@@ -1,0 +1,44 @@
+"""An encoder's patches as the cache keeps them, and a sketch of what lies where in a photo."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+STEP = 1 / 7
+"""Of a stored patch. Patches have a variance of one, so this costs little, and only ±18 is cut off."""
+MOST_KEPT, SAMPLE = 10_000, 2000  # photos whose patches the cache keeps: labelled ones, and others
+_SKETCH = 1024
+
+
+def stored_forms(patches: np.ndarray) -> dict[str, np.ndarray]:
+    """Turn patches (n, p, d) into the cache's `patches`, int8 (n, p, d), and its `layouts` (n, 1024)."""
+    levels = np.rint(patches / STEP).clip(-127, 127).astype(np.int8)
+    return {"patches": levels, "layouts": layouts(patches).astype(np.float16)}
+
+
+def layouts(patches: np.ndarray) -> np.ndarray:
+    """Sketch each photo's patches (n, p, d), place by place, less the photo's mean patch.
+
+    A count sketch keeps dot products. Those of two shots of one object are high, even under other light.
+    """
+    varying = (patches - patches.mean(axis=1, keepdims=True)).reshape(len(patches), -1)
+    padded = np.pad(varying, ((0, 0), (0, -varying.shape[1] % _SKETCH)))
+    return (padded * _signs(padded.shape[1])).reshape(len(patches), -1, _SKETCH).sum(axis=1)
+
+
+def least_digests(digests: Sequence[bytes], rows: np.ndarray, count: int) -> np.ndarray:
+    """Sample `count` of `rows` at random, in a way that a few changed photos seldom alter."""
+    return np.array(sorted(rows.tolist(), key=digests.__getitem__)[:count], np.int64)
+
+
+def kept_rows(digests: Sequence[bytes], labelled: np.ndarray) -> np.ndarray:
+    """Choose the photos whose patches are cached: the `labelled` (n,) ones, and a sample of all."""
+    sample = least_digests(digests, np.arange(len(digests)), SAMPLE)
+    return np.union1d(sample, least_digests(digests, np.flatnonzero(labelled), MOST_KEPT))
+
+
+@cache
+def _signs(count: int) -> np.ndarray:
+    # NumPy keeps only this older generator's stream the same from release to release.
+    return np.random.RandomState(0).choice(np.float32([-1, 1]), count)
