@@ -23,6 +23,18 @@ class GroupSettings:
     tiny: float = 0.1  # or else than this times the first median's square: a class may be one burst
     reported: float = 0.5  # the share of that limit within which a pair is plainly one scene
     neighbourhoods: int = 4  # that `with_neighbours` leaves in a class, at least
+    # Two shots of one object have layouts with this cosine, and this much more than each has with its
+    # `crowd`-th nearest: in some classes, all photos are laid out alike.
+    repeated: float = 0.4
+    above_crowd: float = 0.25
+    crowd: int = 12
+
+
+class Layouts(NamedTuple):
+    """Sketches of what lies where in some of the photos."""
+
+    rows: np.ndarray  # (m,)
+    sketches: np.ndarray  # (m, k)
 
 
 class Pairs(NamedTuple):
@@ -68,12 +80,39 @@ def nearest(
     return Pairs(rows[near], others[near], distances[near])
 
 
+def repeated_shots(data: TrainingData, layouts: Layouts, settings: GroupSettings) -> tuple[np.ndarray, ...]:
+    """Pair photos of one object, which features miss if the light differs. Return the pairs' two rows.
+
+    A labelled photo is paired within its class, and one of the pool with the labelled photo most like it.
+    """
+    rows, sketches = (each[data.labels[layouts.rows] != IGNORED] for each in layouts)
+    known = np.flatnonzero(data.labelled[rows])
+    if not len(known) or (crowd := min(settings.crowd, len(rows) // 2)) < 2:
+        return rows[:0], rows[:0]
+    directions, usual, pairs = unit(sketches - sketches.mean(axis=0)), np.empty(len(rows)), []
+    for part in chunks(len(rows), len(rows)):
+        cosines = directions[part] @ directions.T
+        usual[part] = np.partition(cosines, -crowd - 1, axis=1)[:, -crowd - 1]
+        own, labelled = data.labels[rows[part], None], cosines[:, known]
+        nearest_label = data.pool[rows[part], None] & (labelled == labelled.max(axis=1, keepdims=True))
+        first, second = np.nonzero(
+            (labelled > settings.repeated) & ((own == data.labels[rows[known]]) | nearest_label)
+        )
+        pairs.append((first + part.start, known[second], labelled[first, second]))
+    first, second, cosines = map(np.concatenate, zip(*pairs, strict=True))
+    clear = cosines - (usual[first] + usual[second]) / 2 > settings.above_crowd
+    return rows[first[clear]], rows[second[clear]]
+
+
 def with_groups(
-    data: TrainingData, given: np.ndarray, settings: GroupSettings = GroupSettings()
+    data: TrainingData,
+    given: np.ndarray,
+    layouts: Layouts | None = None,
+    settings: GroupSettings = GroupSettings(),
 ) -> TrainingData:
     """Find the groups to hold out together. `given` (n,) numbers the user's own, and is −1 for none.
 
-    Near-duplicates of one class join. An image without a class joins a labelled one, and links no two.
+    Near-duplicates and repeated shots of one class join. An image without a class joins a labelled one.
     """
     features, labels = data.features, np.where(data.labelled, data.labels, -1)
     limit, labelled = duplicate_limit(features, labels, settings), np.flatnonzero(data.labelled)
@@ -83,7 +122,12 @@ def with_groups(
         for part in chunks(len(rows), len(rows)):
             first, second = np.nonzero(2 - 2 * directions[part] @ directions.T < limit)
             links.append((rows[part][first], rows[second]))
-    links.append(nearest(features, np.flatnonzero(data.pool & (given < 0)), labelled, limit)[:2])
+    free = data.pool & (given < 0)
+    if layouts:
+        first, second = repeated_shots(data, layouts, settings)
+        links.append((first[taken := (free | data.labelled)[first]], second[taken]))
+        free[first] = False  # so that it links no two labels
+    links.append(nearest(features, np.flatnonzero(free), labelled, limit)[:2])
     grouped = np.flatnonzero(given >= 0)
     links.append((grouped, len(labels) + given[grouped]))
     first, second = map(np.concatenate, zip(*links, strict=True))

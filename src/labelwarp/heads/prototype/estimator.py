@@ -13,7 +13,7 @@ from labelwarp.heads.base import Estimator, Head, Weight
 from labelwarp.heads.data import PseudoLabels, TrainingData
 from labelwarp.heads.prototype import metric as metrics
 from labelwarp.heads.prototype.head import PrototypeHead
-from labelwarp.heads.prototype.pool import PoolScorer, PoolSettings, pseudo_label
+from labelwarp.heads.prototype.pool import CAUTIOUS, PoolScorer, PoolSettings, pseudo_label, surest
 from labelwarp.heads.prototype.prior import MeanPrior, MeanPriorSettings
 from labelwarp.rows import SHORTEST, chunks, row_dots, spread
 from labelwarp.threads import thread_map
@@ -42,6 +42,7 @@ class PrototypeEstimator(Estimator):
     strength_steps: int = 4  # and how often at most
     prior: MeanPriorSettings = MeanPriorSettings()
     pool: PoolSettings = PoolSettings()
+    cautious_pool: PoolSettings = CAUTIOUS
 
     name = "prototype"
     calibrated = (Weight("logit_scale", 1.0), Weight("text_weight", 0.4), Weight("rare_bonus", 0.1, False))
@@ -56,7 +57,7 @@ class PrototypeEstimator(Estimator):
 
     def fit_folds(self, data: TrainingData, folds: Sequence[TrainingData], memo: dict) -> list[Head]:
         """The prior's two trusts are fitted on all labels, since two scalars cannot leak a label."""
-        if (key := (self.warp == "none", self.prior, self.pool)) not in memo:
+        if (key := (self.warp == "none", self.prior, self.pool, self.cautious_pool)) not in memo:
             prior = MeanPrior.fit(data, self.prior)
             memo[key] = list(thread_map(lambda fold: ClassStatistics(fold, prior, self), folds))
         return list(thread_map(lambda statistics: statistics.head(self), memo[key]))
@@ -85,7 +86,9 @@ class ClassStatistics:
     """The class means and the scatter about them, refined with pseudo-labels: the slow part of a fit."""
 
     def __init__(self, data: TrainingData, prior: MeanPrior, settings: PrototypeEstimator) -> None:
-        self._data, self._prior, self._settings = data, prior, settings.pool
+        steered = 1.0 if data.pseudo_labels else prior.text_telling
+        self._data, self._prior = data, prior
+        self._settings = settings.cautious_pool.towards(settings.pool, steered)
         self._known, self._pool = np.flatnonzero(data.labelled), np.flatnonzero(data.pool)
         self._origin = _mean(data.features[np.r_[self._known, self._pool][:: 1 + len(data.labels) // 1000]])
         self._truth = data.labels[self._known]
@@ -126,7 +129,7 @@ class ClassStatistics:
 
     def _self_train(self, settings: PrototypeEstimator) -> None:
         """Pseudo-label the pool and refit, for a few rounds."""
-        pool, shortlist = settings.pool, None
+        pool, shortlist = self._settings, None
         score = replace(
             settings.proxy(),
             strength=pool.strength,
@@ -141,14 +144,16 @@ class ClassStatistics:
                 shortlist = scorer.likeliest(pool.candidates)
             else:
                 shortlist = scorer.of(shortlist.classes) if shortlist else scorer.likeliest(pool.shortlist)
-            self._update(pseudo_label(shortlist.best(pool.candidates), self._data, pool))
+            candidates = shortlist.best(pool.candidates)
+            guessed = pseudo_label(candidates, self._data, pool)
+            self._update(guessed, surest(candidates, guessed.weights, pool.surest))
 
-    def _update(self, pseudo_labels: PseudoLabels | None) -> None:
-        """Find the means from the labels and these pseudo-labels."""
+    def _update(self, pseudo_labels: PseudoLabels | None, sure: np.ndarray | None = None) -> None:
+        """Find the means from the labels and these pseudo-labels, with the weights `sure` if there are any."""
         self.pseudo_labels, (counts, sums) = pseudo_labels, self._labels
         if pseudo_labels:
-            weights = self._settings.weight * pseudo_labels.weights
-            self._guessed = guessed = self._moments(self._pool, pseudo_labels.classes, weights)
+            weights = self._settings.weight * (pseudo_labels.weights if sure is None else sure)
+            guessed = self._moments(self._pool, pseudo_labels.classes, weights)
             kept = 1 / (1 + guessed.counts / self._settings.most_weight)
             counts, sums = counts + kept * guessed.counts, sums + kept[:, None] * guessed.sums
         self._counts = counts
@@ -158,15 +163,16 @@ class ClassStatistics:
             self._means = np.zeros_like(self._means)
 
     def _metric(self, warp: Warp, strength: float) -> metrics.Metric:
-        count = len(self._known) + (len(self._pool) if self.pseudo_labels else 0)
+        pooled = len(self._pool) if self.pseudo_labels else 0
+        count, worth = len(self._known) + pooled, len(self._known) + self._settings.scatter_weight * pooled
         if warp == "none" or not count:
             return metrics.NoWarp()
         if warp == "hinged":
             taxonomy = self._data.classes.taxonomy.restricted_to(self._data.classes.nodes)
-            return metrics.hinged(self._anchors(_MOST_HINGED_ANCHORS), taxonomy, strength)
+            return metrics.hinged(self._anchors(_MOST_HINGED_ANCHORS), worth, taxonomy, strength)
         if metrics.is_low_rank(count, len(self._origin)):
-            return metrics.from_anchors(self._anchors(count), strength)
-        return metrics.from_scatter(self._scatter(), count, strength)
+            return metrics.from_anchors(self._anchors(count), worth, strength)
+        return metrics.from_scatter(self._scatter(), worth, strength)
 
     def _balanced_centre(self, counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """The mean of the class means, so that common classes do not draw it to themselves."""
@@ -195,13 +201,14 @@ class ClassStatistics:
             return anchors
         chosen = spread(np.arange(len(self._pool)), most - len(anchors))
         guessed = self._rows(self._pool[chosen]) - means[self.pseudo_labels.likeliest[chosen]]
-        return np.vstack([anchors, np.float32(self._settings.weight**0.5) * guessed])
+        return np.vstack([anchors, np.float32(self._settings.scatter_weight**0.5) * guessed])
 
     def _scatter(self) -> np.ndarray:
         """Σ W (x − μ)(x − μ)ᵀ, (d, d). Only its small terms change from round to round."""
         gram, (counts, sums) = self._known_gram, self._labels
         if self.pseudo_labels:
-            guessed = self._guessed
+            classes, weights = self.pseudo_labels
+            guessed = self._moments(self._pool, classes, self._settings.scatter_weight * weights)
             gram, counts, sums = self._whole_gram, counts + guessed.counts, sums + guessed.sums
         means = self._means + self._centre
         half = means.T @ (sums - counts[:, None] * means / 2)
@@ -213,7 +220,7 @@ class ClassStatistics:
 
     @cached_property
     def _whole_gram(self) -> np.ndarray:
-        return self._known_gram + np.float32(self._settings.weight) * self._gram(self._pool)
+        return self._known_gram + np.float32(self._settings.scatter_weight) * self._gram(self._pool)
 
     def _gram(self, rows: np.ndarray) -> np.ndarray:
         gram = np.zeros((len(self._origin),) * 2, np.float32)

@@ -87,11 +87,11 @@ class Hinged(Metric):
         graph.add_module(self._module, self.anchors.shape[1])
 
 
-def hinged(anchors: np.ndarray, taxonomy: Taxonomy, strength: float) -> Hinged:
+def hinged(anchors: np.ndarray, worth: float, taxonomy: Taxonomy, strength: float) -> Hinged:
     """The taxonomy gives the ratio of the two hinges."""
     from labelwarp.heads.prototype.hinged import hinge_skew
 
-    mean = coefficient(strength, len(anchors), anchors.shape[1], float(np.square(anchors).sum()))
+    mean = coefficient(strength, min(worth, len(anchors)), anchors.shape[1], float(np.square(anchors).sum()))
     return Hinged(anchors, mean, mean * hinge_skew(taxonomy))
 
 
@@ -112,13 +112,16 @@ def from_scatter(scatter: np.ndarray, anchors: float, strength: float) -> Whiten
     return Whitening(linalg.cholesky(system.T, lower=True, overwrite_a=True, check_finite=False))
 
 
-def from_anchors(anchors: np.ndarray, strength: float) -> Whitening | LowRankWhitening:
-    """Whiten by the `anchors` K, solving in the smaller of the two spaces, by Woodbury's identity."""
+def from_anchors(anchors: np.ndarray, worth: float, strength: float) -> Whitening | LowRankWhitening:
+    """Whiten by the `anchors` K, solving in the smaller of the two spaces, by Woodbury's identity.
+
+    They are `worth` so many whole anchors.
+    """
     count, width = anchors.shape
     if count >= width:
-        return from_scatter(anchors.T @ anchors, count, strength)
+        return from_scatter(anchors.T @ anchors, worth, strength)
     scaled = anchors * np.float32(
-        np.sqrt(coefficient(strength, count, width, float(np.square(anchors).sum())))
+        np.sqrt(coefficient(strength, worth, width, float(np.square(anchors).sum())))
     )
     lower = linalg.cholesky(np.eye(count, dtype=np.float32) + scaled @ scaled.T, lower=True)
     return LowRankWhitening(linalg.solve_triangular(lower, scaled, lower=True))

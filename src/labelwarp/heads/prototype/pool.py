@@ -1,7 +1,7 @@
 """Pseudo-labels for the pool: the images that have no label, or only a coarse one. +Q acts here."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -20,10 +20,12 @@ _RULED_OUT = 1e4  # taken from the logits of the classes outside a coarse label
 
 @dataclass(frozen=True)
 class PoolSettings:
-    """The statistical constants of pseudo-labelling."""
+    """The statistical constants of pseudo-labelling, where class names that tell the classes apart steer it."""
 
     rounds: int = 6
-    weight: float = 0.5  # of a pseudo-labelled image, where a label has 1
+    weight: float = 0.5  # of a pseudo-labelled image in its class's mean, where a label has 1
+    scatter_weight: float = 1.0  # and in the warp
+    surest: float = 1.0  # the share of a class's images that move its mean
     most_weight: float = 16.0  # that the pool can put on one class's mean
     # Soft guesses and a strong warp each merge siblings: the first blends their means, and the second damps
     # the very direction in which a wrongly sorted image differs from its class.
@@ -35,7 +37,18 @@ class PoolSettings:
     shortlist: int = 32
     largest_shift: float = 20.0  # of a logit: a share that no image supports is not filled at any price
     evenness: tuple[float, float] = (0.55, 0.85)  # exp(entropy) / classes of very uneven and of even shares
-    powers: tuple[float, float] = (1.3, 0.2)  # that such shares are raised to, where Q is not given
+    uneven_power: float = 1.3  # that very uneven shares are raised to, where Q is not given
+    even_power: float = 0.2  # likewise
+
+    def towards(self, other: Self, share: float) -> Self:
+        """Move each constant this `share` of the way to the `other`'s, on a logarithmic scale."""
+        pairs = {each.name: (getattr(self, each.name), getattr(other, each.name)) for each in fields(self)}
+        moved = {name: type(a)(a * (b / a) ** share) for name, (a, b) in pairs.items() if a != b}
+        return replace(self, **moved)
+
+
+# Where names say nothing, the pool's clusters are often those of light or camera, and its shares uneven.
+CAUTIOUS = PoolSettings(rounds=4, scatter_weight=0.25, surest=0.4, strength=8.0, even_power=0.9)
 
 
 class Shortlist(NamedTuple):
@@ -134,7 +147,23 @@ def guessed_frequencies(shares: np.ndarray, settings: PoolSettings) -> Frequenci
     and are sharpened, so that the mistakes of a common class do not become the images of an absent one.
     """
     evenness = np.exp(entr(shares).sum()) / len(shares)
-    return Frequencies.of_classes(shares ** np.interp(evenness, settings.evenness, settings.powers))
+    power = np.interp(evenness, settings.evenness, [settings.uneven_power, settings.even_power])
+    return Frequencies.of_classes(shares**power)
+
+
+def surest(candidates: Shortlist, weights: np.ndarray, share: float) -> np.ndarray:
+    """Zero the `weights` (n, k) but for this `share` of each class: its images with the largest lead."""
+    if share >= 1:
+        return weights
+    ranked = np.sort(candidates.logits, axis=1)
+    rivals = np.where(candidates.logits == ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:])
+    order = np.lexsort(((rivals - candidates.logits).ravel(), candidates.classes.ravel()))
+    classes, ordered = candidates.classes.ravel()[order], weights.ravel()[order]
+    totals = np.bincount(classes, ordered)
+    before = np.cumsum(ordered) - ordered - (np.cumsum(totals) - totals)[classes]
+    kept = np.empty(weights.size)
+    kept[order] = ordered * (before <= share * totals[classes])
+    return kept.reshape(weights.shape)
 
 
 def sinkhorn_shift(candidates: Shortlist, frequencies: Frequencies, largest: float) -> np.ndarray:

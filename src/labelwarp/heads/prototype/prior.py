@@ -36,28 +36,39 @@ class MeanPriorSettings:
     name_log_odds: float = 2.0  # that the names are true, before any label is seen
     trusted_share: float = 0.15  # of the labels' entropy, that fully trusted texts explain alone
     prior_labels: float = 2.0  # how many labels the belief in the texts is worth
+    telling_shares: tuple[float, float] = (0.25, 0.5)  # of that entropy: texts that cannot, and can, steer
+    doubt: float = 5.0  # nats added to that entropy, so that a few lucky labels prove nothing
     trusted_correlation: float = 0.2  # between shared ancestors and likeness, that earns full trust
     prior_pairs: float = 30.0  # how many pairs of classes the belief in the taxonomy is worth
+
+
+class Texts(NamedTuple):
+    """The wordings as one, and what the labels say of it. Both numbers are from 0 to 1."""
+
+    blend: np.ndarray  # (classes, d), centred over the classes
+    trust: float  # that they say something true
+    telling: float  # that they tell the classes apart by themselves, as where the encoder knows the field
 
 
 class MeanPrior(NamedTuple):
     kernel: Kernel
     text: np.ndarray  # (classes, d): centred over the classes, and scaled by its trust
     text_trust: float  # from 0 to 1
+    text_telling: float
     taxonomy_trust: float
     settings: MeanPriorSettings
 
     @classmethod
     def fit(cls, data: TrainingData, settings: MeanPriorSettings) -> "MeanPrior":
         """Build the prior, trusting the texts and the taxonomy as far as the labels bear them out."""
-        text, text_trust = trusted_text(data, settings)
+        text, text_trust, telling = trusted_text(data, settings)
         lineage = ancestor_lineage(data.classes)
         taxonomy_trust = lineage_trust(lineage, data, settings)
         kernel = Kernel.of(
             lineage * (settings.taxonomy_weight * taxonomy_trust) ** 0.5,
             unit(text) * (settings.text_weight * text_trust) ** 0.5,
         )
-        return cls(kernel, text_trust * text, text_trust, taxonomy_trust, settings)
+        return cls(kernel, text_trust * text, text_trust, telling, taxonomy_trust, settings)
 
     @property
     def mean(self) -> np.ndarray:
@@ -92,10 +103,10 @@ def lineage_trust(lineage: sparse.csr_array, data: TrainingData, settings: MeanP
     return float((len(related) * measured + settings.prior_pairs) / (len(related) + settings.prior_pairs))
 
 
-def trusted_text(data: TrainingData, settings: MeanPriorSettings) -> tuple[np.ndarray, float]:
-    """Blend the wordings into (classes, d), and measure its trust. Even one label a class tests the names."""
+def trusted_text(data: TrainingData, settings: MeanPriorSettings) -> Texts:
+    """Blend the wordings, and test them on the labels. Even one label a class does that."""
     if not data.texts:
-        return np.zeros((len(data.classes), data.features.shape[1]), np.float32), 0.0
+        return Texts(np.zeros((len(data.classes), data.features.shape[1]), np.float32), 0.0, 0.0)
     texts = np.stack(list(data.texts.values()))
     texts = texts - texts.mean(axis=1, keepdims=True)
     rows = np.flatnonzero(data.labelled)
@@ -110,7 +121,9 @@ def trusted_text(data: TrainingData, settings: MeanPriorSettings) -> tuple[np.nd
     # Codes all read alike. They neither refute the usual slopes nor explain any label.
     explained = np.clip(log_odds / (settings.trusted_share * np.log(len(blend))), 0, len(rows))
     usefulness = (explained + settings.prior_labels) / (len(rows) + settings.prior_labels)
-    return blend, float(steepness * usefulness * expit(log_odds + settings.name_log_odds))
+    share = log_odds / (len(rows) * np.log(len(blend)) + settings.doubt)
+    trust = steepness * usefulness * expit(log_odds + settings.name_log_odds)
+    return Texts(blend, float(trust), float(np.interp(share, settings.telling_shares, [0, 1])))
 
 
 def zero_shot_slopes(
