@@ -138,7 +138,7 @@ stages:
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
-          split, finetune, classify.use_names, classify.small]
+          split, finetune, classify.use_names, classify.small, classify.tune]
     outs:
       - models/control.safetensors
       - reports/curves/control.json
@@ -163,7 +163,8 @@ stages:
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
-          split, finetune, warp, constraint, classify.use_names, classify.small, classify.precision]
+          split, finetune, warp, constraint, classify.use_names, classify.small,
+          classify.tune, classify.precision]
     outs:
       - models/finetuned.safetensors
       - reports/curves/finetuned.json

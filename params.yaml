@@ -20,6 +20,7 @@ classify:
   use_names: null         # false does not read the class names as text
   precision: null         # int8, bfloat16 or float32
   small: null             # true ships only the smallest encoder
+  tune: null              # true trains the small encoder on the labels
   max_error: null         # back off, so that about this per cent of answers are false
 
 warp:                     # +W, the warping layer

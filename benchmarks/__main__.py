@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import relations
+from benchmarks.fields import tables as fields
 from benchmarks.main_job import (
     accuracy,
     advice,
@@ -30,6 +31,10 @@ from labelwarp.research.training.devices import select_device
 from labelwarp.timing import describe_processor
 
 OF_FIT = {
+    "fit-fields": fields.accuracy,
+    "fit-fields-headline": fields.headline,
+    "fit-fields-truth": fields.truth,
+    "fit-fields-tuning": fields.tuning,
     "fit-few_labels": accuracy.few_labels,
     "fit-many_labels": accuracy.many_labels,
     "fit-knowledge": knowledge.gains,
@@ -54,9 +59,7 @@ def main() -> None:
     known = dict.fromkeys([*OF_FIT, *OF_SPEED])
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(known)}; all by default")
-    parser.add_argument(
-        "--data", type=Path, help="a folder with grocery, cifar100 and mnist, for those of fit"
-    )
+    parser.add_argument("--data", type=Path, help="a folder with the data sets that docs/accuracy.md lists")
     parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
     arguments = parser.parse_args()
     for name in arguments.sections:

@@ -31,6 +31,7 @@ classify:
   use_names: null
   precision: null
   small: null
+  tune: null
   max_error: null
 split:
   seed: 0

@@ -15,6 +15,8 @@ from PIL import Image
 from benchmarks.main_job.measured import Measured
 from labelwarp import LabelwarpError
 from labelwarp.advice.adviser import Adviser
+from labelwarp.encoders.compute import Compute
+from labelwarp.encoders.passes import Passes
 from labelwarp.fit_options import FitOptions
 from labelwarp.heads.data import TrainingData
 from labelwarp.images.digest import content_digest
@@ -126,14 +128,15 @@ def _embedded(job: Job) -> Embedded:
     features = generator.normal(size=(_CLASSES, _WIDTH))[truth] + generator.normal(size=(len(truth), _WIDTH))
     return Embedded(
         dataset,
-        encoders=(),
-        preprocessing=dataset.preprocessing(_SIDE),
-        precision="float32",
-        file_precision="float32",
+        Passes(
+            dataset.images,
+            list(map(content_digest, dataset.images)),
+            (),
+            dataset.preprocessing(_SIDE),
+            Compute(),
+        ),
         data=TrainingData.of(features, dataset.labels, dataset.classes),
         scales=np.ones(_WIDTH),
         widths=[_WIDTH],
         test_labels=np.full(len(truth), -1),
-        digests=list(map(content_digest, dataset.images)),
-        new=0,
     )

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.main_job.photos import Photos
 
-_DINO_SCALES, _INVERSE_PENALTIES = (0.0, 0.6, 1.0), (3, 30, 300, 3000)
+DINO_SCALES, INVERSE_PENALTIES = (0.0, 0.6, 1.0), (3, 30, 300, 3000)
 
 
 def zero_shot(photos: Photos) -> float:
@@ -27,7 +27,7 @@ def logistic_regression(photos: Photos, labelled: np.ndarray, tuned_on: np.ndarr
 
 @cache
 def _best_settings(photos: Photos, labelled: tuple[int, ...]) -> tuple[float, float]:
-    grid = product(_DINO_SCALES, _INVERSE_PENALTIES)
+    grid = product(DINO_SCALES, INVERSE_PENALTIES)
     return max(grid, key=lambda settings: _accuracy(photos, np.array(labelled), photos.validation, *settings))
 
 

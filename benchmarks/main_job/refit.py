@@ -14,10 +14,10 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import labelwarp
+from benchmarks.fields.arms import release_source
 from benchmarks.main_job.measured import Measured
 from benchmarks.main_job.photos import Photos, grocery
 from benchmarks.main_job.plain import plain_features
-from labelwarp import LabelwarpError
 from labelwarp.fit_options import FitOptions
 from labelwarp.main_job import run
 from labelwarp.readers.options import INFERRED
@@ -52,10 +52,8 @@ def second_fit(data: Path) -> Measured:
 
 
 def against_release(data: Path) -> Measured:
-    """`LABELWARP_RELEASE` names the `src` folder of an earlier release. The two take turns, on one cache."""
-    if not Path(release := os.environ.get("LABELWARP_RELEASE", ""), "labelwarp").is_dir():
-        raise LabelwarpError("Set LABELWARP_RELEASE to the src folder of the release to compare with.")
-    photos, sources = grocery(data), (Path(release).resolve(), Path(labelwarp.__file__).parents[1])
+    """`LABELWARP_RELEASE` names the `src` folder of an earlier release. The two take turns."""
+    photos, sources = grocery(data), (release_source(), Path(labelwarp.__file__).parents[1])
     table = Measured(
         f"Seconds for the whole command `labelwarp fit` on {_PHOTOS:,} Grocery photos, after "
         f"{_RELABELLED} were relabelled and {_NEW} added, {_REPEATS} times.",
@@ -93,7 +91,7 @@ def agreement(data: Path) -> Measured:
     own = (classifier.features(images) * embedded.scales).astype(np.float32)
     for title, features in (
         ("The file's features", own),
-        (f"The cached ones, from {embedded.precision}", photos.features[rows]),
+        (f"The cached ones, from {embedded.passes.compute.of_images}", photos.features[rows]),
     ):
         likeliest, decisions = answer(fitted.head, assessment.rule, features)
         classes = np.array(names)[likeliest] == [found.label for found in predictions]

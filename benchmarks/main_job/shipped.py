@@ -17,11 +17,12 @@ from labelwarp.heads.data import IGNORED, UNLABELLED
 from labelwarp.images.decode import decode_each, refuse_damaged
 from labelwarp.model_file.graph import Model, attach, head_graph
 from labelwarp.model_file.runtime import open_session
+from labelwarp.steps.details import with_details
+from labelwarp.steps.distilling import distil
 from labelwarp.steps.embedding import Embedded, embed_dataset
-from labelwarp.steps.tuning import tune
 from labelwarp.timing import alternate
 from labelwarp.validation.assessment import assess, decision_rule
-from labelwarp.validation.groups import with_groups
+from labelwarp.validation.groups import Layouts, with_groups
 from labelwarp.validation.selection import WARPS, Fitted, fit_head
 
 
@@ -79,7 +80,7 @@ def costs(data: Path) -> Measured:
         model = Model(
             fitted.head, decision_rule(fitted, None), classes.taxonomy, classes.nodes, embedded.scales
         )
-        encoders = encoder_graph(embedded.encoders, embedded.preprocessing, embedded.file_precision)
+        encoders = encoder_graph(embedded.encoders, embedded.preprocessing, form.options.compute.of_file)
         content = attach(encoders, model).SerializeToString()
         (image,) = refuse_damaged(decode_each(embedded.dataset.images[:1], embedded.preprocessing))
         calls[title] = partial(open_session(content, "cpu", spin=False).run, None, {"images": image[None]})
@@ -100,9 +101,13 @@ def _drawn(photos: Photos, form: Form, shots: int, seed: int) -> Embedded:
     """Every photo keeps its row, and those outside the draw are ignored."""
     (labelled, pool), labels = photos.draw(shots, seed), np.full(len(photos.truth), IGNORED)
     labels[labelled], labels[pool] = photos.truth[labelled], UNLABELLED
-    given = with_groups(replace(photos.embedded.data, labels=labels), np.full(len(labels), -1))
-    embedded = replace(photos.embedded, data=given)
-    return tune(embedded, form.options, change_weights=form.tune)
+    rows, tested = np.r_[labelled, pool], np.isin(np.arange(len(labels)), photos.test)
+    layouts = Layouts(rows, photos.embedded.passes.stacked("layouts", rows).astype(np.float32))
+    given = with_groups(replace(photos.embedded.data, labels=labels), np.full(len(labels), -1), layouts)
+    embedded = replace(photos.embedded, data=given, test_labels=np.where(tested, photos.truth, -1))
+    return (
+        distil(embedded, form.options, change_weights=form.tune) if form.small else with_details(embedded, 0)
+    )
 
 
 def _score(photos: Photos, form: Form, shots: int, seed: int) -> list[float]:

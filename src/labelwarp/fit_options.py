@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from labelwarp.encoders.catalogue import DINOV2
 from labelwarp.encoders.compute import Compute
 from labelwarp.errors import LabelwarpError
 from labelwarp.readers.options import Location
@@ -19,10 +20,16 @@ class FitOptions:
     device: str = "auto"
     precision: str = "auto"
     small: bool = False
+    tune: bool = False
 
     def __post_init__(self) -> None:
         require_warp(self.warp)
         Compute(self.device, self.precision)
+        if self.small and self.tune:
+            raise LabelwarpError(
+                "--small and --tune exclude each other. For a small file that is tuned on your labels, give "
+                f"--tune --encoder {DINOV2}."
+            )
         if not isinstance(self.seed, int) or self.seed < 0:
             raise LabelwarpError(f"The seed is {self.seed!r}; it must be a whole number, 0 or more.")
 

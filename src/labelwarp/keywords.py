@@ -155,7 +155,8 @@ class FitKeywords(AdviceKeywords, total=False):
     max_error: Annotated[
         float | None,
         Option(
-            "Back off to groups or to unknown, so that about this per cent of answers is false.", "PERCENT"
+            "Back off to groups or to unknown, so that about this per cent of the other answers is false.",
+            "PERCENT",
         ),
     ]
     warp: Annotated[
@@ -167,6 +168,10 @@ class FitKeywords(AdviceKeywords, total=False):
         ),
     ]
     small: Annotated[bool, Option("Ship only the smallest encoder, taught by all of them.", default=False)]
+    tune: Annotated[
+        bool,
+        Option("Spend some minutes training the small encoder on the labels, for accuracy.", default=False),
+    ]
 
 
 def options_of(keywords: type) -> dict[str, Option]:

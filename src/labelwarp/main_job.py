@@ -1,7 +1,6 @@
 """The main job: from photos and what is known of their labels to one ONNX file and the truth about it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from labelwarp.fit_options import FitOptions
@@ -15,8 +14,7 @@ from labelwarp.report.findings import Findings
 from labelwarp.report.page import render_page
 from labelwarp.steps.embedding import check_dataset, embed_dataset
 from labelwarp.steps.export import export_classifier
-from labelwarp.steps.precision import check_precision, too_coarse, with_checks
-from labelwarp.steps.tuning import tune
+from labelwarp.steps.tuning import prepare
 from labelwarp.validation.assessment import assess
 from labelwarp.validation.selection import fit_head
 
@@ -42,14 +40,8 @@ def run(
     dataset = read_dataset(images, labels, **known, options=reading)
     log_notes(list(dataset.notes))
     check_dataset(dataset, options)
-    embedded = tune(embed_dataset(dataset, options, reading.skip_damaged), options)
+    embedded = prepare(embed_dataset(dataset, options, reading.skip_damaged), options)
     fitted = fit_head(embedded.data, options.warp, seed=options.seed)
-    checks = check_precision(embedded, fitted, options.device)
-    if too_coarse(embedded, checks):
-        options = replace(options, precision="float32")
-        embedded = tune(embed_dataset(dataset, options, reading.skip_damaged), options)
-        fitted = fit_head(embedded.data, options.warp, seed=options.seed)
-    embedded = with_checks(embedded, checks)
     assessment = assess(fitted, embedded.test_labels, options.max_error, embedded.drift)
     findings = Findings(embedded, fitted, assessment)
     classifier = export_classifier(embedded, fitted, assessment, render_page(findings), options.device)

@@ -5,13 +5,11 @@ import onnx
 import pytest
 import torch
 import transformers
-from scipy.special import log_softmax
 from typer.testing import CliRunner
 
 from labelwarp import Classifier, embed
 from labelwarp.cli import app
-from labelwarp.encoders import features
-from labelwarp.steps.precision import expected_loss
+from labelwarp.encoders.cache import namespaces
 
 NAMES = ("cat/lion", "cat/lynx", "dog/fox", "dog/wolf")
 
@@ -47,32 +45,11 @@ def test_the_file_makes_the_features_that_were_fitted_on(fit, wide_encoder, writ
     assert has_integer_products(tmp_path / "m.onnx")
     fast, exact = (embed(files, encoders=wide_encoder, precision=each) for each in ("int8", "float32"))
     np.testing.assert_allclose(Classifier.load(tmp_path / "m.onnx").features(files), fast, atol=1e-3)
-    noise = 100 * np.square(fast - exact).mean() / exact.var(axis=0).mean()
-    assert 0 < precision["checks"][0]["noise"] == pytest.approx(noise, abs=0.006)
-    assert "Against float32 on 16 of your photos, int8" in (tmp_path / "m.html").read_text(encoding="utf-8")
+    assert 0 < np.square(fast - exact).mean() / exact.var(axis=0).mean() < 0.02
 
 
-def test_a_precision_that_loses_accuracy_gives_way_to_float32(fit, write_photos, tmp_path, monkeypatch):
-    write_photos(tmp_path / "photos", dict.fromkeys(NAMES, 4), seed=77)
-    open_tower, rng = features.open_tower, np.random.default_rng(0)
-
-    def coarse(encoder, size, compute):
-        tower, noise = open_tower(encoder, size, compute), 0.1 * (compute.of_images == "int8")
-        return lambda images: tower(images) + noise * rng.normal(size=(len(images), 256)).astype(np.float32)
-
-    monkeypatch.setattr(features, "open_tower", coarse)
-    precision = fit()["precision"]
-    assert (precision["features"], precision["file"]) == ("float32", "float32")
-    assert [(check["precision"], check["accepted"]) for check in precision["checks"]] == [("int8", False)]
+def test_the_precision_that_was_asked_for_is_the_only_one_embedded(fit, write_photos, tmp_path, empty_cache):
+    write_photos(tmp_path / "photos", dict.fromkeys(NAMES, 2))
+    assert fit("--precision", "float32")["precision"] == {"features": "float32", "file": "float32"}
     assert not has_integer_products(tmp_path / "m.onnx")
-    assert "so it was not used" in (tmp_path / "m.html").read_text(encoding="utf-8")
-
-
-def test_the_expected_loss_is_what_a_simulation_loses():
-    rng = np.random.default_rng(0)
-    logs = -np.sort(-log_softmax(2 * rng.normal(size=(100_000, 5)), axis=1))
-    truth = (logs + rng.gumbel(size=logs.shape)).argmax(axis=1)
-    noise = 0.7 * rng.normal(size=logs.shape)
-    lost = 100 * (np.mean(truth == 0) - np.mean((logs + noise).argmax(axis=1) == truth))
-    assert lost > 3
-    assert expected_loss(logs[:2000], noise[:500]) == pytest.approx(lost, rel=0.15)
+    assert [recipe["precision"] for _, recipe in namespaces() if recipe["holds"] == "images"] == ["float32"]

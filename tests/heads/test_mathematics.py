@@ -29,7 +29,11 @@ def test_the_metric_is_the_warping_layer(world, count, symmetric):
     delta = hinges / len(world.taxonomy.nodes) / (2 * count * wanted)
     layer = WarpLayer(world.taxonomy, 48, delta, steps=30, symmetric=symmetric)
     layer.set_anchors(torch.from_numpy(anchors))
-    u = (metric.from_anchors(anchors, 3.0) if symmetric else metric.hinged(anchors, world.taxonomy, 3.0))(h)
+    u = (
+        metric.from_anchors(anchors, len(anchors), 3.0)
+        if symmetric
+        else metric.hinged(anchors, len(anchors), world.taxonomy, 3.0)
+    )(h)
     np.testing.assert_allclose(
         48 * u / row_dots(u, h)[:, None], layer(torch.from_numpy(h)).detach(), atol=5e-3
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from labelwarp.heads.prototype.estimator import PrototypeEstimator
-from labelwarp.heads.prototype.pool import PoolScorer, PoolSettings
+from labelwarp.heads.prototype.pool import PoolScorer, PoolSettings, Shortlist, surest
 
 
 @pytest.fixture
@@ -32,7 +32,16 @@ def test_without_a_warp_the_scores_are_the_heads(world, data, flat):
 
 def test_a_shortlist_keeps_the_gain_of_the_pool(world, data):
     usual = PrototypeEstimator.default(data)
-    short = replace(usual, pool=PoolSettings(many_classes=10, shortlist=8, candidates=4))
+    few = {"many_classes": 10, "shortlist": 8, "candidates": 4}
+    short = replace(usual, pool=PoolSettings(**few), cautious_pool=replace(usual.cautious_pool, **few))
     with_all = world.accuracy(usual.fit(data))
     assert with_all > world.accuracy(usual.fit(data.ignoring(data.pool))) + 5
     assert world.accuracy(short.fit(data)) == pytest.approx(with_all, abs=1)
+
+
+def test_each_class_keeps_its_surest_share():
+    leads = np.array([5.0, -1, 3, 1, -4, 2, -3, 4])
+    logits = np.c_[leads, np.zeros(8)]
+    weights = (logits == logits.max(axis=1, keepdims=True)).astype(float)
+    kept = surest(Shortlist(np.tile([0, 1], (8, 1)), logits), weights, 0.45)
+    assert [sorted(leads[column > 0]) for column in kept.T] == [[3, 4, 5], [-4, -3]]

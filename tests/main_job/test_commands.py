@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -94,9 +95,9 @@ def test_the_report_shows_the_figures_the_mistakes_and_the_duplicates(fit, write
     found, page = json.loads(fit("--json")), Page("model.html")
     assert (found["duplicates"]["across_classes"], found["duplicates"]["across_splits"]) == (1, 1)
     for words in (
-        "Expect {low:.0f}% to {high:.0f}%".format(**found["estimate"]),
+        "{low:.0f}% to {high:.0f}%".format(**found["estimate"]),
         f"balanced accuracy is {found['test']['balanced_accuracy']:.1f}%",
-        *("fox taken for lion", "fox/mislabelled.png", "lynx/leaked.png"),
+        *("fox/mislabelled.png", "lynx/leaked.png"),
     ):
         assert words in page.text
     photos = [address.removeprefix("data:image/jpeg;base64,") for address in page.addresses]
@@ -117,12 +118,12 @@ def test_a_fit_after_a_few_changed_photos_imports_no_torch(fit, write_photos, ti
     files = write_photos(Path("photos"), dict.fromkeys(("cat/lion", "cat/lynx", "dog/fox"), 16), seed=21)
     fit("--device", "cpu")
     files[0].rename("photos/dog/fox/relabelled.png")
-    write_photos(Path("photos"), {"cat/lynx": 5}, seed=22)  # most of these fall into the precision's sample
+    write_photos(Path("photos"), {"cat/lynx": 5}, seed=22)
     script = "import sys; from labelwarp.cli import app; "
     script += "app(standalone_mode=False); assert 'torch' not in sys.modules"
     arguments = ["fit", "photos", "-o", "model.onnx", "--encoder", tiny_encoder, "--json", "--device", "cpu"]
     found = json.loads(subprocess.check_output([sys.executable, "-c", script, *arguments]))
-    assert found["embedded"] == 5 and 24 <= found["precision"]["checks"][0]["images"] < 32
+    assert found["embedded"] == 5
 
 
 def test_one_label_a_class_is_said_to_tell_nothing(fit, write_photos):
@@ -186,4 +187,20 @@ def test_the_stated_error_covers_the_classes_that_are_said_to_be_rare(fit, write
     found = json.loads(fit("--frequencies", "shares.csv", "--json"))
     wrong = found["balanced_answers"]["wrong"]
     assert wrong > 3 * found["answers"]["wrong"] > 0
-    assert f"named one class and {wrong:.1f}% were false" in Page("model.html").text
+    false = found["balanced_answers"]["wrong_of_answered"]
+    assert f"and {false:.1f}% of those answers were false" in Page("model.html").text
+
+
+def test_test_photos_that_contradict_the_range_give_the_headline(fit, write_photos):
+    write_photos(Path("photos/train"), dict.fromkeys("abc", 20))
+    for name, folder in zip("abc", "acb", strict=True):
+        write_photos(Path("photos/test", folder), {name: 10}, seed=1)
+        for file in Path("photos/test", folder, name).iterdir():
+            file.rename(file.parents[1] / file.name)
+        Path("photos/test", folder, name).rmdir()
+    printed = fit("-o", "it's.onnx")
+    for text in (printed, page := Page("it's.html").text):
+        assert "This model is not fit for use: its first choice is wrong for about 67 photos in 100" in text
+        assert "on your test photos is 33.3%. That is below" in text and "Expect" not in text
+    assert "100% (10 of 10)" in page and page.count("0% (0 of 10)") == 2
+    assert shlex.split(page.split("labelwarp predict")[1])[:2] == ["--model", "it's.onnx"]

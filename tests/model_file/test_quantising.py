@@ -8,13 +8,27 @@ from labelwarp.model_file.runtime import open_session
 from labelwarp.model_file.tracing import trace
 
 
+def perceptron():
+    return nn.Linear(256, 512), nn.GELU(), nn.Linear(512, 256, bias=False)
+
+
+def test_a_huge_channel_before_the_first_perceptron_costs_the_others_no_digits():
+    torch.manual_seed(0)
+    network = nn.Sequential(*perceptron(), *perceptron()).requires_grad_(False)
+    network[0].weight[:, 0] = 0
+    x = torch.randn(2, 16, 256)
+    x[..., 0] = 500
+    quantise(model := trace(network, x, "x", ["y"]))
+    found = open_session(model.SerializeToString(), "cpu").run(None, {"x": x.numpy()})[0]
+    assert [node.op_type for node in model.graph.node].count("MatMulInteger") == 2
+    assert np.linalg.norm(found - network(x).numpy()) / np.linalg.norm(found) < 0.03
+
+
 @pytest.fixture(scope="module")
 def quantised():
-    """A convolution, and two products with a GELU between them; its size in float32; and its session."""
+    """A convolution, and two perceptrons; its size in float32; and its session."""
     torch.manual_seed(0)
-    network = nn.Sequential(
-        nn.Conv1d(256, 256, 1), nn.Linear(256, 512), nn.GELU(), nn.Linear(512, 256, bias=False)
-    )
+    network = nn.Sequential(nn.Conv1d(256, 256, 1), *perceptron(), *perceptron())
     model = trace(network, torch.zeros(2, 256, 256), "x", ["y"])
     size = model.ByteSize()
     quantise(model)

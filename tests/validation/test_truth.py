@@ -8,10 +8,11 @@ import pytest
 from labelwarp import LabelwarpError
 from labelwarp.rows import unit
 from labelwarp.validation.assessment import answer, assess
-from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.decision import DecisionRule, score_answers
 from labelwarp.validation.folds import make_folds
-from labelwarp.validation.groups import with_groups
+from labelwarp.validation.groups import Layouts, with_groups
 from labelwarp.validation.selection import fit_head
+from labelwarp.validation.shares import traffic, unmixed
 
 
 def fit(data):
@@ -92,7 +93,8 @@ def test_about_the_allowed_share_of_answers_is_false(world, most):
     for seed in range(5):
         fitted = fit(world.data(6, seed=seed))
         rule = assess(fitted, max_error=most).rule
-        rates.append(100 * rule.is_false(answer(fitted.head, rule, world.test)[1], world.test_truth).mean())
+        decisions = answer(fitted.head, rule, world.test)[1]
+        rates.append(score_answers(rule, decisions, world.test_truth).wrong_of_answered or 0)
     assert 0.4 * most < np.mean(rates) < 1.3 * most
 
 
@@ -122,3 +124,43 @@ def test_strangers_are_unlike_any_class(world):
     rule, strangers = assess(fitted).rule, np.random.default_rng(1).normal(size=(50, world.width))
     assert rule.is_unlike(fitted.head.in_distribution(strangers)).mean() > 0.8
     assert rule.is_unlike(fitted.head.in_distribution(world.test)).mean() < 0.02
+
+
+@pytest.mark.parametrize(("alike", "groups"), [(0.0, 36), (0.7, 36), (0.0, None)])
+def test_shots_of_one_object_join_by_their_layout(world, alike, groups):
+    """Features differ from shot to shot. A class whose photos are all laid out `alike` stays apart."""
+    rng, data = np.random.default_rng(0), world.data(np.resize([36, 36, 36] + [0] * 21, 24))
+    objects = np.arange(108) // 3 if groups else np.arange(108)
+    sketches = rng.normal(size=(108, 1024))[objects] + 0.7 * rng.normal(size=(108, 1024))
+    sketches += alike * rng.normal(size=(3, 1024))[data.labels]
+    found = with_groups(data, np.full(108, -1), Layouts(np.arange(108), sketches)).groups
+    assert np.array_equal(found[:, None] == found, objects[:, None] == objects)
+
+
+def test_the_shares_of_a_pool_are_corrected_for_confusions():
+    confusion, shares = np.array([[0.6, 0.3, 0.1], [0.2, 0.7, 0.1], [0.2, 0.2, 0.6]]), [0.8, 0.15, 0.05]
+    truth = np.arange(3).repeat([2, 5, 9])
+    np.testing.assert_allclose(unmixed(shares @ confusion, confusion[truth], truth, 2000), shares, atol=1e-3)
+
+
+def test_the_error_rate_is_for_the_mix_of_the_pool(world):
+    fitted = fit(world.data(8, pool=np.r_[np.arange(world.count).repeat(5), np.full(400, 3)]))
+    assert traffic(fitted).by_class[3] > 0.5 and traffic(fit(world.data(8))).by_class[3] < 0.05
+
+
+def test_a_rule_that_answers_little_is_held_to_its_answers():
+    """One photo in ten is answered at any threshold, and half of those falsely: 5% of all photos."""
+    probabilities = np.where(np.arange(400)[:, None] < 40, [0.99, 0.01], [0.5, 0.5])
+    rule = DecisionRule(("a", "b"), {}).for_error(0.1, probabilities, np.arange(400) % 2, np.ones(400))
+    assert set(rule.decide(rule.masses(probabilities))) == {2}
+
+
+def test_one_label_a_class_is_modest_unless_the_names_tell_the_classes_apart(world):
+    def false_answers(named):
+        fitted = fit(data := replace(world.data(1), texts={"name": 3 * world.means / 30} if named else {}))
+        rule = assess(fitted).rule
+        decisions = answer(fitted.head, rule, world.test)[1]
+        return rule.is_false(decisions, world.test_truth).mean(), np.mean(decisions < len(data.classes))
+
+    assert false_answers(named=False)[0] < 0.02
+    assert false_answers(named=True)[1] > 0.9

@@ -33,6 +33,7 @@ def fit(
     device: Device = "auto",
     precision: Precision = "auto",
     small: Annotated[bool, option("small", "--small")] = False,
+    tune: Annotated[bool, option("tune", "--tune")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Fit a classifier on photos and all that is known of their labels, and say how good it is."""
@@ -42,7 +43,7 @@ def fit(
     from labelwarp.report.summary import summary, summary_lines
 
     require_place(output, with_report=True)
-    choices = FitOptions(encoders, warp, max_error, not ignore_names, seed, device, precision, small)
+    choices = FitOptions(encoders, warp, max_error, not ignore_names, seed, device, precision, small, tune)
     classifier, findings = run(images, None, knowledge, options, choices)
     classifier.save(output)
     if as_json:

@@ -29,6 +29,7 @@ def init(
     seed: Annotated[int | None, Option(help="As in `fit`.")] = None,
     precision: Annotated[str | None, Option(help="As in `fit`: int8, bfloat16 or float32.")] = None,
     small: Annotated[bool, Option("--small", help="As in `fit`.")] = False,
+    tune: Annotated[bool, Option("--tune", help="As in `fit`.")] = False,
 ) -> None:
     """Make a project that fits a classifier through DVC, and keeps its history in Git."""
     from labelwarp.project.arguments import key_of
@@ -49,6 +50,7 @@ def init(
         "classify.use_names": False if ignore_names else None,
         "classify.precision": precision,
         "classify.small": small or None,
+        "classify.tune": tune or None,
         **({"warp.enabled": False} if warp == "none" else {"warp.form": warp}),
         "seed": seed,
     }

@@ -77,6 +77,11 @@ class Namespace:
         with suppress(FileNotFoundError, FileExistsError):  # the cache is being cleared
             write_bytes(self.prepared() / f"{uuid.uuid4().hex}.safetensors", content)
 
+    def add_if_possible(self, features: Mapping[bytes, np.ndarray]) -> None:
+        """Add what is quick to make again. A cache that is only read still serves."""
+        with suppress(OSError):
+            self.add(features)
+
     def merge_small_files(self) -> None:
         small = [file for file in _batches(self.folder) if _size(file) < _SMALL_BYTES]
         if len(small) > _MOST_SMALL_FILES:

@@ -31,8 +31,7 @@ def content_digests(images: Sequence[Source]) -> list[bytes]:
             if stamp and stamp not in known and found[-1] != unreadable_digest(image):
                 fresh[stamp] = np.frombuffer(found[-1], np.uint8)
         if fresh:
-            with suppress(OSError):  # a cache that is only read still serves
-                namespace.add(fresh)
+            namespace.add_if_possible(fresh)
         return found
 
     parts = list(thread_map(digests, range(0, len(images), _AT_ONCE), _READERS))

@@ -58,7 +58,7 @@ def tower_graph(encoder: Encoder, size: int, precision: str) -> bytes:
     require_exportable([encoder], precision)
     with exclusive(namespace.prepared() / ".lock", f"converting {encoder.name} to ONNX"):
         if not (content := _stored(namespace)):
-            log.info("Converting %s to ONNX, once.", encoder.name)
+            log.info("Converting %s to ONNX, which runs faster. This is done once.", encoder.name)
             content = _converted(
                 encoder, size, precision, f"{namespace.folder.name[:8]}/"
             ).SerializeToString()

@@ -41,4 +41,4 @@ def kept_rows(digests: Sequence[bytes], labelled: np.ndarray) -> np.ndarray:
 @cache
 def _signs(count: int) -> np.ndarray:
     # NumPy keeps only this older generator's stream the same from release to release.
-    return np.random.RandomState(0).choice(np.float32([-1, 1]), count)
+    return np.random.RandomState(0).choice(np.array([-1, 1], np.float32), count)

@@ -22,7 +22,7 @@ _WITHOUT_TEXT = "Or fit without descriptions and with --ignore-names."
 
 
 class ImageTower(nn.Module):
-    """uint8 (n, side, side, 3) -> float32 features (n, d) of length one, and patches (n, p, d) if it has any."""
+    """uint8 (n, side, side, 3) -> float32 features (n, d) of length one, and perhaps patches (n, p, d)."""
 
     mean: Tensor
     std: Tensor

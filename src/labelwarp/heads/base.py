@@ -26,6 +26,9 @@ class Graph(Protocol):
     def unit(self, rows: str) -> str:
         """Scale each row to length one."""
 
+    def largest(self, rows: str, count: int) -> str:
+        """The `count` largest of each row, from the largest down."""
+
     def part(self, name: str) -> "Graph":
         """The same graph, with names that start `labelwarp.NAME/`."""
 

@@ -37,6 +37,8 @@ class TrainingData:
     picked: np.ndarray | None = None  # (n,) bool: the labels that a model asked for
     tuned_on: np.ndarray | None = None  # (n,) bool: the labels that shaped the features or `pseudo_labels`
     pseudo_labels: PseudoLabels | None = None  # a better model's, for all n rows; those of the pool count
+    rehearsal: np.ndarray | None = None
+    """(n, d): if all labels shaped `features`, features that only `tuned_on` shaped. Tests use these."""
 
     @classmethod
     def of(cls, features: np.ndarray, labels: Sequence[str | None], classes: Classes) -> Self:
@@ -83,6 +85,14 @@ class TrainingData:
         if self.frequencies is None:
             return np.zeros(len(self.classes), np.float32)
         return np.log(self.frequencies.by_class * len(self.classes)).astype(np.float32)
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        """Copy out some labelled rows."""
+        by_row = {
+            name: getattr(self, name) for name in ("features", "labels", "groups", "picked", "tuned_on")
+        }
+        taken = {name: column[rows] for name, column in by_row.items() if column is not None}
+        return replace(self, **taken, pseudo_labels=None, rehearsal=None)
 
     def ignoring(self, rows: np.ndarray) -> Self:
         """Mark the mask `rows` as `IGNORED`. Nothing is copied, and every row keeps its number."""

@@ -5,8 +5,8 @@ patch, and μ and Σ the mean and covariance of the data set's patches,
 
     salience = (p − μ)ᵀ (Σ + ridge)⁻¹ (p − μ)
 
-The details are the mean of the patches, weighted by a power of their salience, and then the logarithms of some
-quantiles of the salience. So they say what is unusual, and how much. No label is used.
+The details are the mean of the patches, weighted by a power of their salience, and then the logarithms of
+some quantiles of the salience. So they say what is unusual, and how much. No label is used.
 """
 
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class SalienceSettings:
 
 
 class PatchMoments(NamedTuple):
-    count: int
+    patches: int
     total: np.ndarray  # Σp, (d,)
     products: np.ndarray  # Σppᵀ, (d, d)
 
@@ -42,8 +42,9 @@ class PatchMoments(NamedTuple):
         rows = patches.reshape(-1, patches.shape[-1])
         return cls(len(rows), rows.sum(axis=0, dtype=np.float64), (rows.T @ rows).astype(np.float64))
 
-    def without(self, others: "PatchMoments") -> "PatchMoments":
-        return PatchMoments(*(own - other for own, other in zip(self, others, strict=True)))  # type: ignore[operator,arg-type]
+    def without(self, patches: np.ndarray) -> "PatchMoments":
+        own = self.of(patches)
+        return PatchMoments(self.patches - own.patches, self.total - own.total, self.products - own.products)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +53,12 @@ class Salience:
     whitening: np.ndarray  # (d, d), with whitening @ whitening.T = (Σ + ridge)⁻¹
     power: float
     places: np.ndarray  # (q,): of the quantiles among a photo's patches, from the most salient down
+    shift: np.ndarray | float = 0.0  # (d + q,): is taken from the details
 
     @classmethod
     def fit(cls, moments: PatchMoments, patches_a_photo: int, settings: SalienceSettings) -> Self:
-        centre = moments.total / moments.count
-        covariance = moments.products / moments.count - np.outer(centre, centre)
+        centre = moments.total / moments.patches
+        covariance = moments.products / moments.patches - np.outer(centre, centre)
         covariance[np.diag_indices_from(covariance)] += settings.ridge * covariance.diagonal().mean() + 1e-4
         inverse, _ = linalg.lapack.dtrtri(linalg.cholesky(covariance))
         places = (np.array(settings.ranks) * patches_a_photo).astype(np.int64)
@@ -67,7 +69,7 @@ class Salience:
         centred = patches - self.centre
         whitened = centred @ self.whitening
         logs = np.log(row_dots(whitened, whitened) + np.float32(SHORTEST))
-        return np.r_[softmax(self.power * logs) @ patches, np.sort(logs)[::-1][self.places]]
+        return np.r_[softmax(self.power * logs) @ patches, np.sort(logs)[::-1][self.places]] - self.shift
 
     def write(self, graph: Graph, patches: str, output: str) -> None:
         """Append `details` as ONNX nodes, for patches (N, p, d)."""
@@ -77,7 +79,8 @@ class Salience:
         squares = apply("ReduceSumSquare", whitened, constant("last_axis", [2], np.int64), keepdims=0)
         logs = apply("Log", apply("Add", squares, constant("least", SHORTEST)))
         weights = apply("Softmax", apply("Mul", logs, constant("power", self.power)), axis=1)
-        pooled = apply("Einsum", weights, patches, equation="np,npd->nd")
+        second = constant("second_axis", [1], np.int64)
+        pooled = apply("Squeeze", apply("MatMul", apply("Unsqueeze", weights, second), patches), second)
         ranked = graph.largest(logs, int(self.places.max()) + 1)
         quantiles = apply("Gather", ranked, constant("places", self.places, np.int64), axis=1)
-        apply("Concat", pooled, quantiles, axis=1, output=output)
+        apply("Sub", apply("Concat", pooled, quantiles, axis=1), constant("shift", self.shift), output=output)

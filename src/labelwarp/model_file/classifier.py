@@ -312,7 +312,9 @@ class Classifier:
         # Version 1 takes labels as they are spelt, and any node as a class.
         known = () if self._file.is_version_1 else self.classes
         images, labels = support_images(self._read(folder, None, ReadOptions(), known))
-        features, model = self.features(images), onnx.load_model_from_string(self._file.content)
+        model = onnx.load_model_from_string(self._file.content)
+        read = [each.name for each in model.graph.output if each.name in ("features", metadata.DETAILS)]
+        features = self._stacked(images, *read)
         about = {"fitted_on": " ".join(sorted({*self._fitted_on, *map(fingerprint, images)}))}
         joins = add if add or replace else None
         if not self.classes:
@@ -342,9 +344,9 @@ class Classifier:
             read_labelled(images, labels, classes=classes, options=options), skip=options.skip_damaged
         )
 
-    def _stacked(self, images: Sequence[Source], output: str) -> np.ndarray:
-        rows = with_progress("Running the model", self._file.run(images, [output]), len(images))
-        return np.array([row[0] for row in refuse_damaged(rows)], np.float32)
+    def _stacked(self, images: Sequence[Source], *outputs: str) -> np.ndarray:
+        rows = with_progress("Running the model", self._file.run(images, outputs), len(images))
+        return np.array([np.concatenate(row) for row in refuse_damaged(rows)], np.float32)
 
     @property
     def _fitted_on(self) -> list[str]:

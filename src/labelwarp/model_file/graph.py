@@ -1,6 +1,7 @@
 """Joining an encoder, a head and the decision rule into one ONNX model, and checking the result."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +11,10 @@ from onnx import TensorProto, helper
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.heads.base import Head
+from labelwarp.heads.salience import Salience
 from labelwarp.model_file import metadata
 from labelwarp.model_file.deciding import write_decision
+from labelwarp.model_file.metadata import DETAILS
 from labelwarp.model_file.nodes import Part, rows_model
 from labelwarp.model_file.runtime import open_session
 from labelwarp.taxonomy import Taxonomy
@@ -30,20 +33,28 @@ class Model:
     nodes: tuple[str | None, ...]
     """Each class's place in the taxonomy, if it has one."""
     scales: np.ndarray | float = 1.0
-    """(d,): the head takes the encoder's features times these."""
+    """(d,): the head takes the encoder's features, and then any details, times these."""
     about: Mapping[str, Any] = field(default_factory=dict)
     """What the fit found, for the metadata."""
+
+
+def add_details(encoder: onnx.ModelProto, salience: Salience) -> onnx.ModelProto:
+    """Give an encoder with patches the output `details`, in place. A head reads them after the features."""
+    salience.write(Part(encoder.graph, "details"), "patches", DETAILS)
+    width = len(salience.centre) + len(salience.places)
+    encoder.graph.output.append(helper.make_tensor_value_info(DETAILS, TensorProto.FLOAT, ["N", width]))
+    return encoder
 
 
 def attach(encoder: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     """Turn `encoder` into the classifier, in place. The head of a classifier is replaced."""
     graph, head = encoder.graph, model.head
-    features = onnx.ValueInfoProto()
-    features.CopyFrom(next(output for output in graph.output if output.name == "features"))
+    features, *details = (deepcopy(each) for each in graph.output if each.name in ("features", DETAILS))
     batch, part = features.type.tensor_type.shape.dim[0], Part(graph)
     part.remove()
     part.part("warp").remove()
-    scaled = part.apply("Mul", "features", part.constant("scales", model.scales))
+    given = part.apply("Concat", "features", DETAILS, axis=1) if details else "features"
+    scaled = part.apply("Mul", given, part.constant("scales", model.scales))
     logits, in_distribution = head.write(part, scaled)
     part.apply("Softmax", logits, output="probabilities", axis=1)
     part.apply("Identity", in_distribution, output="familiarity")
@@ -55,7 +66,7 @@ def attach(encoder: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     del graph.output[:]
     graph.output.extend([port("probabilities", TensorProto.FLOAT, len(model.rule.classes)), features])
     graph.output.extend([port("familiarity", TensorProto.FLOAT), port("decision", TensorProto.INT64)])
-    graph.output.append(port("decision_probability", TensorProto.FLOAT))
+    graph.output.extend([port("decision_probability", TensorProto.FLOAT), *details])
     metadata.describe_classifier(encoder, model.rule, model.about)
     metadata.write_taxonomy(encoder, model.taxonomy, model.nodes)
     for key, content in head.metadata().items():

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     from labelwarp.taxonomy import Taxonomy
 
-FORMAT_VERSION, OPSET = 2, 20
+FORMAT_VERSION, OPSET = 3, 20
+DETAILS = "details"  # an output that only some files have
 DESCRIPTION_KEY = "labelwarp"
 # A key of its own, which plain prediction does not have to parse.
 _TAXONOMY_KEY = "labelwarp.taxonomy"

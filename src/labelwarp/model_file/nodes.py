@@ -42,6 +42,11 @@ class Part:
     def unit(self, rows: str) -> str:
         return self.apply("Div", rows, self.apply("Max", self.reduce("ReduceL2", rows), self._shortest))
 
+    def largest(self, rows: str, count: int) -> str:
+        values = self.apply("TopK", rows, self.constant(f"{len(self._graph.node)}_count", [count], np.int64))
+        self._graph.node[-1].output.append(f"{values}_places")
+        return values
+
     def add_module(self, module: Any, width: int) -> None:
         import torch
 

@@ -1,13 +1,16 @@
 """Writing a model and its report, and never over a file of another kind."""
 
+import html
 import os
 import re
+import shlex
 from pathlib import Path
 
-from labelwarp.errors import LabelwarpError
+from labelwarp.errors import LabelwarpError, printable
 from labelwarp.files import atomic_path, write_text
 
 REPORT_MARK = '<meta name="generator" content="labelwarp fit">'
+MODEL_NAME = "<span data-model>model.onnx</span>"  # in a report, until the model is saved
 # A ModelProto starts with its IR version, and goes on with a name, the graph or the operator sets.
 _ONNX_START = re.compile(rb"\x08[\x01-\x40][\x12\x1a\x22\x28\x32\x3a\x42]|\Z")
 
@@ -54,7 +57,8 @@ def save_model(path: Path, model: bytes, report: str | None) -> None:
             if _is_report(report_path(path)):
                 report_path(path).unlink()
     if report is not None:
-        write_text(report_path(path), report)
+        name = f"<span data-model>{html.escape(shlex.quote(printable(path.name)))}</span>"
+        write_text(report_path(path), re.sub("<span data-model>[^<]*</span>", lambda _: name, report))
 
 
 def _holds(path: Path, model: bytes) -> bool:

@@ -25,9 +25,8 @@ from labelwarp.readers.notes import log_notes
 from labelwarp.research.evaluation.fitted import evaluate_fit
 from labelwarp.research.results import Result, RunEvaluation
 from labelwarp.research.settings import Settings
-from labelwarp.steps.embedding import Embedded, PrecisionCheck, check_dataset, embed_dataset
-from labelwarp.steps.precision import check_precision, too_coarse, with_checks
-from labelwarp.steps.tuning import tune
+from labelwarp.steps.embedding import Embedded, check_dataset, embed_dataset
+from labelwarp.steps.tuning import prepare
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.validation.assessment import Assessment, assess
 from labelwarp.validation.selection import Fitted, fit_head
@@ -97,7 +96,7 @@ class ClassifyTask(PipelineTask):
         embedded = self._embed(self.options.precision)
         digests = np.frombuffer(b"".join(embedded.digests), np.uint8).reshape(len(embedded.digests), -1)
         encoders = [{"name": encoder.name, "revision": encoder.revision} for encoder in embedded.encoders]
-        description = {"encoders": encoders, "precision": embedded.precision}
+        description = {"encoders": encoders, "precision": embedded.passes.compute.of_images}
         save_arrays(_BASELINE, {"digests": digests, "scales": embedded.scales}, description)
         write_json(CURVES / "baseline.json", [])
         self.workspace.record_time()
@@ -110,13 +109,8 @@ class ClassifyTask(PipelineTask):
     def finetune(self) -> None:
         """Fit as `labelwarp fit` does."""
         embedded = self._embed(load_arrays(_BASELINE)[1]["precision"])
-        fitted = self._fit(embedded)
-        checks = check_precision(embedded, fitted, self.options.device)
-        if too_coarse(embedded, checks):
-            embedded = self._embed("float32")
-            fitted = self._fit(embedded)
         write_json(CURVES / "delta.json", [])
-        self._save(_FINETUNED, fitted, with_checks(embedded, checks))
+        self._save(_FINETUNED, self._fit(embedded), embedded)
 
     def evaluate(self) -> RunEvaluation:
         embedded, fitted, assessment = self._stored_fit()
@@ -137,8 +131,10 @@ class ClassifyTask(PipelineTask):
         from labelwarp.steps.export import export_classifier
 
         embedded, fitted, assessment = self._stored_fit()
-        export_classifier(embedded, fitted, assessment).save(CLASSIFIER)
-        encoders = encoder_graph(embedded.encoders, embedded.preprocessing, embedded.file_precision)
+        export_classifier(embedded, fitted, assessment, file_precision=self.options.compute.of_file).save(
+            CLASSIFIER
+        )
+        encoders = encoder_graph(embedded.encoders, embedded.preprocessing, self.options.compute.of_file)
         write_bytes(ENCODER, sealed(encoders))
 
     def benchmark(self, device: str) -> dict[str, Any]:
@@ -149,19 +145,13 @@ class ClassifyTask(PipelineTask):
     def _embed(self, precision: str) -> Embedded:
         check_dataset(self.dataset, self.options)
         chosen = replace(self.options, precision=precision)
-        embedded = tune(embed_dataset(self.dataset, chosen, self.settings.data.skip_damaged), chosen)
-        return replace(embedded, file_precision=self.options.compute.of_file)
+        return prepare(embed_dataset(self.dataset, chosen, self.settings.data.skip_damaged), chosen)
 
     def _fit(self, embedded: Embedded) -> Fitted:
         return fit_head(embedded.data, self.options.warp, seed=self.options.seed)
 
     def _save(self, path: Path, fitted: Fitted, embedded: Embedded) -> None:
-        precisions = {
-            "features": embedded.precision,
-            "file": embedded.file_precision,
-            "checks": embedded.checks,
-        }
-        save_fitted(path, fitted, embedded.data, precisions=precisions)
+        save_fitted(path, fitted, embedded.data, precisions={"features": embedded.passes.compute.of_images})
         held_out, folds = fitted.out_of_fold, fitted.folds
         scores = (
             [100 * float(folds.weights @ held_out.right)] if held_out and folds and folds.informative else []
@@ -174,11 +164,6 @@ class ClassifyTask(PipelineTask):
     def _stored_fit(self) -> tuple[Embedded, Fitted, Assessment]:
         """Load the fit. A file of format version 1 holds too little, so its fit is made again."""
         stored = load_arrays(_FINETUNED)[1]
-        precisions = stored["precisions"]
-        embedded = replace(
-            self._embed(precisions["features"]),
-            file_precision=precisions["file"],
-            checks=tuple(PrecisionCheck(*check) for check in precisions["checks"]),
-        )
+        embedded = self._embed(stored["precisions"]["features"])
         fitted = load_fitted(_FINETUNED, embedded.data) if "fitted" in stored else self._fit(embedded)
         return embedded, fitted, assess(fitted, embedded.test_labels, self.options.max_error, embedded.drift)

@@ -51,6 +51,30 @@ class Findings(NamedTuple):
         return Counts(len(data.classes), *(int(rows.sum()) for rows in kinds))
 
     @property
+    def accuracy(self) -> float | None:
+        """The best guess of balanced accuracy: the test figure, or else the middle of the range."""
+        test, estimate = self.assessment.test, self.assessment.estimate
+        return test.balanced_accuracy if test else None if estimate is None else sum(estimate) / 2
+
+    @property
+    def test_contradicts_range(self) -> bool:
+        test, estimate = self.assessment.test, self.assessment.estimate
+        return bool(test and estimate and not estimate.low <= test.balanced_accuracy <= estimate.high)
+
+    @property
+    def picked(self) -> int:
+        """How many labels are of photos that were not picked at random."""
+        data = self.embedded.data
+        return 0 if data.picked is None else int(np.sum(data.labelled & data.picked))
+
+    def confusion(self) -> np.ndarray:
+        """(classes, classes): how many tested photos of each row's class had the column's as likeliest."""
+        counts = np.zeros((len(self.names),) * 2, np.int64)
+        if outcomes := self.assessment.outcomes:
+            np.add.at(counts, (outcomes.truth, outcomes.likeliest), 1)
+        return counts
+
+    @property
     def gains(self) -> dict[str, Gain | None]:
         """The gains to show: that of the hinges only if they were asked for."""
         hidden = () if "hinged" in self.fitted.warps else ("hinges",)

@@ -14,12 +14,12 @@ from PIL import Image
 
 from labelwarp.errors import printable
 from labelwarp.images.decode import Damaged, decode_each, name_of
-from labelwarp.model_file.saving import REPORT_MARK
-from labelwarp.report import sentences
+from labelwarp.model_file.saving import MODEL_NAME, REPORT_MARK
+from labelwarp.report import sentences, verdict
 from labelwarp.report.findings import Findings
 from labelwarp.validation.groups import Pairs
 
-_THUMBNAIL = 144
+_THUMBNAIL, _WIDEST_MATRIX = 144, 15
 _MOST_CLASSES, _MOST_CONFUSIONS, _MOST_PAIRS, _MOST_PHOTOS = 6, 6, 6, 3
 
 
@@ -46,6 +46,9 @@ def render_page(findings: Findings) -> str:
         version=version("labelwarp"),
         drift=round(100 * findings.embedded.drift),
         say=sentences,
+        verdict=verdict,
+        model_name=Markup(MODEL_NAME),
+        matrix=findings.confusion() if len(findings.names) <= _WIDEST_MATRIX else None,
         findings=findings,
         assessment=findings.assessment,
         weakest=[(each, album.mistakes(each.number)) for each in findings.weakest()[:_MOST_CLASSES]],

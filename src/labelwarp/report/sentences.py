@@ -1,12 +1,12 @@
-"""The findings in plain words. The page and the terminal say the same."""
+"""Cautions, gains and advice in plain words. The page and the terminal say the same."""
 
 import numpy as np
 
-from labelwarp.errors import counted, listed
+from labelwarp.errors import listed
 from labelwarp.heads.data import ABLATIONS
 from labelwarp.report.findings import Findings
-from labelwarp.validation.assessment import Gain
-from labelwarp.validation.ranges import RangeSettings
+from labelwarp.steps.tuning import may_pay
+from labelwarp.validation.assessment import Gain, stated
 
 KNOWLEDGE_TITLES = {name: each.title for name, each in ABLATIONS.items()} | {
     "warp": "Overlooking what varies within a class",
@@ -14,87 +14,6 @@ KNOWLEDGE_TITLES = {name: each.title for name, each in ABLATIONS.items()} | {
 }
 WARP_TITLES = {"none": "No warp", "symmetric": "Symmetric warp (plain whitening)", "hinged": "Hinged warp"}
 _LOW_TRUST = 0.3
-
-
-def headline(findings: Findings) -> str:
-    if estimate := findings.assessment.estimate:
-        return f"Expect {estimate.low:.0f}% to {estimate.high:.0f}% balanced accuracy on new photos."
-    return "The labels cannot tell how accurate this model is."
-
-
-def why_no_estimate(findings: Findings) -> str:
-    folds, wanted = findings.fitted.folds, max(findings.assessment.labels_wanted, 1)
-    if (tuning := findings.embedded.tuning) and tuning.labels and not _picked_by_model(findings):
-        return "The labels that taught the small model cannot test it, and too few others are left."
-    if _picked_by_model(findings):
-        return (
-            "Photos that the model picked are no fair test of it, and too few were picked at random. "
-            "Go on labelling: random photos are mixed in."
-        )
-    if folds is not None and folds.informative:
-        reason = "Too few labels can be held out for a useful range."
-    elif findings.embedded.data.shots.max() > 1:
-        reason = (
-            "The labelled photos of each class are near-duplicates or of one group, so none can test the "
-            "others."
-        )
-    else:
-        reason = "No class has two labelled photos, so none can be held out to test the other."
-    return (
-        f"{reason} About {counted(wanted, 'more label')} would, spread over the classes and taken on "
-        "other occasions."
-    )
-
-
-def test_result(findings: Findings) -> str | None:
-    if (test := findings.assessment.test) is None:
-        return None
-    return (
-        f"On your {counted(test.images, 'test photo')} of "
-        f"{counted(len(test.per_class), 'class', 'classes')}, which it never saw, "
-        f"balanced accuracy is {test.balanced_accuracy:.1f}% and accuracy {test.accuracy:.1f}%."
-    )
-
-
-def answers(findings: Findings) -> str:
-    assessment = findings.assessment
-    threshold = assessment.rule.threshold
-    fallback = 'a wider group or "unknown"' if assessment.rule.groups else '"unknown"'
-    sure = f"{threshold:.2%}" if 0.99 < threshold < 1 else f"{threshold:.0%}"
-    text = f"It names a class when it is at least {sure} sure, and otherwise answers with {fallback}."
-    if not threshold:
-        text = "It names a class for every photo that resembles one."
-    if assessment.max_error is not None:
-        text = f"You allowed {assessment.max_error:g}% false answers. {text}"
-    found, where = (
-        (assessment.test.answers, "test photos")
-        if assessment.test
-        else (assessment.answers, "held-out labels")
-    )
-    if found is None:
-        return f"{text} Its probabilities could not be checked, so do not rely on them."
-    text += (
-        f" On the {where}, {found.specific:.0f}% of the answers named one class and "
-        f"{found.wrong:.1f}% were false."
-    )
-    if findings.fitted.data.frequencies and not assessment.test and (even := assessment.balanced_answers):
-        text += (
-            " That is for photos with your frequencies. With every class equally common, "
-            f"{even.specific:.0f}% named one class and {even.wrong:.1f}% were false."
-        )
-    return text
-
-
-def precision(findings: Findings) -> str:
-    embedded = findings.embedded
-    text = f"The photos were embedded in {embedded.precision}, and the file is in {embedded.file_precision}."
-    for check in embedded.checks:
-        text += (
-            f" Against float32 on {check.images} of your photos, {check.precision} adds {check.noise:.1f}% "
-            f"to the variance of the features and costs an estimated {check.points:.1f} points of accuracy"
-            + ("." if check.accepted else ", so it was not used.")
-        )
-    return text
 
 
 def gain_verdict(gain: Gain | None) -> str:
@@ -119,44 +38,26 @@ def cautions(findings: Findings) -> list[str]:
             f"Pairs of nearly identical photos with different labels: {count:,}. One label of each may be "
             "wrong."
         )
-    if picked := _picked_by_model(findings):
+    if findings.picked:
         found.append(
-            f"The model picked {picked:,} of the labelled photos. They teach it, but only the other "
-            f"{int(fitted.data.fair.sum()):,} test it."
+            f"You or the model picked {findings.picked:,} of the labelled photos. They teach it, but only "
+            f"the other {int(fitted.data.fair.sum()):,} test it."
         )
-    tuning = findings.embedded.tuning
-    if tuning and tuning.images:
-        found.append(f"The small encoder was tuned on {tuning.images:,} photos.")
-    elif tuning:
+    allowed, test = findings.assessment.max_error, findings.assessment.test
+    if allowed and test and (test.answers.wrong_of_answered or 0) > allowed:
+        found.append(f"On the test photos, more answers were false than the {allowed:g}% that you allowed.")
+    if (details := findings.embedded.details) and details.unused:
         found.append(
-            "The small encoder was not tuned, which takes DINOv2 and several photos of most classes, with or "
-            "without labels."
+            f"A sample of the unlabelled photos was used, and {details.unused:,} more were left out."
         )
-    if tuning and tuning.labels:
-        found.append(
-            f"The full model taught the small one with the help of {tuning.labels:,} labels, which therefore "
-            "do not test it. The gains below leave out what it passed on from each input."
-        )
-    drifts = findings.embedded.drift > RangeSettings.drift
-    if findings.assessment.estimate and drifts and not (tuning and tuning.images):
-        found.append(
-            "An encoder without a text tower likens photos of one scene, so the range can be too high. Run "
-            "labelwarp evaluate on photos from another day."
-        )
+    found += [*_of_tuning(findings), *_of_distilling(findings)]
     if empty := [each.name for each in findings.class_results() if not each.labels]:
         found.append(f"Classes without a labelled photo ({len(empty):,}): {listed(empty, 5)}.")
     if fitted.head.trust.get("names", 1) < _LOW_TRUST:
-        found.append(
-            "The class names do not describe the labelled photos, so they were mostly or wholly ignored."
-        )
+        found.append("The encoder does not know the words in the class names, so it went by the photos.")
     if fitted.head.trust.get("taxonomy", 1) < _LOW_TRUST:
         found.append(
             "Classes that the taxonomy puts together do not look alike, so it was given little weight."
-        )
-    if tuning and (unseen := _unseen_classes(findings)):
-        found.append(
-            f"The small model reads no names, and has seen no photo of {unseen:,} of the classes. "
-            "Add photos, with or without labels."
         )
     found += [
         f"Left out, since held-out labels did better without: {KNOWLEDGE_TITLES[name].lower()}."
@@ -165,15 +66,50 @@ def cautions(findings: Findings) -> list[str]:
     return found
 
 
-def _picked_by_model(findings: Findings) -> int:
-    data = findings.embedded.data
-    return 0 if data.picked is None else int(np.sum(data.labelled & data.picked))
+def _of_tuning(findings: Findings) -> list[str]:
+    if (adapting := findings.embedded.adapting) is None:
+        return []
+    if adapting.gain is None:
+        return ["The encoder was not tuned, since too few labels could be held out to test the result."]
+    tested = f"on {adapting.held_out:,} held-out labels ({gain_verdict(stated(adapting.gain))})"
+    if not adapting.used:
+        return [f"The tuned encoder was not used, since the untuned one did better {tested}."]
+    return [
+        f"The small encoder was tuned and tested {tested}, and then tuned again on all labels. Only those "
+        "held-out labels give the range."
+    ]
 
 
-def _unseen_classes(findings: Findings) -> int:
+def _of_distilling(findings: Findings) -> list[str]:
+    if (distilling := findings.embedded.distilling) is None:
+        return []
     data = findings.fitted.data
+    found = [
+        f"The small encoder was tuned on {distilling.images:,} photos."
+        if distilling.images
+        else "The small encoder was not tuned, which takes DINOv2 and several photos of most classes, with "
+        "or without labels."
+    ]
+    if distilling.labels:
+        found.append(
+            f"The full model taught the small one with the help of {distilling.labels:,} labels, which "
+            "therefore do not test it. The gains leave out what it passed on from each input."
+        )
     guessed = data.pseudo_labels.likeliest[data.pool] if data.pseudo_labels else []
-    return len(np.setdiff1d(np.flatnonzero(data.shots == 0), guessed))
+    if unseen := len(np.setdiff1d(np.flatnonzero(data.shots == 0), guessed)):
+        found.append(
+            f"The small model reads no names, and has seen no photo of {unseen:,} of the classes. "
+            "Add photos, with or without labels."
+        )
+    return found
+
+
+def tuning_advice(findings: Findings) -> str | None:
+    """Advise `--tune` where it is likely to pay. Test photos have no say in that."""
+    estimate = findings.assessment.estimate
+    if not may_pay(findings.embedded, estimate and estimate.low):
+        return None
+    return "Fit again with --tune. It takes some minutes, and often pays on photos of such a special kind."
 
 
 def next_steps(findings: Findings) -> list[str]:
@@ -191,6 +127,7 @@ def next_steps(findings: Findings) -> list[str]:
             "Label a few more photos of the weakest classes, taken on other days or in other places: "
             f"{listed(weakest)}."
         )
+    steps += filter(None, [tuning_advice(findings)])
     if not counts.unlabelled and counts.labelled < 20 * counts.classes:
         steps.append(
             "Add photos without labels (--unlabelled FOLDER). They cost no labelling, and help most when "

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from labelwarp.report import sentences
+from labelwarp.report import sentences, verdict
 from labelwarp.report.findings import Findings
 
 
@@ -11,7 +11,10 @@ def summary(findings: Findings) -> dict[str, Any]:
     """The findings as JSON. Accuracies are in per cent, and None where the labels cannot tell."""
     embedded, fitted, assessment = findings
     duplicates = assessment.duplicates
+    compute, adapting = embedded.passes.compute, embedded.adapting
     return {
+        "fit_for_use": verdict.is_fit_for_use(findings),
+        "headline": verdict.headline(findings),
         "estimate": assessment.estimate and assessment.estimate._asdict(),
         "labels_wanted": assessment.labels_wanted,
         "gains": {name: gain and gain.points for name, gain in assessment.gains.items()},
@@ -32,27 +35,30 @@ def summary(findings: Findings) -> dict[str, Any]:
         },
         "counts": findings.counts._asdict(),
         "embedded": embedded.new,
-        "precision": {
-            "features": embedded.precision,
-            "file": embedded.file_precision,
-            "checks": [check._asdict() for check in embedded.checks],
-        },
+        "details": dict(zip(("what", "how_much"), embedded.detail_weights, strict=False)) or None,
+        "tuning": adapting
+        and {"used": adapting.used, "gain": adapting.gain and round(adapting.gain.mean, 1)},
+        "precision": {"features": compute.of_images, "file": compute.of_file},
         "notes": [*embedded.dataset.notes, *sentences.cautions(findings)],
     }
 
 
 def summary_lines(findings: Findings) -> list[str]:
     assessment = findings.assessment
-    lines = [sentences.headline(findings)]
-    lines += [] if assessment.estimate else [sentences.why_no_estimate(findings)]
-    lines += filter(
-        None, [sentences.test_result(findings), *sentences.cautions(findings), sentences.answers(findings)]
-    )
-    if any(assessment.gains.values()):
-        titles = {name: sentences.KNOWLEDGE_TITLES[name] for name in findings.gains}
+    said = [
+        verdict.fitness(findings),
+        verdict.headline(findings),
+        None if assessment.estimate else verdict.why_no_estimate(findings),
+        verdict.test_result(findings),
+        *sentences.cautions(findings),
+        verdict.answers(findings),
+        sentences.tuning_advice(findings),
+    ]
+    lines = [line for line in said if line]
+    if any(findings.gains.values()):
+        titles = {name: sentences.KNOWLEDGE_TITLES[name] for name, gain in findings.gains.items() if gain}
         width = max(map(len, titles.values()))
         lines += [
-            f"  {titles[name]:<{width}}  {sentences.gain_verdict(gain)}"
-            for name, gain in findings.gains.items()
+            f"  {titles[name]:<{width}}  {sentences.gain_verdict(findings.gains[name])}" for name in titles
         ]
     return lines

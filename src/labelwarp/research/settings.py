@@ -61,6 +61,7 @@ class ClassifySettings:
     use_names: bool | None = None
     precision: Literal["auto", "int8", "bfloat16", "float32"] | None = None
     small: bool | None = None
+    tune: bool | None = None
     max_error: Annotated[float, Field(gt=0, lt=100)] | None = None
 
 

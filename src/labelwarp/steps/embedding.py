@@ -6,34 +6,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.encoders.catalogue import Encoder, find_encoders, require_exportable
+from labelwarp.encoders.catalogue import DINOV2, Encoder, find_encoders, require_exportable
 from labelwarp.encoders.features import ImageFeatures, OnProgress, embed_texts, input_size
+from labelwarp.encoders.passes import Passes
 from labelwarp.encoders.texts import wordings
+from labelwarp.encoders.tuning import can_tune
 from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
 from labelwarp.heads.data import TrainingData
+from labelwarp.heads.salience import Salience
 from labelwarp.images.decode import Preprocessing
 from labelwarp.readers.dataset import Dataset, without_damaged
 from labelwarp.readers.marks import BY_MODEL, OUTSIDE
 from labelwarp.readers.notes import log_notes
 from labelwarp.validation.assessment import require_error_rate
-from labelwarp.validation.groups import with_groups
+from labelwarp.validation.groups import Layouts, with_groups
 from labelwarp.validation.ranges import RangeSettings
+from labelwarp.validation.selection import Difference
 
 _BESIDE_A_TEXT_ENCODER = 0.6  # the scale of an encoder that reads no text
 
 
-class PrecisionCheck(NamedTuple):
-    """A fast precision against float32, on a sample of the images."""
+class Details(NamedTuple):
+    """The last columns of the features, which describe a photo's unusual places."""
 
-    precision: str
-    images: int
-    points: float  # of accuracy, that it is expected to lose
-    noise: float  # the squared error of the features, in per cent of their variance
-    accepted: bool
+    salience: Salience
+    weights: tuple[float, ...]  # of what is unusual, and of how unusual it is
+    unused: int  # unlabelled photos beyond the sample
 
 
-class Tuning(NamedTuple):
+class Distilling(NamedTuple):
     """How the encoder and the pseudo-labels came about, under `--small`."""
 
     teachers: tuple[Encoder, ...]
@@ -41,24 +43,49 @@ class Tuning(NamedTuple):
     labels: int  # that could otherwise have tested the model
 
 
+class Adapting(NamedTuple):
+    """What `--tune` did."""
+
+    held_out: int  # labels that judged the first training; 0 if they were too few for any
+    turns: tuple[int, ...]
+    gain: Difference | None  # in points, on those labels
+    used: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Embedded:
     dataset: Dataset
     """Without the damaged images that were skipped."""
-    encoders: tuple[Encoder, ...]
-    preprocessing: Preprocessing
-    precision: str
-    file_precision: str
+    passes: Passes
     data: TrainingData
-    """Its features are the encoders' side by side, times `scales`. It ignores the test part."""
+    """Its features are the encoders' and then any details, times `scales`. It ignores the test part."""
     scales: np.ndarray  # (d,)
     widths: list[int]  # of each encoder's features
     test_labels: np.ndarray  # (n,): the class of each test image, and −1 elsewhere
-    digests: list[bytes]
-    new: int
+    new: int = 0
     """How many images were not in the cache."""
-    checks: tuple[PrecisionCheck, ...] = ()
-    tuning: Tuning | None = None
+    details: Details | None = None
+    distilling: Distilling | None = None
+    adapting: Adapting | None = None
+
+    @property
+    def encoders(self) -> tuple[Encoder, ...]:
+        return tuple(self.passes.encoders)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self.passes.preprocessing
+
+    @property
+    def digests(self) -> list[bytes]:
+        return self.passes.digests
+
+    @property
+    def detail_weights(self) -> tuple[float, ...]:
+        return self.details.weights if self.details else ()
+
+    def columns_of(self, encoder: int) -> slice:
+        return slice(sum(self.widths[:encoder]), sum(self.widths[: encoder + 1]))
 
     @property
     def drift(self) -> float:
@@ -73,6 +100,10 @@ def check_dataset(dataset: Dataset, options: FitOptions) -> None:
     labels = [label for label, part in rows if label and part != "test"]
     require_error_rate(options.max_error, sum(len(dataset.classes.members(label)) == 1 for label in labels))
     require_exportable(encoders := find_encoders(options.encoders), options.compute.of_file)
+    if options.tune and not can_tune(encoders):
+        raise LabelwarpError(
+            f"--tune trains DINOv2, which is not among the encoders. Add --encoder {DINOV2}."
+        )
     reads_names = any(each.reads_text for each in encoders) and (options.use_names or dataset.descriptions)
     if not labels and not reads_names:
         raise LabelwarpError(
@@ -87,14 +118,19 @@ def embed_dataset(
     """Embed the images and the class names. Damaged images and a broken text tower are found first."""
     encoders, compute = find_encoders(options.encoders), options.compute
     preprocessing = dataset.preprocessing(input_size(encoders))
-    cached = ImageFeatures(dataset.images, encoders, preprocessing, compute)
+
+    def look_up(given: Dataset) -> ImageFeatures:
+        labelled = np.array([bool(label) for label in given.labels])
+        return ImageFeatures(given.images, encoders, preprocessing, compute, labelled)
+
+    cached = look_up(dataset)
     if (sound := without_damaged(dataset, cached.missing(), skip_damaged)) is not dataset:
         log_notes(list(sound.notes[len(dataset.notes) :]))
-        dataset, cached = sound, ImageFeatures(sound.images, encoders, preprocessing, compute)
+        dataset, cached = sound, look_up(sound)
     worded = wordings(dataset.classes, dataset.descriptions, use_names=options.use_names)
     lines = [line for each in worded.values() for line in each]
     read = [embed_texts(lines, each, compute) if lines and each.reads_text else None for each in encoders]
-    features, widths, digests, new = cached.complete(progress=progress)
+    features, widths, _, new = cached.complete(progress=progress)
 
     reads_text = [encoder.reads_text for encoder in encoders]
     scales = np.repeat(
@@ -111,10 +147,11 @@ def embed_dataset(
     )
     tested = np.array([part == "test" for part in dataset.parts])
     outside = np.array([state == OUTSIDE for state in dataset.states])
-    data = with_groups(everything.ignoring(tested | outside), _numbered(dataset.groups))
+    rows = cached.with_patches
+    layouts = Layouts(rows, cached.passes.stacked("layouts", rows).astype(np.float32)) if len(rows) else None
+    data = with_groups(everything.ignoring(tested | outside), _numbered(dataset.groups), layouts)
     test_labels = np.where(tested & everything.labelled, everything.labels, -1)
-    made_by = encoders, preprocessing, compute.of_images, compute.of_file
-    return Embedded(dataset, *made_by, data, scales, widths, test_labels, digests, new)
+    return Embedded(dataset, cached.passes, data, scales, widths, test_labels, new)
 
 
 def _text_features(

@@ -10,10 +10,11 @@ import onnxruntime
 from labelwarp.encoders.cache import Namespace
 from labelwarp.encoders.graph import encoder_graph
 from labelwarp.errors import LabelwarpError
+from labelwarp.heads.data import IGNORED
 from labelwarp.images.digest import fingerprint
 from labelwarp.model_file.checksum import sealed
 from labelwarp.model_file.classifier import Classifier
-from labelwarp.model_file.graph import Model, attach, check_head
+from labelwarp.model_file.graph import Model, add_details, attach, check_head
 from labelwarp.model_file.metadata import properties_of
 from labelwarp.rows import row_dots, spread, unit
 from labelwarp.steps.embedding import Embedded
@@ -30,17 +31,19 @@ def export_classifier(
     assessment: Assessment,
     report: str | None = None,
     device: str = "auto",
+    file_precision: str | None = None,
 ) -> Classifier:
     """Build the model file and check it. ONNX Runtime may lack the embedding's `device`: only `cpu` binds."""
     data, estimate = embedded.data, assessment.estimate
+    compute = embedded.passes.compute
+    file_precision = file_precision or compute.of_file
     about = {
         "head": fitted.estimator.name,
         "warp": fitted.warp,
         "estimate": estimate and estimate._asdict(),
         "gains": {name: gain and gain.points for name, gain in assessment.gains.items()},
         "max_error": assessment.max_error,
-        "precision": embedded.precision,
-        "precision_checks": [check._asdict() for check in embedded.checks],
+        "precision": compute.of_images,
         "fitted_on": " ".join(
             sorted(fingerprint(embedded.digests[row]) for row in np.flatnonzero(data.labelled))
         ),
@@ -53,23 +56,23 @@ def export_classifier(
         embedded.scales,
         about,
     )
-    everything = np.arange(len(data.features))
-    unscaled = data.features[spread(everything, _HEAD_ROWS)] / embedded.scales
+    unscaled = data.features[spread(np.flatnonzero(data.labels != IGNORED), _HEAD_ROWS)] / embedded.scales
     check_head(model, unscaled.astype(np.float32))
-    graph = attach(encoder_graph(embedded.encoders, embedded.preprocessing, embedded.file_precision), model)
+    graph = encoder_graph(embedded.encoders, embedded.preprocessing, file_precision)
+    attach(add_details(graph, embedded.details.salience) if embedded.details else graph, model)
     device = "cpu" if device == "cpu" else "auto"
     classifier = Classifier(sealed(graph), "The fitted model", device, report, properties_of(graph))
-    _check_encoders(classifier, embedded)
+    _check_encoders(classifier, embedded, file_precision)
     return classifier
 
 
-def _check_encoders(classifier: Classifier, embedded: Embedded) -> None:
+def _check_encoders(classifier: Classifier, embedded: Embedded, file_precision: str) -> None:
     """Refuse a file whose encoders do not give the cached features. The cache remembers a pass."""
     data, encoders = embedded.data, embedded.encoders
     recipe = {
         "holds": "check",
         "revision": "+".join(encoder.revision for encoder in encoders),
-        "precision": f"{embedded.precision} and {embedded.file_precision}",
+        "precision": f"{embedded.passes.compute.of_images} and {file_precision}",
         "preprocessing": asdict(embedded.preprocessing),
         "versions": [version("labelwarp"), onnxruntime.__version__],
     }
@@ -77,7 +80,7 @@ def _check_encoders(classifier: Classifier, embedded: Embedded) -> None:
         return
     rows = spread(np.arange(len(data.features)), _WHOLE_ROWS)
     found = classifier.features([embedded.dataset.images[row] for row in rows])
-    expected = data.features[rows] / embedded.scales
+    expected = (data.features[rows] / embedded.scales)[:, : found.shape[1]]
     if not (cosine := row_dots(unit(found), unit(expected)).min()) >= _LEAST_COSINE:
         raise LabelwarpError(
             f"ONNX Runtime's features differ from those that were fitted on (their cosine is {cosine:.3f}). "

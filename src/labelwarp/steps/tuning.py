@@ -1,112 +1,155 @@
-"""The optional step between embedding and fitting. `--small` tunes the smallest encoder on pseudo-labels."""
+"""The optional step between embedding and fitting: `--tune` trains the small encoder on the labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.encoders.catalogue import image_weights
+from labelwarp.encoders.catalogue import patch_encoder
 from labelwarp.encoders.features import ImageFeatures
-from labelwarp.encoders.tuning import TuningSet, is_tunable, tuned_encoder
+from labelwarp.encoders.running import open_tower
+from labelwarp.encoders.tuning import TuningSet, adapted_encoder, can_tune
 from labelwarp.fit_options import FitOptions
-from labelwarp.heads.data import PseudoLabels, TrainingData
+from labelwarp.heads.data import IGNORED, TrainingData
 from labelwarp.heads.prototype.estimator import PrototypeEstimator
-from labelwarp.readers.notes import Caution, log_notes
-from labelwarp.rows import rows_by_class
-from labelwarp.steps.embedding import Embedded, Tuning
-from labelwarp.validation.folds import deal_groups
-from labelwarp.validation.groups import with_neighbours
+from labelwarp.heads.prototype.prior import MeanPriorSettings, trusted_text
+from labelwarp.heads.salience import SalienceSettings
+from labelwarp.images.decode import decode_each, refuse_damaged
+from labelwarp.images.turns import MIRROR, TRANSPOSE, UPSIDE_DOWN, turned
+from labelwarp.progress import progress_bar
+from labelwarp.rows import class_means, spread, unit
+from labelwarp.steps.details import fit_salience, with_details
+from labelwarp.steps.distilling import distil
+from labelwarp.steps.embedding import Adapting, Embedded
+from labelwarp.threads import thread_map
+from labelwarp.validation.cross_validation import CrossValidation
+from labelwarp.validation.folds import kept_for_testing, make_folds
+from labelwarp.validation.selection import paired, points_gained
 
 
 @dataclass(frozen=True)
-class DistillationSettings:
-    """When the small encoder is tuned, and on what."""
+class TuningSettings:
+    """How labels are spent on tuning, and when it is given up."""
 
-    most_images: int = 5000  # whose tokens take 1 GB
-    # Tuning forgets what its images do not show, so most classes must have enough of them.
-    enough_images: int = 4
-    enough_classes: float = 0.75
-    enough_to_test: int = 80  # labels to keep out, but at least a quarter of all and at most half
-
-
-class DistillationSet(NamedTuple):
-    rows: np.ndarray  # (m,): the images to tune on; none if they are too few or too one-sided
-    classes: np.ndarray  # (m,): each one's label, or its pseudo-label
-    used: np.ndarray  # (n,) bool: the labels that the teacher sees, which can test nothing afterwards
+    parts: int = 3  # one of which is held out of the first training
+    deviations: float = 1.0  # standard errors by which untuned features must do better, since they seldom do
+    turn_sample: int = 96  # labels that test the flips and turns
+    turn_deviations: float = 3.0  # by which a turn must lower the lead of the true class, to be left out
+    turned_away: tuple[float, int] = (0.5, 3)  # or the share and number of one class's photos that it loses
+    paying_shots: int = 8  # labels of the median class, from which on tuning is advised
+    paying_below: float = 90.0  # if the range starts below this
 
 
-def tune(embedded: Embedded, options: FitOptions, *, change_weights: bool = True) -> Embedded:
-    """With `small`, keep the smallest encoder, tuned if possible, and the full model's pseudo-labels."""
-    if not options.small:
-        return embedded
-    if len(embedded.encoders) == 1:
-        note = Caution(
-            "--small keeps the smallest of several encoders. There is only one, so it has no effect."
-        )
-        log_notes([note])
-        return replace(embedded, dataset=replace(embedded.dataset, notes=[*embedded.dataset.notes, note]))
-    number, widths = int(np.argmin([image_weights(each) for each in embedded.encoders])), embedded.widths
-    encoder, columns = embedded.encoders[number], slice(sum(widths[:number]), sum(widths[: number + 1]))
-    # The teacher labels the pool's photos of a held-out label's scene, and the student would recognise it.
-    data, scales = with_neighbours(embedded.data), embedded.scales[columns]
-    (rows, classes, used), features = distillation_set(data, options.seed), data.features[:, columns]
-    if tuned := bool(change_weights and len(rows) and is_tunable(encoder)):
-        images, digests = embedded.dataset.images, embedded.digests
-        given = TuningSet(
-            [images[row] for row in rows], [digests[row] for row in rows], classes, embedded.preprocessing
-        )
-        encoder = tuned_encoder(encoder, given, options.compute, options.seed)
-        again = ImageFeatures(images, [encoder], embedded.preprocessing, options.compute)
-        features = again.complete("Embedding with the tuned encoder").features * scales
-    pseudo_labels = _pseudo_labels(data.ignoring(data.labelled & ~used))
-    used = used & (tuned or pseudo_labels is not None)
-    tuning = Tuning(embedded.encoders, tuned * len(rows), int(np.sum(used & data.fair)))
-    features = np.ascontiguousarray(features, np.float32)
-    data = replace(data, features=features, texts={}, tuned_on=used, pseudo_labels=pseudo_labels)
-    return replace(
-        embedded, encoders=(encoder,), data=data, scales=scales, widths=[len(scales)], tuning=tuning
+def prepare(embedded: Embedded, options: FitOptions) -> Embedded:
+    """Make the features that the head is fitted on: tuned or distilled if asked for, and with details."""
+    if options.small:
+        return distil(embedded, options)
+    return tune(embedded, options) if options.tune else with_details(embedded, options.seed)
+
+
+def may_pay(embedded: Embedded, low: float | None, settings: TuningSettings = TuningSettings()) -> bool:
+    """Whether to advise tuning for a plain fit whose range starts at `low`."""
+    return (
+        not (embedded.adapting or embedded.distilling)
+        and can_tune(embedded.encoders)
+        and (low or 0) < settings.paying_below
+        and bool(np.median(embedded.data.shots) >= settings.paying_shots)
+        and trusted_text(embedded.data, MeanPriorSettings()).telling < 1
     )
 
 
-def distillation_set(
-    data: TrainingData, seed: int, settings: DistillationSettings = DistillationSettings()
-) -> DistillationSet:
-    """Keep some groups out for testing, and give the other images a class by the full model."""
-    generator = np.random.default_rng(seed)
-    seen = data.ignoring(_kept_for_testing(data, generator, settings))
-    classes = np.where(seen.labelled, seen.labels, -1)
-    if guessed := _pseudo_labels(seen):
-        classes[seen.pool] = guessed.likeliest[seen.pool]
-    rows = _in_turns(classes, generator)[: settings.most_images]
-    shown = np.bincount(classes[rows], minlength=len(data.classes)) >= settings.enough_images
-    rows = rows if shown.mean() >= settings.enough_classes else rows[:0]
-    return DistillationSet(rows, classes[rows], seen.labelled)
+def tune(embedded: Embedded, options: FitOptions, settings: TuningSettings = TuningSettings()) -> Embedded:
+    """Train without some groups of labels, which then judge the result. If it holds, train on all labels.
+
+    The first encoder's features stay as the data's `rehearsal`, so that those labels can still test.
+    """
+    data, untuned = embedded.data, with_details(embedded, options.seed)
+    held_out = kept_for_testing(data, settings.parts, np.random.default_rng(options.seed))
+    seen = data.labelled & ~held_out
+    folds = make_folds(replace(untuned.data, tuned_on=seen), options.seed)
+    if folds is None or np.count_nonzero(data.ignoring(held_out).shots) < 2:
+        return replace(untuned, adapting=Adapting(0, (), None, False))
+    turns, weights = harmless_turns(embedded, np.flatnonzero(seen), settings), untuned.detail_weights
+
+    first = with_details(_adapted(embedded, seen, turns, options, "1 of 2"), options.seed, weights)
+    before, after = (
+        CrossValidation(each.data, folds).predict(PrototypeEstimator.default(each.data))
+        for each in (untuned, first)
+    )
+    lost = paired(after.loss - before.loss, folds, folds.weights)
+    gained = points_gained(after, before, folds, folds.weights)
+    adapting = Adapting(len(folds.rows), turns, gained, lost.mean <= settings.deviations * lost.error)
+    if not adapting.used:
+        return replace(untuned, adapting=adapting)
+
+    final = with_details(_adapted(embedded, data.labelled, turns, options, "2 of 2"), options.seed, weights)
+    rehearsed = replace(final.data, tuned_on=seen, rehearsal=first.data.features)
+    return replace(final, data=rehearsed, adapting=adapting)
 
 
-def _pseudo_labels(data: TrainingData) -> PseudoLabels | None:
-    """The full model's pseudo-labels, with zeros in the rows outside the pool."""
-    if (found := PrototypeEstimator.default(data).pseudo_labels(data)) is None:
-        return None
-    padded = PseudoLabels(*(np.zeros((len(data.labels), each.shape[1]), each.dtype) for each in found))
-    padded.classes[data.pool], padded.weights[data.pool] = found
-    return padded
+def harmless_turns(embedded: Embedded, rows: np.ndarray, settings: TuningSettings) -> tuple[int, ...]:
+    """Find the flips and turns that leave labelled photos as close to their class as they were."""
+    passes, number = embedded.passes, patch_encoder(embedded.encoders)
+    assert number is not None
+    tested = spread(rows[np.argsort(embedded.data.labels[rows], kind="stable")], settings.turn_sample)
+    pixels = refuse_damaged(decode_each([passes.images[row] for row in tested], passes.preprocessing))
+    tower = open_tower(embedded.encoders[number], passes.preprocessing.size, passes.compute)
+    views = [(image, turn) for turn in (MIRROR, UPSIDE_DOWN, TRANSPOSE) for image in pixels]
+    encoded = thread_map(lambda view: tower([turned(*view)])["images"][0], views)
+    found = np.stack(list(progress_bar("Trying flips and turns", encoded, len(views), delay=2)))
+    columns = embedded.columns_of(number)
+    data = replace(embedded.data, features=embedded.data.features[:, columns] / embedded.scales[columns])
+    mirror, upside_down, transpose = (
+        keeps_class(data, rows, tested, each, settings) for each in np.split(found, 3)
+    )
+    allowed = MIRROR * mirror + UPSIDE_DOWN * upside_down + TRANSPOSE * transpose
+    return tuple(turn for turn in range(8) if not turn & ~allowed)
 
 
-def _kept_for_testing(
-    data: TrainingData, generator: np.random.Generator, settings: DistillationSettings
-) -> np.ndarray:
-    """(n,) bool: a quarter of the labels, or up to half of few, by whole groups. Each class keeps one."""
-    labels, rows = data.labels, np.flatnonzero(data.fair)
-    groups = data.group_numbers
-    parts = min(max(len(rows) // settings.enough_to_test, 2), 4)
-    kept = deal_groups(groups, labels, rows, parts, generator)[groups] == 1
-    emptied = np.flatnonzero((data.ignoring(kept).shots == 0) & (data.shots > 0))
-    return kept & ~np.isin(groups, groups[np.isin(labels, emptied)])
+def keeps_class(
+    data: TrainingData, rows: np.ndarray, tested: np.ndarray, changed: np.ndarray, settings: TuningSettings
+) -> bool:
+    """Whether the labels `tested`, with the features `changed`, still suit their class's other `rows`."""
+    means, shots = class_means(data.features[rows], data.labels[rows], len(data.classes))
+    truth, original, centre = data.labels[tested], data.features[tested], means[shots > 0].mean(axis=0)
+    others = (shots[truth, None] * means[truth] - original) / (shots[truth, None] - 1).clip(1)
+    rivals = (np.arange(len(means)) != truth[:, None]) & (shots > 0)
+
+    def leads(features: np.ndarray) -> np.ndarray:
+        directions = unit(features - centre)
+        best_rival = np.where(rivals, directions @ unit(means - centre).T, -1).max(axis=1)
+        return ((directions * unit(others - centre)).sum(axis=1) - best_rival)[shots[truth] > 1]
+
+    before, after, truth = leads(original), leads(changed), truth[shots[truth] > 1]
+    if len(truth) < 2:
+        return False
+    share, number = settings.turned_away
+    lost = np.bincount(truth, 1.0 * (before > 0) - (after > 0))
+    error = (before - after).std(ddof=1) / np.sqrt(len(truth))
+    return bool(
+        (before - after).mean() <= settings.turn_deviations * error
+        and (lost < np.maximum(share * np.bincount(truth), number)).all()
+    )
 
 
-def _in_turns(classes: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """The rows that have a class: one of each class, then a second of each, and so on."""
-    rows, turns = np.flatnonzero(classes >= 0), np.zeros(len(classes), np.int64)
-    for members in rows_by_class(classes, rows).values():
-        turns[members] = generator.permutation(len(members))
-    return rows[np.argsort(turns[rows], kind="stable")]
+def _adapted(
+    embedded: Embedded, seen: np.ndarray, turns: Sequence[int], options: FitOptions, which: str
+) -> Embedded:
+    """Train on the labels `seen` (n,), and embed everything with the result."""
+    passes, data, number = embedded.passes, embedded.data, patch_encoder(embedded.encoders)
+    assert number is not None
+    rows, salience = (
+        np.flatnonzero(seen),
+        fit_salience(passes, np.flatnonzero(data.labels != IGNORED), SalienceSettings())[0],
+    )
+    given = TuningSet.of(passes, rows, data.labels[rows])
+    pooling = salience.centre, salience.whitening, salience.power
+    title = f"Tuning the small encoder, {which}"
+    encoder = adapted_encoder(embedded.encoders[number], given, turns, pooling, options.seed, title)
+    again = ImageFeatures(passes.images, [encoder], passes.preprocessing, passes.compute, data.labels >= 0)
+    features, columns = data.features.copy(), embedded.columns_of(number)
+    features[:, columns] = (
+        again.complete("Embedding with the tuned encoder").features * embedded.scales[columns]
+    )
+    encoders = (*embedded.encoders[:number], encoder, *embedded.encoders[number + 1 :])
+    return replace(embedded, passes=replace(passes, encoders=encoders), data=replace(data, features=features))

@@ -26,6 +26,7 @@ from labelwarp.validation.decision import (
 from labelwarp.validation.groups import Duplicates, find_duplicates
 from labelwarp.validation.ranges import RangeSettings, estimate_accuracy, labels_wanted
 from labelwarp.validation.selection import WARPS, Difference, Fitted, points_gained
+from labelwarp.validation.shares import traffic
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,10 @@ class Assessment:
     gains: dict[str, Gain | None]  # of each knowledge given, of `warp` (whitening), and of `hinges` over that
     warps: dict[Warp, WarpScore]
     heads: dict[str, float | None]  # each kind's best balanced accuracy on held-out labels
-    answers: Answers | None  # on held-out labels, weighted by the frequencies if there are any
+    answers: Answers | None  # on held-out labels, on the mix of classes that `traffic` finds
     balanced_answers: Answers | None  # with all classes equally common, so that a rare one's mistakes show
     test: Evaluation | None
-    outcomes: Outcomes | None
+    outcomes: Outcomes | None  # of the test photos, or else of held-out labels
     duplicates: Duplicates
 
 
@@ -122,10 +123,10 @@ def assess(
     if folds and held_out and folds.informative:
         estimate = estimate_accuracy(held_out.right, folds, drift)
         decisions = rule.decide(rule.masses(np.exp(held_out.log_probabilities)), held_out.in_distribution)
-        answers = score_answers(rule, decisions, folds.truth, folds.traffic_weights(data.frequencies))
+        answers = score_answers(rule, decisions, folds.truth, folds.traffic_weights(traffic(fitted)))
         balanced = score_answers(rule, decisions, folds.truth, folds.weights)
         columns = folds.rows, folds.truth, held_out.log_probabilities.argmax(axis=1)
-        outcomes = Outcomes(*(column[folds.left > 0] for column in columns))
+        outcomes = outcomes or Outcomes(*(column[folds.left > 0] for column in columns))
 
     def held_out_score(tried: OutOfFold | None) -> float | None:
         return round(100 * float(folds.weights @ tried.right), 2) if tried and folds and answers else None
@@ -173,7 +174,7 @@ def decision_rule(fitted: Fitted, max_error: float | None = None) -> DecisionRul
     rule = replace(rule, ood_threshold=ood_threshold(held_out.in_distribution))
     if max_error is None:
         return rule
-    weights, cells = folds.traffic_weights(fitted.data.frequencies), int(folds.cells_per_class.sum())
+    weights, cells = folds.traffic_weights(traffic(fitted)), int(folds.cells_per_class.sum())
     require_error_rate(max_error, cells)
     # Uneven weights leave fewer independent labels, but never so few that no threshold could pass.
     count = max(folds.independent(weights), min(cells, 100 / max_error))
@@ -186,12 +187,11 @@ def _gains(fitted: Fitted) -> dict[str, Gain | None]:
         if folds and more in tried and less in tried:
             measured[name] = points_gained(tried[more], tried[less], folds, folds.weights)
     given = [name for name, each in ABLATIONS.items() if name in fitted.dropped or each.is_given(fitted.data)]
-    return {
-        name: _stated(measured[name]) if name in measured else None for name in (*given, "warp", "hinges")
-    }
+    return {name: stated(measured[name]) if name in measured else None for name in (*given, "warp", "hinges")}
 
 
-def _stated(difference: Difference, settings: GainSettings = GainSettings()) -> Gain | None:
+def stated(difference: Difference, settings: GainSettings = GainSettings()) -> Gain | None:
+    """Round a gain, or give None if it is neither clear nor known well enough."""
     if (margin := settings.deviations * difference.error) > max(abs(difference.mean), settings.widest_margin):
         return None
     return Gain(round(difference.mean, 1) + 0.0, round(margin, 1))

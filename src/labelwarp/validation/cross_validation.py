@@ -38,6 +38,7 @@ class CrossValidation:
     """Tries estimators on fixed folds. Those of one kind share what work they can."""
 
     def __init__(self, data: TrainingData, folds: Folds) -> None:
+        data = data if data.rehearsal is None else replace(data, features=data.rehearsal, rehearsal=None)
         self.data, self.folds = data, folds
         self._seen = [folds.training_data(data, fold) for fold in range(len(folds.hidden))]
         self._memo: dict = {}

@@ -74,17 +74,23 @@ class DecisionRule:
     def for_error(
         self, most: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray
     ) -> Self:
-        """Take the least threshold from which on at most the share `most` is false (Goren et al. 2024).
+        """Take the least threshold at which at most the share `most` of the answers is false.
 
-        `weights` (n,) sum to the number of independent labels. The next image counts as one more mistake.
+        Unknown is no answer. `weights` (n,) sum to the number of independent labels, and the next answer
+        counts as one more mistake (Goren et al. 2024). The probabilities must expect no more mistakes than
+        that either, or a few lucky labels would set the threshold. If none will do, it is 1.
         """
-        masses, rule = self.masses(probabilities), replace(self, threshold=1.0)
-        for threshold in _THRESHOLDS[::-1].tolist():
-            lower = replace(self, threshold=threshold)
-            if (weights @ self.is_false(lower.decide(masses), truth) + 1) / (weights.sum() + 1) > most:
-                break
-            rule = lower
-        return rule
+        masses = self.masses(probabilities)
+        for threshold in _THRESHOLDS.tolist():
+            decisions = (rule := replace(self, threshold=threshold)).decide(masses)
+            answered = weights @ (decisions < len(self.answers) - 1)
+            expected = weights @ (1 - masses[np.arange(len(masses)), decisions])
+            if (
+                weights @ rule.is_false(decisions, truth) + 1 <= most * (answered + 1)
+                and expected <= most * answered
+            ):
+                return rule
+        return replace(self, threshold=1.0)
 
 
 def ood_threshold(scores: np.ndarray, settings: OodSettings = OodSettings()) -> float:

@@ -118,6 +118,14 @@ def make_folds(data: TrainingData, seed: int, settings: FoldSettings = FoldSetti
     return Folds.of(data, rows, fold, hidden)
 
 
+def kept_for_testing(data: TrainingData, parts: int, generator: np.random.Generator) -> np.ndarray:
+    """(n,) bool: the groups of one in `parts` fair labels, to keep out of tuning. Each class keeps one."""
+    labels, groups = data.labels, data.group_numbers
+    kept = deal_groups(groups, labels, np.flatnonzero(data.fair), parts, generator)[groups] == 1
+    emptied = np.flatnonzero((data.ignoring(kept).shots == 0) & (data.shots > 0))
+    return kept & ~np.isin(groups, groups[np.isin(labels, emptied)])
+
+
 def deal_groups(
     groups: np.ndarray, labels: np.ndarray, rows: np.ndarray, folds: int, generator: np.random.Generator
 ) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from labelwarp.heads.data import IGNORED, TrainingData
-from labelwarp.rows import chunks, rows_by_class, spread, unit
+from labelwarp.rows import chunks, row_dots, rows_by_class, spread, unit
 
 _SAMPLE = 1000
 _ROUNDING = 1e-5
@@ -89,17 +89,23 @@ def repeated_shots(data: TrainingData, layouts: Layouts, settings: GroupSettings
     known = np.flatnonzero(data.labelled[rows])
     if not len(known) or (crowd := min(settings.crowd, len(rows) // 2)) < 2:
         return rows[:0], rows[:0]
-    directions, usual, pairs = unit(sketches - sketches.mean(axis=0)), np.empty(len(rows)), []
-    for part in chunks(len(rows), len(rows)):
-        cosines = directions[part] @ directions.T
-        usual[part] = np.partition(cosines, -crowd - 1, axis=1)[:, -crowd - 1]
-        own, labelled = data.labels[rows[part], None], cosines[:, known]
-        nearest_label = data.pool[rows[part], None] & (labelled == labelled.max(axis=1, keepdims=True))
-        first, second = np.nonzero(
-            (labelled > settings.repeated) & ((own == data.labels[rows[known]]) | nearest_label)
+    directions, labels, pairs = unit(sketches - sketches.mean(axis=0)), data.labels[rows], []
+    pool = data.pool[rows]
+    for part in chunks(len(rows), len(known)):
+        cosines = directions[part] @ directions[known].T
+        may_join = np.where(
+            pool[part, None],
+            cosines == cosines.max(axis=1, keepdims=True),
+            labels[part, None] == labels[known],
         )
-        pairs.append((first + part.start, known[second], labelled[first, second]))
-    first, second, cosines = map(np.concatenate, zip(*pairs, strict=True))
+        first, second = np.nonzero(may_join & (cosines > settings.repeated))
+        pairs.append(np.c_[first + part.start, known[second]][first + part.start != known[second]])
+    first, second = np.concatenate(pairs).T
+    paired, usual = np.union1d(first, second), np.zeros(len(rows))
+    for some in (paired[part] for part in chunks(len(paired), len(rows))):
+        usual[some] = np.partition(directions[some] @ directions.T, -crowd - 1, axis=1)[:, -crowd - 1]
+    parts = chunks(len(first), directions.shape[1])
+    cosines = np.r_[[], *(row_dots(directions[first[part]], directions[second[part]]) for part in parts)]
     clear = cosines - (usual[first] + usual[second]) / 2 > settings.above_crowd
     return rows[first[clear]], rows[second[clear]]
 

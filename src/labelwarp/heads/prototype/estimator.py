@@ -14,7 +14,7 @@ from labelwarp.heads.data import PseudoLabels, TrainingData
 from labelwarp.heads.prototype import metric as metrics
 from labelwarp.heads.prototype.head import PrototypeHead
 from labelwarp.heads.prototype.pool import CAUTIOUS, PoolScorer, PoolSettings, pseudo_label, surest
-from labelwarp.heads.prototype.prior import MeanPrior, MeanPriorSettings
+from labelwarp.heads.prototype.prior import MeanPrior, MeanPriorSettings, trusted_text
 from labelwarp.rows import SHORTEST, chunks, row_dots, spread
 from labelwarp.threads import thread_map
 
@@ -35,6 +35,7 @@ class PrototypeEstimator(Estimator):
     rare_bonus: float = 0.0  # times 1/√images: noise turns a mean of few images away from every photo
 
     scale_per_log_class: float = 6.0  # the default logit scale: cosines lie closer among more classes
+    modesty: float = 0.35  # times that, at one label a class and with names that do not tell them apart
     few_dimensions: int = 16  # narrower features are `flat` by default
     flatness: float = 2.0  # s where `flat`, in squared lengths of the class means
     text_bonus: float = 0.07  # of a text score: a mean that is mostly text lies far from every photo
@@ -50,6 +51,8 @@ class PrototypeEstimator(Estimator):
     @classmethod
     def default(cls, data: TrainingData, warp: Warp = "symmetric") -> Self:
         scale = cls.scale_per_log_class * math.log(max(len(data.classes), 2))
+        unsupported = (1 - trusted_text(data, cls.prior).telling) / max(data.shots.mean(), 1)
+        scale *= cls.modesty**unsupported
         return cls(warp=warp, flat=data.features.shape[1] < cls.few_dimensions, logit_scale=scale)
 
     def fit(self, data: TrainingData) -> PrototypeHead:
@@ -149,7 +152,7 @@ class ClassStatistics:
             self._update(guessed, surest(candidates, guessed.weights, pool.surest))
 
     def _update(self, pseudo_labels: PseudoLabels | None, sure: np.ndarray | None = None) -> None:
-        """Find the means from the labels and these pseudo-labels, with the weights `sure` if there are any."""
+        """Find the means from the labels and these pseudo-labels, with the weights `sure` if given."""
         self.pseudo_labels, (counts, sums) = pseudo_labels, self._labels
         if pseudo_labels:
             weights = self._settings.weight * (pseudo_labels.weights if sure is None else sure)

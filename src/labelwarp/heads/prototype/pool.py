@@ -20,7 +20,7 @@ _RULED_OUT = 1e4  # taken from the logits of the classes outside a coarse label
 
 @dataclass(frozen=True)
 class PoolSettings:
-    """The statistical constants of pseudo-labelling, where class names that tell the classes apart steer it."""
+    """The statistical constants of pseudo-labelling, where the class names can steer it."""
 
     rounds: int = 6
     weight: float = 0.5  # of a pseudo-labelled image in its class's mean, where a label has 1

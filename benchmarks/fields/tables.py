@@ -1,0 +1,122 @@
+"""The fields' tables. `python -m benchmarks.fields.tables DATA` prints ours for thirds of `train` instead."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.fields import arms
+from benchmarks.fields.jobs import ALL, FIELDS, SPECIALIST, Figures, Job, stored
+from benchmarks.main_job.measured import DRAWS, Measured
+
+_SHOTS, _MANY_DRAWS, _WIDEST = (1, 4, 16), range(20), 30
+_RELEASE = "Release 0.2.0"
+_TITLES = [field.replace("_", " ").capitalize() for field in FIELDS]
+
+
+def accuracy(data: Path) -> Measured:
+    table = _table("Balanced test accuracy, by labels a class: the mean over 5 draws of labels.")
+    for shots in (*_SHOTS, ALL):
+        draws, title = ([0], "All") if shots == ALL else (DRAWS, str(shots))
+        job = Job(data, "", shots, pool=False)
+        _add(
+            table,
+            f"{title}: logistic regression",
+            "Logistic regression",
+            arms.logistic_regression,
+            job,
+            draws,
+        )
+        for pool in (False, True)[: 1 + (shots != ALL)]:
+            for name, run in ((_RELEASE, arms.release), ("fit", arms.fit)):
+                _add(table, f"{title}: {name}" + ", pool" * pool, name, run, job._replace(pool=pool), draws)
+    return table
+
+
+def headline(data: Path) -> Measured:
+    """The rows of `accuracy` that the README shows."""
+    table = _table("Balanced test accuracy: the mean over 5 draws of labels.")
+    for shots in _SHOTS[1:]:
+        job = Job(data, "", shots, pool=False)
+        _add(
+            table,
+            f"{shots} labels, logistic regression",
+            "Logistic regression",
+            arms.logistic_regression,
+            job,
+            DRAWS,
+        )
+        _add(table, f"{shots} labels, fit with the pool", "fit", arms.fit, job._replace(pool=True), DRAWS)
+    return table
+
+
+def tuning(data: Path) -> Measured:
+    from benchmarks.fields.resnet import TITLE, resnet
+
+    table = _table(
+        "Balanced test accuracy, by labels a class. The rows with a pool are means over 2 draws of labels, "
+        "and ResNet-18 has the first of them."
+    )
+    job = Job(data, "", _SHOTS[-1])
+    for name, run in ((_RELEASE, arms.release), ("fit", arms.fit), ("fit --tune", arms.tuned)):
+        _add(table, f"16: {name}, pool", name, run, job, range(2))
+    _add(table, f"16: {TITLE}", TITLE, resnet, job._replace(pool=False), [0])
+    _add(table, f"All: {TITLE}", TITLE, resnet, job._replace(shots=ALL, pool=False), [0])
+    return table
+
+
+def truth(data: Path, held_out: bool = False) -> Measured:
+    table = Measured(
+        "Over 20 draws of labels. The pool's gain is in points, with its standard error. The other rows "
+        f"are with the pool. A range counts if it is stated, at most {_WIDEST} points wide, and not too "
+        "high.",
+        ["", *_TITLES],
+    )
+
+    def runs(shots: int, pool: bool = True) -> list[list[Figures]]:
+        jobs = ([Job(data, field, shots, seed, pool, held_out) for seed in _MANY_DRAWS] for field in FIELDS)
+        return [[stored("fit", arms.fit, job) for job in each] for each in jobs]
+
+    pooled = {shots: runs(shots) for shots in _SHOTS}
+    for shots in _SHOTS:
+        gains = _column(pooled[shots], "accuracy") - _column(runs(shots, pool=False), "accuracy")
+        errors = gains.std(axis=1, ddof=1) / np.sqrt(gains.shape[1])
+        table.add(f"The pool's gain at {shots}", *map("{:+z.1f} ± {:.1f}".format, gains.mean(axis=1), errors))
+    low, high, found = (_column(pooled[_SHOTS[-1]], key) for key in ("low", "high", "accuracy"))
+    table.add("Ranges that count, at 16", *map(str, np.sum((high - low <= _WIDEST) & (low <= found), axis=1)))
+    table.add("Ranges that were too high", *map(str, np.sum(low > found, axis=1)))
+    wrong, answered = (_column(pooled[1], key).mean(axis=1) for key in ("wrong", "answered"))
+    table.add("At 1: false of all photos, and answered", *map("{:.0f}%, {:.0f}%".format, wrong, answered))
+    wrong, answered = (
+        _column(pooled[_SHOTS[-1]], f"bounded_{key}").mean(axis=1) for key in ("wrong", "answered")
+    )
+    shown = (
+        f"{100 * a / b:.0f}%, {b:.0f}%" if b >= 0.5 else "none answered"
+        for a, b in zip(wrong, answered, strict=True)
+    )
+    table.add(f"--max-error {arms.MAX_ERROR} at 16: false of the answered, and answered", *shown)
+    return table
+
+
+def _table(method: str) -> Measured:
+    return Measured(
+        f"{method} The last column is the mean of the first five fields.", ["", *_TITLES, "Specialist"]
+    )
+
+
+def _add(
+    table: Measured, title: str, arm: str, run: Callable[[Job], Figures], job: Job, seeds: Iterable[int]
+) -> None:
+    runs = [[stored(arm, run, job._replace(field=field, seed=seed)) for seed in seeds] for field in FIELDS]
+    means = _column(runs, "accuracy").mean(axis=1)
+    table.add(title, *([mean] for mean in means), [means[: len(SPECIALIST)].mean()])
+
+
+def _column(runs: list[list[Figures]], key: str) -> np.ndarray:
+    """(fields, draws), with NaN where a run has no such figure."""
+    return np.array([[run.get(key) for run in each] for each in runs], float)
+
+
+if __name__ == "__main__":
+    truth(Path(sys.argv[1]), held_out=True)

@@ -1,0 +1,127 @@
+"""The first things that a reader is told: whether the model is fit for use, and how often it is right."""
+
+from dataclasses import dataclass
+
+from labelwarp.errors import counted
+from labelwarp.report.findings import Findings
+from labelwarp.validation.decision import Answers
+
+
+@dataclass(frozen=True)
+class FitnessSettings:
+    """The balanced accuracy, in per cent, below which a model is not fit for use."""
+
+    least: float = 70.0
+    of_the_way: float = 0.5  # from guessing to 100, if that is more
+
+
+def is_fit_for_use(findings: Findings, settings: FitnessSettings = FitnessSettings()) -> bool | None:
+    """None where neither test photos nor held-out labels can tell."""
+    if (accuracy := findings.accuracy) is None:
+        return None
+    chance = 100 / len(findings.names)
+    return accuracy >= max(settings.least, chance + settings.of_the_way * (100 - chance))
+
+
+def fitness(findings: Findings) -> str:
+    if (accuracy := findings.accuracy) is None:
+        return "It is not known whether this model is fit for use."
+    if accuracy >= 99:
+        return "This model is fit for use: its first choice is seldom wrong."
+    mistakes = f"its first choice is wrong for about {100 - accuracy:.0f} photos in 100"
+    if is_fit_for_use(findings):
+        return f"This model is fit for use if you can accept that {mistakes}."
+    return f"This model is not fit for use: {mistakes}."
+
+
+def headline(findings: Findings) -> str:
+    """State the range, or the test figure where that lies outside it."""
+    estimate, test = findings.assessment.estimate, findings.assessment.test
+    if estimate is None:
+        return "The labels cannot tell how accurate this model is."
+    expected = f"{estimate.low:.0f}% to {estimate.high:.0f}%"
+    if test is None or not findings.test_contradicts_range:
+        return f"Expect {expected} balanced accuracy on new photos."
+    side = "below" if test.balanced_accuracy < estimate.low else "above"
+    return (
+        f"Balanced accuracy on your test photos is {test.balanced_accuracy:.1f}%. That is {side} the "
+        f"{expected} that the training labels suggest, so go by the test figure."
+    )
+
+
+def why_no_estimate(findings: Findings) -> str:
+    folds, wanted = findings.fitted.folds, max(findings.assessment.labels_wanted, 1)
+    if findings.picked:
+        return (
+            "Photos that you or the model picked are no fair test, and too few were picked at random. "
+            "Go on labelling: random photos are mixed in."
+        )
+    if (tuned_on := findings.embedded.data.tuned_on) is not None and tuned_on.any():
+        return "The labels that the small encoder was tuned on cannot test it, and too few others are left."
+    if folds is not None and folds.informative:
+        reason = "Too few labels can be held out for a useful range."
+    elif findings.embedded.data.shots.max() > 1:
+        reason = (
+            "The labelled photos of each class show one object or are of one group, so none can test the "
+            "others."
+        )
+    else:
+        reason = "No class has two labelled photos, so none can be held out to test the other."
+    return (
+        f"{reason} About {counted(wanted, 'more label')} would, spread over the classes and taken on "
+        "other occasions."
+    )
+
+
+def test_result(findings: Findings) -> str | None:
+    if (test := findings.assessment.test) is None:
+        return None
+    return (
+        f"On your {counted(test.images, 'test photo')} of "
+        f"{counted(len(test.per_class), 'class', 'classes')}, which it never saw, "
+        f"balanced accuracy is {test.balanced_accuracy:.1f}% and accuracy {test.accuracy:.1f}%."
+    )
+
+
+def answers(findings: Findings) -> str:
+    """Say when the model answers, how often that is, and how many of those answers are false."""
+    assessment = findings.assessment
+    text, test, even = _rule(findings), assessment.test, assessment.balanced_answers
+    if test:
+        return f"{text} Of the test photos {_outcome(test.answers)}"
+    if not (assessment.answers and even):
+        return f"{text} Its probabilities could not be checked, so do not rely on them."
+    data = findings.fitted.data
+    mix = (
+        "your frequencies"
+        if data.frequencies
+        else "the unlabelled photos"
+        if data.pool.any()
+        else "the labels"
+    )
+    text += f" Of held-out labels, with the classes mixed as in {mix}, {_outcome(assessment.answers)}"
+    if abs(even.wrong - assessment.answers.wrong) >= 1:
+        text += f" With every class equally common, {_outcome(even)}"
+    return text
+
+
+def _rule(findings: Findings) -> str:
+    rule, allowed = findings.assessment.rule, findings.assessment.max_error
+    start = "" if allowed is None else f"You allowed {allowed:g}% of the answers to be false. "
+    if rule.threshold == 1:
+        return f'{start}The labels cannot promise that, so it answers "unknown" to nearly every photo.'
+    if not rule.threshold:
+        return f"{start}It names a class for every photo that resembles one."
+    fallback = 'a wider group or "unknown"' if rule.groups else '"unknown"'
+    sure = f"{rule.threshold:.2%}" if rule.threshold > 0.99 else f"{rule.threshold:.0%}"
+    return f"{start}It names a class when it is at least {sure} sure, and otherwise answers with {fallback}."
+
+
+def _outcome(found: Answers) -> str:
+    if found.wrong_of_answered is None:
+        return "it answered none."
+    narrow = f" ({found.specific:.0f}% with one class)" if found.specific < found.answered else ""
+    return (
+        f"it answered {found.answered:.0f}%{narrow}, and {found.wrong_of_answered:.1f}% of those answers "
+        "were false."
+    )

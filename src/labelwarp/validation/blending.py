@@ -1,0 +1,58 @@
+"""How much a photo's details count beside its features. Held-out labels decide, as far as they can."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from scipy.special import softmax
+
+from labelwarp.heads.data import TrainingData
+from labelwarp.heads.prototype.estimator import PrototypeEstimator
+from labelwarp.validation.cross_validation import CrossValidation
+from labelwarp.validation.folds import FoldSettings, make_folds
+
+
+@dataclass(frozen=True)
+class BlendSettings:
+    """The statistical constants of the blend. A weight is a block's variance over that of the features."""
+
+    weights: tuple[tuple[float, ...], ...] = ((0, 0.3, 1, 3), (0, 0.3, 1.2))  # that each block may have
+    evidence: float = 3.0  # times the log-likelihood. Few labels calibrate modestly, which hides differences
+    against_names: float = 1.5  # the log-odds that each step up costs, where the class names are trusted
+    folds: FoldSettings = FoldSettings(most_labels=600)
+
+
+def joined(data: TrainingData, more: np.ndarray) -> TrainingData:
+    """Append columns (n, e) to the features. The texts say nothing of them."""
+    texts = {wording: np.pad(text, ((0, 0), (0, more.shape[1]))) for wording, text in data.texts.items()}
+    return replace(data, features=np.hstack([data.features, more], dtype=np.float32), texts=texts)
+
+
+def blend_weights(
+    data: TrainingData,
+    blocks: list[np.ndarray],
+    names_trust: float,
+    seed: int,
+    settings: BlendSettings = BlendSettings(),
+) -> np.ndarray:
+    """Weigh the `blocks` (n, e) of details, which have the variance of the features: (blocks,).
+
+    Every combination of weights is cross-validated, and counts by its posterior probability.
+    """
+    rows = np.flatnonzero(data.labelled)
+    data, levels = data.of_rows(rows), [range(len(each)) for each in settings.weights]
+    steps = np.array(list(product(*levels)))
+    log_odds = -settings.against_names * names_trust * steps.sum(axis=1)
+
+    def weights_at(place: np.ndarray) -> np.ndarray:
+        return np.array([*map(np.interp, place, levels, settings.weights)])
+
+    if (folds := make_folds(data, seed, settings.folds)) and folds.informative:
+        for number, weights in enumerate(map(weights_at, steps)):
+            scaled = [block[rows] * np.sqrt(weight) for block, weight in zip(blocks, weights, strict=True)]
+            tried = joined(data, np.hstack(scaled))
+            loss = (
+                folds.weights @ CrossValidation(tried, folds).predict(PrototypeEstimator.default(tried)).loss
+            )
+            log_odds[number] -= settings.evidence * folds.independent(folds.weights) * loss
+    return weights_at(softmax(log_odds) @ steps)

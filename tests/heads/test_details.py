@@ -1,0 +1,115 @@
+"""A photo's details: their formula, their nodes, their weight, and a fault that features cannot see."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+from PIL import Image
+from scipy.spatial.distance import cdist
+
+import labelwarp
+from labelwarp import Classifier
+from labelwarp.encoders.patches import kept_rows
+from labelwarp.fit_options import FitOptions
+from labelwarp.heads.data import IGNORED
+from labelwarp.heads.salience import PatchMoments, Salience, SalienceSettings
+from labelwarp.main_job import run
+from labelwarp.model_file.graph import add_details
+from labelwarp.model_file.nodes import rows_model
+from labelwarp.model_file.runtime import open_session
+from labelwarp.readers.options import INFERRED
+from labelwarp.steps import details
+from labelwarp.validation.blending import blend_weights
+
+RNG = np.random.default_rng(0)
+PATCHES = (RNG.normal(size=(12, 50, 6)) @ RNG.normal(size=(6, 6)) + 3).astype(np.float32)
+
+
+def test_the_details_are_those_of_the_mahalanobis_distance():
+    salience = Salience.fit(PatchMoments.of(PATCHES).without(PATCHES[0]), 50, SalienceSettings())
+    others = PATCHES[1:].reshape(-1, 6).astype(float)
+    covariance = np.cov(others.T, bias=True)
+    inverse = np.linalg.inv(covariance + np.eye(6) * np.trace(covariance) / 6)
+    squares = cdist(PATCHES[0], others.mean(0, keepdims=True), "mahalanobis", VI=inverse)[:, 0] ** 2
+    found = salience.details(PATCHES[0])
+    np.testing.assert_allclose(found[:6], np.average(PATCHES[0], 0, squares**8), atol=1e-2)
+    np.testing.assert_allclose(np.exp(found[[6, -1]]), [squares.max(), squares.min()], rtol=1e-3)
+
+
+def test_the_nodes_give_the_same():
+    salience, model = Salience.fit(PatchMoments.of(PATCHES), 50, SalienceSettings()), rows_model("a", "b", 1)
+    del model.graph.input[:], model.graph.output[:]
+    model.graph.input.append(helper.make_tensor_value_info("patches", TensorProto.FLOAT, ["N", 50, 6]))
+    session = open_session(add_details(model, salience).SerializeToString(), "cpu")
+    expected = [salience.details(each) for each in PATCHES]
+    np.testing.assert_allclose(session.run(None, {"patches": PATCHES})[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("useful", [0, 1])
+def test_held_out_labels_weigh_the_block_that_tells_the_classes_apart(world, useful):
+    data, rng = world.data(6), np.random.default_rng(1)
+    blocks = [rng.normal(size=(len(data.labels), 8)) for _ in range(2)]
+    blocks[useful] = 0.3 * blocks[useful] + rng.normal(size=(world.count, 8))[data.labels]
+    blocks = [block * np.sqrt(data.features.var(0).sum() / block.var(0).sum()) for block in blocks]
+    weights = blend_weights(data, blocks, names_trust=0, seed=0)
+    assert weights[useful] > 1 and weights[1 - useful] < 0.3
+
+
+def test_without_evidence_trusted_names_keep_the_details_small(world):
+    data = world.data(1)
+    doubted, trusted = (blend_weights(data, [data.features] * 2, trust, seed=0) for trust in (0, 1))
+    assert (trusted < doubted / 3).all()
+
+
+def test_the_cache_keeps_the_patches_of_labels_and_of_a_lasting_sample():
+    digests = [np.random.default_rng(number).bytes(32) for number in range(6000)]
+    kept = kept_rows(digests, np.arange(6000) < 50)
+    assert set(range(50)) <= set(kept) and 2000 <= len(kept) <= 2050
+    assert len(np.setdiff1d(kept_rows(digests[:-8], np.arange(5992) < 50), kept)) <= 8
+
+
+@pytest.fixture(scope="module")
+def fine_dinov2(tmp_path_factory):
+    """It has 64 patches, and its class token sees only their mean."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2, "mlp_ratio": 2}
+    model = transformers.Dinov2Model(transformers.Dinov2Config(**sizes, image_size=32, patch_size=4))
+    model.save_pretrained(folder := tmp_path_factory.mktemp("encoders") / "fine-dinov2")
+    return folder
+
+
+def tiles(count, seed):
+    """Grey noise of many brightnesses, with one red or green spot somewhere."""
+    rng, labels = np.random.default_rng(seed), np.resize(["red", "green"], count)
+    images = rng.normal(128, 25, (count, 32, 32, 1)) + rng.normal(0, 20, (count, 1, 1, 1)) + np.zeros(3)
+    for image, label in zip(images, labels, strict=True):
+        row, column = 4 * rng.integers(8, size=2)
+        image[row : row + 4, column : column + 4] = (200, 90, 90) if label == "red" else (90, 200, 90)
+    return list(images.clip(0, 255).astype(np.uint8)), labels.tolist()
+
+
+def test_a_small_spot_is_found_and_the_file_answers_as_the_fit_does(fine_dinov2, tmp_path, monkeypatch):
+    monkeypatch.setattr(details, "SAMPLE", 100)
+    (images, labels), pool = tiles(16, 0), tiles(120, 1)[0]
+    options = FitOptions(encoders=fine_dinov2, precision="float32")
+    model, (embedded, fitted, _) = run(images, labels, {"unlabelled": pool}, INFERRED, options)
+    assert embedded.details.weights[0] > 0.5 and model.evaluate(*tiles(100, 2)).accuracy >= 97
+    assert embedded.details.unused == np.sum(embedded.data.labels == IGNORED) > 10
+    rows = np.flatnonzero(embedded.data.pool)
+    found = model.probabilities(np.stack([pool[row - 16] for row in rows]))
+    # The photos of the salience's own sample are described without themselves, so they differ a little.
+    assert np.median(np.abs(found - fitted.head.probabilities(embedded.data.features[rows]))) < 0.01
+    assert model.features(images).shape == labelwarp.embed(images, encoders=fine_dinov2).shape
+
+    blue = [image[..., ::-1] for image in tiles(56, 3)[0][::2]]
+    (tmp_path / "more/blue").mkdir(parents=True)
+    for number, image in enumerate(blue[:8]):
+        Image.fromarray(image).save(tmp_path / f"more/blue/{number}.png")
+    model.with_support(tmp_path / "more").save(tmp_path / "model.onnx")
+    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+    assert (
+        sum(each.label == "blue" for each in Classifier.load(tmp_path / "model.onnx").predict(blue[8:])) >= 16
+    )
