@@ -125,7 +125,7 @@ def test_a_small_file_holds_the_tuned_encoder_alone(fit, tiny_dinov2, draw, monk
     # Of the pool's 40 photos, those nearest to the other eight labels stay out.
     assert 8 < int(re.search(r"tuned on (\d+) photos", report)[1]) < 8 + 40
     assert "with the help of 8 labels" in report
-    assert "The model picked" not in report and "a drift of 12 points" in report
+    assert "The model picked" not in report and "a drift of 15 points" in report
     labels = [each.label for name in NAMES for each in model.predict(draw(name, 10, seed=2))]
     assert np.mean(np.repeat(NAMES, 10) == labels) > 0.8
     monkeypatch.delattr(last_block, "tune")

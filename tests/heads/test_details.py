@@ -51,11 +51,11 @@ def test_held_out_labels_weigh_the_block_that_tells_the_classes_apart(world, use
     blocks = [rng.normal(size=(len(data.labels), 8)) for _ in range(2)]
     blocks[useful] = 0.3 * blocks[useful] + rng.normal(size=(world.count, 8))[data.labels]
     blocks = [block * np.sqrt(data.features.var(0).sum() / block.var(0).sum()) for block in blocks]
-    weights = blend_weights(data, blocks, names_trust=0, seed=0)
+    weights = blend_weights(data, blocks, known_field=0, seed=0)
     assert weights[useful] > 1 and weights[1 - useful] < 0.3
 
 
-def test_without_evidence_trusted_names_keep_the_details_small(world):
+def test_without_evidence_a_known_field_keeps_the_details_small(world):
     data = world.data(1)
     doubted, trusted = (blend_weights(data, [data.features] * 2, trust, seed=0) for trust in (0, 1))
     assert (trusted < doubted / 3).all()

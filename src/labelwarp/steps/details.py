@@ -10,7 +10,7 @@ from labelwarp.encoders.catalogue import patch_encoder
 from labelwarp.encoders.passes import Passes
 from labelwarp.encoders.patches import SAMPLE, STEP, least_digests
 from labelwarp.heads.data import IGNORED, UNLABELLED
-from labelwarp.heads.prototype.prior import MeanPriorSettings, trusted_text
+from labelwarp.heads.prototype.prior import MeanPriorSettings, trusted_text, variety
 from labelwarp.heads.salience import PatchMoments, Salience, SalienceSettings
 from labelwarp.rows import SHORTEST, spread
 from labelwarp.steps.embedding import Details, Embedded
@@ -23,7 +23,7 @@ _VARIANCE_SAMPLE = 4000
 class DetailSettings:
     """When details are used, and of which photos."""
 
-    least_weight: float = 0.02  # below which they are not worth their nodes
+    least_weight: float = 0.08  # below which they are not worth their nodes
     pool_a_class: int = 20  # unlabelled photos that are used, if that is more than the cache's sample
 
 
@@ -60,7 +60,8 @@ def with_details(
     scales = np.sqrt([variance / max(block[usual].var(axis=0).sum(), SHORTEST) for block in blocks])
     if weights is None:
         even = [block * np.float32(scale) for block, scale in zip(blocks, scales, strict=True)]
-        weights = tuple(blend_weights(data, even, texts.trust, seed).tolist())
+        known_field = max(texts.trust, variety(data, MeanPriorSettings()))
+        weights = tuple(blend_weights(data, even, known_field, seed).tolist())
     if sum(weights) < settings.least_weight:
         return embedded
     scales = np.repeat(scales * np.sqrt(weights), [block.shape[1] for block in blocks]).astype(np.float32)

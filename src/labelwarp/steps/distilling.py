@@ -62,7 +62,9 @@ def distil(embedded: Embedded, options: FitOptions, *, change_weights: bool = Tr
     small = replace(
         embedded,
         passes=replace(passes, encoders=(encoder,)),
-        data=replace(data, features=features, texts={}, tuned_on=used, pseudo_labels=pseudo_labels),
+        data=replace(
+            data, features=features, texts={}, tuned_on=used, pseudo_labels=pseudo_labels, details_from=None
+        ),
         scales=scales,
         widths=[len(scales)],
         distilling=Distilling(embedded.encoders, tuned * len(rows), int(np.sum(used & data.fair))),

@@ -18,31 +18,33 @@ class BlendSettings:
 
     weights: tuple[tuple[float, ...], ...] = ((0, 0.3, 1, 3), (0, 0.3, 1.2))  # that each block may have
     evidence: float = 3.0  # times the log-likelihood. Few labels calibrate modestly, which hides differences
-    against_names: float = 1.5  # the log-odds that each step up costs, where the class names are trusted
+    step_cost: float = 2.5  # in log-odds, of each step up, where the encoder knows the field
     folds: FoldSettings = FoldSettings(most_labels=600)
 
 
 def joined(data: TrainingData, more: np.ndarray) -> TrainingData:
     """Append columns (n, e) to the features. The texts say nothing of them."""
     texts = {wording: np.pad(text, ((0, 0), (0, more.shape[1]))) for wording, text in data.texts.items()}
-    return replace(data, features=np.hstack([data.features, more], dtype=np.float32), texts=texts)
+    features = np.hstack([data.features, more], dtype=np.float32)
+    return replace(data, features=features, texts=texts, details_from=data.features.shape[1])
 
 
 def blend_weights(
     data: TrainingData,
     blocks: list[np.ndarray],
-    names_trust: float,
+    known_field: float,
     seed: int,
     settings: BlendSettings = BlendSettings(),
 ) -> np.ndarray:
     """Weigh the `blocks` (n, e) of details, which have the variance of the features: (blocks,).
 
-    Every combination of weights is cross-validated, and counts by its posterior probability.
+    Every combination of weights is cross-validated, and counts by its posterior probability. The nearer
+    `known_field` is to 1, the more evidence a weight needs.
     """
     rows = np.flatnonzero(data.labelled)
     data, levels = data.of_rows(rows), [range(len(each)) for each in settings.weights]
     steps = np.array(list(product(*levels)))
-    log_odds = -settings.against_names * names_trust * steps.sum(axis=1)
+    log_odds = -settings.step_cost * known_field * steps.sum(axis=1)
 
     def weights_at(place: np.ndarray) -> np.ndarray:
         return np.array([*map(np.interp, place, levels, settings.weights)])

@@ -22,7 +22,7 @@ class RangeSettings:
     between_classes: float = 0.25  # the share of the variance of one answer that is its class's
     shared_training: float = 1.2  # times the variance: folds share labels, so mistakes are not independent
     drift: float = 0.06  # a further error of the lower end: labels gathered together are more alike
-    drift_without_text: float = 0.12  # an encoder that learnt without text likens photos of one scene more
+    drift_without_text: float = 0.15  # an encoder that learnt without text likens photos of one scene more
     fading: tuple[float, float] = (
         0.6,
         0.4,

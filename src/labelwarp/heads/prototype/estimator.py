@@ -35,7 +35,7 @@ class PrototypeEstimator(Estimator):
     rare_bonus: float = 0.0  # times 1/√images: noise turns a mean of few images away from every photo
 
     scale_per_log_class: float = 6.0  # the default logit scale: cosines lie closer among more classes
-    modesty: float = 0.35  # times that, at one label a class and with names that do not tell them apart
+    modesty: float = 0.45  # times that, at one label a class and with names that do not tell them apart
     few_dimensions: int = 16  # narrower features are `flat` by default
     flatness: float = 2.0  # s where `flat`, in squared lengths of the class means
     text_bonus: float = 0.07  # of a text score: a mean that is mostly text lies far from every photo
@@ -89,7 +89,7 @@ class ClassStatistics:
     """The class means and the scatter about them, refined with pseudo-labels: the slow part of a fit."""
 
     def __init__(self, data: TrainingData, prior: MeanPrior, settings: PrototypeEstimator) -> None:
-        steered = 1.0 if data.pseudo_labels else prior.text_telling
+        steered = 1.0 if data.pseudo_labels else prior.known_field
         self._data, self._prior = data, prior
         self._settings = settings.cautious_pool.towards(settings.pool, steered)
         self._known, self._pool = np.flatnonzero(data.labelled), np.flatnonzero(data.pool)

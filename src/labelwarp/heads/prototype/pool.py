@@ -20,7 +20,7 @@ _RULED_OUT = 1e4  # taken from the logits of the classes outside a coarse label
 
 @dataclass(frozen=True)
 class PoolSettings:
-    """The statistical constants of pseudo-labelling, where the class names can steer it."""
+    """The statistical constants of pseudo-labelling, in a field that the encoder knows."""
 
     rounds: int = 6
     weight: float = 0.5  # of a pseudo-labelled image in its class's mean, where a label has 1
@@ -47,7 +47,7 @@ class PoolSettings:
         return replace(self, **moved)
 
 
-# Where names say nothing, the pool's clusters are often those of light or camera, and its shares uneven.
+# In other fields, the pool's clusters are often those of light or camera, and its shares uneven.
 CAUTIOUS = PoolSettings(rounds=4, scatter_weight=0.25, surest=0.4, strength=8.0, even_power=0.9)
 
 
