@@ -22,6 +22,14 @@ class OodSettings:
     margin_labels: float = 10.0  # divided by the number of labels, this widens the margin
 
 
+@dataclass(frozen=True)
+class ErrorRateSettings:
+    """How the threshold for an error rate allows for luck."""
+
+    next_answer: float = 0.5  # the mistakes that it counts as (Goren et al. 2024 count one)
+    doubt: float = 2.25  # over √labels: by how much the logarithm of the logit scale may be too high
+
+
 @dataclass(frozen=True, eq=False)
 class DecisionRule:
     """The likeliest class if its probability reaches the threshold, or else the first group that does.
@@ -72,23 +80,27 @@ class DecisionRule:
         return false
 
     def for_error(
-        self, most: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray
+        self,
+        most: float,
+        probabilities: np.ndarray,
+        truth: np.ndarray,
+        weights: np.ndarray,
+        settings: ErrorRateSettings = ErrorRateSettings(),
     ) -> Self:
         """Take the least threshold at which at most the share `most` of the answers is false.
 
-        Unknown is no answer. `weights` (n,) sum to the number of independent labels, and the next answer
-        counts as one more mistake (Goren et al. 2024). The probabilities must expect no more mistakes than
-        that either, or a few lucky labels would set the threshold. If none will do, it is 1.
+        Unknown is no answer, and `weights` (n,) sum to the number of independent labels. The rate must hold
+        twice: for the mistakes that were made, and for those that softened probabilities expect. Otherwise a
+        few lucky labels would set the threshold. If no threshold will do, it is 1.
         """
-        masses = self.masses(probabilities)
+        softened = probabilities ** math.exp(-settings.doubt / math.sqrt(weights.sum()))
+        masses, doubted = self.masses(probabilities), self.masses(softened / softened.sum(axis=1)[:, None])
         for threshold in _THRESHOLDS.tolist():
             decisions = (rule := replace(self, threshold=threshold)).decide(masses)
             answered = weights @ (decisions < len(self.answers) - 1)
-            expected = weights @ (1 - masses[np.arange(len(masses)), decisions])
-            if (
-                weights @ rule.is_false(decisions, truth) + 1 <= most * (answered + 1)
-                and expected <= most * answered
-            ):
+            made = weights @ rule.is_false(decisions, truth) + settings.next_answer
+            expected = weights @ (1 - doubted[np.arange(len(masses)), decisions])
+            if made <= most * (answered + settings.next_answer) and expected <= most * answered:
                 return rule
         return replace(self, threshold=1.0)
 

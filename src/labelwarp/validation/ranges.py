@@ -18,7 +18,8 @@ from labelwarp.validation.folds import Folds
 class RangeSettings:
     """The statistical constants of the range. Accuracies are shares of one."""
 
-    deviations: float = 1.645  # 90% of a normal distribution
+    # 90% of a normal distribution, with 2% below: a range that is too high does more harm than a low one.
+    deviations: tuple[float, float] = (2.05, 1.41)
     between_classes: float = 0.25  # the share of the variance of one answer that is its class's
     shared_training: float = 1.2  # times the variance: folds share labels, so mistakes are not independent
     drift: float = 0.06  # a further error of the lower end: labels gathered together are more alike
@@ -30,7 +31,7 @@ class RangeSettings:
     no_label_loss: tuple[float, float] = (0.3, 0.3)  # the prior cost of having no label, and its spread
     widest: float = 0.4  # a wider range is not stated
     fewest_cells: int = 6  # nor one from fewer independent labels
-    useful_half_width: float = 0.08  # what `labels_wanted` aims at
+    useful_half_width: float = 0.085  # what `labels_wanted` aims at
     usual_variance: float = 0.2  # of one answer, at an accuracy near 75%
 
 
@@ -46,7 +47,8 @@ def estimate_accuracy(
     cells = folds.cells_per_class
     rate = float((cells @ folds.class_means(right) + 1) / (cells.sum() + 2))
     mean, variance = _posterior(right, rate, folds, settings)
-    low, high = wilson(mean, rate * (1 - rate) / (settings.shared_training * variance), settings.deviations)
+    count, (below, above) = rate * (1 - rate) / (settings.shared_training * variance), settings.deviations
+    low, high = wilson(mean, count, below)[0], wilson(mean, count, above)[1]
     low = max(mean - math.hypot(mean - low, drift), 0)
     if high - low > settings.widest:
         return None
@@ -56,7 +58,7 @@ def estimate_accuracy(
 def labels_wanted(folds: Folds | None, classes: int, settings: RangeSettings = RangeSettings()) -> int:
     """About how many more labels, on photos unlike the present ones, would give a useful range."""
     cells = np.zeros(classes) if folds is None else folds.cells_per_class
-    for_precision = settings.usual_variance * (settings.deviations / settings.useful_half_width) ** 2
+    for_precision = settings.usual_variance * (sum(settings.deviations) / 2 / settings.useful_half_width) ** 2
     each = max(2, math.ceil(for_precision / classes))
     return int((each - cells).clip(0).sum())
 
