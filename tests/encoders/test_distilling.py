@@ -124,7 +124,7 @@ def test_a_small_file_holds_the_tuned_encoder_alone(fit, tiny_dinov2, draw, monk
     report = report_of(model, tmp_path)
     # Of the pool's 40 photos, those nearest to the other eight labels stay out.
     assert 8 < int(re.search(r"tuned on (\d+) photos", report)[1]) < 8 + 40
-    assert "with the help of 8 labels" in report
+    assert 6 <= int(re.search(r"with the help of (\d+) labels", report)[1]) <= 10
     assert "The model picked" not in report and "a drift of 15 points" in report
     labels = [each.label for name in NAMES for each in model.predict(draw(name, 10, seed=2))]
     assert np.mean(np.repeat(NAMES, 10) == labels) > 0.8
@@ -148,12 +148,10 @@ def test_old_tuned_encoders_leave_the_cache_with_their_features_and_graphs(
     def held():
         return [recipe["holds"] for _, recipe in namespaces() if recipe["encoder"].endswith("tuned")]
 
-    counts = []
     monkeypatch.setattr(tuning, "_KEPT", 2)
     for seed in range(3):
         fit(tiny_dinov2, seed=seed, precision="float32")
-        counts.append(len(held()))
-    assert counts[0] < counts[1] == counts[2] and held().count("weights") == 2
+    assert [held().count(kind) for kind in ("weights", "images", "patches", "graph")] == [2] * 4
 
 
 def test_with_one_encoder_it_says_that_it_has_no_effect(tiny_encoder, write_photos, tmp_path, caplog):

@@ -104,12 +104,9 @@ def test_a_small_spot_is_found_and_the_file_answers_as_the_fit_does(fine_dinov2,
     assert np.median(np.abs(found - fitted.head.probabilities(embedded.data.features[rows]))) < 0.01
     assert model.features(images).shape == labelwarp.embed(images, encoders=fine_dinov2).shape
 
-    blue = [image[..., ::-1] for image in tiles(56, 3)[0][::2]]
-    (tmp_path / "more/blue").mkdir(parents=True)
-    for number, image in enumerate(blue[:8]):
-        Image.fromarray(image).save(tmp_path / f"more/blue/{number}.png")
-    model.with_support(tmp_path / "more").save(tmp_path / "model.onnx")
+    (tmp_path / "more/red").mkdir(parents=True)
+    for number, image in enumerate(tiles(16, 3)[0][::2]):
+        Image.fromarray(image).save(tmp_path / f"more/red/{number}.png")
+    model.with_support(tmp_path / "more", replace=True).save(tmp_path / "model.onnx")
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
-    assert (
-        sum(each.label == "blue" for each in Classifier.load(tmp_path / "model.onnx").predict(blue[8:])) >= 16
-    )
+    assert Classifier.load(tmp_path / "model.onnx").evaluate(*tiles(100, 2)).accuracy >= 90

@@ -101,7 +101,7 @@ def test_features_at_the_centre_give_finite_probabilities(zoo, model):
 
 def test_the_file_describes_itself(zoo, classifier_file):
     about = json.loads(properties_of(onnx.load(classifier_file))["labelwarp"])
-    assert (about["format_version"], about["kind"], about["size"]) == (2, "classifier", 8)
+    assert (about["format_version"], about["kind"], about["size"]) == (3, "classifier", 8)
     assert about["groups"] == {"feline": [0, 1, 2], "canine": [3, 4, 5], "bird": [6, 7, 8]}
     assert about["answers"] == [*zoo.classes, *about["groups"], None]
 

@@ -9,7 +9,7 @@ from labelwarp.model_file.tracing import trace
 
 
 def perceptron():
-    return nn.Linear(256, 512), nn.GELU(), nn.Linear(512, 256, bias=False)
+    return nn.Linear(256, 512), nn.GELU(), nn.Linear(512, 256, bias=False), nn.LayerNorm(256)
 
 
 def test_a_huge_channel_before_the_first_perceptron_costs_the_others_no_digits():

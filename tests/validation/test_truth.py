@@ -156,11 +156,12 @@ def test_a_rule_that_answers_little_is_held_to_its_answers():
 
 
 def test_one_label_a_class_is_modest_unless_the_names_tell_the_classes_apart(world):
-    def false_answers(named):
-        fitted = fit(data := replace(world.data(1), texts={"name": 3 * world.means / 30} if named else {}))
+    def answers(data):
+        fitted = fit(data)
         rule = assess(fitted).rule
-        decisions = answer(fitted.head, rule, world.test)[1]
-        return rule.is_false(decisions, world.test_truth).mean(), np.mean(decisions < len(data.classes))
+        return score_answers(rule, answer(fitted.head, rule, world.test)[1], world.test_truth), fitted
 
-    assert false_answers(named=False)[0] < 0.02
-    assert false_answers(named=True)[1] > 0.9
+    unnamed, fitted = answers(world.data(1))
+    assert world.accuracy(fitted.head) < 70 and unnamed.wrong < 10
+    named, _ = answers(replace(world.data(1), texts={"name": 0.3 * unit(world.means).astype(np.float32)}))
+    assert named.specific > 5 * unnamed.specific

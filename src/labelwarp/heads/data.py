@@ -39,7 +39,7 @@ class TrainingData:
     pseudo_labels: PseudoLabels | None = None  # a better model's, for all n rows; those of the pool count
     rehearsal: np.ndarray | None = None
     """(n, d): if all labels shaped `features`, features that only `tuned_on` shaped. Tests use these."""
-    details_from: int | None = None  # the column of `features` at which the details start
+    variety: float = 1.0  # from 0 to 1: how much the images differ as wholes, to the encoder
 
     @classmethod
     def of(cls, features: np.ndarray, labels: Sequence[str | None], classes: Classes) -> Self:

@@ -10,7 +10,7 @@ from labelwarp.encoders.catalogue import patch_encoder
 from labelwarp.encoders.passes import Passes
 from labelwarp.encoders.patches import SAMPLE, STEP, least_digests
 from labelwarp.heads.data import IGNORED, UNLABELLED
-from labelwarp.heads.prototype.prior import MeanPriorSettings, trusted_text, variety
+from labelwarp.heads.prototype.prior import MeanPriorSettings, trusted_text
 from labelwarp.heads.salience import PatchMoments, Salience, SalienceSettings
 from labelwarp.rows import SHORTEST, spread
 from labelwarp.steps.embedding import Details, Embedded
@@ -60,7 +60,7 @@ def with_details(
     scales = np.sqrt([variance / max(block[usual].var(axis=0).sum(), SHORTEST) for block in blocks])
     if weights is None:
         even = [block * np.float32(scale) for block, scale in zip(blocks, scales, strict=True)]
-        known_field = max(texts.trust, variety(data, MeanPriorSettings()))
+        known_field = max(texts.trust, data.variety)
         weights = tuple(blend_weights(data, even, known_field, seed).tolist())
     if sum(weights) < settings.least_weight:
         return embedded

@@ -62,9 +62,7 @@ def distil(embedded: Embedded, options: FitOptions, *, change_weights: bool = Tr
     small = replace(
         embedded,
         passes=replace(passes, encoders=(encoder,)),
-        data=replace(
-            data, features=features, texts={}, tuned_on=used, pseudo_labels=pseudo_labels, details_from=None
-        ),
+        data=replace(data, features=features, texts={}, tuned_on=used, pseudo_labels=pseudo_labels),
         scales=scales,
         widths=[len(scales)],
         distilling=Distilling(embedded.encoders, tuned * len(rows), int(np.sum(used & data.fair))),

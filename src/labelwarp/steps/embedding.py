@@ -19,12 +19,15 @@ from labelwarp.images.decode import Preprocessing
 from labelwarp.readers.dataset import Dataset, without_damaged
 from labelwarp.readers.marks import BY_MODEL, OUTSIDE
 from labelwarp.readers.notes import log_notes
+from labelwarp.rows import spread
 from labelwarp.validation.assessment import require_error_rate
 from labelwarp.validation.groups import Layouts, with_groups
 from labelwarp.validation.ranges import RangeSettings
 from labelwarp.validation.selection import Difference
 
 _BESIDE_A_TEXT_ENCODER = 0.6  # the scale of an encoder that reads no text
+_VARIETIES = 0.3, 0.45  # variance over squared length, of photos that are all alike and of varied ones
+_VARIETY_SAMPLE = 1000
 
 
 class Details(NamedTuple):
@@ -150,8 +153,20 @@ def embed_dataset(
     rows = cached.with_patches
     layouts = Layouts(rows, cached.passes.stacked("layouts", rows).astype(np.float32)) if len(rows) else None
     data = with_groups(everything.ignoring(tested | outside), _numbered(dataset.groups), layouts)
+    data = replace(
+        data, variety=_variety(features[spread(np.flatnonzero(~(tested | outside)), _VARIETY_SAMPLE)])
+    )
     test_labels = np.where(tested & everything.labelled, everything.labels, -1)
     return Embedded(dataset, cached.passes, data, scales, widths, test_labels, new)
+
+
+def _variety(features: np.ndarray) -> float:
+    """To an encoder, tiles or cells all look alike. What it sees in them is often the light."""
+    if len(features) < 2:
+        return 1.0
+    return float(
+        np.interp(features.var(axis=0, ddof=1).sum() / np.square(features[0]).sum(), _VARIETIES, [0, 1])
+    )
 
 
 def _text_features(

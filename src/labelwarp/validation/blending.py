@@ -26,7 +26,7 @@ def joined(data: TrainingData, more: np.ndarray) -> TrainingData:
     """Append columns (n, e) to the features. The texts say nothing of them."""
     texts = {wording: np.pad(text, ((0, 0), (0, more.shape[1]))) for wording, text in data.texts.items()}
     features = np.hstack([data.features, more], dtype=np.float32)
-    return replace(data, features=features, texts=texts, details_from=data.features.shape[1])
+    return replace(data, features=features, texts=texts)
 
 
 def blend_weights(

@@ -26,8 +26,8 @@ class OodSettings:
 class ErrorRateSettings:
     """How the threshold for an error rate allows for luck."""
 
-    next_answer: float = 0.5  # the mistakes that it counts as (Goren et al. 2024 count one)
-    doubt: float = 2.25  # over √labels: by how much the logarithm of the logit scale may be too high
+    belief: float = 60.0  # how many answers the probabilities' own expectation is worth
+    doubt: float = 20.0  # over the number of labels: how far the logarithm of the logit scale may be too high
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +89,19 @@ class DecisionRule:
     ) -> Self:
         """Take the least threshold at which at most the share `most` of the answers is false.
 
-        Unknown is no answer, and `weights` (n,) sum to the number of independent labels. The rate must hold
-        twice: for the mistakes that were made, and for those that softened probabilities expect. Otherwise a
-        few lucky labels would set the threshold. If no threshold will do, it is 1.
+        Unknown is no answer, and `weights` (n,) sum to the number of independent labels. A few lucky labels
+        must not set the threshold, so their rate is blended with the one that softened probabilities expect.
+        If no threshold will do, it is 1.
         """
-        softened = probabilities ** math.exp(-settings.doubt / math.sqrt(weights.sum()))
+        softened = probabilities ** math.exp(-settings.doubt / weights.sum())
         masses, doubted = self.masses(probabilities), self.masses(softened / softened.sum(axis=1)[:, None])
         for threshold in _THRESHOLDS.tolist():
             decisions = (rule := replace(self, threshold=threshold)).decide(masses)
             answered = weights @ (decisions < len(self.answers) - 1)
-            made = weights @ rule.is_false(decisions, truth) + settings.next_answer
-            expected = weights @ (1 - doubted[np.arange(len(masses)), decisions])
-            if made <= most * (answered + settings.next_answer) and expected <= most * answered:
+            made = weights @ rule.is_false(decisions, truth)
+            expected = weights @ (1 - doubted[np.arange(len(masses)), decisions]) / max(answered, 1e-12)
+            blended = (made + settings.belief * expected) / (answered + settings.belief)
+            if answered and max(made / answered, blended) <= most:
                 return rule
         return replace(self, threshold=1.0)
 

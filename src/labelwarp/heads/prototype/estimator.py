@@ -51,7 +51,7 @@ class PrototypeEstimator(Estimator):
     @classmethod
     def default(cls, data: TrainingData, warp: Warp = "symmetric") -> Self:
         scale = cls.scale_per_log_class * math.log(max(len(data.classes), 2))
-        unsupported = (1 - trusted_text(data, cls.prior).telling) / max(data.shots.mean(), 1)
+        unsupported = (1 - trusted_text(data, cls.prior).telling) / max(float(data.shots.mean()), 1)
         scale *= cls.modesty**unsupported
         return cls(warp=warp, flat=data.features.shape[1] < cls.few_dimensions, logit_scale=scale)
 
@@ -167,7 +167,7 @@ class ClassStatistics:
 
     def _metric(self, warp: Warp, strength: float) -> metrics.Metric:
         pooled = len(self._pool) if self.pseudo_labels else 0
-        count, worth = len(self._known) + pooled, len(self._known) + self._settings.scatter_weight * pooled
+        count, worth = len(self._known) + pooled, len(self._known) + self._settings.anchor_worth * pooled
         if warp == "none" or not count:
             return metrics.NoWarp()
         if warp == "hinged":

@@ -24,7 +24,8 @@ class PoolSettings:
 
     rounds: int = 6
     weight: float = 0.5  # of a pseudo-labelled image in its class's mean, where a label has 1
-    scatter_weight: float = 1.0  # and in the warp
+    scatter_weight: float = 0.5  # and in the scatter
+    anchor_worth: float = 1.0  # how many anchors it counts as, which strengthens the warp
     surest: float = 1.0  # the share of a class's images that move its mean
     most_weight: float = 16.0  # that the pool can put on one class's mean
     # Soft guesses and a strong warp each merge siblings: the first blends their means, and the second damps
@@ -48,7 +49,9 @@ class PoolSettings:
 
 
 # In other fields, the pool's clusters are often those of light or camera, and its shares uneven.
-CAUTIOUS = PoolSettings(rounds=4, scatter_weight=0.25, surest=0.4, strength=8.0, even_power=0.9)
+CAUTIOUS = PoolSettings(
+    rounds=4, scatter_weight=0.25, anchor_worth=0.25, surest=0.4, strength=8.0, even_power=0.9
+)
 
 
 class Shortlist(NamedTuple):

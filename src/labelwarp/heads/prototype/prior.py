@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
-from labelwarp.heads.data import IGNORED, TrainingData
-from labelwarp.rows import SHORTEST, chunks, class_means, row_dots, spread, unit
+from labelwarp.heads.data import TrainingData
+from labelwarp.rows import SHORTEST, chunks, class_means, unit
 from labelwarp.taxonomy.kernel import Kernel, ancestor_lineage
 
 _MOST_TESTED = 1000
@@ -38,7 +38,6 @@ class MeanPriorSettings:
     prior_labels: float = 2.0  # how many labels the belief in the texts is worth
     telling_shares: tuple[float, float] = (0.25, 0.5)  # of that entropy: texts that cannot, and can, steer
     doubt: float = 5.0  # nats added to that entropy, so that a few lucky labels prove nothing
-    varieties: tuple[float, float] = (0.3, 0.45)  # variance over squared length: photos all alike, and varied
     trusted_correlation: float = 0.2  # between shared ancestors and likeness, that earns full trust
     prior_pairs: float = 30.0  # how many pairs of classes the belief in the taxonomy is worth
 
@@ -69,7 +68,7 @@ class MeanPrior(NamedTuple):
             lineage * (settings.taxonomy_weight * taxonomy_trust) ** 0.5,
             unit(text) * (settings.text_weight * text_trust) ** 0.5,
         )
-        known_field = max(telling, variety(data, settings))
+        known_field = max(telling, data.variety)
         return cls(kernel, text_trust * text, text_trust, known_field, taxonomy_trust, settings)
 
     @property
@@ -86,18 +85,6 @@ class MeanPrior(NamedTuple):
         for columns in chunks(surprise.shape[1], _COPIES * len(surprise)):
             mean[:, columns] += self.kernel.times(solve(surprise[:, columns]))
         return mean
-
-
-def variety(data: TrainingData, settings: MeanPriorSettings) -> float:
-    """Measure, from 0 to 1, how much the photos differ as wholes.
-
-    To an encoder, tiles or cells all look alike. What it does see in them is often the light or the camera.
-    """
-    rows = data.features[spread(np.flatnonzero(data.labels != IGNORED), _MOST_TESTED), : data.details_from]
-    if len(rows) < 2:
-        return 1.0
-    share = rows.var(axis=0, ddof=1).sum() / max(row_dots(rows, rows).mean(), SHORTEST)
-    return float(np.interp(share, settings.varieties, [0, 1]))
 
 
 def lineage_trust(lineage: sparse.csr_array, data: TrainingData, settings: MeanPriorSettings) -> float:
