@@ -50,7 +50,7 @@ class PoolSettings:
 
 # In other fields, the pool's clusters are often those of light or camera, and its shares uneven.
 CAUTIOUS = PoolSettings(
-    rounds=4, scatter_weight=0.25, anchor_worth=0.25, surest=0.4, strength=8.0, even_power=0.9
+    rounds=4, scatter_weight=0.12, anchor_worth=0.12, surest=0.4, strength=10.0, even_power=0.9
 )
 
 
