@@ -13,6 +13,7 @@ from benchmarks.main_job import (
     advice,
     browse,
     embedding,
+    first_fit,
     knowledge,
     page,
     refit,
@@ -42,6 +43,9 @@ OF_FIT = {
     "fit-agreement": refit.agreement,
     "fit-again": refit.second_fit,
     "fit-again-release": refit.against_release,
+    "fit-first-release": first_fit.against_release,
+    "fit-tuning_time": first_fit.tuning_time,
+    "fit-precision": first_fit.int8_noise,
     "fit-embedding": embedding.throughput,
     "fit-scale": scale.growth,
     "file-accuracy": shipped.forms,
@@ -74,7 +78,7 @@ def main() -> None:
             publish_speed(name, arguments.device, commit)
         elif arguments.data is None:
             print(f"{name} is passed over: it needs --data FOLDER.")
-        elif name == "fit-again-release" and not arguments.sections:
+        elif name.endswith("-release") and not arguments.sections:
             print(f"{name} is passed over: it runs only when it is named.")
         else:
             publish_fit(name, arguments.data, commit)

@@ -20,7 +20,7 @@ from labelwarp import LabelwarpError
 from labelwarp.fit_options import FitOptions
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.steps.embedding import embed_dataset
-from labelwarp.steps.tuning import prepare
+from labelwarp.steps.preparing import prepare
 from labelwarp.validation.assessment import assess
 from labelwarp.validation.selection import fit_head
 

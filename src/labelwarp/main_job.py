@@ -14,7 +14,7 @@ from labelwarp.report.findings import Findings
 from labelwarp.report.page import render_page
 from labelwarp.steps.embedding import check_dataset, embed_dataset
 from labelwarp.steps.export import export_classifier
-from labelwarp.steps.tuning import prepare
+from labelwarp.steps.preparing import prepare
 from labelwarp.validation.assessment import assess
 from labelwarp.validation.selection import fit_head
 

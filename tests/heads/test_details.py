@@ -1,5 +1,7 @@
 """A photo's details: their formula, their nodes, their weight, and a fault that features cannot see."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
@@ -17,9 +19,15 @@ from labelwarp.main_job import run
 from labelwarp.model_file.graph import add_details
 from labelwarp.model_file.nodes import rows_model
 from labelwarp.model_file.runtime import open_session
+from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.options import INFERRED
 from labelwarp.steps import details
+from labelwarp.steps.embedding import embed_dataset
+from labelwarp.steps.export import export_classifier
+from labelwarp.steps.preparing import prepare, without_idle_encoders
+from labelwarp.validation.assessment import assess
 from labelwarp.validation.blending import blend_weights
+from labelwarp.validation.selection import fit_head
 
 RNG = np.random.default_rng(0)
 PATCHES = (RNG.normal(size=(12, 50, 6)) @ RNG.normal(size=(6, 6)) + 3).astype(np.float32)
@@ -110,3 +118,16 @@ def test_a_small_spot_is_found_and_the_file_answers_as_the_fit_does(fine_dinov2,
     model.with_support(tmp_path / "more", replace=True).save(tmp_path / "model.onnx")
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     assert Classifier.load(tmp_path / "model.onnx").evaluate(*tiles(100, 2)).accuracy >= 90
+
+
+@pytest.mark.parametrize(("count", "variety", "kept"), [(400, 0, 1), (100, 0, 2), (400, 1, 2)])
+def test_an_encoder_goes_only_if_many_labels_show_it_to_be_idle(
+    fine_dinov2, tiny_encoder, count, variety, kept
+):
+    options = FitOptions(encoders=[tiny_encoder, fine_dinov2], precision="float32")
+    embedded = prepare(embed_dataset(read_dataset(*tiles(count, 0)), options), options)
+    assert len(embedded.encoders) == 2
+    found = without_idle_encoders(replace(embedded, data=replace(embedded.data, variety=variety)), seed=0)
+    assert (len(found.encoders), len(found.idle)) == (kept, 2 - kept)
+    fitted = fit_head(found.data)
+    assert export_classifier(found, fitted, assess(fitted)).evaluate(*tiles(50, 2)).accuracy > 90

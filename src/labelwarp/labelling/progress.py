@@ -9,6 +9,7 @@ from labelwarp.heads.data import UNLABELLED
 from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.labelling.view import Json, View
 from labelwarp.readers.answers.journal import Point
+from labelwarp.steps.details import with_details
 from labelwarp.validation.cross_validation import CrossValidation
 from labelwarp.validation.folds import make_folds
 from labelwarp.validation.ranges import estimate_accuracy
@@ -26,7 +27,7 @@ class Progress(NamedTuple):
 
 
 def progress_of(view: View) -> Progress:
-    evidence, point = view.evidence, None
+    evidence, point = with_details(view.adviser.embedded, view.adviser.seed).data, None
     if view.adviser.head is None:
         return Progress(None, int(evidence.fair.sum()), [], [])
     tested, right = np.zeros((2, len(evidence.classes)))

@@ -26,7 +26,7 @@ from labelwarp.research.evaluation.fitted import evaluate_fit
 from labelwarp.research.results import Result, RunEvaluation
 from labelwarp.research.settings import Settings
 from labelwarp.steps.embedding import Embedded, check_dataset, embed_dataset
-from labelwarp.steps.tuning import prepare
+from labelwarp.steps.preparing import prepare
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.validation.assessment import Assessment, assess
 from labelwarp.validation.selection import Fitted, fit_head

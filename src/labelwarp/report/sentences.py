@@ -50,6 +50,10 @@ def cautions(findings: Findings) -> list[str]:
         found.append(
             f"A sample of the unlabelled photos was used, and {details.unused:,} more were left out."
         )
+    found += [
+        f"{each.name} added nothing on held-out labels, so the file leaves it out."
+        for each in findings.embedded.idle
+    ]
     found += [*_of_tuning(findings), *_of_distilling(findings)]
     if empty := [each.name for each in findings.class_results() if not each.labels]:
         found.append(f"Classes without a labelled photo ({len(empty):,}): {listed(empty, 5)}.")

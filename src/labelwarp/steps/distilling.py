@@ -45,26 +45,24 @@ def distil(embedded: Embedded, options: FitOptions, *, change_weights: bool = Tr
         )
         log_notes([note])
         return replace(full, dataset=replace(full.dataset, notes=[*full.dataset.notes, note]))
-    number = int(np.argmin([image_weights(each) for each in embedded.encoders]))
-    encoder, columns = embedded.encoders[number], embedded.columns_of(number)
+    small = embedded.with_only(int(np.argmin([image_weights(each) for each in embedded.encoders])))
     # The teacher labels the pool's photos of a held-out label's scene, and the student would recognise it.
-    data, scales = with_neighbours(full.data), embedded.scales[columns]
-    (rows, classes, used), features = distillation_set(data, options.seed), data.features[:, columns]
+    data, (encoder,), features = with_neighbours(full.data), small.encoders, small.data.features
+    rows, classes, used = distillation_set(data, options.seed)
     if tuned := bool(change_weights and len(rows) and is_tunable(encoder)):
         encoder = distilled_encoder(encoder, TuningSet.of(passes, rows, classes), options.seed)
         again = ImageFeatures(
             passes.images, [encoder], passes.preprocessing, passes.compute, data.labels >= 0
         )
-        features = again.complete("Embedding with the tuned encoder").features * scales
+        features = again.complete("Embedding with the tuned encoder").features * small.scales.astype(
+            np.float32
+        )
     pseudo_labels = _pseudo_labels(data.ignoring(data.labelled & ~used))
     used = used & (tuned or pseudo_labels is not None)
-    features = np.ascontiguousarray(features, np.float32)
     small = replace(
-        embedded,
+        small,
         passes=replace(passes, encoders=(encoder,)),
         data=replace(data, features=features, texts={}, tuned_on=used, pseudo_labels=pseudo_labels),
-        scales=scales,
-        widths=[len(scales)],
         distilling=Distilling(embedded.encoders, tuned * len(rows), int(np.sum(used & data.fair))),
     )
     return with_details(small, options.seed, full.detail_weights)

@@ -70,6 +70,8 @@ class Embedded:
     details: Details | None = None
     distilling: Distilling | None = None
     adapting: Adapting | None = None
+    idle: tuple[Encoder, ...] = ()
+    """Those that were left out, since they added nothing."""
 
     @property
     def encoders(self) -> tuple[Encoder, ...]:
@@ -89,6 +91,17 @@ class Embedded:
 
     def columns_of(self, encoder: int) -> slice:
         return slice(sum(self.widths[:encoder]), sum(self.widths[: encoder + 1]))
+
+    def with_only(self, encoder: int) -> "Embedded":
+        """Keep one encoder's columns and any details, and no texts."""
+        columns = np.r_[self.columns_of(encoder), sum(self.widths) : len(self.scales)]
+        return replace(
+            self,
+            passes=replace(self.passes, encoders=self.encoders[encoder : encoder + 1]),
+            data=replace(self.data, features=self.data.features.take(columns, axis=1), texts={}),
+            scales=self.scales[columns],
+            widths=self.widths[encoder : encoder + 1],
+        )
 
     @property
     def drift(self) -> float:

@@ -1,4 +1,4 @@
-"""The optional step between embedding and fitting: `--tune` trains the small encoder on the labels."""
+"""`--tune`: training the small encoder on the labels, and testing the result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,6 @@ from labelwarp.images.turns import MIRROR, TRANSPOSE, UPSIDE_DOWN, turned
 from labelwarp.progress import progress_bar
 from labelwarp.rows import class_means, spread, unit
 from labelwarp.steps.details import fit_salience, with_details
-from labelwarp.steps.distilling import distil
 from labelwarp.steps.embedding import Adapting, Embedded
 from labelwarp.threads import thread_map
 from labelwarp.validation.cross_validation import CrossValidation
@@ -38,13 +37,6 @@ class TuningSettings:
     turned_away: tuple[float, int] = (0.5, 3)  # or the share and number of one class's photos that it loses
     paying_shots: int = 8  # labels of the median class, from which on tuning is advised
     paying_below: float = 90.0  # if the range starts below this
-
-
-def prepare(embedded: Embedded, options: FitOptions) -> Embedded:
-    """Make the features that the head is fitted on: tuned or distilled if asked for, and with details."""
-    if options.small:
-        return distil(embedded, options)
-    return tune(embedded, options) if options.tune else with_details(embedded, options.seed)
 
 
 def may_pay(embedded: Embedded, low: float | None, settings: TuningSettings = TuningSettings()) -> bool:
