@@ -36,6 +36,7 @@ OF_FIT = {
     "fit-fields-headline": fields.headline,
     "fit-fields-truth": fields.truth,
     "fit-fields-tuning": fields.tuning,
+    "fit-fields-encoders": fields.encoders,
     "fit-few_labels": accuracy.few_labels,
     "fit-many_labels": accuracy.many_labels,
     "fit-knowledge": knowledge.gains,

@@ -8,6 +8,7 @@ import warnings
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -28,9 +29,9 @@ MAX_ERROR = 10
 _SIGLIP_WIDTH = 768
 
 
-def fit(job: Job, tune: bool = False) -> Figures:
+def fit(job: Job, **choices: Any) -> Figures:
     """The steps of `labelwarp fit` but the export. The test photos only score."""
-    options = FitOptions(tune=tune)
+    options = FitOptions(**choices)
     embedded = prepare(embed_dataset(read_dataset(job.table()), options), options)
     fitted = fit_head(embedded.data)
     usual = assess(fitted, embedded.test_labels, drift=embedded.drift)

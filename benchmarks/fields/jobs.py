@@ -67,8 +67,6 @@ def classes_of(files: Sequence[Path]) -> np.ndarray:
 
 def stored(arm: str, run: Callable[[Job], Figures], job: Job) -> Figures:
     """Take a run from `reports/fields`, or make and store it. To run an arm again, delete its files."""
-    if job.held_out:
-        return run(job)
     path = _RUNS / f"{re.sub('[^a-z0-9.]+', '-', arm.lower()).strip('-')}-{job.field}.json"
     runs = read_json(path)["runs"] if path.exists() else {}
     if job.key not in runs:

@@ -1,7 +1,8 @@
 """The fields' tables. `python -m benchmarks.fields.tables DATA` prints ours for thirds of `train` instead."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,16 @@ import numpy as np
 from benchmarks.fields import arms
 from benchmarks.fields.jobs import ALL, FIELDS, SPECIALIST, Figures, Job, stored
 from benchmarks.main_job.measured import DRAWS, Measured
+from labelwarp.encoders.catalogue import DEFAULT_ENCODERS, DINOV2, SIGLIP
 
 _SHOTS, _MANY_DRAWS, _WIDEST = (1, 4, 16), range(20), 30
 _RELEASE = "Release 0.2.0"
+_ENCODERS = {
+    "SigLIP and DINOv2-small": DEFAULT_ENCODERS,
+    "DINOv2-small alone": (DINOV2,),
+    "SigLIP 2 and DINOv2-small": ("google/siglip2-base-patch16-224", DINOV2),
+    "SigLIP and DINOv2-base": (SIGLIP, "facebook/dinov2-base"),
+}
 _TITLES = [field.replace("_", " ").capitalize() for field in FIELDS]
 
 
@@ -66,6 +74,15 @@ def tuning(data: Path) -> Measured:
     return table
 
 
+def encoders(data: Path) -> Measured:
+    table = _table("Balanced accuracy with the pool on each third of `train`, by labels a class.", SPECIALIST)
+    for shots in _SHOTS[1:]:
+        for title, names in _ENCODERS.items():
+            job, run = Job(data, "", shots, held_out=True), partial(arms.fit, encoders=names)
+            _add(table, f"{shots}: {title}", title, run, job, range(3), SPECIALIST)
+    return table
+
+
 def truth(data: Path, held_out: bool = False) -> Measured:
     table = Measured(
         "Over 20 draws of labels. The pool's gain is in points, with its standard error. The other rows "
@@ -76,7 +93,9 @@ def truth(data: Path, held_out: bool = False) -> Measured:
 
     def runs(shots: int, pool: bool = True) -> list[list[Figures]]:
         jobs = ([Job(data, field, shots, seed, pool, held_out) for seed in _MANY_DRAWS] for field in FIELDS)
-        return [[stored("fit", arms.fit, job) for job in each] for each in jobs]
+        return [
+            [arms.fit(job) if held_out else stored("fit", arms.fit, job) for job in each] for each in jobs
+        ]
 
     pooled = {shots: runs(shots) for shots in _SHOTS}
     for shots in _SHOTS:
@@ -99,16 +118,23 @@ def truth(data: Path, held_out: bool = False) -> Measured:
     return table
 
 
-def _table(method: str) -> Measured:
+def _table(method: str, fields: Sequence[str] = FIELDS) -> Measured:
     return Measured(
-        f"{method} The last column is the mean of the first five fields.", ["", *_TITLES, "Specialist"]
+        f"{method} The last column is the mean of the first five fields.",
+        ["", *_TITLES[: len(fields)], "Specialist"],
     )
 
 
 def _add(
-    table: Measured, title: str, arm: str, run: Callable[[Job], Figures], job: Job, seeds: Iterable[int]
+    table: Measured,
+    title: str,
+    arm: str,
+    run: Callable[[Job], Figures],
+    job: Job,
+    seeds: Sequence[int],
+    fields: Sequence[str] = FIELDS,
 ) -> None:
-    runs = [[stored(arm, run, job._replace(field=field, seed=seed)) for seed in seeds] for field in FIELDS]
+    runs = [[stored(arm, run, job._replace(field=field, seed=seed)) for seed in seeds] for field in fields]
     means = _column(runs, "accuracy").mean(axis=1)
     table.add(title, *([mean] for mean in means), [means[: len(SPECIALIST)].mean()])
 

@@ -19,17 +19,17 @@ def promises(data: Path) -> Measured:
     table = Measured(
         f"Over 20 draws, with --max-error {_MAX_ERROR}. The long tail deals "
         f"{', '.join(map(str, LONG_TAIL))} labels "
-        "to each ten classes. The last two columns are shares of the test answers.",
-        ["", "Test accuracy", "The range held it", "Median width", "False", "One class"],
+        "to each ten classes. The false answers are a share of the answered test photos.",
+        ["", "Test accuracy", "The range held it", "Median width", "False", "Answered"],
     )
     for photos, pooled in ((grocery(data), False), (cifar(data), False), (grocery(data), True)):
         for title, shots in (("4 labels", 4), ("long tail", LONG_TAIL)):
-            low, high, accuracy, wrong, specific = np.array(
+            low, high, accuracy, wrong, answered = np.array(
                 [_draw(photos, shots, seed, pooled) for seed in _DRAWS]
             ).T
             held, width = np.sum((low <= accuracy) & (accuracy <= high)), np.median(high - low)
             name = f"{photos.title}, {title}" + (", pool" if pooled else "")
-            table.add(name, accuracy, f"{held} of {len(_DRAWS)}", f"{width:.1f}", wrong, specific)
+            table.add(name, accuracy, f"{held} of {len(_DRAWS)}", f"{width:.1f}", wrong, answered)
             table.draws[name] += [low.tolist(), high.tolist()]
     return table
 
@@ -41,4 +41,4 @@ def _draw(photos: Photos, shots: int | Sequence[int], seed: int, pooled: bool) -
     _, decisions = answer(fitted.head, found.rule, photos.features[photos.test])
     answers = score_answers(found.rule, decisions, photos.truth[photos.test])
     low, high = found.estimate or (100, 0)  # "cannot tell" counts as a miss
-    return [low, high, photos.score(fitted.head), answers.wrong, answers.specific]
+    return [low, high, photos.score(fitted.head), answers.wrong_of_answered or 0, answers.answered]
