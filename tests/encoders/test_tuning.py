@@ -16,6 +16,7 @@ from labelwarp.fit_options import FitOptions
 from labelwarp.heads.data import TrainingData
 from labelwarp.images.turns import turned
 from labelwarp.main_job import run
+from labelwarp.model_file import cached
 from labelwarp.readers.options import INFERRED
 from labelwarp.report.summary import summary, summary_lines
 from labelwarp.steps import tuning as step
@@ -133,3 +134,13 @@ def test_what_cannot_be_tuned_is_refused(fit, tiny_encoder):
         fit(encoders=tiny_encoder)
     with pytest.raises(LabelwarpError, match="exclude each other"):
         fit(small=True)
+
+
+def test_damaged_tuned_weights_are_trained_again_and_the_file_reuses_their_features(fit, draw, empty_cache):
+    (model, findings), images = fit(), list(draw("cat/lion", 15, noise=45))
+    folder, expected = findings.embedded.encoders[0].folder, model.features(images)
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-400] + bytes(400))
+    folder.with_name("checkpoint.tensors").write_text("cut off")
+    np.testing.assert_allclose(fit().classifier.features(images), expected, atol=1e-5)
+    assert all(each.folder.exists() for each in cached._namespaces(model._file, model._file.preprocessing))

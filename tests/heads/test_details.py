@@ -72,7 +72,7 @@ def test_without_evidence_a_known_field_keeps_the_details_small(world):
 def test_the_cache_keeps_the_patches_of_labels_and_of_a_lasting_sample():
     digests = [np.random.default_rng(number).bytes(32) for number in range(6000)]
     kept = kept_rows(digests, np.arange(6000) < 50)
-    assert set(range(50)) <= set(kept) and 2000 <= len(kept) <= 2050
+    assert set(range(50)) <= set(kept) and len(kept) == 2050
     assert len(np.setdiff1d(kept_rows(digests[:-8], np.arange(5992) < 50), kept)) <= 8
 
 
@@ -105,7 +105,7 @@ def test_a_small_spot_is_found_and_the_file_answers_as_the_fit_does(fine_dinov2,
     options = FitOptions(encoders=fine_dinov2, precision="float32")
     model, (embedded, fitted, _) = run(images, labels, {"unlabelled": pool}, INFERRED, options)
     assert embedded.details.weights[0] > 0.5 and model.evaluate(*tiles(100, 2)).accuracy >= 97
-    assert embedded.details.unused == np.sum(embedded.data.labels == IGNORED) > 10
+    assert embedded.unused == np.sum(embedded.data.labels == IGNORED) > 10
     rows = np.flatnonzero(embedded.data.pool)
     found = model.probabilities(np.stack([pool[row - 16] for row in rows]))
     # The photos of the salience's own sample are described without themselves, so they differ a little.
@@ -118,6 +118,13 @@ def test_a_small_spot_is_found_and_the_file_answers_as_the_fit_does(fine_dinov2,
     model.with_support(tmp_path / "more", replace=True).save(tmp_path / "model.onnx")
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     assert Classifier.load(tmp_path / "model.onnx").evaluate(*tiles(100, 2)).accuracy >= 90
+
+
+def test_a_weight_of_zero_is_exported(fine_dinov2):
+    options = FitOptions(encoders=fine_dinov2, precision="float32")
+    embedded = details.with_details(embed_dataset(read_dataset(*tiles(16, 0)), options), 0, (1.0, 0.0))
+    fitted = fit_head(embedded.data)
+    assert export_classifier(embedded, fitted, assess(fitted)).evaluate(*tiles(20, 2)).accuracy > 80
 
 
 @pytest.mark.parametrize(("count", "variety", "kept"), [(400, 0, 1), (100, 0, 2), (400, 1, 2)])

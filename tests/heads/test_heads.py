@@ -21,7 +21,7 @@ from labelwarp.validation.assessment import assess
 from labelwarp.validation.cross_validation import CrossValidation
 from labelwarp.validation.decision import DecisionRule
 from labelwarp.validation.folds import make_folds
-from labelwarp.validation.stored import load_fitted, save_fitted
+from labelwarp.validation.stored import Recipe, load_fitted, save_fitted
 
 LOGISTIC = "logistic_head:LogisticEstimator"
 
@@ -91,9 +91,9 @@ def test_strangers_are_out_of_distribution(world, estimator, data):
 def test_it_is_stored_and_loaded_whole(world, estimator, data, tmp_path):
     tried = CrossValidation(data, folds := make_folds(data, seed=0)).predict(estimator)
     best = tried.estimator
-    fitted = selection.Fitted(data, data.classes, best, best.fit(data), folds, tried, (tried,), ())
-    save_fitted(tmp_path / "fit", fitted, data)
-    loaded = load_fitted(tmp_path / "fit", data)
+    fitted = selection.Fitted(data, data, best, best.fit(data), folds, tried, (tried,), ())
+    save_fitted(tmp_path / "fit", fitted, data, recipe := Recipe([], np.ones(96)))
+    loaded = load_fitted(tmp_path / "fit", data, recipe)
     assert loaded.estimator == best and assess(loaded).estimate == assess(fitted).estimate
     np.testing.assert_allclose(loaded.head.logits(world.test), fitted.head.logits(world.test), atol=1e-4)
 

@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
@@ -168,7 +170,9 @@ def _state(trained: Sequence[Tensor], optimiser: torch.optim.Optimizer) -> Itera
 @torch.no_grad()
 def _resume(checkpoint: Path, trained: Sequence[Tensor], optimiser: torch.optim.Optimizer) -> int:
     """Load what `_state` gave, and return the number of steps that are done."""
-    stored = load_file(checkpoint) if checkpoint.exists() else {}
+    stored: dict[str, Tensor] = {}
+    with suppress(FileNotFoundError, SafetensorError):  # then it starts afresh
+        stored = load_file(checkpoint)
     for key, value in stored.items():
         number, name = key.split()
         if name == "weights":

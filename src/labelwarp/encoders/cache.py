@@ -138,9 +138,11 @@ def _read(file: Path, wanted: set[bytes] | None = None) -> dict[bytes, np.ndarra
                 return {}
             rows = stored.get_tensor("features")
             if (stored.metadata() or {}).get("crc") == _checksum(digests, rows):
-                return {
-                    key: row for key, row in zip(keys, rows, strict=True) if wanted is None or key in wanted
-                }
+                found = dict(zip(keys, rows, strict=True))
+                if wanted is None or wanted.issuperset(keys):
+                    return found
+                # A view would keep the whole file in memory.
+                return {key: row.copy() for key, row in found.items() if key in wanted}
     except OSError:  # merged away, or another user's and unreadable
         return {}
     except (SafetensorError, TypeError):  # the second, for a type that NumPy lacks

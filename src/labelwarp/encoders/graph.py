@@ -41,7 +41,7 @@ def encoder_graph(
     del graph.input[1:], graph.output[:], model.opset_import[1:]
     graph.node.append(helper.make_node("Concat", blocks, ["features"], "side_by_side", axis=1))
     graph.output.append(helper.make_tensor_value_info("features", TensorProto.FLOAT, ["N", width]))
-    identities = [{"name": encoder.name, "revision": encoder.revision} for encoder in encoders]
+    identities = [{"name": each.name, "origin": each.origin, "revision": each.revision} for each in encoders]
     describe_encoder(model, preprocessing, encoders=identities, precision=precision)
     return model
 

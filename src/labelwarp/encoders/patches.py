@@ -33,8 +33,8 @@ def least_digests(digests: Sequence[bytes], rows: np.ndarray, count: int) -> np.
 
 
 def kept_rows(digests: Sequence[bytes], labelled: np.ndarray) -> np.ndarray:
-    """Choose the photos whose patches are cached: the `labelled` (n,) ones, and a sample of all."""
-    sample = least_digests(digests, np.arange(len(digests)), SAMPLE)
+    """Choose the photos whose patches are cached: the `labelled` (n,) ones, and a sample of the rest."""
+    sample = least_digests(digests, np.flatnonzero(labelled == 0), SAMPLE)
     return np.union1d(sample, least_digests(digests, np.flatnonzero(labelled), MOST_KEPT))
 
 

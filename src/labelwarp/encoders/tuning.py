@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -21,7 +22,7 @@ from labelwarp.images.decode import Preprocessing, Source, decode_each, refuse_d
 from labelwarp.locks import exclusive
 from labelwarp.progress import progress_bar
 
-_WEIGHTS = "model.safetensors"
+_WEIGHTS, _HASH = "model.safetensors", "encoder.hash"
 _KEPT = 4  # `--tune` makes two, and two jobs may take turns
 
 
@@ -115,18 +116,30 @@ def _cached(
         "labelwarp": version("labelwarp"),
     }
     folder = Namespace(recipe, name := f"{encoder.name}, tuned").prepared() / "encoder"
-    with exclusive(folder.with_name(".lock"), f"tuning {encoder.name}"):
-        if not (folder / _WEIGHTS).exists():
-            from safetensors.torch import save
-
-            weights = save(train(checkpoint := folder.with_name("checkpoint.tensors")), {"format": "pt"})
-            for settings in encoder.folder.glob("*.json"):
-                write_bytes(folder / settings.name, settings.read_bytes())
-            write_bytes(folder / _WEIGHTS, weights)
-            checkpoint.unlink(missing_ok=True)
-    os.utime(folder)
+    if not _is_whole(folder):
+        with exclusive(folder.with_name(".lock"), f"tuning {encoder.name}"):
+            if not _is_whole(folder):  # another process may have trained it meanwhile
+                _write(folder, encoder, train)
+    with suppress(OSError):  # a cache that is only read still serves
+        os.utime(folder)
     _remove_old_encoders()
     return replace(find_encoder(str(folder)), name=name)
+
+
+def _write(folder: Path, encoder: Encoder, train: Callable[[Path], dict[str, Any]]) -> None:
+    from safetensors.torch import save
+
+    weights = save(train(checkpoint := folder.with_name("checkpoint.tensors")), {"format": "pt"})
+    for settings in encoder.folder.glob("*.json"):
+        write_bytes(folder / settings.name, settings.read_bytes())
+    write_bytes(folder / _WEIGHTS, weights)
+    write_bytes(folder.with_name(_HASH), folder_hash(folder).encode())
+    checkpoint.unlink(missing_ok=True)
+
+
+def _is_whole(folder: Path) -> bool:
+    stored = folder.with_name(_HASH)
+    return stored.is_file() and folder.is_dir() and stored.read_bytes() == folder_hash(folder).encode()
 
 
 def _remove_old_encoders() -> None:

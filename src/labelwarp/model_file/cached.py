@@ -49,13 +49,8 @@ def _namespaces(file: ModelFile, recipe: Preprocessing) -> list[Namespace]:
     if not file.is_unchanged or about.get("features_version") != FORMAT_VERSION:
         return []
     shared = {"holds": "images", "precision": about["precision"], "preprocessing": asdict(recipe)}
-    # The cache knows an encoder by its repository, whose name has a slash, or else as a folder.
     return [
-        Namespace(
-            shared
-            | {"encoder": each["name"] if "/" in each["name"] else "folder", "revision": each["revision"]},
-            "",
-        )
+        Namespace(shared | {"encoder": each.get("origin"), "revision": each["revision"]}, "")
         for each in about["encoders"]
     ]
 

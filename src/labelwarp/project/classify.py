@@ -30,7 +30,7 @@ from labelwarp.steps.preparing import prepare
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.validation.assessment import Assessment, assess
 from labelwarp.validation.selection import Fitted, fit_head
-from labelwarp.validation.stored import load_arrays, load_fitted, save_arrays, save_fitted
+from labelwarp.validation.stored import Recipe, load_arrays, load_fitted, save_arrays, save_fitted
 
 if TYPE_CHECKING:
     from labelwarp.research.report.text import Section
@@ -46,6 +46,10 @@ def read(settings: Settings) -> Dataset:
             f"classify needs your images, and {settings.data.path} is empty. Set data.path in params.yaml."
         )
     return read_dataset(Path(settings.data.path), **knowledge_of(settings), options=reading_of(settings))
+
+
+def _recipe(embedded: Embedded) -> Recipe:
+    return Recipe([encoder.revision for encoder in embedded.encoders], embedded.scales)
 
 
 class ClassifyTask(PipelineTask):
@@ -151,7 +155,8 @@ class ClassifyTask(PipelineTask):
         return fit_head(embedded.data, self.options.warp, seed=self.options.seed)
 
     def _save(self, path: Path, fitted: Fitted, embedded: Embedded) -> None:
-        save_fitted(path, fitted, embedded.data, precisions={"features": embedded.passes.compute.of_images})
+        precisions = {"features": embedded.passes.compute.of_images}
+        save_fitted(path, fitted, embedded.data, _recipe(embedded), precisions=precisions)
         held_out, folds = fitted.out_of_fold, fitted.folds
         scores = (
             [100 * float(folds.weights @ held_out.right)] if held_out and folds and folds.informative else []
@@ -165,5 +170,8 @@ class ClassifyTask(PipelineTask):
         """Load the fit. A file of format version 1 holds too little, so its fit is made again."""
         stored = load_arrays(_FINETUNED)[1]
         embedded = self._embed(stored["precisions"]["features"])
-        fitted = load_fitted(_FINETUNED, embedded.data) if "fitted" in stored else self._fit(embedded)
+        is_whole = "fitted" in stored
+        fitted = (
+            load_fitted(_FINETUNED, embedded.data, _recipe(embedded)) if is_whole else self._fit(embedded)
+        )
         return embedded, fitted, assess(fitted, embedded.test_labels, self.options.max_error, embedded.drift)

@@ -7,7 +7,10 @@ import numpy as np
 from labelwarp.heads.data import UNLABELLED
 from labelwarp.steps.embedding import Embedded
 from labelwarp.validation.assessment import Assessment, Gain
+from labelwarp.validation.decision import Evaluation
 from labelwarp.validation.selection import Fitted
+
+_FEWEST_TESTED, _LEAST_COVERED = 20, 2 / 3  # photos, and a share of the classes
 
 
 class ClassResult(NamedTuple):
@@ -51,14 +54,23 @@ class Findings(NamedTuple):
         return Counts(len(data.classes), *(int(rows.sum()) for rows in kinds))
 
     @property
+    def telling_test(self) -> Evaluation | None:
+        """The test photos' figures, if they are enough, and of enough classes, to judge the model by."""
+        test, classes = self.assessment.test, len(self.embedded.data.classes)
+        is_telling = (
+            test and test.images >= _FEWEST_TESTED and len(test.per_class) >= _LEAST_COVERED * classes
+        )
+        return test if is_telling else None
+
+    @property
     def accuracy(self) -> float | None:
         """The best guess of balanced accuracy: the test figure, or else the middle of the range."""
-        test, estimate = self.assessment.test, self.assessment.estimate
+        test, estimate = self.telling_test, self.assessment.estimate
         return test.balanced_accuracy if test else None if estimate is None else sum(estimate) / 2
 
     @property
     def test_contradicts_range(self) -> bool:
-        test, estimate = self.assessment.test, self.assessment.estimate
+        test, estimate = self.telling_test, self.assessment.estimate
         return bool(test and estimate and not estimate.low <= test.balanced_accuracy <= estimate.high)
 
     @property

@@ -46,10 +46,8 @@ def cautions(findings: Findings) -> list[str]:
     allowed, test = findings.assessment.max_error, findings.assessment.test
     if allowed and test and (test.answers.wrong_of_answered or 0) > allowed:
         found.append(f"On the test photos, more answers were false than the {allowed:g}% that you allowed.")
-    if (details := findings.embedded.details) and details.unused:
-        found.append(
-            f"A sample of the unlabelled photos was used, and {details.unused:,} more were left out."
-        )
+    if unused := findings.embedded.unused:
+        found.append(f"A sample of the unlabelled photos was used, and {unused:,} more were left out.")
     found += [
         f"{each.name} added nothing on held-out labels, so the file leaves it out."
         for each in findings.embedded.idle
@@ -77,7 +75,7 @@ def _of_tuning(findings: Findings) -> list[str]:
         return ["The encoder was not tuned, since too few labels could be held out to test the result."]
     tested = f"on {adapting.held_out:,} held-out labels ({gain_verdict(stated(adapting.gain))})"
     if not adapting.used:
-        return [f"The tuned encoder was not used, since the untuned one did better {tested}."]
+        return [f"The tuned encoder was not used, since the untuned one gave truer probabilities {tested}."]
     return [
         f"The small encoder was tuned and tested {tested}, and then tuned again on all labels. Only those "
         "held-out labels give the range."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from labelwarp.errors import counted
 from labelwarp.report.findings import Findings
 from labelwarp.validation.decision import Answers
+from labelwarp.validation.shares import has_telling_pool
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def test_result(findings: Findings) -> str | None:
         f"On your {counted(test.images, 'test photo')} of "
         f"{counted(len(test.per_class), 'class', 'classes')}, which it never saw, "
         f"balanced accuracy is {test.balanced_accuracy:.1f}% and accuracy {test.accuracy:.1f}%."
-    )
+    ) + ("" if findings.telling_test else " They are too few, or of too few classes, to judge the model by.")
 
 
 def answers(findings: Findings) -> str:
@@ -91,12 +92,12 @@ def answers(findings: Findings) -> str:
         return f"{text} Of the test photos {_outcome(test.answers)}"
     if not (assessment.answers and even):
         return f"{text} Its probabilities could not be checked, so do not rely on them."
-    data = findings.fitted.data
+    data = findings.fitted.given
     mix = (
         "your frequencies"
         if data.frequencies
         else "the unlabelled photos"
-        if data.pool.any()
+        if has_telling_pool(data)
         else "the labels"
     )
     text += f" Of held-out labels, with the classes mixed as in {mix}, {_outcome(assessment.answers)}"

@@ -17,6 +17,7 @@ from labelwarp.steps.embedding import Details, Embedded
 from labelwarp.validation.blending import blend_weights, joined
 
 _VARIANCE_SAMPLE = 4000
+_LEAST_SCALE = 1e-6  # the export divides by it
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,16 @@ def with_details(
     is_wanted = texts.telling < 1 and data.labelled.any() if weights is None else any(weights)
     if patch_encoder(embedded.encoders) is None or not is_wanted:
         return embedded
-    everything = np.arange(len(data.labels))
-    sample = least_digests(
-        embedded.digests, everything, max(SAMPLE, settings.pool_a_class * len(data.classes))
-    )
-    unused = (data.labels == UNLABELLED) & ~np.isin(everything, sample)
+    pool = np.flatnonzero(data.labels == UNLABELLED)
+    sample = least_digests(embedded.digests, pool, max(SAMPLE, settings.pool_a_class * len(data.classes)))
+    unused = np.isin(np.arange(len(data.labels)), np.setdiff1d(pool, sample))
     data = data.ignoring(unused)
     training = np.flatnonzero(data.labels != IGNORED)
     rows = np.union1d(training, np.flatnonzero(embedded.test_labels >= 0))
     salience, found = _details(embedded.passes, training, rows, SalienceSettings())
 
     usual = spread(training, _VARIANCE_SAMPLE)
-    details = np.zeros((len(everything), found.shape[1]), np.float32)
+    details = np.zeros((len(unused), found.shape[1]), np.float32)
     details[rows] = found
     shift, variance = details[usual].mean(axis=0), data.features[usual].var(axis=0).sum()
     blocks = np.hsplit(details - shift, [len(salience.centre)])
@@ -64,12 +63,14 @@ def with_details(
         weights = tuple(blend_weights(data, even, known_field, seed).tolist())
     if sum(weights) < settings.least_weight:
         return embedded
-    scales = np.repeat(scales * np.sqrt(weights), [block.shape[1] for block in blocks]).astype(np.float32)
+    scales = (scales * np.sqrt(weights)).clip(_LEAST_SCALE)
+    scales = np.repeat(scales, [block.shape[1] for block in blocks]).astype(np.float32)
     return replace(
         embedded,
         data=joined(data, np.hstack(blocks) * scales),
         scales=np.r_[embedded.scales, scales],
-        details=Details(replace(salience, shift=shift), weights, int(unused.sum())),
+        details=Details(replace(salience, shift=shift), weights),
+        unused=embedded.unused + int(unused.sum()),
     )
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from labelwarp.encoders.catalogue import image_weights
-from labelwarp.encoders.features import ImageFeatures
 from labelwarp.encoders.tuning import TuningSet, distilled_encoder, is_tunable
 from labelwarp.fit_options import FitOptions
 from labelwarp.heads.data import PseudoLabels, TrainingData
@@ -47,22 +46,17 @@ def distil(embedded: Embedded, options: FitOptions, *, change_weights: bool = Tr
         return replace(full, dataset=replace(full.dataset, notes=[*full.dataset.notes, note]))
     small = embedded.with_only(int(np.argmin([image_weights(each) for each in embedded.encoders])))
     # The teacher labels the pool's photos of a held-out label's scene, and the student would recognise it.
-    data, (encoder,), features = with_neighbours(full.data), small.encoders, small.data.features
+    data, (encoder,) = with_neighbours(full.data), small.encoders
+    small = replace(small, data=replace(data, features=small.data.features, texts={}), unused=full.unused)
     rows, classes, used = distillation_set(data, options.seed)
     if tuned := bool(change_weights and len(rows) and is_tunable(encoder)):
-        encoder = distilled_encoder(encoder, TuningSet.of(passes, rows, classes), options.seed)
-        again = ImageFeatures(
-            passes.images, [encoder], passes.preprocessing, passes.compute, data.labels >= 0
-        )
-        features = again.complete("Embedding with the tuned encoder").features * small.scales.astype(
-            np.float32
-        )
+        given = TuningSet.of(passes, rows, classes)
+        small = small.embedded_again(0, distilled_encoder(encoder, given, options.seed))
     pseudo_labels = _pseudo_labels(data.ignoring(data.labelled & ~used))
     used = used & (tuned or pseudo_labels is not None)
     small = replace(
         small,
-        passes=replace(passes, encoders=(encoder,)),
-        data=replace(data, features=features, texts={}, tuned_on=used, pseudo_labels=pseudo_labels),
+        data=replace(small.data, tuned_on=used, pseudo_labels=pseudo_labels),
         distilling=Distilling(embedded.encoders, tuned * len(rows), int(np.sum(used & data.fair))),
     )
     return with_details(small, options.seed, full.detail_weights)

@@ -13,7 +13,7 @@ from labelwarp.encoders.texts import wordings
 from labelwarp.encoders.tuning import can_tune
 from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
-from labelwarp.heads.data import TrainingData
+from labelwarp.heads.data import IGNORED, UNLABELLED, TrainingData
 from labelwarp.heads.salience import Salience
 from labelwarp.images.decode import Preprocessing
 from labelwarp.readers.dataset import Dataset, without_damaged
@@ -35,7 +35,6 @@ class Details(NamedTuple):
 
     salience: Salience
     weights: tuple[float, ...]  # of what is unusual, and of how unusual it is
-    unused: int  # unlabelled photos beyond the sample
 
 
 class Distilling(NamedTuple):
@@ -68,6 +67,8 @@ class Embedded:
     new: int = 0
     """How many images were not in the cache."""
     details: Details | None = None
+    unused: int = 0
+    """Unlabelled photos beyond the sample that details are found for."""
     distilling: Distilling | None = None
     adapting: Adapting | None = None
     idle: tuple[Encoder, ...] = ()
@@ -102,6 +103,19 @@ class Embedded:
             scales=self.scales[columns],
             widths=self.widths[encoder : encoder + 1],
         )
+
+    def embedded_again(self, number: int, encoder: Encoder) -> "Embedded":
+        """Put a tuned `encoder` in place of the one of that `number`, for the rows that are in use."""
+        passes, data, columns = self.passes, self.data, self.columns_of(number)
+        rows = np.flatnonzero((data.labels != IGNORED) | (self.test_labels >= 0))
+        images, labelled = [passes.images[row] for row in rows], data.labels[rows] != UNLABELLED
+        again = ImageFeatures(images, [encoder], passes.preprocessing, passes.compute, labelled)
+        features = data.features.copy()
+        features[rows, columns] = (
+            again.complete("Embedding with the tuned encoder").features * self.scales[columns]
+        )
+        encoders = (*self.encoders[:number], encoder, *self.encoders[number + 1 :])
+        return replace(self, passes=replace(passes, encoders=encoders), data=replace(data, features=features))
 
     @property
     def drift(self) -> float:

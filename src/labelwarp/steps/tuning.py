@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labelwarp.encoders.catalogue import patch_encoder
-from labelwarp.encoders.features import ImageFeatures
 from labelwarp.encoders.running import open_tower
 from labelwarp.encoders.tuning import TuningSet, adapted_encoder, can_tune
 from labelwarp.fit_options import FitOptions
@@ -62,8 +61,10 @@ def tune(embedded: Embedded, options: FitOptions, settings: TuningSettings = Tun
     if folds is None or np.count_nonzero(data.ignoring(held_out).shots) < 2:
         return replace(untuned, adapting=Adapting(0, (), None, False))
     turns, weights = harmless_turns(embedded, np.flatnonzero(seen), settings), untuned.detail_weights
+    embedded = replace(embedded, data=data.ignoring(untuned.data.labels == IGNORED), unused=untuned.unused)
+    untested = replace(embedded, test_labels=np.full(len(seen), -1))
 
-    first = with_details(_adapted(embedded, seen, turns, options, "1 of 2"), options.seed, weights)
+    first = with_details(_adapted(untested, seen, turns, options, "1 of 2"), options.seed, weights)
     before, after = (
         CrossValidation(each.data, folds).predict(PrototypeEstimator.default(each.data))
         for each in (untuned, first)
@@ -127,7 +128,7 @@ def keeps_class(
 def _adapted(
     embedded: Embedded, seen: np.ndarray, turns: Sequence[int], options: FitOptions, which: str
 ) -> Embedded:
-    """Train on the labels `seen` (n,), and embed everything with the result."""
+    """Train on the labels `seen` (n,), and embed the photos with the result."""
     passes, data, number = embedded.passes, embedded.data, patch_encoder(embedded.encoders)
     assert number is not None
     rows, salience = (
@@ -138,10 +139,4 @@ def _adapted(
     pooling = salience.centre, salience.whitening, salience.power
     title = f"Tuning the small encoder, {which}"
     encoder = adapted_encoder(embedded.encoders[number], given, turns, pooling, options.seed, title)
-    again = ImageFeatures(passes.images, [encoder], passes.preprocessing, passes.compute, data.labels >= 0)
-    features, columns = data.features.copy(), embedded.columns_of(number)
-    features[:, columns] = (
-        again.complete("Embedding with the tuned encoder").features * embedded.scales[columns]
-    )
-    encoders = (*embedded.encoders[:number], encoder, *embedded.encoders[number + 1 :])
-    return replace(embedded, passes=replace(passes, encoders=encoders), data=replace(data, features=features))
+    return embedded.embedded_again(number, encoder)

@@ -47,7 +47,7 @@ class Fitted:
     """The final head, and what cross-validation found on the way to it."""
 
     data: TrainingData  # without the knowledge in `dropped`
-    classes: Classes  # with the user's taxonomy, whose groups remain answers even if it was dropped
+    given: TrainingData  # with it. A dropped taxonomy still gives answers, and a dropped pool its shares
     estimator: Estimator
     head: Head
     folds: Folds | None
@@ -56,6 +56,10 @@ class Fitted:
     warps: tuple[Warp, ...]  # those that were to be compared
     gains: dict[str, Difference] = field(default_factory=dict)  # in points, over the fit without each
     dropped: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> Classes:
+        return self.given.classes
 
     @property
     def warp(self) -> Warp:
@@ -99,7 +103,7 @@ def fit_head(
     warps = (forced.warp,) if forced and not compare else _TRIED[warp]
     estimators: list[Estimator] = [PrototypeEstimator.default(data, each) for each in warps]
     estimators += [] if forced else [resolve_name(path).default(data) for path in HEADS[1:]]
-    folds, classes, chosen = make_folds(data, seed), data.classes, None
+    folds, given, chosen = make_folds(data, seed), data, None
     candidates: list[OutOfFold] = []
     gains: dict[str, Difference] = {}
     dropped: tuple[str, ...] = ()
@@ -117,9 +121,7 @@ def fit_head(
             break
         data, dropped = ABLATIONS[harmful].remove(data), (*dropped, harmful)
     best = chosen.estimator if chosen else forced or estimators[0]
-    return Fitted(
-        data, classes, best, best.fit(data), folds, chosen, tuple(candidates), warps, gains, dropped
-    )
+    return Fitted(data, given, best, best.fit(data), folds, chosen, tuple(candidates), warps, gains, dropped)
 
 
 def paired(differences: np.ndarray, folds: Folds, weights: np.ndarray) -> Difference:

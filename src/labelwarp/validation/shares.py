@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelwarp.heads.data import TrainingData
 from labelwarp.rows import SHORTEST, spread
 from labelwarp.taxonomy.frequencies import Frequencies
 from labelwarp.validation.selection import Fitted
@@ -32,13 +33,18 @@ def unmixed(mean: np.ndarray, held_out: np.ndarray, truth: np.ndarray, rounds: i
     return shares / shares.sum()
 
 
+def has_telling_pool(data: TrainingData) -> bool:
+    """Whether the pool is large enough to show how often each class occurs."""
+    return bool(data.pool.sum() >= len(data.classes))
+
+
 def traffic(fitted: Fitted, settings: ShareSettings = ShareSettings()) -> Frequencies:
     """The mix of classes that the model will meet: the user's frequencies, or the pool's, or the labels'."""
-    data, held_out = fitted.data, fitted.out_of_fold
+    data, held_out = fitted.given, fitted.out_of_fold
     if data.frequencies:
         return data.frequencies
     shares = (data.shots + 1) / (data.shots + 1).sum()
-    if held_out and data.pool.sum() >= len(data.classes):
+    if held_out and has_telling_pool(data):
         rows = spread(np.flatnonzero(data.pool), settings.sample)
         mean = fitted.head.probabilities(data.features[rows]).mean(axis=0)
         shares = unmixed(mean, np.exp(held_out.log_probabilities), held_out.truth, settings.rounds)

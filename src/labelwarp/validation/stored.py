@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors.numpy import save
@@ -25,7 +25,14 @@ from labelwarp.validation.folds import Folds
 from labelwarp.validation.selection import Difference, Fitted
 
 FORMAT_VERSION = 2  # version 1 held only a record of the fit, to check a second one against
-_MOST_DRIFT = 0.05  # of the mean feature: another processor rounds differently
+_MOST_DRIFT = 0.05  # of the mean feature and of the scales: another processor rounds differently
+
+
+class Recipe(NamedTuple):
+    """How features were made. Their mean cannot show that, since the details are centred."""
+
+    revisions: list[str]  # of the encoders, which a second tuning may change
+    scales: np.ndarray  # (d,)
 
 
 def save_arrays(path: Path, tensors: dict[str, np.ndarray], description: dict[str, Any]) -> None:
@@ -42,33 +49,43 @@ def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     return tensors, metadata["description"]
 
 
-def save_fitted(path: Path, fitted: Fitted, data: TrainingData, **about: Any) -> None:
+def save_fitted(path: Path, fitted: Fitted, data: TrainingData, recipe: Recipe, **about: Any) -> None:
     """Write all of `fitted` but the `data` that it was given. `about` is further JSON for the description."""
-    tensors = {"mean feature": data.features.mean(axis=0)}
+    tensors = {"mean feature": data.features.mean(axis=0), "scales": recipe.scales}
     parts = {each.name: getattr(fitted, each.name) for each in fields(fitted)}
-    del parts["data"], parts["classes"]
+    del parts["data"], parts["given"]
     parts["out_of_fold"] = fitted.out_of_fold and fitted.candidates.index(fitted.out_of_fold)
     stored = _packed(parts, tensors)
-    save_arrays(path, tensors, {**about, "labels": _checksum(data), "fitted": stored})
+    save_arrays(
+        path, tensors, {**about, "revisions": recipe.revisions, "labels": _checksum(data), "fitted": stored}
+    )
 
 
-def load_fitted(path: Path, data: TrainingData) -> Fitted:
+def load_fitted(path: Path, data: TrainingData, recipe: Recipe) -> Fitted:
     """Read a fit of `data`. Other labels, classes or features than it was given are refused."""
     tensors, description = load_arrays(path)
-    mean, stored = data.features.mean(axis=0), tensors.get("mean feature", np.empty(0))
-    near = mean.shape == stored.shape and np.linalg.norm(mean - stored) <= _MOST_DRIFT * np.linalg.norm(mean)
-    if description.get("labels") != _checksum(data) or not near:
+    if not (
+        description.get("labels") == _checksum(data)
+        and description.get("revisions") == recipe.revisions
+        and _is_near(data.features.mean(axis=0), tensors["mean feature"])
+        and _is_near(np.log(recipe.scales), np.log(tensors["scales"]))
+    ):
         raise LabelwarpError(f"The images no longer give the fit in {path}. Run `dvc repro --force`.")
     try:
         parts = _unpacked(description["fitted"], tensors, {kind.__name__: kind for kind in _records()})
-        chosen, classes = parts.pop("out_of_fold"), data.classes
+        chosen, given = parts.pop("out_of_fold"), data
         for name in parts["dropped"]:
             data = ABLATIONS[name].remove(data)
         return Fitted(
-            data, classes, out_of_fold=None if chosen is None else parts["candidates"][chosen], **parts
+            data, given, out_of_fold=None if chosen is None else parts["candidates"][chosen], **parts
         )
     except (LookupError, TypeError, ValueError) as error:
         raise LabelwarpError(f"{path} is damaged ({error!r}). Delete it and rerun.") from None
+
+
+def _is_near(found: np.ndarray, stored: np.ndarray) -> bool:
+    distance = np.linalg.norm(found - stored) if found.shape == stored.shape else np.inf
+    return bool(distance <= _MOST_DRIFT * np.linalg.norm(found))
 
 
 def _checksum(data: TrainingData) -> int:
