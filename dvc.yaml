@@ -48,7 +48,8 @@ stages:
       src/labelwarp/research/task.py, src/labelwarp/research/tasks.py]
     params:
       - pipeline/resolved.yaml: [
-          task, dataset, data, taxonomy, constraint.frequencies, constraint.unit, digests.data]
+          task, dataset, data, taxonomy, constraint.frequencies, constraint.unit, classify.normal,
+          digests.data]
     outs:
       - data/manifest.json
       - reports/timings/download.json
@@ -115,7 +116,7 @@ stages:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head.pretrain_with, head.initial_scale,
           head.label_smoothing, head.cost, learner, augment, distort, episodes, validation, split, pretrain,
-          classify.encoders, classify.precision, data.skip_damaged, digests.models]
+          classify.encoders, classify.precision, classify.normal, data.skip_damaged, digests.models]
     outs:
       - models/baseline.safetensors
       - reports/curves/baseline.json
@@ -138,7 +139,7 @@ stages:
     params:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
-          split, finetune, classify.use_names, classify.small, classify.tune]
+          split, finetune, classify.use_names, classify.small, classify.tune, classify.normal]
     outs:
       - models/control.safetensors
       - reports/curves/control.json
@@ -164,7 +165,7 @@ stages:
       - pipeline/resolved.yaml: [
           task, seed, device, processes, backbone, head, learner, augment, distort, episodes, validation,
           split, finetune, warp, constraint, classify.use_names, classify.small,
-          classify.tune, classify.precision]
+          classify.tune, classify.precision, classify.normal]
     outs:
       - models/finetuned.safetensors
       - reports/curves/finetuned.json

@@ -21,6 +21,8 @@ classify:
   precision: null         # int8, bfloat16 or float32
   small: null             # true ships only the smallest encoder
   tune: null              # true trains the small encoder on the labels
+  normal: null            # the class without faults, for an anomaly score
+  catch: null             # the per cent to catch of a class, a group or abnormal, as in {abnormal: 90}
   max_error: null         # back off, so that about this per cent of answers are false
 
 warp:                     # +W, the warping layer

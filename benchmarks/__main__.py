@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import relations
+from benchmarks.fields import faults, strangers
 from benchmarks.fields import tables as fields
 from benchmarks.main_job import (
     accuracy,
@@ -37,6 +38,9 @@ OF_FIT = {
     "fit-fields-truth": fields.truth,
     "fit-fields-tuning": fields.tuning,
     "fit-fields-encoders": fields.encoders,
+    "fit-unknown": strangers.unknown_classes,
+    "fit-faults": faults.faults,
+    "fit-counts": strangers.counts,
     "fit-few_labels": accuracy.few_labels,
     "fit-many_labels": accuracy.many_labels,
     "fit-knowledge": knowledge.gains,

@@ -19,13 +19,15 @@ CALLS = {
     "discover": "",
     "embed": "",
     "write_demo": "",
-    "Classifier": "load predict predict_frame sort_into stream probabilities evaluate with_support save",
+    "Classifier": "load predict predict_frame sort_into explain count stream probabilities "
+    "evaluate with_support save",
     "WarpClassifier": "fit predict predict_proba score",
 }
 RECORDS = (
     "Prediction",
     "Guess",
     "Evaluation",
+    "Count",
     "Suggestion",
     "Doubt",
     "Discovery",

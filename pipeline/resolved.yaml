@@ -32,6 +32,8 @@ classify:
   precision: null
   small: null
   tune: null
+  normal: null
+  catch: null
   max_error: null
 split:
   seed: 0

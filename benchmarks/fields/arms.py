@@ -21,7 +21,7 @@ from labelwarp import LabelwarpError
 from labelwarp.fit_options import FitOptions
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.steps.embedding import embed_dataset
-from labelwarp.steps.preparing import prepare
+from labelwarp.steps.preparing import completed, prepare
 from labelwarp.validation.assessment import assess
 from labelwarp.validation.selection import fit_head
 
@@ -33,7 +33,7 @@ def fit(job: Job, **choices: Any) -> Figures:
     """The steps of `labelwarp fit` but the export. The test photos only score."""
     options = FitOptions(**choices)
     embedded = prepare(embed_dataset(read_dataset(job.table()), options), options)
-    fitted = fit_head(embedded.data)
+    fitted = completed(fit_head(embedded.data), embedded)
     usual = assess(fitted, embedded.test_labels, drift=embedded.drift)
     assert usual.test is not None
     low, high = usual.estimate or (None, None)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from labelwarp.files import read_json, write_json
 from labelwarp.project.results import FORMAT_VERSION
 from labelwarp.project.tools import current_commit
 from labelwarp.readers.find import find_images
+from labelwarp.readers.marks import NONE_OF_THESE
 
 SPECIALIST = ("magnetic_tile", "solar_cells", "coffee_leaves", "plankton", "blood_cells")
 FIELDS = (*SPECIALIST, "aerial", "waste")
@@ -31,11 +33,22 @@ class Job(NamedTuple):
     pool: bool = True
     held_out: bool = False
     """Test on a third of `train`, which is how constants are chosen."""
+    hidden: str = ""
+    """A third of the classes have no label, and are "some" of the pool or "all" of it."""
 
     @property
     def key(self) -> str:
         labels = "all" if self.shots == ALL else self.shots
-        return f"{self.field} {labels} {self.seed}" + " pool" * self.pool + " held-out" * self.held_out
+        marks = (
+            " pool" * self.pool + " held-out" * self.held_out + f" {self.hidden} hidden" * bool(self.hidden)
+        )
+        return f"{self.field} {labels} {self.seed}{marks}"
+
+    @property
+    def hidden_classes(self) -> list[str]:
+        names = [files[0].parent.name for files in _by_class(self.data / self.field / "train")]
+        drawn = np.random.default_rng(self.seed).permutation(names)
+        return drawn[: round(len(names) / 3)].tolist() if self.hidden else []
 
     def files(self) -> tuple[list[Path], list[Path], list[Path]]:
         """The labelled photos, the other training photos, and the test photos."""
@@ -46,9 +59,14 @@ class Job(NamedTuple):
             train = [np.concatenate(parts).tolist() for parts in thirds]
         generator = np.random.default_rng(self.seed)
         drawn = [[files[row] for row in generator.permutation(len(files))] for files in train]
+        hidden = self.hidden_classes
+        known, strange = (
+            [each for each in drawn if (each[0].parent.name in hidden) == flag] for flag in (False, True)
+        )
+        others = [] if self.hidden == "all" else [files[self.shots :] for files in known]
         return (
-            sorted(file for files in drawn for file in files[: self.shots]),
-            sorted(file for files in drawn for file in files[self.shots :]),
+            sorted(file for files in known for file in files[: self.shots]),
+            sorted(file for files in (*others, *strange) for file in files),
             [file for files in test for file in files],
         )
 
@@ -57,7 +75,8 @@ class Job(NamedTuple):
         labelled, others, test = self.files()
         rows = [(file, file.parent.name, "train") for file in labelled]
         rows += [(file, "", "train") for file in others if self.pool]
-        rows += [(file, file.parent.name, "test") for file in test]
+        hidden = dict.fromkeys(self.hidden_classes, NONE_OF_THESE)
+        rows += [(file, hidden.get(file.parent.name, file.parent.name), "test") for file in test]
         return pd.DataFrame([(str(file), *rest) for file, *rest in rows], columns=["path", "label", "split"])
 
 
@@ -77,4 +96,5 @@ def stored(arm: str, run: Callable[[Job], Figures], job: Job) -> Figures:
 
 @cache
 def _by_class(folder: Path) -> list[list[Path]]:
-    return [find_images([each.resolve()]) for each in sorted(data_folder(folder).iterdir())]
+    files = sorted(find_images([data_folder(folder).resolve()]), key=lambda file: file.parent)
+    return [list(each) for _, each in groupby(files, lambda file: file.parent)]

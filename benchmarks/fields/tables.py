@@ -13,14 +13,13 @@ from benchmarks.main_job.measured import DRAWS, Measured
 from labelwarp.encoders.catalogue import DEFAULT_ENCODERS, DINOV2, SIGLIP
 
 _SHOTS, _MANY_DRAWS, _WIDEST = (1, 4, 16), range(20), 30
-_RELEASE = "Release 0.2.0"
+RELEASE = "Release 0.2.0"
 _ENCODERS = {
     "SigLIP and DINOv2-small": DEFAULT_ENCODERS,
     "DINOv2-small alone": (DINOV2,),
     "SigLIP 2 and DINOv2-small": ("google/siglip2-base-patch16-224", DINOV2),
     "SigLIP and DINOv2-base": (SIGLIP, "facebook/dinov2-base"),
 }
-_TITLES = [field.replace("_", " ").capitalize() for field in FIELDS]
 
 
 def accuracy(data: Path) -> Measured:
@@ -37,7 +36,7 @@ def accuracy(data: Path) -> Measured:
             draws,
         )
         for pool in (False, True)[: 1 + (shots != ALL)]:
-            for name, run in ((_RELEASE, arms.release), ("fit", arms.fit)):
+            for name, run in ((RELEASE, arms.release), ("fit", arms.fit)):
                 _add(table, f"{title}: {name}" + ", pool" * pool, name, run, job._replace(pool=pool), draws)
     return table
 
@@ -67,7 +66,7 @@ def tuning(data: Path) -> Measured:
         "and ResNet-18 has the first of them."
     )
     job = Job(data, "", _SHOTS[-1])
-    for name, run in ((_RELEASE, arms.release), ("fit", arms.fit), ("fit --tune", arms.tuned)):
+    for name, run in ((RELEASE, arms.release), ("fit", arms.fit), ("fit --tune", arms.tuned)):
         _add(table, f"16: {name}, pool", name, run, job, range(2))
     _add(table, f"16: {TITLE}", TITLE, resnet, job._replace(pool=False), [0])
     _add(table, f"All: {TITLE}", TITLE, resnet, job._replace(shots=ALL, pool=False), [0])
@@ -88,7 +87,7 @@ def truth(data: Path, held_out: bool = False) -> Measured:
         "Over 20 draws of labels. The pool's gain is in points, with its standard error. The other rows "
         f"are with the pool. A range counts if it is stated, at most {_WIDEST} points wide, and not too "
         "high.",
-        ["", *_TITLES],
+        ["", *titles_of(FIELDS)],
     )
 
     def runs(shots: int, pool: bool = True) -> list[list[Figures]]:
@@ -99,16 +98,16 @@ def truth(data: Path, held_out: bool = False) -> Measured:
 
     pooled = {shots: runs(shots) for shots in _SHOTS}
     for shots in _SHOTS:
-        gains = _column(pooled[shots], "accuracy") - _column(runs(shots, pool=False), "accuracy")
+        gains = column_of(pooled[shots], "accuracy") - column_of(runs(shots, pool=False), "accuracy")
         errors = gains.std(axis=1, ddof=1) / np.sqrt(gains.shape[1])
         table.add(f"The pool's gain at {shots}", *map("{:+z.1f} ± {:.1f}".format, gains.mean(axis=1), errors))
-    low, high, found = (_column(pooled[_SHOTS[-1]], key) for key in ("low", "high", "accuracy"))
+    low, high, found = (column_of(pooled[_SHOTS[-1]], key) for key in ("low", "high", "accuracy"))
     table.add("Ranges that count, at 16", *map(str, np.sum((high - low <= _WIDEST) & (low <= found), axis=1)))
     table.add("Ranges that were too high", *map(str, np.sum(low > found, axis=1)))
-    wrong, answered = (_column(pooled[1], key).mean(axis=1) for key in ("wrong", "answered"))
+    wrong, answered = (column_of(pooled[1], key).mean(axis=1) for key in ("wrong", "answered"))
     table.add("At 1: false of all photos, and answered", *map("{:.0f}%, {:.0f}%".format, wrong, answered))
     wrong, answered = (
-        _column(pooled[_SHOTS[-1]], f"bounded_{key}").mean(axis=1) for key in ("wrong", "answered")
+        column_of(pooled[_SHOTS[-1]], f"bounded_{key}").mean(axis=1) for key in ("wrong", "answered")
     )
     shown = (
         f"{100 * a / b:.0f}%, {b:.0f}%" if b >= 0.5 else "none answered"
@@ -121,7 +120,7 @@ def truth(data: Path, held_out: bool = False) -> Measured:
 def _table(method: str, fields: Sequence[str] = FIELDS) -> Measured:
     return Measured(
         f"{method} The last column is the mean of the first five fields.",
-        ["", *_TITLES[: len(fields)], "Specialist"],
+        ["", *titles_of(fields), "Specialist"],
     )
 
 
@@ -135,11 +134,15 @@ def _add(
     fields: Sequence[str] = FIELDS,
 ) -> None:
     runs = [[stored(arm, run, job._replace(field=field, seed=seed)) for seed in seeds] for field in fields]
-    means = _column(runs, "accuracy").mean(axis=1)
+    means = column_of(runs, "accuracy").mean(axis=1)
     table.add(title, *([mean] for mean in means), [means[: len(SPECIALIST)].mean()])
 
 
-def _column(runs: list[list[Figures]], key: str) -> np.ndarray:
+def titles_of(fields: Sequence[str]) -> list[str]:
+    return [field.replace("_", " ").capitalize() for field in fields]
+
+
+def column_of(runs: list[list[Figures]], key: str) -> np.ndarray:
     """(fields, draws), with NaN where a run has no such figure."""
     return np.array([[run.get(key) for run in each] for each in runs], float)
 

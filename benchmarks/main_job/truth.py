@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.main_job.measured import Measured
 from benchmarks.main_job.photos import LONG_TAIL, Photos, cifar, grocery
 from labelwarp.validation.assessment import answer, assess
-from labelwarp.validation.decision import score_answers
+from labelwarp.validation.evaluation import score_answers
 from labelwarp.validation.selection import fit_head
 
 _DRAWS = range(20)

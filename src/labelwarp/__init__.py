@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from labelwarp.images.decode import Damaged
     from labelwarp.main_job import fit
     from labelwarp.model_file import Classifier, Guess, Prediction
+    from labelwarp.model_file.counts import Count
     from labelwarp.research.losses import FrequencyConstraint
     from labelwarp.taxonomy import Taxonomy, TaxonomyPrior
-    from labelwarp.validation.decision import Evaluation
+    from labelwarp.validation.evaluation import Evaluation
     from labelwarp.warp import WarpLayer
     from labelwarp.warp_classifier import WarpClassifier
 
@@ -23,6 +24,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Classifier",
+    "Count",
     "Damaged",
     "Discovery",
     "Doubt",
@@ -47,10 +49,11 @@ __all__ = [
 # Imported on first use, so that prediction never loads torch.
 _HOMES = {
     "Classifier": "model_file",
+    "Count": "model_file.counts",
     "Damaged": "images.decode",
     "Discovery": "advice.api",
     "Doubt": "advice.api",
-    "Evaluation": "validation.decision",
+    "Evaluation": "validation.evaluation",
     "FrequencyConstraint": "research.losses",
     "Guess": "model_file",
     "Prediction": "model_file",

@@ -1,6 +1,6 @@
 """The few choices of the main job, checked before anything is embedded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from labelwarp.encoders.catalogue import DINOV2
@@ -21,6 +21,8 @@ class FitOptions:
     precision: str = "auto"
     small: bool = False
     tune: bool = False
+    normal: str | None = None
+    catch: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         require_warp(self.warp)
@@ -29,6 +31,15 @@ class FitOptions:
             raise LabelwarpError(
                 "--small and --tune exclude each other. For a small file that is tuned on your labels, give "
                 f"--tune --encoder {DINOV2}."
+            )
+        if self.normal is not None and (self.small or self.tune):
+            raise LabelwarpError(
+                "--normal compares the patches of the untuned encoder, so leave out --tune and --small. For "
+                f"a small file, give --encoder {DINOV2}."
+            )
+        if self.max_error is not None and (self.catch or self.normal is not None):
+            raise LabelwarpError(
+                "--catch and --normal set the decision in another way. Leave out --max-error."
             )
         if not isinstance(self.seed, int) or self.seed < 0:
             raise LabelwarpError(f"The seed is {self.seed!r}; it must be a whole number, 0 or more.")

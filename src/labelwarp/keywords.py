@@ -172,6 +172,20 @@ class FitKeywords(AdviceKeywords, total=False):
         bool,
         Option("Spend some minutes training the small encoder on the labels, for accuracy.", default=False),
     ]
+    normal: Annotated[
+        str | None,
+        Option(
+            "The class without faults. A photo with a place unlike all of its photos is abnormal.", "CLASS"
+        ),
+    ]
+    catch: Annotated[
+        Mapping[str, float] | None,
+        Option(
+            "Answer a class, a group or abnormal readily enough to catch this per cent of its photos.",
+            "NAME=PERCENT",
+            list[str],
+        ),
+    ]
 
 
 def options_of(keywords: type) -> dict[str, Option]:

@@ -14,7 +14,7 @@ from labelwarp.report.findings import Findings
 from labelwarp.report.page import render_page
 from labelwarp.steps.embedding import check_dataset, embed_dataset
 from labelwarp.steps.export import export_classifier
-from labelwarp.steps.preparing import prepare
+from labelwarp.steps.preparing import completed, prepare
 from labelwarp.validation.assessment import assess
 from labelwarp.validation.selection import fit_head
 
@@ -37,12 +37,12 @@ def run(
     options: FitOptions,
 ) -> Finished:
     """Read, embed, tune, fit, assess, export."""
-    dataset = read_dataset(images, labels, **known, options=reading)
+    dataset = read_dataset(images, labels, **known, options=reading, normal=options.normal)
     log_notes(list(dataset.notes))
     check_dataset(dataset, options)
     embedded = prepare(embed_dataset(dataset, options, reading.skip_damaged), options)
-    fitted = fit_head(embedded.data, options.warp, seed=options.seed)
-    assessment = assess(fitted, embedded.test_labels, options.max_error, embedded.drift)
+    fitted = completed(fit_head(embedded.data, options.warp, seed=options.seed), embedded)
+    assessment = assess(fitted, embedded.test_labels, options.max_error, embedded.drift, options.catch)
     findings = Findings(embedded, fitted, assessment)
     classifier = export_classifier(embedded, fitted, assessment, render_page(findings), options.device)
     return Finished(classifier, findings)

@@ -5,7 +5,8 @@ from onnx import TensorProto, helper, shape_inference
 from labelwarp.model_file.deciding import write_decision
 from labelwarp.model_file.nodes import Part, rows_model
 from labelwarp.model_file.runtime import open_session
-from labelwarp.validation.decision import Answers, DecisionRule, evaluate
+from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.evaluation import Answers, evaluate
 
 RULE = DecisionRule(("cat", "dog", "owl"), {"pet": [0, 1]})
 

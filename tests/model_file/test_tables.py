@@ -13,7 +13,8 @@ from labelwarp import Classifier, LabelwarpError
 from labelwarp.cli import app
 from labelwarp.model_file.saving import REPORT_MARK
 from labelwarp.model_file.scores import ReadableEvaluation
-from labelwarp.validation.decision import DecisionRule, evaluate
+from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.evaluation import evaluate
 
 
 @pytest.fixture

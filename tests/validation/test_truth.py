@@ -8,7 +8,8 @@ import pytest
 from labelwarp import LabelwarpError
 from labelwarp.rows import unit
 from labelwarp.validation.assessment import answer, assess
-from labelwarp.validation.decision import DecisionRule, score_answers
+from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.evaluation import score_answers
 from labelwarp.validation.folds import make_folds
 from labelwarp.validation.groups import Layouts, with_groups
 from labelwarp.validation.selection import fit_head

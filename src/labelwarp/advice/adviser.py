@@ -20,11 +20,11 @@ from labelwarp.heads.prototype.head import PrototypeHead
 from labelwarp.images.decode import Source
 from labelwarp.model_file import Guess
 from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, CHECKED, OUTSIDE, SKIPPED
-from labelwarp.rows import chunks, rows_by_class
+from labelwarp.rows import chunks
 from labelwarp.steps.embedding import Embedded
+from labelwarp.validation.strangers import STRANGERS, with_stand_ins
 
 _GUESSES = 5
-_STAND_INS = 3  # photos, for a class that is known only by its name
 _TORN = 0.25  # a runner-up with this share of the best guess's probability is worth naming
 _WORTH_A_LOOK = 4.0  # times the label's probability. The model's own picks are hard, and often lose narrowly
 _AT_RANDOM = "Picked at random, to test the model fairly."
@@ -112,15 +112,9 @@ class Adviser:
     @cached_property
     def discoveries(self) -> list[Discovery]:
         """The groups of unlabelled photos that fit no class, the likeliest new class first."""
-        data, (likeliest, confidence) = self.embedded.data, self.answers
-        labels, pool = np.where(data.labelled, data.labels, -1), np.flatnonzero(data.labels == UNLABELLED)
-        # The surest guesses stand in for missing labels, or a class with only a name would count as new.
-        named = (
-            pool[self.has_guess[pool] & (data.shots == 0)[likeliest[pool]]] if self.head else pool[:0]
-        )  # there may be no class
-        for label, rows in rows_by_class(likeliest, named[np.argsort(-confidence[named])]).items():
-            labels[rows[:_STAND_INS]] = label
-        pool = pool[labels[pool] < 0]
+        data = self.embedded.data
+        labels = with_stand_ins(data, STRANGERS.stand_ins)  # or a class with only a name would count as new
+        pool, labels = np.flatnonzero(labels == UNLABELLED), np.where(labels < len(data.classes), labels, -1)
         clusters = find_clusters(data.features, labels, pool[np.argsort(self.lots[pool], kind="stable")])
         return list(map(self._discovery, clusters))
 

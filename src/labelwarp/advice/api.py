@@ -147,7 +147,8 @@ def _sorted(options: AdviceKeywords) -> tuple[Knowledge, ReadOptions, FitOptions
 
 
 def _require_unlabelled(dataset: Dataset) -> None:
-    if all(label or part == "test" for label, part in zip(dataset.labels, dataset.parts, strict=True)):
+    rows = zip(dataset.labels, dataset.outside, dataset.parts, strict=True)
+    if all(label or outside or part == "test" for label, outside, part in rows):
         raise LabelwarpError("Every photo has a label. Give photos without one, with --unlabelled FOLDER.")
 
 

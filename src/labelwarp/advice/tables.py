@@ -10,7 +10,7 @@ from labelwarp.advice.adviser import Discovery, Doubt, Suggestion
 from labelwarp.cells import csv_bytes, guarded, relative_path
 from labelwarp.errors import LabelwarpError, counted, listed
 from labelwarp.readers.dataset import Dataset
-from labelwarp.readers.marks import MARKS, PICKED, STATE
+from labelwarp.readers.marks import MARKS, NONE_OF_THESE, PICKED, STATE
 
 Row = dict[str, str]
 Piece = Suggestion | Doubt
@@ -20,7 +20,10 @@ def _label_rows(dataset: Dataset, folder: Path) -> list[Row]:
     """Everything that was read of each photo, for a table in `folder`."""
     columns = {
         "path": [relative_path(str(image), folder) for image in dataset.images],
-        "label": dataset.labels,
+        "label": [
+            NONE_OF_THESE if out else label
+            for label, out in zip(dataset.labels, dataset.outside, strict=True)
+        ],
         **({"split": dataset.parts} if any(dataset.parts) else {}),
         **({"group": dataset.groups} if any(dataset.groups) else {}),
         PICKED: dataset.picked,

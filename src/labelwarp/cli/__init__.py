@@ -18,6 +18,7 @@ _COMMANDS: dict[str, list[Any]] = {
         fit.fit,
         predict.predict,
         predict.evaluate,
+        predict.count,
         demo.demo,
         advice.label,
         advice.suggest,

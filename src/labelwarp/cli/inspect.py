@@ -42,6 +42,7 @@ def inspect(
         + f" ({apart})" * divided
     ]
     totals += [f"{sum(coarse.values()):,} with a coarse label", f"{found['unlabelled']:,} unlabelled"]
+    totals += [f"{found['outside']:,} of no class"] * bool(found["outside"])
     print(", ".join(totals))
     if found["groups"]:
         print(f"Groups: {found['groups']:,}")
@@ -77,7 +78,8 @@ def _summary(dataset: "Dataset") -> dict[str, Any]:
     return {
         "labelled": {name: labels[name] for name in names},
         "coarse": {node: labels[node] for node in sorted(filter(None, labels.keys() - set(names)))},
-        "unlabelled": labels[None],
+        "unlabelled": labels[None] - sum(dataset.outside),
+        "outside": sum(dataset.outside),
         "labels_by_split": {part: counts for part, counts in by_split.items() if counts},
         "splits": {part: parts[part] for part in _USES if parts[part]},
         "groups": len(set(dataset.groups) - {None}),

@@ -1,4 +1,4 @@
-"""`labelwarp predict` and `labelwarp evaluate`: running a model file."""
+"""`labelwarp predict`, `evaluate` and `count`: running a model file."""
 
 import io
 import json
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -43,6 +43,9 @@ def predict(
         typer.Option(metavar="FOLDER", help="Also copy the photos into a folder for each answer."),
     ] = None,
     link: Annotated[bool, typer.Option("--link", help="Sort links to the photos, not copies.")] = False,
+    explain: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also draw the map of evidence over each photo.")
+    ] = None,
     support: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Class folders to add to the model.")
     ] = None,
@@ -80,7 +83,7 @@ def predict(
         raise LabelwarpError("--add and --replace need images. Give them with --support FOLDER.")
     if link and not sort_into:
         raise LabelwarpError("--link needs a place for the links. Give it with --sort-into FOLDER.")
-    if not images and (sort_into or not save):
+    if not images and (sort_into or explain or not save):
         raise LabelwarpError("There is nothing to do. Give images or folders, or --support with --save.")
 
     from labelwarp.images.decode import Damaged, refuse_damaged
@@ -101,12 +104,10 @@ def predict(
     if not files:
         return
 
-    answers, sorter = [*classifier.classes, *classifier.groups], None
+    writers: list[Any] = [classifier.explainer(files, images, explain)] if explain else []
     if sort_into:
-        from labelwarp.model_file.sorting import Sorter
-
-        sorter = Sorter(sort_into, files, images, answers, link)
-        files = sorter.files
+        writers.append(classifier.sorter(writers[0].files if explain else files, images, sort_into, link))
+    files = writers[-1].files if writers else files
     if all_probabilities and not (as_json or as_csv):
         top_k = len(classifier.classes)
     outcomes: Iterable[Prediction | Damaged] = classifier.stream(
@@ -121,8 +122,8 @@ def predict(
             if isinstance(outcome, Damaged):
                 damaged.append(outcome)
                 continue
-            if sorter:
-                sorter.place(outcome)
+            for writer in writers:
+                writer.place(outcome)
             yield outcome
 
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -131,12 +132,12 @@ def predict(
     if as_json:
         formats.write_json_lines(predictions(), sys.stdout)
     elif as_csv:
-        every = classifier.classes if all_probabilities else ()
-        formats.write_csv(predictions(), sys.stdout, min(top_k, len(classifier.classes)), every)
+        formats.write_csv(predictions(), sys.stdout, classifier.columns(top_k, all_probabilities))
     else:
-        formats.write_table(predictions(), sys.stdout, files, answers)
-    if sorter:
-        print_line(f"Sorted {counted(len(files) - len(damaged), 'photo')} into {sort_into}.", sys.stderr)
+        formats.write_table(predictions(), sys.stdout, files, [*classifier.classes, *classifier.groups])
+    for verb, folder in (("Sorted", sort_into), ("Drew the maps of", explain)):
+        if folder:
+            print_line(f"{verb} {counted(len(files) - len(damaged), 'photo')} into {folder}.", sys.stderr)
     refuse_damaged(damaged)
 
 
@@ -156,6 +157,32 @@ def evaluate(
     found = classifier.evaluate(images, confidence=confidence, **pick(ImageReading, vars(options)))
     if as_json:
         print(json.dumps(asdict(found)))
+        return
+    for line in str(found).split("\n"):
+        print_line(line)
+
+
+def count(
+    images: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="IMAGE_OR_FOLDER", help="Folders are searched at any depth. Or one table of paths."
+        ),
+    ],
+    model: ModelOption,
+    skip_damaged: Annotated[bool, typer.Option("--skip-damaged", help="Leave out damaged images.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Estimate each class's share of some photos, with a range."""
+    from labelwarp.model_file import Classifier
+    from labelwarp.model_file.inputs import images_in
+
+    files = [*dict.fromkeys(cast(list[Path], images_in(images)))]
+    found = Classifier.load(model, device).count(files, skip_damaged=skip_damaged)
+    if as_json:
+        shares = {name: share._asdict() for name, share in found.shares.items()}
+        print(json.dumps(vars(found) | {"shares": shares, "unknown": found.unknown._asdict()}))
         return
     for line in str(found).split("\n"):
         print_line(line)

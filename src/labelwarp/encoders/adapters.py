@@ -80,7 +80,7 @@ class Adapted(nn.Module):
 
     def views(self, images: Tensor) -> list[Tensor]:
         """The features and the pooled patches, (n, d) each."""
-        (features, patches), (centre, whitening) = self.tower(images), self.pooling
+        (features, patches, _), (centre, whitening) = self.tower(images), self.pooling
         salience = ((patches - centre) @ whitening).square().sum(dim=2)
         weights = (self._power * salience.clamp(min=1e-12).log()).softmax(dim=1)
         return [features, (weights[:, None] @ patches)[:, 0]]

@@ -44,8 +44,9 @@ class ImageFeatures:
         preprocessing: Preprocessing,
         compute: Compute,
         labelled: np.ndarray | None = None,
+        last_patches: bool = False,
     ) -> None:
-        """The cache keeps the patches of a sample of the images, and of those that are `labelled` (n,)."""
+        """The cache keeps the patches of a sample and of the `labelled` (n,), perhaps their last too."""
         digests = content_digests(images)
         self.passes = passes = Passes(images, digests, encoders, preprocessing, compute)
         outputs = [Output(number, "images") for number in range(len(encoders))]
@@ -53,9 +54,16 @@ class ImageFeatures:
         self._lacking = {output: set(digests) - known.keys() for output, known in self._known.items()}
         self.with_patches = np.empty(0, np.int64)  # rows
         if (number := patch_encoder(encoders)) is not None:
-            self.with_patches = kept_rows(digests, np.zeros(len(digests)) if labelled is None else labelled)
+            labelled = np.zeros(len(digests), bool) if labelled is None else labelled
+            self.with_patches = kept_rows(digests, labelled)
             kept = {digests[row] for row in self.with_patches}
             for output in (Output(number, holds) for holds in ("patches", "layouts")):
+                self._lacking[output] = kept - passes.namespace(output).held()
+            if last_patches:
+                output, kept = (
+                    Output(number, "last_patches"),
+                    {digests[row] for row in self.with_patches if labelled[row]},
+                )
                 self._lacking[output] = kept - passes.namespace(output).held()
 
     def missing(self) -> list[int]:

@@ -12,6 +12,7 @@ from onnx import TensorProto, helper
 
 from labelwarp.encoders.cache import Namespace
 from labelwarp.encoders.catalogue import Encoder, require_exportable
+from labelwarp.encoders.patches import PATCHES
 from labelwarp.files import write_bytes
 from labelwarp.images.decode import Preprocessing
 from labelwarp.locks import exclusive
@@ -26,7 +27,7 @@ def encoder_graph(
 ) -> onnx.ModelProto:
     """uint8 `images` (N, size, size, 3) -> float32 `features` (N, d), the encoders side by side.
 
-    If an encoder has patches, the inner tensor `patches` holds them.
+    If an encoder has patches, inner tensors with the names `PATCHES` hold them.
     """
     require_exportable(encoders, precision)
     model = onnx.ModelProto()
@@ -36,8 +37,9 @@ def encoder_graph(
     vectors = [output for output in graph.output if output.name.endswith("features")]
     blocks = [output.name for output in vectors]
     width = sum(output.type.tensor_type.shape.dim[1].dim_value for output in vectors)
-    if patches := [output.name for output in graph.output if output.name.endswith("patches")]:
-        graph.node.append(helper.make_node("Identity", patches[:1], ["patches"], "patches"))
+    for name in PATCHES:
+        if found := [output.name for output in graph.output if output.name.endswith(f"/{name}")]:
+            graph.node.append(helper.make_node("Identity", found[:1], [name], name))
     del graph.input[1:], graph.output[:], model.opset_import[1:]
     graph.node.append(helper.make_node("Concat", blocks, ["features"], "side_by_side", axis=1))
     graph.output.append(helper.make_tensor_value_info("features", TensorProto.FLOAT, ["N", width]))
@@ -49,7 +51,7 @@ def encoder_graph(
 def tower_graph(encoder: Encoder, size: int, precision: str) -> bytes:
     """Convert one encoder to ONNX, or take that from the cache. Only `images` recurs in another's graph."""
     identity = {"encoder": encoder.origin, "revision": encoder.revision, "precision": precision}
-    form = {"size": size, "patch_block": encoder.patch_block}
+    form = {"size": size, "patch_block": encoder.patch_block and [encoder.patch_block, "last"]}
     namespace = Namespace(
         {"holds": "graph", **identity, **form, "labelwarp": version("labelwarp")}, encoder.name
     )

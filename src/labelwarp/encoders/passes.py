@@ -71,7 +71,7 @@ class Passes:
         return (image for batch in encoded for image in batch.items())
 
     def stacked(self, holds: str, rows: np.ndarray) -> np.ndarray:
-        """The `patches` or the `layouts` of some rows."""
+        """The `patches`, the `last_patches` or the `layouts` of some rows."""
         found = dict(self._stream(holds, {self.digests[row] for row in rows}))
         return np.stack([found[self.digests[row]] for row in rows])
 

@@ -5,16 +5,18 @@ from functools import cache
 
 import numpy as np
 
+PATCHES = ("patches", "last_patches")
+"""Of an inner block, and of the last one."""
 STEP = 1 / 7
 """Of a stored patch. Patches have a variance of one, so this costs little, and only ±18 is cut off."""
 MOST_KEPT, SAMPLE = 10_000, 2000  # photos whose patches the cache keeps: labelled ones, and others
 _SKETCH = 1024
 
 
-def stored_forms(patches: np.ndarray) -> dict[str, np.ndarray]:
-    """Turn patches (n, p, d) into the cache's `patches`, int8 (n, p, d), and its `layouts` (n, 1024)."""
-    levels = np.rint(patches / STEP).clip(-127, 127).astype(np.int8)
-    return {"patches": levels, "layouts": layouts(patches).astype(np.float16)}
+def stored_forms(*depths: np.ndarray) -> dict[str, np.ndarray]:
+    """Turn the `PATCHES` (n, p, d) into the cache's, which are int8, and into its `layouts` (n, 1024)."""
+    levels = (np.rint(patches / STEP).clip(-127, 127).astype(np.int8) for patches in depths)
+    return dict(zip(PATCHES, levels, strict=True)) | {"layouts": layouts(depths[0]).astype(np.float16)}
 
 
 def layouts(patches: np.ndarray) -> np.ndarray:

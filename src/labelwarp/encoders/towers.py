@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from labelwarp.encoders.catalogue import DEFAULT_ENCODERS, Encoder, require_finite
 from labelwarp.encoders.fetching import first_line, image_processor
+from labelwarp.encoders.patches import PATCHES
 from labelwarp.errors import LabelwarpError
 from labelwarp.model_file.tracing import trace
 
@@ -22,7 +23,7 @@ _WITHOUT_TEXT = "Or fit without descriptions and with --ignore-names."
 
 
 class ImageTower(nn.Module):
-    """uint8 (n, side, side, 3) -> float32 features (n, d) of length one, and perhaps patches (n, p, d)."""
+    """uint8 (n, side, side, 3) -> features (n, d) of length one, and perhaps the `PATCHES` (n, p, d)."""
 
     mean: Tensor
     std: Tensor
@@ -42,9 +43,9 @@ class ImageTower(nn.Module):
             return (nn.functional.normalize(self.network(self.pixels(images)).float().flatten(1), dim=1),)
         dinov2: Any = self.network.model
         output = dinov2(pixel_values=self.pixels(images), output_hidden_states=True)
-        patches = output.hidden_states[self._patch_block][:, 1:].float()
-        standardised = nn.functional.layer_norm(patches, patches.shape[-1:])
-        return nn.functional.normalize(output.pooler_output.float(), dim=1), standardised
+        depths = output.hidden_states[self._patch_block], output.last_hidden_state
+        patches = (nn.functional.layer_norm(each[:, 1:].float(), each.shape[-1:]) for each in depths)
+        return nn.functional.normalize(output.pooler_output.float(), dim=1), *patches
 
     def pixels(self, images: Tensor) -> Tensor:
         pixels = (images.flip(3) if self._is_bgr else images).permute(0, 3, 1, 2).float()
@@ -86,7 +87,7 @@ def last_block_inputs(
 def traced_tower(encoder: Encoder, size: int) -> onnx.ModelProto:
     # Fused attention is traced with guards against NaN, which take longer than its softmax.
     tower, example = ImageTower(encoder, "eager"), torch.zeros(2, size, size, 3, dtype=torch.uint8)
-    return trace(tower, example, "images", ["features", "patches"][: 1 + bool(encoder.patch_block)])
+    return trace(tower, example, "images", ["features", *PATCHES * bool(encoder.patch_block)])
 
 
 def text_tower(

@@ -21,7 +21,7 @@ class Graph(Protocol):
     def apply(self, operator: str, *inputs: str, output: str | None = None, **attributes: Any) -> str: ...
 
     def reduce(self, operator: str, rows: str, keep: bool = True) -> str:
-        """Apply a reduction such as `ReduceSum` to each row: (N, k) -> (N, 1), or (N,) without `keep`."""
+        """Apply a reduction such as `ReduceSum` to each row: (…, k) -> (…, 1), or (…,) without `keep`."""
 
     def unit(self, rows: str) -> str:
         """Scale each row to length one."""
@@ -42,6 +42,7 @@ class Head(ABC):
 
     log_prior: np.ndarray  # (classes,): `TrainingData.log_prior`, which the logits include
     trust: Mapping[str, float] = field(default_factory=dict)  # from 0 to 1, for each knowledge that it weighs
+    unlike_below: float | None = None  # the in-distribution threshold, if the head is built on it
 
     @abstractmethod
     def logits(self, features: np.ndarray) -> np.ndarray:

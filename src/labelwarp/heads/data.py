@@ -10,7 +10,8 @@ from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.frequencies import Frequencies
 
-UNLABELLED, IGNORED = -1, -2
+UNLABELLED, IGNORED, OUTSIDE = -1, -2, -3
+"""The last is the label of a photo that belongs to no class."""
 
 
 class PseudoLabels(NamedTuple):
@@ -27,7 +28,7 @@ class PseudoLabels(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class TrainingData:
     features: np.ndarray  # (n, d), float32
-    labels: np.ndarray  # (n,): a class, UNLABELLED, IGNORED, or len(classes) + a row of `coarse`
+    labels: np.ndarray  # (n,): a class, one of those three, or len(classes) + a row of `coarse`
     classes: Classes
     coarse: np.ndarray  # (coarse labels, classes), bool: the classes that each allows
     texts: dict[str, np.ndarray] = field(default_factory=dict)
@@ -62,7 +63,7 @@ class TrainingData:
     @property
     def pool(self) -> np.ndarray:
         """(n,) bool: the images whose class is to be guessed."""
-        return ~self.labelled & (self.labels != IGNORED)
+        return (self.labels == UNLABELLED) | (self.labels >= len(self.classes))
 
     @property
     def fair(self) -> np.ndarray:

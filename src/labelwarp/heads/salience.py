@@ -66,13 +66,20 @@ class Salience:
 
     def details(self, patches: np.ndarray) -> np.ndarray:
         """One photo's patches (p, d) -> (d + q,)."""
-        centred = patches - self.centre
-        whitened = centred @ self.whitening
-        logs = np.log(row_dots(whitened, whitened) + np.float32(SHORTEST))
+        logs = self._logs(patches)
         return np.r_[softmax(self.power * logs) @ patches, np.sort(logs)[::-1][self.places]] - self.shift
 
-    def write(self, graph: Graph, patches: str, output: str) -> None:
-        """Append `details` as ONNX nodes, for patches (N, p, d)."""
+    def evidence(self, patches: np.ndarray) -> np.ndarray:
+        """(p, d) -> (p,): each patch's weight in the details, over the largest."""
+        logs = self._logs(patches)
+        return np.exp(self.power * (logs - logs.max()))
+
+    def _logs(self, patches: np.ndarray) -> np.ndarray:
+        whitened = (patches - self.centre) @ self.whitening
+        return np.log(row_dots(whitened, whitened) + np.float32(SHORTEST))
+
+    def write(self, graph: Graph, patches: str, output: str) -> str:
+        """Append `details` as ONNX nodes, for patches (N, p, d). Return the name of the `evidence`."""
         apply, constant = graph.apply, graph.constant
         centred = apply("Sub", patches, constant("centre", self.centre))
         whitened = apply("MatMul", centred, constant("whitening", self.whitening))
@@ -84,3 +91,4 @@ class Salience:
         ranked = graph.largest(logs, int(self.places.max()) + 1)
         quantiles = apply("Gather", ranked, constant("places", self.places, np.int64), axis=1)
         apply("Sub", apply("Concat", pooled, quantiles, axis=1), constant("shift", self.shift), output=output)
+        return apply("Div", weights, graph.reduce("ReduceMax", weights))

@@ -3,6 +3,7 @@
 import io
 import secrets
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,11 +12,13 @@ from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import preview
+from labelwarp.images.overlay import with_evidence
 from labelwarp.labelling.catalogue import Filter
 from labelwarp.labelling.learner import Learner
 from labelwarp.labelling.state import LabellingState, NotReadyError
 from labelwarp.labelling.view import Json
 from labelwarp.model_file.saving import report_path
+from labelwarp.steps.normality import evidence_map
 
 Text = Annotated[str, Body(embed=True)]
 MaybeText = Annotated[str | None, Body(embed=True)]
@@ -23,7 +26,13 @@ Ids = Annotated[list[str], Body(embed=True)]
 Flag = Annotated[bool, Body(embed=True)]
 
 _HOSTS = ("127.0.0.1", "localhost")
-_SIDES = {"full": 65_500, "large": 1024, "medium": 512, "small": 256}  # a JPEG holds no more than the first
+_SIDES = {
+    "full": 65_500,
+    "evidence": 1024,
+    "large": 1024,
+    "medium": 512,
+    "small": 256,
+}  # a JPEG holds no more than the first
 # Python would ask Windows' registry, which may call a script plain text.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _STATIC = {file.name: file for file in Path(__file__).with_name("static").iterdir() if file.suffix in _TYPES}
@@ -130,9 +139,13 @@ def _routes(state: LabellingState, learner: Learner) -> APIRouter:
             raise HTTPException(404)
         content = io.BytesIO()
         picture = preview(view.dataset.images[row], view.dataset.preprocessing(_SIDES[size]))
+        if size == "evidence":
+            details = learner.progress and learner.progress.details
+            if (found := evidence_map(replace(view.adviser.embedded, details=details), row)) is None:
+                raise HTTPException(404)
+            picture = with_evidence(picture, found)
         picture.save(content, "JPEG", quality=90)
-        return Response(
-            content.getvalue(), headers={"Cache-Control": "private, max-age=3600"}, media_type="image/jpeg"
-        )
+        kept = {} if size == "evidence" else {"Cache-Control": "private, max-age=3600"}
+        return Response(content.getvalue(), headers=kept, media_type="image/jpeg")
 
     return routes

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.readers.marks import NONE_OF_THESE
+from labelwarp.readers.marks import is_no_class
 from labelwarp.readers.roles import UNLABELLED, Roles
 from labelwarp.readers.words import clean
 from labelwarp.taxonomy.classes import Classes
@@ -59,7 +59,7 @@ def _new_name(name: str, choices: dict[str, ClassChoice]) -> str:
         raise LabelwarpError(
             f"A name has 1 to {_LONGEST_NAME} characters, without / \\ ; or |, and no [ in front."
         )
-    if name == NONE_OF_THESE or Roles(None).of(name) == UNLABELLED:
+    if is_no_class(name) or Roles(None).of(name) == UNLABELLED:
         raise LabelwarpError(f"{name} would be read as no class at all. Give another name.")
     if same := [each.title for each in choices.values() if spelling(each.title) == spelling(name)]:
         raise LabelwarpError(f"{same[0]} exists already. Search for it, or give another name.")

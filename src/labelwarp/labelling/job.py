@@ -121,15 +121,10 @@ class Job:
         } | source
 
     def read(self) -> Dataset:
-        """Read as `fit` does, but with any number of classes.
-
-        A photo of no class keeps its row, since that answer may be undone.
-        """
+        """Read as `fit` does, but with any number of classes."""
         exists = self.table.exists() or journal_path(self.table).exists()
         reading = self.reading if exists else replace(self.reading, answers=None)
-        return read_dataset(
-            self.images, **self.known, options=reading, keep_outsiders=True, needs_classes=False
-        )
+        return read_dataset(self.images, **self.known, options=reading, needs_classes=False)
 
     def export(self) -> Findings:
         """Write the model exactly as `labelwarp fit --skip-damaged` does."""

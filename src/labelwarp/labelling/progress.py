@@ -10,6 +10,7 @@ from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.labelling.view import Json, View
 from labelwarp.readers.answers.journal import Point
 from labelwarp.steps.details import with_details
+from labelwarp.steps.embedding import Details
 from labelwarp.validation.cross_validation import CrossValidation
 from labelwarp.validation.folds import make_folds
 from labelwarp.validation.ranges import estimate_accuracy
@@ -24,10 +25,12 @@ class Progress(NamedTuple):
     """How many labels can test the model."""
     weakest: list[Json]
     doubts: list[Json]
+    details: Details | None = None
 
 
 def progress_of(view: View) -> Progress:
-    evidence, point = with_details(view.adviser.embedded, view.adviser.seed).data, None
+    detailed = with_details(view.adviser.embedded, view.adviser.seed)
+    evidence, point = detailed.data, None
     if view.adviser.head is None:
         return Progress(None, int(evidence.fair.sum()), [], [])
     tested, right = np.zeros((2, len(evidence.classes)))
@@ -43,7 +46,7 @@ def progress_of(view: View) -> Progress:
         each for each in view.adviser.doubts() if slips.isdisjoint((each.label.label, each.guess.label))
     )
     doubts += map(view.review, islice(others, _MOST_DOUBTS))
-    return Progress(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts)
+    return Progress(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts, detailed.details)
 
 
 def _weakest(view: View, tested: np.ndarray, right: np.ndarray) -> list[Json]:

@@ -58,6 +58,7 @@ class LabellingState:
                 "notices": self._notices(view),
                 "counts": self._tally(view).counts,
                 "classes": len(view.dataset.classes),
+                "hasMaps": bool(learner.progress and learner.progress.details),
                 "model": learner.version,
                 "assessed": learner.assessed_version,
                 "table": store.version,

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from labelwarp.labelling.store import LiveStore
 from labelwarp.labelling.view import View
 from labelwarp.readers.answers.journal import Cells
-from labelwarp.readers.marks import NEW_CLASS, NONE_OF_THESE, SKIPPED
+from labelwarp.readers.marks import NEW_CLASS, SKIPPED, is_no_class
 from labelwarp.readers.roles import UNLABELLED, Roles
 
 
@@ -48,7 +48,7 @@ class Tally:
             return "tested" if cells else "gone"
         if not cells.label:
             return "skipped" if cells.state == SKIPPED else "left"
-        if cells.label == NONE_OF_THESE:
+        if is_no_class(cells.label):
             return "outside"
         is_known = row not in view.mistyped_rows or view.knows(cells.label) or NEW_CLASS in cells.state
         return "labelled" if is_known else "mistyped"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,19 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import Damaged, Source, name_of, refuse_damaged
 from labelwarp.model_file import metadata
 from labelwarp.model_file.predictions import Guess, Prediction, likeliest
-from labelwarp.model_file.running import ModelFile, Rows, with_progress
+from labelwarp.model_file.running import ModelFile, with_progress
 from labelwarp.validation.decision import DecisionRule
 
 _FEWEST_FOR_THE_CACHE = 8  # images: fewer are encoded sooner than the file is cut
+
+
+class Scores(NamedTuple):
+    """One image's rows of the file's outputs. Only some files have the last two."""
+
+    probabilities: np.ndarray
+    familiarity: np.ndarray
+    anomaly: np.ndarray | None = None
+    evidence: np.ndarray | None = None
 
 
 def rule_for(file: ModelFile, confidence: float | None = None) -> DecisionRule:
@@ -46,53 +55,71 @@ def predictions(
         raise LabelwarpError(f"top_k is {top_k}; it must be 1 or more.")
     distances = _distances(file) if least_risk else None
 
-    def prediction(image: Path, probabilities: np.ndarray, in_distribution: np.ndarray) -> Prediction:
-        top = likeliest(probabilities, rule.classes, top_k, distances)
-        unlike = bool(rule.is_unlike(in_distribution))
-        decision, mass = _decision(file, rule, probabilities)
-        answer = None if (name := rule.answers[decision]) is None else Guess(name, mass)
-        ancestor = answer if decision >= len(rule.classes) else None
-        answer = None if unlike else ancestor or (answer and top[0])
+    def prediction(image: Path, scores: Scores) -> Prediction:
+        probabilities, unlike = scores.probabilities, bool(rule.is_unlike(scores.familiarity))
+        top, masses = (
+            likeliest(probabilities, rule.classes, top_k, distances),
+            rule.masses(probabilities[None]),
+        )
+
+        def guess(decision: int) -> Guess | None:
+            name = rule.answers[decision]
+            return None if name is None else Guess(name, min(float(masses[0, decision]), 1.0))
+
+        decision, if_familiar = (_decision(file, rule, masses, each) for each in (scores.familiarity, None))
+        ancestor = guess(if_familiar) if if_familiar >= len(rule.classes) else None
+        is_ranked = decision < len(rule.classes) and not rule.catches
         every = dict(zip(rule.classes, probabilities.tolist(), strict=True)) if all_probabilities else None
-        return Prediction(image, top, ancestor, unlike, answer, every)
+        anomaly = None if scores.anomaly is None else float(scores.anomaly)
+        answer = top[0] if is_ranked else guess(decision)
+        return Prediction(image, top, ancestor, unlike, answer, every, anomaly, scores.evidence)
 
     return (
-        row if isinstance(row, Damaged) else prediction(name_of(images[at], at), *row)
-        for at, row in enumerate(_scores(file, images))
+        row if isinstance(row, Damaged) else prediction(name_of(images[at], at), row)
+        for at, row in enumerate(scores_of(file, images))
     )
 
 
 def numbered_answers(
     file: ModelFile, rule: DecisionRule, images: Sequence[Source], **given: Any
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give each image's likeliest class and its decision, (n,) each. `given` overrides the preprocessing."""
-    answers, unknown = [], len(rule.answers) - 1
-    for row in with_progress("Scoring the model", _scores(file, images, **given), len(images)):
-        ((probabilities, in_distribution),) = refuse_damaged([row])
-        decision = unknown if rule.is_unlike(in_distribution) else _decision(file, rule, probabilities)[0]
-        answers.append((probabilities.argmax(), decision))
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Give each image's likeliest class, its decision and perhaps its anomaly, (n,) each."""
+    answers, anomalies = [], []
+    for row in with_progress("Scoring the model", scores_of(file, images, **given), len(images)):
+        (scores,) = refuse_damaged([row])
+        masses = rule.masses(scores.probabilities[None])
+        answers.append((scores.probabilities.argmax(), _decision(file, rule, masses, scores.familiarity)))
+        anomalies.append(scores.anomaly)
     best, decisions = np.array(answers).T
-    return best, decisions
+    return best, decisions, None if rule.normal is None else np.array(anomalies)
 
 
-def _scores(file: ModelFile, images: Sequence[Source], **given: Any) -> Iterator[Rows | Damaged]:
-    """Yield each image's probabilities and in-distribution score."""
+def scores_of(file: ModelFile, images: Sequence[Source], **given: Any) -> Iterator[Scores | Damaged]:
+    """Run the file on each image. `given` overrides its preprocessing."""
     recipe = replace(file.preprocessing, **{name: value for name, value in given.items() if value})
-    outputs = ["probabilities", "familiarity"]
+    has = {
+        "anomaly": file.description.get("normal") is not None,
+        "evidence": file.description.get("evidence"),
+    }
+    outputs = [name for name in Scores._fields if has.get(name, True)]
     if len(images) < _FEWEST_FOR_THE_CACHE:
-        return file.run(images, outputs, recipe)
-    from labelwarp.model_file.cached import run_with_cache
+        rows = file.run(images, outputs, recipe)
+    else:
+        from labelwarp.model_file.cached import run_with_cache
 
-    return run_with_cache(file, images, outputs, recipe)
+        rows = run_with_cache(file, images, outputs, recipe)
+    return (
+        row if isinstance(row, Damaged) else Scores(**dict(zip(outputs, row, strict=True))) for row in rows
+    )
 
 
-def _decision(file: ModelFile, rule: DecisionRule, probabilities: np.ndarray) -> tuple[int, float]:
+def _decision(file: ModelFile, rule: DecisionRule, masses: np.ndarray, familiarity: np.ndarray | None) -> int:
     """Apply the rule to one image. Where nothing is likely enough, version 1 answers the likeliest class."""
-    masses = rule.masses(probabilities[None])
-    decision = int(rule.decide(masses)[0])
-    if file.is_version_1 and rule.answers[decision] is None:
-        decision = int(probabilities.argmax())
-    return decision, min(float(masses[0, decision]), 1.0)
+    decision = int(rule.decide(masses, familiarity)[0])
+    if file.is_version_1 and rule.answers[int(rule.decide(masses)[0])] is None:
+        is_unlike = familiarity is not None and rule.is_unlike(familiarity)
+        return decision if is_unlike else int(masses[0, : len(rule.classes)].argmax())
+    return decision
 
 
 def _distances(file: ModelFile) -> np.ndarray:

@@ -23,11 +23,14 @@ from labelwarp.model_file.runtime import provider_of
 from labelwarp.model_file.saving import save_model, stored_report
 from labelwarp.readers.find import Pictures
 from labelwarp.readers.options import Location, ReadOptions
-from labelwarp.validation.decision import Estimate, Evaluation, evaluate
+from labelwarp.validation.evaluation import Estimate, Evaluation, evaluate
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from labelwarp.model_file.counts import Count
+    from labelwarp.model_file.explaining import Explainer
+    from labelwarp.model_file.sorting import Sorter
     from labelwarp.readers.dataset import Dataset
 
 __all__ = ["Classifier"]
@@ -42,6 +45,7 @@ class Classifier:
         classes: The class names.
         groups: The wider answers, narrowest first, each with the positions of its classes.
         threshold: The probability that an answer needs.
+        normal: The class without faults, or None.
         estimate: The range (`low`, `high`) for balanced accuracy on new photos, in per cent, or None.
         gains: The points that each kind of knowledge gained, or None where the labels could not tell.
         size: The side of the square input, in pixels.
@@ -60,6 +64,7 @@ class Classifier:
     classes: tuple[str, ...]
     groups: dict[str, np.ndarray]
     threshold: float
+    normal: str | None
     estimate: Estimate | None
     gains: dict[str, float | None]
 
@@ -76,7 +81,7 @@ class Classifier:
         description = self._file.description
         rule, self._fit = metadata.rule_of(description), description.get("fit", {})
         self.size = description["size"]
-        self.classes, self.threshold = rule.classes, rule.threshold
+        self.classes, self.threshold, self.normal = rule.classes, rule.threshold, rule.normal
         self.groups = {group: np.array(members) for group, members in rule.groups.items()}
         self.estimate = Estimate(**self._fit["estimate"]) if self._fit.get("estimate") else None
         self.gains = self._fit.get("gains", {})
@@ -203,8 +208,13 @@ class Classifier:
         sources = images_in(images, ReadOptions(path_column=path_column, image_folder=image_folder))
         outcomes = predictions(self._file, sources, top_k, confidence, least_risk, all_probabilities)
         found = list(with_progress("Classifying", outcomes, len(sources)))
-        names = columns(min(top_k, len(self.classes)), self.classes if all_probabilities else ())
+        names = self.columns(top_k, all_probabilities)
         return prediction_frame(found if skip_damaged else refuse_damaged(found), names, images)
+
+    def columns(self, top_k: int, all_probabilities: bool) -> list[str]:
+        """Name the columns of a table of its predictions."""
+        every = self.classes if all_probabilities else ()
+        return columns(min(top_k, len(self.classes)), every, self.normal is not None)
 
     def sort_into(
         self,
@@ -225,14 +235,43 @@ class Classifier:
         Returns:
             Each photo's new path, by its old one.
         """
+        return self._placed(self.sorter(images_in(images), images, Path(folder), link), confidence)
+
+    def explain(self, images: Pictures | DataFrame, folder: Location) -> dict[Path, Path]:
+        """Draw the map of evidence over each photo. Only a model that looks at places has one.
+
+        Args:
+            images: As for `predict`.
+            folder: Where the pictures go, each as `NAME.evidence.jpg`.
+
+        Returns:
+            Each picture's path, by that of its photo.
+        """
+        return self._placed(self.explainer(images_in(images), images, Path(folder)), None)
+
+    def sorter(self, images: Sequence[Source], given: object, folder: Path, link: bool) -> Sorter:
         from labelwarp.model_file.sorting import Sorter
 
-        sorter = Sorter(Path(folder), images_in(images), images, [*self.classes, *self.groups], link)
-        found = with_progress(
-            "Sorting", predictions(self._file, sorter.files, 1, confidence), len(sorter.files)
-        )
-        placed = (each if isinstance(each, Damaged) else (each.image, sorter.place(each)) for each in found)
-        return dict(refuse_damaged(placed))
+        return Sorter(folder, images, given, [*self.classes, *self.groups], link)
+
+    def explainer(self, images: Sequence[Source], given: object, folder: Path) -> Explainer:
+        from labelwarp.model_file.explaining import Explainer
+
+        return Explainer(folder, images, given, self._file)
+
+    def count(self, images: Pictures | DataFrame, *, skip_damaged: bool = False) -> Count:
+        """Estimate each class's share of some photos, corrected for the model's mistakes.
+
+        Args:
+            images: As for `predict`.
+            skip_damaged: Leave out damaged images, in place of an error.
+
+        Returns:
+            The shares, each with a 90% range.
+        """
+        from labelwarp.model_file.counts import count
+
+        return count(self._file, images_in(images), skip_damaged)
 
     def stream(
         self,
@@ -282,10 +321,11 @@ class Classifier:
 
         rule = rule_for(self._file, confidence)
         dataset = self._read(images, labels, ReadOptions(**options), self.classes)
-        exam = examination(dataset, self._fitted_on)
+        exam = examination(dataset, self._fitted_on, self.normal is not None)
         log_notes(exam.notes)
         given = {"white": options.get("bit_depth") and dataset.white, "channels": dataset.channels}
-        found = evaluate(rule, *numbered_answers(self._file, rule, exam.images, **given), exam.truth)
+        likeliest, decisions, anomaly = numbered_answers(self._file, rule, exam.images, **given)
+        found = evaluate(rule, likeliest, decisions, exam.truth, anomaly)
         return ReadableEvaluation(**vars(replace(found, notes=tuple(exam.notes))))
 
     def with_support(
@@ -303,6 +343,10 @@ class Classifier:
         """
         if add and replace:
             raise LabelwarpError("--add and --replace exclude each other. Give one of them.")
+        if self.normal is not None:
+            raise LabelwarpError(
+                "A model with a normal class takes no support. Fit again with the new photos."
+            )
         # Imported here: plain prediction needs neither onnx nor SciPy, and starts sooner without them.
         import onnx
 
@@ -332,6 +376,12 @@ class Classifier:
             path: The file's name. Only an earlier model is ever overwritten.
         """
         save_model(Path(path), self._file.content, self._report)
+
+    def _placed(self, writer: Sorter | Explainer, confidence: float | None) -> dict[Path, Path]:
+        outcomes = predictions(self._file, writer.files, 1, confidence)
+        found = with_progress("Classifying", outcomes, len(writer.files))
+        placed = (each if isinstance(each, Damaged) else (each.image, writer.place(each)) for each in found)
+        return dict(refuse_damaged(placed))
 
     def _read(
         self, images: Pictures | DataFrame, labels: Labels, options: ReadOptions, known: tuple[str, ...]

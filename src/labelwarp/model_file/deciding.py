@@ -27,6 +27,15 @@ def write_decision(part: Part, rule: DecisionRule) -> None:
     if rule.ood_threshold is not None:
         unlike = apply("Less", "familiarity", part.constant("unlike_below", rule.ood_threshold))
         decision = apply("Where", unlike, part.constant("unknown", len(rule.answers) - 1, np.int64), decision)
+    usual = decision
+    for at, (answer, least, within) in enumerate(rule.overrides):
+        number = part.constant(f"catch_{at}", answer, np.int64)
+        kept = np.where(within, np.arange(len(within)), answer)
+        narrowed = apply("Gather", part.constant(f"caught_{at}", kept, np.int64), usual)
+        mass = apply("Gather", masses, number, axis=1)
+        decision = apply(
+            "Where", apply("GreaterOrEqual", mass, part.constant(f"least_{at}", least)), narrowed, decision
+        )
     apply("Identity", decision, output="decision")
     chosen = apply("GatherElements", masses, apply("Unsqueeze", decision, part.columns), axis=1)
     apply("Squeeze", chosen, part.columns, output="decision_probability")

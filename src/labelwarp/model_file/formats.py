@@ -10,7 +10,7 @@ from rich.cells import cell_len
 
 from labelwarp.cells import guarded
 from labelwarp.errors import printable
-from labelwarp.model_file.predictions import Guess, Prediction, columns
+from labelwarp.model_file.predictions import Guess, Prediction
 
 __all__ = ["write_csv", "write_json_lines", "write_table"]
 
@@ -31,15 +31,15 @@ def write_json_lines(predictions: Iterable[Prediction], output: TextIO) -> None:
             "top": [record(guess) for guess in prediction.top],
             "answer": None if prediction.answer is None else record(prediction.answer),
         }
+        if prediction.anomaly is not None:
+            line["anomaly"] = _rounded(prediction.anomaly)
         if prediction.probabilities:
             line["probabilities"] = {name: _rounded(each) for name, each in prediction.probabilities.items()}
         print(json.dumps(line), file=output, flush=True)
 
 
-def write_csv(
-    predictions: Iterable[Prediction], output: TextIO, top_k: int, classes: Iterable[str] = ()
-) -> None:
-    """Write one row an image. Each must hold `top_k` guesses, and the probabilities of these `classes`."""
+def write_csv(predictions: Iterable[Prediction], output: TextIO, columns: Sequence[str]) -> None:
+    """Write one row an image, under its `columns`."""
 
     def cell(value: object) -> object:
         if isinstance(value, bool):
@@ -49,7 +49,7 @@ def write_csv(
         return _rounded(value) if isinstance(value, float) else value
 
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(map(cell, columns(top_k, classes)))
+    writer.writerow(map(cell, columns))
     writer.writerows(map(cell, prediction.values()) for prediction in predictions)
 
 

@@ -14,7 +14,7 @@ def prediction_frame(
     """Make a row of each outcome, and join them to the DataFrame that was `given`, if it was one."""
     rows = [{"image": str(each.path)} if isinstance(each, Damaged) else dict(each) for each in outcomes]
     # A column of nothing but gaps keeps its type, so that tables of several calls can be joined.
-    kinds = {name: float for name in columns if "probability" in name or name.startswith("p_")}
+    kinds = {name: float for name in columns if "probability" in name or name.startswith(("p_", "anomaly"))}
     found = pd.DataFrame(rows, columns=columns).astype(kinds | {"unlike_any_class": "boolean"})
     if isinstance(given, pd.Series | pd.DataFrame) and len(given) == len(found):
         found.index = given.index

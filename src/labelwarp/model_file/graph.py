@@ -11,6 +11,7 @@ from onnx import TensorProto, helper
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.heads.base import Head
+from labelwarp.heads.normality import ANOMALY, DISTANCE, EVIDENCE, PatchBank
 from labelwarp.heads.salience import Salience
 from labelwarp.model_file import metadata
 from labelwarp.model_file.deciding import write_decision
@@ -18,6 +19,7 @@ from labelwarp.model_file.metadata import DETAILS
 from labelwarp.model_file.nodes import Part, rows_model
 from labelwarp.model_file.runtime import open_session
 from labelwarp.taxonomy import Taxonomy
+from labelwarp.validation.counting import Confusion
 from labelwarp.validation.decision import DecisionRule
 
 _TOLERANCE = 2e-3  # of a probability: a large logit scale magnifies rounding
@@ -36,37 +38,46 @@ class Model:
     """(d,): the head takes the encoder's features, and then any details, times these."""
     about: Mapping[str, Any] = field(default_factory=dict)
     """What the fit found, for the metadata."""
+    confusion: Confusion | None = None
 
 
-def add_details(encoder: onnx.ModelProto, salience: Salience) -> onnx.ModelProto:
-    """Give an encoder with patches the output `details`, in place. A head reads them after the features."""
-    salience.write(Part(encoder.graph, "details"), "patches", DETAILS)
-    width = len(salience.centre) + len(salience.places)
-    encoder.graph.output.append(helper.make_tensor_value_info(DETAILS, TensorProto.FLOAT, ["N", width]))
-    return encoder
+def add_patches(
+    encoder: onnx.ModelProto, salience: Salience | None, bank: PatchBank | None, step: float, side: int
+) -> None:
+    """Give an encoder what a head reads after its features, and the map (N, side, side) of what it found."""
+    graph, evidence, part = encoder.graph, None, Part(encoder.graph, "details")
+    if salience:
+        evidence = salience.write(part, "patches", DETAILS)
+        graph.output.append(_port(DETAILS, "N", len(salience.centre) + len(salience.places)))
+    if bank:
+        evidence = bank.write(Part(graph, "bank"), ("patches", "last_patches"), step)
+        graph.output.append(_port(DISTANCE, "N", 1))
+    if evidence:
+        part.apply("Reshape", evidence, part.constant("grid", [-1, side, side], np.int64), output=EVIDENCE)
+        graph.output.append(_port(EVIDENCE, "N", side, side))
 
 
 def attach(encoder: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     """Turn `encoder` into the classifier, in place. The head of a classifier is replaced."""
     graph, head = encoder.graph, model.head
-    features, *details = (deepcopy(each) for each in graph.output if each.name in ("features", DETAILS))
-    batch, part = features.type.tensor_type.shape.dim[0], Part(graph)
+    ports, part = {each.name: deepcopy(each) for each in graph.output}, Part(graph)
+    batch = ports["features"].type.tensor_type.shape.dim[0].dim_param or None
     part.remove()
     part.part("warp").remove()
-    given = part.apply("Concat", "features", DETAILS, axis=1) if details else "features"
+    read = [name for name in ("features", DETAILS, DISTANCE) if name in ports]
+    given = part.apply("Concat", *read, axis=1) if read[1:] else "features"
     scaled = part.apply("Mul", given, part.constant("scales", model.scales))
     logits, in_distribution = head.write(part, scaled)
     part.apply("Softmax", logits, output="probabilities", axis=1)
     part.apply("Identity", in_distribution, output="familiarity")
     write_decision(part, model.rule)
-
-    def port(name: str, kind: int, *shape: int) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, kind, [batch.dim_param or None, *shape])
-
     del graph.output[:]
-    graph.output.extend([port("probabilities", TensorProto.FLOAT, len(model.rule.classes)), features])
-    graph.output.extend([port("familiarity", TensorProto.FLOAT), port("decision", TensorProto.INT64)])
-    graph.output.extend([port("decision_probability", TensorProto.FLOAT), *details])
+    graph.output.extend([_port("probabilities", batch, len(model.rule.classes)), ports["features"]])
+    graph.output.extend([_port("familiarity", batch), _port("decision", batch, kind=TensorProto.INT64)])
+    graph.output.append(_port("decision_probability", batch))
+    graph.output.extend(ports[name] for name in (DETAILS, EVIDENCE) if name in ports)
+    graph.output.extend([_port(ANOMALY, batch)] * (model.rule.normal is not None))
+    metadata.set_property(encoder, metadata.CONFUSION_KEY, model.confusion and model.confusion._asdict())
     metadata.describe_classifier(encoder, model.rule, model.about)
     metadata.write_taxonomy(encoder, model.taxonomy, model.nodes)
     for key, content in head.metadata().items():
@@ -92,7 +103,8 @@ def check_head(model: Model, features: np.ndarray) -> None:
         np.abs(in_distribution - model.head.in_distribution(scaled)).max(),
     )
     masses = model.rule.masses(found)
-    on_the_edge = (np.abs(masses[:, :-1] - model.rule.threshold) < 1e-5).any(axis=1)
+    thresholds = [model.rule.threshold, *model.rule.catches.values()]
+    on_the_edge = np.any([np.abs(masses[:, :-1] - each) < 1e-5 for each in thresholds], axis=(0, 2))
     if (
         not error <= _TOLERANCE
         or ((decisions != model.rule.decide(masses, in_distribution)) & ~on_the_edge).any()
@@ -101,3 +113,7 @@ def check_head(model: Model, features: np.ndarray) -> None:
             f"ONNX Runtime does not answer as the fitted model does (probabilities differ by {error:.1e}). "
             "No model was written. Try another version of ONNX Runtime."
         )
+
+
+def _port(name: str, *shape: int | str | None, kind: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, kind, shape)

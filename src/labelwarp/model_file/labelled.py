@@ -12,12 +12,12 @@ from labelwarp.model_file.metadata import read_taxonomy
 from labelwarp.readers.dataset import Dataset
 from labelwarp.readers.notes import Caution
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.taxonomy.classes import Classes
+from labelwarp.taxonomy.classes import ABNORMAL, Classes
 
 
 class Examination(NamedTuple):
     images: list[Source]
-    truth: np.ndarray  # (n,): a class of the model
+    truth: np.ndarray  # (n,): a class of the model, or −1 for none
     notes: list[str]
 
 
@@ -33,10 +33,19 @@ def stored_classes(names: tuple[str, ...], properties: Mapping[str, str]) -> Cla
     )
 
 
-def examination(dataset: Dataset, seen: Sequence[str]) -> Examination:
+def examination(dataset: Dataset, seen: Sequence[str], has_normal: bool) -> Examination:
     """Choose the images to score: the test split, else the validation one. `seen` are fingerprints."""
-    numbers, notes = {name: number for number, name in enumerate(dataset.classes.names)}, list(dataset.notes)
-    rows = [row for row, label in enumerate(dataset.labels) if label]
+    numbers: dict[str | None, int] = {name: number for number, name in enumerate(dataset.classes.names)}
+    notes, outside, no_class = (
+        list(dataset.notes),
+        dataset.outside,
+        numbers.get(ABNORMAL, -1) if has_normal else -1,
+    )
+    rows = [row for row, label in enumerate(dataset.labels) if label or outside[row]]
+    new = {label for label in dataset.labels if label and has_normal and not dataset.classes.members(label)}
+    if new:
+        notes.append(f"Those labels count as {ABNORMAL}.")
+    numbers |= dict.fromkeys([None, *new], no_class)
     parts = {dataset.parts[row] for row in rows}
     if len(parts) > 1 and (part := next((part for part in ("test", "val") if part in parts), None)):
         rows = [row for row in rows if dataset.parts[row] == part]
@@ -45,7 +54,7 @@ def examination(dataset: Dataset, seen: Sequence[str]) -> Examination:
     if len(others) == len(rows):
         raise LabelwarpError(
             f"None of the labels ({listed(sorted(set(map(str, others))), 3)}) is a class of the model, "
-            f"which has {listed(numbers, 3)}. Label the images with its classes."
+            f"which has {listed(dataset.classes.names, 3)}. Label the images with its classes."
         )
     if others:
         notes.append(
@@ -57,7 +66,7 @@ def examination(dataset: Dataset, seen: Sequence[str]) -> Examination:
         notes.append(
             Caution(f"The model was fitted on {known:,} of these {len(rows):,} images, which flatters it.")
         )
-    return Examination(images, np.array([numbers[dataset.labels[row] or ""] for row in rows]), notes)
+    return Examination(images, np.array([numbers[dataset.labels[row]] for row in rows]), notes)
 
 
 def support_images(dataset: Dataset) -> tuple[list[Source], list[str]]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION, OPSET = 3, 20
 DETAILS = "details"  # an output that only some files have
 DESCRIPTION_KEY = "labelwarp"
+CONFUSION_KEY = "labelwarp.confusion"
 # A key of its own, which plain prediction does not have to parse.
 _TAXONOMY_KEY = "labelwarp.taxonomy"
 _FIELDS = {
@@ -51,6 +52,9 @@ def describe_classifier(model: onnx.ModelProto, rule: DecisionRule, about: Mappi
         "answers": rule.answers,
         "threshold": rule.threshold,
         "unlike_below": rule.ood_threshold,
+        "catches": dict(rule.catches),
+        "normal": rule.normal,
+        "evidence": any(output.name == "evidence" for output in model.graph.output),
         "fit": dict(about),
     }
     set_property(model, DESCRIPTION_KEY, description)
@@ -91,6 +95,8 @@ def rule_of(description: Mapping[str, Any]) -> DecisionRule:
         description.get("groups", {}),
         description.get("threshold", DEFAULT_THRESHOLD),
         description.get("unlike_below"),
+        description.get("catches", {}),
+        description.get("normal"),
     )
 
 

@@ -37,7 +37,7 @@ class Part:
         return output or name
 
     def reduce(self, operator: str, rows: str, keep: bool = True) -> str:
-        return self.apply(operator, rows, self.columns, keepdims=int(keep))
+        return self.apply(operator, rows, self._last, keepdims=int(keep))
 
     def unit(self, rows: str) -> str:
         return self.apply("Div", rows, self.apply("Max", self.reduce("ReduceL2", rows), self._shortest))
@@ -60,6 +60,10 @@ class Part:
     @cached_property
     def columns(self) -> str:
         return self.constant("columns", [1], np.int64)
+
+    @cached_property
+    def _last(self) -> str:
+        return self.constant("last", [-1], np.int64)
 
     @cached_property
     def _shortest(self) -> str:

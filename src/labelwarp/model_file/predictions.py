@@ -29,6 +29,8 @@ class Prediction(Mapping[str, Any]):
         ancestor: The narrowest group that is likely enough, where no class is.
         unlike_any_class: Whether the image is too unlike all that the model was fitted on.
         probabilities: That of every class, if `all_probabilities` was given. Otherwise it is empty.
+        anomaly: For a model with a normal class, the log of the odds that the image is abnormal. Or None.
+        evidence: The map that `explain` draws, as an array (side, side). Or None.
     """
 
     # No dataclass: pandas would make columns of its fields, and a Path is equal to no table's text.
@@ -40,9 +42,12 @@ class Prediction(Mapping[str, Any]):
         unlike_any_class: bool,
         answer: Guess | None = None,
         probabilities: Mapping[str, float] | None = None,
+        anomaly: float | None = None,
+        evidence: np.ndarray | None = None,
     ) -> None:
         self.image, self.top, self.ancestor, self.answer = image, top, ancestor, answer
         self.unlike_any_class, self.probabilities = unlike_any_class, dict(probabilities or {})
+        self.anomaly, self.evidence = anomaly, evidence
 
     @property
     def label(self) -> str:
@@ -73,16 +78,17 @@ class Prediction(Mapping[str, Any]):
     def _row(self) -> dict[str, Any]:
         cells = [str(self.image), *self.top[0], *(self.ancestor or (None, None)), self.unlike_any_class]
         cells += [cell for guess in (*self.top[1:], self.answer) for cell in guess or (None, None)]
-        cells += self.probabilities.values()
-        return dict(zip(columns(len(self.top), self.probabilities), cells, strict=True))
+        cells += [*[self.anomaly] * (has_anomaly := self.anomaly is not None), *self.probabilities.values()]
+        return dict(zip(columns(len(self.top), self.probabilities, has_anomaly), cells, strict=True))
 
 
-def columns(top_k: int, classes: Iterable[str] = ()) -> list[str]:
+def columns(top_k: int, classes: Iterable[str] = (), has_anomaly: bool = False) -> list[str]:
     """Name the columns of a table of predictions, with a probability for each of `classes`."""
     return [
         *("image", "label", "probability", "ancestor", "ancestor_probability", "unlike_any_class"),
         *(f"{column}_{rank}" for rank in range(2, top_k + 1) for column in ("label", "probability")),
         *("answer", "answer_probability"),
+        *["anomaly"] * has_anomaly,
         *(f"p_{name}" for name in classes),
     ]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 
 from labelwarp.errors import counted, printable
-from labelwarp.validation.decision import Evaluation
+from labelwarp.validation.evaluation import Catch, Evaluation
 
 _WIDEST_MATRIX = 15  # classes
 
@@ -18,13 +18,26 @@ class ReadableEvaluation(Evaluation):
         answers = self.answers
         lines = [
             f"{counted(self.images, 'image')} in {counted(len(self.per_class), 'class', 'classes')}",
-            f"Accuracy {self.accuracy:.1f}%, balanced accuracy {self.balanced_accuracy:.1f}%",
+            self.per_class
+            and f"Accuracy {self.accuracy:.1f}%, balanced accuracy {self.balanced_accuracy:.1f}%",
             'Every answer is "unknown"'
             if answers.wrong_of_answered is None
             else f"After backing off, {answers.answered:.1f}% are answered ({answers.specific:.1f}% with one "
             f"class), and {answers.wrong_of_answered:.1f}% of those answers are false",
+            self.outside
+            and f"Of {self.outside:,} in no class, {self.outside_unknown:.1f}% got no wrong answer",
+            *(f"{printable(name)}: {caught_words(catch)}" for name, catch in self.catches.items()),
+            self.auc is not None and f"The anomaly score has an AUC of {self.auc:.1f}",
         ]
-        return "\n".join([*lines, "", *_table(self)])
+        return "\n".join([*map(str, filter(None, lines)), "", *(_table(self) if self.per_class else ())])
+
+
+def caught_words(catch: Catch) -> str:
+    caught = "" if catch.caught is None else f"{catch.caught:.0f}% of its photos were caught"
+    alarms = (
+        "" if catch.false_alarms is None else f"{catch.false_alarms:.0f}% of the others raised a false alarm"
+    )
+    return ", and ".join(filter(None, (caught, alarms)))
 
 
 def _table(found: Evaluation) -> Iterator[str]:

@@ -21,21 +21,19 @@ _UNSAFE = re.compile(r'[/\\:*?"<>|]|^[. ]|[. ]$|^$|^(?=(con|prn|aux|nul|com\d|lp
 _LONGEST = 200  # bytes of a folder's name
 
 
-class Sorter:
-    """Puts a photo at FOLDER/ANSWER/its path from the folder that holds all that was `given`."""
+class Mirror:
+    """Gives each photo its path from the folder that holds all that was `given`, to be used in `folder`."""
 
-    def __init__(
-        self, folder: Path, images: Sequence[Source], given: object, answers: Iterable[str], link: bool
-    ) -> None:
+    def __init__(self, folder: Path, images: Sequence[Source], given: object) -> None:
         files = [image for image in images if isinstance(image, Path)]
         if len(files) < len(images):
-            raise LabelwarpError("Only files can be sorted into folders. Save the images first.")
+            raise LabelwarpError("Only files have a name to write into a folder. Save the images first.")
         require_writable(folder / "photo")
         inside = cache(lambda parent: parent.resolve().is_relative_to(folder.resolve()))
         self.files = [file for file in dict.fromkeys(files) if not inside(file.parent)]
-        """Those to sort: not the copies that an earlier run made."""
+        """Those to take: not what an earlier run wrote."""
         if not self.files:
-            raise LabelwarpError(f"There is no photo outside {folder} to sort into it. Name another folder.")
+            raise LabelwarpError(f"There is no photo outside {folder} to put into it. Name another folder.")
         if left_out := len(set(files)) - len(self.files):
             logging.getLogger(__name__).info(
                 "Left out %s in %s.", counted(left_out, "photo"), printable(str(folder))
@@ -45,12 +43,25 @@ class Sorter:
             Path(path) for path in paths if isinstance(path, str | os.PathLike) and Path(path).is_dir()
         ]
         self._base = os.path.commonpath(map(os.path.abspath, {*folders, *(f.parent for f in self.files)}))
-        self._folder, self._names, self._link = folder, _folder_names(answers), link
+        self._folder = folder
+
+    def path_of(self, photo: Path, subfolder: str = "") -> Path:
+        return self._folder / subfolder / os.path.relpath(photo, self._base)
+
+
+class Sorter(Mirror):
+    """Puts a photo at FOLDER/ANSWER/its path."""
+
+    def __init__(
+        self, folder: Path, images: Sequence[Source], given: object, answers: Iterable[str], link: bool
+    ) -> None:
+        super().__init__(folder, images, given)
+        self._names, self._link = _folder_names(answers), link
 
     def place(self, prediction: Prediction) -> Path:
         """Copy or link the photo, and give its new path. Another file of that name makes it `name (2)`."""
         photo, answer = prediction.image, prediction.answer and prediction.answer.label
-        wanted = self._folder / self._names[answer] / os.path.relpath(photo, self._base)
+        wanted = self.path_of(photo, self._names[answer])
         wanted.parent.mkdir(parents=True, exist_ok=True)
         return next(
             target for target in map(wanted.with_stem, _numbered(wanted.stem)) if self._put(photo, target)

@@ -9,8 +9,9 @@ import numpy as np
 import onnx
 
 from labelwarp.errors import LabelwarpError, listed, suggestion
-from labelwarp.heads.base import Graph
+from labelwarp.heads.base import Graph, Head
 from labelwarp.heads.data import TrainingData
+from labelwarp.heads.open_set import OpenSetHead, Spares
 from labelwarp.heads.prototype.head import PrototypeHead
 from labelwarp.heads.prototype.metric import CENTRED, WARPED, Metric
 from labelwarp.model_file import metadata
@@ -150,7 +151,20 @@ def extend(
         added=np.pad(head.added | replaced, new, constant_values=True),
     )
     rule = replace(rule, classes=roster.names, groups=back_off_groups(taxonomy, roster.nodes))
-    return attach(classifier, Model(head, rule, taxonomy, roster.nodes, scales, about))
+    rule = replace(
+        rule, catches={name: least for name, least in rule.catches.items() if name in rule.answers}
+    )
+    whole = _with_stored_spares(head, Part(classifier.graph), rule.ood_threshold)
+    return attach(classifier, Model(whole, rule, taxonomy, roster.nodes, scales, about))
+
+
+def _with_stored_spares(head: PrototypeHead, part: Part, threshold: float | None) -> Head:
+    if not part.has("reaches"):
+        return head
+    spares = Spares(*map(part.read, ("spare_centre", "spare_means", "reaches")))
+    return OpenSetHead(
+        log_prior=head.log_prior, closed=head, spares=spares, unlike_below=threshold, exempt=head.added
+    )
 
 
 def fit_on(

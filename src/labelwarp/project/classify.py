@@ -26,7 +26,7 @@ from labelwarp.research.evaluation.fitted import evaluate_fit
 from labelwarp.research.results import Result, RunEvaluation
 from labelwarp.research.settings import Settings
 from labelwarp.steps.embedding import Embedded, check_dataset, embed_dataset
-from labelwarp.steps.preparing import prepare
+from labelwarp.steps.preparing import completed, prepare
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.validation.assessment import Assessment, assess
 from labelwarp.validation.selection import Fitted, fit_head
@@ -45,7 +45,8 @@ def read(settings: Settings) -> Dataset:
         raise LabelwarpError(
             f"classify needs your images, and {settings.data.path} is empty. Set data.path in params.yaml."
         )
-    return read_dataset(Path(settings.data.path), **knowledge_of(settings), options=reading_of(settings))
+    reading, normal = reading_of(settings), settings.classify.normal
+    return read_dataset(Path(settings.data.path), **knowledge_of(settings), options=reading, normal=normal)
 
 
 def _recipe(embedded: Embedded) -> Recipe:
@@ -72,6 +73,7 @@ class ClassifyTask(PipelineTask):
             dataset.parts,
             dataset.groups,
             dataset.picked,
+            *[dataset.outside] * any(dataset.outside),
             dataset.white,
             dataset.channels,
         )
@@ -174,4 +176,9 @@ class ClassifyTask(PipelineTask):
         fitted = (
             load_fitted(_FINETUNED, embedded.data, _recipe(embedded)) if is_whole else self._fit(embedded)
         )
-        return embedded, fitted, assess(fitted, embedded.test_labels, self.options.max_error, embedded.drift)
+        fitted, options = completed(fitted, embedded), self.options
+        return (
+            embedded,
+            fitted,
+            assess(fitted, embedded.test_labels, options.max_error, embedded.drift, options.catch),
+        )

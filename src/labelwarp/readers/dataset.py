@@ -1,6 +1,7 @@
 """The first step of the main job: everything that the user gave, read and checked against each other."""
 
 import os
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,11 +25,12 @@ from labelwarp.readers.limits import require_few_images
 from labelwarp.readers.listing import Images, list_images
 from labelwarp.readers.marks import (
     MISTYPED,
+    OUTSIDE,
     TYPED,
     with_new_classes,
     with_outsiders_marked,
-    without_outsiders,
 )
+from labelwarp.readers.normal import of_normal_alone, with_folder_as_label
 from labelwarp.readers.notes import Caution, LeftOut, NoLabelColumn, Notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.pool import with_pool
@@ -66,6 +68,11 @@ class Dataset:
     channels: tuple[int, ...] | None = None
     """Those of a TIFF that the user chose."""
 
+    @property
+    def outside(self) -> list[bool]:
+        """Which images belong to no class."""
+        return [state == OUTSIDE for state in self.states]
+
     def preprocessing(self, size: int) -> Preprocessing:
         return Preprocessing(size, white=self.white, channels=self.channels)
 
@@ -81,10 +88,10 @@ def read_dataset(
     classes: Location | Iterable[Any] | None = None,
     all_leaves: bool | None = None,
     options: ReadOptions = INFERRED,
-    keep_outsiders: bool = False,
     needs_classes: bool = True,
+    normal: str | None = None,
 ) -> Dataset:
-    """Missing files are found here, and damaged ones by `without_damaged`."""
+    """Missing files are found here, and damaged ones by `without_damaged`. `normal` is that of `--normal`."""
     notes: Notes = []
     tree = None if taxonomy is None else _consistent_taxonomy(taxonomy, options, notes)
     names = None if classes is None else read_class_names(classes, options.encoding, notes)
@@ -92,11 +99,15 @@ def read_dataset(
         images, labels, with_folders_apart(options, images, unlabelled, descriptions), notes
     )
     entries = _existing(entries, options, notes)
+    entries = entries if normal is None else with_folder_as_label(entries, images, normal)
     if unlabelled is not None:
         count, entries = len(entries), with_pool(entries, unlabelled, options, notes)
         require_few_images(len(entries))
         entries[count:] = _existing(entries[count:], options, notes)
-    entries = with_outsiders_marked(entries) if keep_outsiders else without_outsiders(entries, notes)
+    entries = with_outsiders_marked(entries)
+    if normal is not None and (alone := of_normal_alone(entries, normal, notes)):
+        entries, names = alone
+        tree = descriptions = frequencies = None
     if all_leaves is None and any(entry.picked for entry in entries):  # the loop offered every leaf
         all_leaves = True
     tree, names = with_new_classes(entries, tree, names, notes)
@@ -118,7 +129,8 @@ def read_dataset(
     if needs_classes and len(chosen) < 2:
         raise LabelwarpError(
             f"There is only one class, {chosen.names[0]!r}, and a classifier needs two. "
-            "Put each class in a folder of its own, or name the others with --classes."
+            "Put each class in a folder of its own, or name the others with --classes. "
+            f"To flag whatever differs from it, give --normal {shlex.quote(chosen.names[0])}."
         )
     if not chosen:
         descriptions = frequencies = None
@@ -152,10 +164,10 @@ def read_labelled(
     A label that the model does not know keeps its spelling, and has no `classes.members`.
     """
     notes: Notes = []
-    entries = without_outsiders(list_images(images, labels, options, notes), notes)
+    entries = with_outsiders_marked(list_images(images, labels, options, notes))
     entries = _existing(entries, options, notes)
     found = resolve_labels((entry.label for entry in entries if entry.label), classes)
-    if not found:
+    if not found and all(entry.state != OUTSIDE for entry in entries):
         raise LabelwarpError(f"No image has a label. {_how_to_label(notes)}")
     if moved := sorted(f"{label} is {name}" for label, name in found.items() if name and name != label):
         notes.append(f"Labels under the model's names: {listed(moved, 5)}.")

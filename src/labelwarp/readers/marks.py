@@ -1,13 +1,14 @@
 """What the labelling loop records in a label table beside each label, and what it means for a fit."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Self
 
 from labelwarp.errors import counted, listed
 from labelwarp.readers.notes import Notes
 from labelwarp.readers.roles import Entry, Image
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.taxonomy.labels import nested_taxonomy
+from labelwarp.taxonomy.labels import nested_taxonomy, spelling
 
 PICKED, STATE, ANSWER = "labelwarp_picked", "labelwarp_state", "labelwarp_answer"
 """The columns' headings. The last has the number of a row's latest answer."""
@@ -17,7 +18,7 @@ NEW_AND_CHECKED = f"{NEW_CLASS}, {CHECKED}"
 NONE_OF_THESE = "(none of these)"
 """The label of a photo that belongs to no class."""
 OUTSIDE = "outside"
-"""The state of such a photo, where it is kept. No file has it, nor the next two."""
+"""The state of such a photo, which has no label. No file has it, nor the next two."""
 TYPED, MISTYPED = "typed", "mistyped"
 """A label in the page's table that was not given on the page; and one that also names no class."""
 
@@ -47,8 +48,14 @@ def marks_in(row: Sequence[str], header: Sequence[str]) -> list[str | None]:
     ]
 
 
+@lru_cache(maxsize=4096)
+def is_no_class(label: str | None) -> bool:
+    """Whether it is `NONE_OF_THESE`, perhaps spelt as people name a folder."""
+    return spelling((label or "").strip("()")) == NONE_OF_THESE.strip("()")
+
+
 def without_outsiders(entries: Sequence[Entry[Image]], notes: Notes) -> list[Entry[Image]]:
-    kept = [entry for entry in entries if entry.label != NONE_OF_THESE]
+    kept = [entry for entry in entries if not is_no_class(entry.label)]
     if count := len(entries) - len(kept):
         notes.append(f"Left out: {counted(count, 'image')} labelled {NONE_OF_THESE}.")
     return kept
@@ -56,8 +63,7 @@ def without_outsiders(entries: Sequence[Entry[Image]], notes: Notes) -> list[Ent
 
 def with_outsiders_marked(entries: Sequence[Entry[Image]]) -> list[Entry[Image]]:
     return [
-        entry._replace(label=None, state=OUTSIDE) if entry.label == NONE_OF_THESE else entry
-        for entry in entries
+        entry._replace(label=None, state=OUTSIDE) if is_no_class(entry.label) else entry for entry in entries
     ]
 
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.heads.data import UNLABELLED
+from labelwarp.heads.data import OUTSIDE, UNLABELLED
 from labelwarp.steps.embedding import Embedded
 from labelwarp.validation.assessment import Assessment, Gain
-from labelwarp.validation.decision import Evaluation
+from labelwarp.validation.evaluation import Evaluation
 from labelwarp.validation.selection import Fitted
 
 _FEWEST_TESTED, _LEAST_COVERED = 20, 2 / 3  # photos, and a share of the classes
@@ -27,6 +27,8 @@ class Counts(NamedTuple):
     coarse: int
     unlabelled: int
     test: int
+    outside: int  # labelled as belonging to no class
+    strangers: int  # of the unlabelled, that fit no class
 
 
 class Findings(NamedTuple):
@@ -49,9 +51,16 @@ class Findings(NamedTuple):
             data.labelled,
             data.labels >= len(data.classes),
             data.labels == UNLABELLED,
-            self.embedded.test_labels >= 0,
+            self.embedded.tested,
         )
-        return Counts(len(data.classes), *(int(rows.sum()) for rows in kinds))
+        labelled, coarse, unlabelled, test = (int(rows.sum()) for rows in kinds)
+        outside, strangers = int(np.sum(data.labels == OUTSIDE)), len(self.strangers)
+        return Counts(len(data.classes), labelled, coarse, unlabelled + strangers, test, outside, strangers)
+
+    @property
+    def strangers(self) -> np.ndarray:
+        """The rows of the unlabelled photos that fit no class, the strangest first."""
+        return self.embedded.open_set.strangers if self.embedded.open_set else np.empty(0, np.int64)
 
     @property
     def telling_test(self) -> Evaluation | None:
@@ -71,7 +80,7 @@ class Findings(NamedTuple):
     @property
     def test_contradicts_range(self) -> bool:
         test, estimate = self.telling_test, self.assessment.estimate
-        return bool(test and estimate and not estimate.low <= test.balanced_accuracy <= estimate.high)
+        return bool(test and estimate and not estimate.low <= (self.accuracy or 0) <= estimate.high)
 
     @property
     def picked(self) -> int:

@@ -14,12 +14,15 @@ from PIL import Image
 
 from labelwarp.errors import printable
 from labelwarp.images.decode import Damaged, decode_each, name_of
+from labelwarp.images.overlay import with_evidence
 from labelwarp.model_file.saving import MODEL_NAME, REPORT_MARK
 from labelwarp.report import sentences, verdict
 from labelwarp.report.findings import Findings
+from labelwarp.rows import rows_by_class, spread
+from labelwarp.steps.normality import evidence_map
 from labelwarp.validation.groups import Pairs
 
-_THUMBNAIL, _WIDEST_MATRIX = 144, 15
+_THUMBNAIL, _WIDEST_MATRIX, _GALLERY = 144, 15, 12
 _MOST_CLASSES, _MOST_CONFUSIONS, _MOST_PAIRS, _MOST_PHOTOS = 6, 6, 6, 3
 
 
@@ -53,6 +56,8 @@ def render_page(findings: Findings) -> str:
         assessment=findings.assessment,
         weakest=[(each, album.mistakes(each.number)) for each in findings.weakest()[:_MOST_CLASSES]],
         confusions=album.confusions(),
+        strangers=album.strangers(),
+        maps=album.maps(),
         across_classes=album.pairs(duplicates.across_classes),
         across_splits=album.pairs(duplicates.across_splits),
     )
@@ -60,7 +65,7 @@ def render_page(findings: Findings) -> str:
 
 class _Album:
     def __init__(self, findings: Findings) -> None:
-        self._embedded, self._names = findings.embedded, findings.names
+        self._findings, self._embedded, self._names = findings, findings.embedded, findings.names
         outcomes = findings.assessment.outcomes
         self._confusions = {} if outcomes is None else outcomes.confusions()
 
@@ -83,6 +88,20 @@ class _Album:
             found.append((self._names[truth], self._names[taken], len(rows), photos))
         return found
 
+    def strangers(self) -> list[Photo]:
+        return [self._photo(row, "") for row in spread(self._findings.strangers, _GALLERY)]
+
+    def maps(self) -> list[Photo]:
+        """Photos with the evidence over them: test photos if there are any, of each class in turn."""
+        embedded, normality = self._embedded, self._embedded.normality
+        labels = embedded.test_labels if (embedded.test_labels >= 0).any() else embedded.data.labels
+        by_class = rows_by_class(labels, np.flatnonzero((labels >= 0) & (labels < len(self._names))))
+        if normality and len(by_class) > 1:
+            by_class.pop(normality.normal, None)
+        rows = [row for each in by_class.values() for row in spread(each, -(-_GALLERY // len(by_class)))]
+        maps = ((row, evidence_map(embedded, row)) for row in rows[:_GALLERY])
+        return [self._photo(row, self._names[labels[row]], found) for row, found in maps if found is not None]
+
     def pairs(self, pairs: Pairs) -> list[list[Photo]]:
         closest = np.argsort(pairs.distances)[:_MOST_PAIRS]
         return [
@@ -95,11 +114,12 @@ class _Album:
         label = (dataset.labels[row] or "no label").rpartition("/")[2]
         return f"{label} (test)" if dataset.parts[row] == "test" else label
 
-    def _photo(self, row: int, caption: str) -> Photo:
+    def _photo(self, row: int, caption: str, evidence: np.ndarray | None = None) -> Photo:
         image = self._embedded.dataset.images[row]
         (pixels,) = decode_each([image], replace(self._embedded.preprocessing, size=_THUMBNAIL))
         jpeg = io.BytesIO()
         if not isinstance(pixels, Damaged):  # it may have been moved since it was embedded
-            Image.fromarray(pixels).save(jpeg, "JPEG", quality=80)
+            picture = Image.fromarray(pixels)
+            (picture if evidence is None else with_evidence(picture, evidence)).save(jpeg, "JPEG", quality=80)
         address = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
         return Photo(address, "/".join(name_of(image, int(row)).parts[-2:]), caption)

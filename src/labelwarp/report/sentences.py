@@ -48,11 +48,18 @@ def cautions(findings: Findings) -> list[str]:
         found.append(f"On the test photos, more answers were false than the {allowed:g}% that you allowed.")
     if unused := findings.embedded.unused:
         found.append(f"A sample of the unlabelled photos was used, and {unused:,} more were left out.")
+    if foreign := findings.embedded.foreign:
+        found.append(
+            f"The {foreign:,} unlabelled photos look unlike the labelled ones, and were not used. If they "
+            "do show these classes, label a few of them."
+        )
     found += [
         f"{each.name} added nothing on held-out labels, so the file leaves it out."
         for each in findings.embedded.idle
     ]
     found += [*_of_tuning(findings), *_of_distilling(findings)]
+    if fitted.is_of_normal_alone:
+        return found
     if empty := [each.name for each in findings.class_results() if not each.labels]:
         found.append(f"Classes without a labelled photo ({len(empty):,}): {listed(empty, 5)}.")
     if fitted.head.trust.get("names", 1) < _LOW_TRUST:
@@ -109,7 +116,7 @@ def _of_distilling(findings: Findings) -> list[str]:
 def tuning_advice(findings: Findings) -> str | None:
     """Advise `--tune` where it is likely to pay. Test photos have no say in that."""
     estimate = findings.assessment.estimate
-    if not may_pay(findings.embedded, estimate and estimate.low):
+    if findings.embedded.normality or not may_pay(findings.embedded, estimate and estimate.low):
         return None
     return "Fit again with --tune. It takes some minutes, and often pays on photos of such a special kind."
 
@@ -117,6 +124,11 @@ def tuning_advice(findings: Findings) -> str | None:
 def next_steps(findings: Findings) -> list[str]:
     """Say what to do next, the likeliest to pay first."""
     assessment, counts, steps = findings.assessment, findings.counts, []
+    if findings.fitted.is_of_normal_alone:
+        return [
+            "Add normal photos of every look that is fine, and from other days, for fewer false alarms.",
+            "Label some faults. They sharpen the score, show how many are caught, and let you use --catch.",
+        ]
     results = findings.class_results()
     if len(assessment.duplicates.across_classes.first):
         steps.append("Check the labels of the near-duplicates below, and correct the wrong ones.")
@@ -130,7 +142,7 @@ def next_steps(findings: Findings) -> list[str]:
             f"{listed(weakest)}."
         )
     steps += filter(None, [tuning_advice(findings)])
-    if not counts.unlabelled and counts.labelled < 20 * counts.classes:
+    if not (counts.unlabelled or findings.embedded.foreign) and counts.labelled < 20 * counts.classes:
         steps.append(
             "Add photos without labels (--unlabelled FOLDER). They cost no labelling, and help most when "
             "labels are few."

@@ -27,6 +27,7 @@ def summary(findings: Findings) -> dict[str, Any]:
         "threshold": assessment.rule.threshold,
         "answers": assessment.answers and asdict(assessment.answers),
         "balanced_answers": assessment.balanced_answers and asdict(assessment.balanced_answers),
+        "catches": {name: asdict(catch) for name, catch in assessment.catches.items()},
         "test": assessment.test and asdict(assessment.test),
         "duplicates": {
             "across_classes": len(duplicates.across_classes.first),
@@ -52,6 +53,8 @@ def summary_lines(findings: Findings) -> list[str]:
         verdict.test_result(findings),
         *sentences.cautions(findings),
         verdict.answers(findings),
+        *verdict.catches(findings),
+        verdict.strangers(findings),
         sentences.tuning_advice(findings),
     ]
     lines = [line for line in said if line]

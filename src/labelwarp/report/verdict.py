@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from labelwarp.errors import counted
+from labelwarp.model_file.scores import caught_words
 from labelwarp.report.findings import Findings
-from labelwarp.validation.decision import Answers
+from labelwarp.validation.evaluation import Answers
 from labelwarp.validation.shares import has_telling_pool
 
 
@@ -37,21 +38,25 @@ def fitness(findings: Findings) -> str:
 
 def headline(findings: Findings) -> str:
     """State the range, or the test figure where that lies outside it."""
-    estimate, test = findings.assessment.estimate, findings.assessment.test
-    if estimate is None:
+    estimate, accuracy = findings.assessment.estimate, findings.accuracy
+    if estimate is None or accuracy is None:
         return "The labels cannot tell how accurate this model is."
     expected = f"{estimate.low:.0f}% to {estimate.high:.0f}%"
-    if test is None or not findings.test_contradicts_range:
+    if not findings.test_contradicts_range:
         return f"Expect {expected} balanced accuracy on new photos."
-    side = "below" if test.balanced_accuracy < estimate.low else "above"
+    side = "below" if accuracy < estimate.low else "above"
     return (
-        f"Balanced accuracy on your test photos is {test.balanced_accuracy:.1f}%. That is {side} the "
+        f"Balanced accuracy on your test photos is {accuracy:.1f}%. That is {side} the "
         f"{expected} that the training labels suggest, so go by the test figure."
     )
 
 
 def why_no_estimate(findings: Findings) -> str:
     folds, wanted = findings.fitted.folds, max(findings.assessment.labels_wanted, 1)
+    if findings.fitted.is_of_normal_alone:
+        return (
+            "No fault has a label, so they show only the false alarms. Run labelwarp evaluate on some faults."
+        )
     if findings.picked:
         return (
             "Photos that you or the model picked are no fair test, and too few were picked at random. "
@@ -75,19 +80,51 @@ def why_no_estimate(findings: Findings) -> str:
 
 
 def test_result(findings: Findings) -> str | None:
-    if (test := findings.assessment.test) is None:
+    if (test := findings.assessment.test) is None or not test.per_class:
         return None
     return (
-        f"On your {counted(test.images, 'test photo')} of "
+        f"On your {counted(test.images - test.outside, 'test photo')} of "
         f"{counted(len(test.per_class), 'class', 'classes')}, which it never saw, "
         f"balanced accuracy is {test.balanced_accuracy:.1f}% and accuracy {test.accuracy:.1f}%."
     ) + ("" if findings.telling_test else " They are too few, or of too few classes, to judge the model by.")
+
+
+def catches(findings: Findings) -> list[str]:
+    """Say what `--catch` and `--normal` catch, and at what cost."""
+    assessment, test, lines = findings.assessment, findings.assessment.test, []
+    for name, catch in assessment.catches.items():
+        tested = f" Of the test photos, {caught_words(test.catches[name])}." if test else ""
+        lines.append(f"Catching {name}: of held-out labels, {caught_words(catch)}.{tested}")
+    if test and test.auc is not None:
+        lines.append(
+            f"On the test photos, an abnormal one scores above a normal one in {test.auc:.0f} pairs of 100."
+        )
+    if test and test.outside:
+        lines.append(
+            f"Of {test.outside:,} test photos in no class, {test.outside_unknown:.0f}% got no wrong answer."
+        )
+    return lines
+
+
+def strangers(findings: Findings) -> str | None:
+    """Say how much of the pool fits no class."""
+    if findings.embedded.open_set is None or not (counts := findings.counts).unlabelled:
+        return None
+    if not counts.strangers:
+        return "Every unlabelled photo fits a class."
+    return (
+        f"Of the unlabelled photos, {counts.strangers:,} ({counts.strangers / counts.unlabelled:.0%}) fit no "
+        'class. They did not train the model, and photos like them are "unknown". A few per cent are usual. '
+        "More may be a new class, or a look that needs a label: labelwarp discover groups them."
+    )
 
 
 def answers(findings: Findings) -> str:
     """Say when the model answers, how often that is, and how many of those answers are false."""
     assessment = findings.assessment
     text, test, even = _rule(findings), assessment.test, assessment.balanced_answers
+    if assessment.rule.normal is not None:
+        return text
     if test:
         return f"{text} Of the test photos {_outcome(test.answers)}"
     if not (assessment.answers and even):
@@ -109,6 +146,11 @@ def answers(findings: Findings) -> str:
 def _rule(findings: Findings) -> str:
     rule, allowed = findings.assessment.rule, findings.assessment.max_error
     start = "" if allowed is None else f"You allowed {allowed:g}% of the answers to be false. "
+    if rule.normal is not None:
+        named = f", or the fault if it is {rule.threshold:.0%} sure of that" * (
+            not findings.fitted.is_of_normal_alone
+        )
+        return f"It answers {rule.normal} or abnormal{named}. --catch abnormal=PERCENT moves the line."
     if rule.threshold == 1:
         return f'{start}The labels cannot promise that, so it answers "unknown" to nearly every photo.'
     if not rule.threshold:

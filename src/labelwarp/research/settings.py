@@ -62,6 +62,8 @@ class ClassifySettings:
     precision: Literal["auto", "int8", "bfloat16", "float32"] | None = None
     small: bool | None = None
     tune: bool | None = None
+    normal: str | None = None
+    catch: dict[str, float] | None = None
     max_error: Annotated[float, Field(gt=0, lt=100)] | None = None
 
 

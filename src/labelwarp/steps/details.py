@@ -48,7 +48,7 @@ def with_details(
     unused = np.isin(np.arange(len(data.labels)), np.setdiff1d(pool, sample))
     data = data.ignoring(unused)
     training = np.flatnonzero(data.labels != IGNORED)
-    rows = np.union1d(training, np.flatnonzero(embedded.test_labels >= 0))
+    rows = np.union1d(training, np.flatnonzero(embedded.tested))
     salience, found = _details(embedded.passes, training, rows, SalienceSettings())
 
     usual = spread(training, _VARIANCE_SAMPLE)

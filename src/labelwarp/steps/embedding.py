@@ -6,24 +6,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelwarp.encoders.catalogue import DINOV2, Encoder, find_encoders, require_exportable
+from labelwarp.encoders.catalogue import DINOV2, Encoder, find_encoders, patch_encoder, require_exportable
 from labelwarp.encoders.features import ImageFeatures, OnProgress, embed_texts, input_size
 from labelwarp.encoders.passes import Passes
 from labelwarp.encoders.texts import wordings
 from labelwarp.encoders.tuning import can_tune
 from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
-from labelwarp.heads.data import IGNORED, UNLABELLED, TrainingData
+from labelwarp.heads.data import IGNORED, OUTSIDE, UNLABELLED, TrainingData
+from labelwarp.heads.normality import PatchBank
 from labelwarp.heads.salience import Salience
 from labelwarp.images.decode import Preprocessing
 from labelwarp.readers.dataset import Dataset, without_damaged
-from labelwarp.readers.marks import BY_MODEL, OUTSIDE
+from labelwarp.readers.marks import BY_MODEL
 from labelwarp.readers.notes import log_notes
 from labelwarp.rows import spread
 from labelwarp.validation.assessment import require_error_rate
+from labelwarp.validation.catching import require_catchable
 from labelwarp.validation.groups import Layouts, with_groups
 from labelwarp.validation.ranges import RangeSettings
 from labelwarp.validation.selection import Difference
+from labelwarp.validation.strangers import OpenSet
 
 _BESIDE_A_TEXT_ENCODER = 0.6  # the scale of an encoder that reads no text
 _VARIETIES = 0.3, 0.45  # variance over squared length, of photos that are all alike and of varied ones
@@ -35,6 +38,15 @@ class Details(NamedTuple):
 
     salience: Salience
     weights: tuple[float, ...]  # of what is unusual, and of how unusual it is
+
+
+class Normality(NamedTuple):
+    """What `--normal` found."""
+
+    normal: int  # the class
+    bank: PatchBank
+    distances: np.ndarray  # (n,), of the labelled and the test photos
+    evidence: dict[int, np.ndarray]  # of the same rows' patches
 
 
 class Distilling(NamedTuple):
@@ -63,7 +75,7 @@ class Embedded:
     """Its features are the encoders' and then any details, times `scales`. It ignores the test part."""
     scales: np.ndarray  # (d,)
     widths: list[int]  # of each encoder's features
-    test_labels: np.ndarray  # (n,): the class of each test image, and −1 elsewhere
+    test_labels: np.ndarray  # (n,): the class of each test image or OUTSIDE, and UNLABELLED elsewhere
     new: int = 0
     """How many images were not in the cache."""
     details: Details | None = None
@@ -73,6 +85,15 @@ class Embedded:
     adapting: Adapting | None = None
     idle: tuple[Encoder, ...] = ()
     """Those that were left out, since they added nothing."""
+    normality: Normality | None = None
+    open_set: OpenSet | None = None
+    foreign: int = 0
+    """Unlabelled photos that were left out together, since they seem to hold none of the classes."""
+
+    @property
+    def tested(self) -> np.ndarray:
+        """(n,) bool: the test photos."""
+        return self.test_labels != UNLABELLED
 
     @property
     def encoders(self) -> tuple[Encoder, ...]:
@@ -107,8 +128,8 @@ class Embedded:
     def embedded_again(self, number: int, encoder: Encoder) -> "Embedded":
         """Put a tuned `encoder` in place of the one of that `number`, for the rows that are in use."""
         passes, data, columns = self.passes, self.data, self.columns_of(number)
-        rows = np.flatnonzero((data.labels != IGNORED) | (self.test_labels >= 0))
-        images, labelled = [passes.images[row] for row in rows], data.labels[rows] != UNLABELLED
+        rows = np.flatnonzero((data.labels != IGNORED) | self.tested)
+        images, labelled = [passes.images[row] for row in rows.tolist()], data.labels[rows] != UNLABELLED
         again = ImageFeatures(images, [encoder], passes.preprocessing, passes.compute, labelled)
         features = data.features.copy()
         features[rows, columns] = (
@@ -129,7 +150,10 @@ def check_dataset(dataset: Dataset, options: FitOptions) -> None:
     rows = zip(dataset.labels, dataset.parts, strict=True)
     labels = [label for label, part in rows if label and part != "test"]
     require_error_rate(options.max_error, sum(len(dataset.classes.members(label)) == 1 for label in labels))
-    require_exportable(encoders := find_encoders(options.encoders), options.compute.of_file)
+    require_catchable(dataset.classes, labels, options.normal, options.catch)
+    require_exportable(encoders := _encoders(dataset, options), options.compute.of_file)
+    if options.normal is not None and patch_encoder(encoders) is None:
+        raise LabelwarpError(f"--normal compares DINOv2's patches. Add --encoder {DINOV2}.")
     if options.tune and not can_tune(encoders):
         raise LabelwarpError(
             f"--tune trains DINOv2, which is not among the encoders. Add --encoder {DINOV2}."
@@ -146,12 +170,14 @@ def embed_dataset(
     dataset: Dataset, options: FitOptions, skip_damaged: bool = False, progress: OnProgress | None = None
 ) -> Embedded:
     """Embed the images and the class names. Damaged images and a broken text tower are found first."""
-    encoders, compute = find_encoders(options.encoders), options.compute
+    encoders, compute = _encoders(dataset, options), options.compute
     preprocessing = dataset.preprocessing(input_size(encoders))
 
     def look_up(given: Dataset) -> ImageFeatures:
-        labelled = np.array([bool(label) for label in given.labels])
-        return ImageFeatures(given.images, encoders, preprocessing, compute, labelled)
+        labelled = np.array([bool(label) for label in given.labels]) | given.outside
+        return ImageFeatures(
+            given.images, encoders, preprocessing, compute, labelled, options.normal is not None
+        )
 
     cached = look_up(dataset)
     if (sound := without_damaged(dataset, cached.missing(), skip_damaged)) is not dataset:
@@ -176,15 +202,25 @@ def embed_dataset(
         picked=np.array([picked == BY_MODEL for picked in dataset.picked]),
     )
     tested = np.array([part == "test" for part in dataset.parts])
-    outside = np.array([state == OUTSIDE for state in dataset.states])
+    everything.labels[outside := np.array(dataset.outside)] = OUTSIDE
     rows = cached.with_patches
     layouts = Layouts(rows, cached.passes.stacked("layouts", rows).astype(np.float32)) if len(rows) else None
-    data = with_groups(everything.ignoring(tested | outside), _numbered(dataset.groups), layouts)
+    data = with_groups(everything.ignoring(tested), _numbered(dataset.groups), layouts)
     data = replace(
         data, variety=_variety(features[spread(np.flatnonzero(~(tested | outside)), _VARIETY_SAMPLE)])
     )
-    test_labels = np.where(tested & everything.labelled, everything.labels, -1)
+    test_labels = np.where(tested & (everything.labelled | outside), everything.labels, UNLABELLED)
     return Embedded(dataset, cached.passes, data, scales, widths, test_labels, new)
+
+
+def _encoders(dataset: Dataset, options: FitOptions) -> tuple[Encoder, ...]:
+    """With normal photos alone, only the patches are used, so by default only their encoder runs."""
+    taught = {
+        label for label, part in zip(dataset.labels, dataset.parts, strict=True) if label and part != "test"
+    }
+    return find_encoders(
+        options.encoders or (DINOV2 if options.normal is not None and len(taught) == 1 else None)
+    )
 
 
 def _variety(features: np.ndarray) -> float:

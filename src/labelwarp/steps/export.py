@@ -9,17 +9,19 @@ import onnxruntime
 
 from labelwarp.encoders.cache import Namespace
 from labelwarp.encoders.graph import encoder_graph
+from labelwarp.encoders.patches import STEP
 from labelwarp.errors import LabelwarpError
 from labelwarp.heads.data import IGNORED
 from labelwarp.images.digest import fingerprint
 from labelwarp.model_file.checksum import sealed
 from labelwarp.model_file.classifier import Classifier
-from labelwarp.model_file.graph import Model, add_details, attach, check_head
+from labelwarp.model_file.graph import Model, add_patches, attach, check_head
 from labelwarp.model_file.metadata import properties_of
 from labelwarp.rows import row_dots, spread, unit
 from labelwarp.steps.embedding import Embedded
 from labelwarp.validation.assessment import Assessment
 from labelwarp.validation.selection import Fitted
+from labelwarp.validation.shares import confusion_of
 
 _HEAD_ROWS, _WHOLE_ROWS = 256, 2
 _LEAST_COSINE = 0.97  # between the file's features and the cached ones, whose precision may differ
@@ -34,7 +36,8 @@ def export_classifier(
     file_precision: str | None = None,
 ) -> Classifier:
     """Build the model file and check it. ONNX Runtime may lack the embedding's `device`: only `cpu` binds."""
-    data, estimate = embedded.data, assessment.estimate
+    data, estimate = fitted.given, assessment.estimate
+    scales = np.pad(embedded.scales, (0, data.features.shape[1] - len(embedded.scales)), constant_values=1)
     compute = embedded.passes.compute
     file_precision = file_precision or compute.of_file
     about = {
@@ -53,13 +56,21 @@ def export_classifier(
         assessment.rule,
         data.classes.taxonomy,
         data.classes.nodes,
-        embedded.scales,
+        scales,
         about,
+        confusion_of(fitted, assessment.rule),
     )
-    unscaled = data.features[spread(np.flatnonzero(data.labels != IGNORED), _HEAD_ROWS)] / embedded.scales
+    unscaled = data.features[spread(np.flatnonzero(data.labels != IGNORED), _HEAD_ROWS)] / scales
     check_head(model, unscaled.astype(np.float32))
     graph = encoder_graph(embedded.encoders, embedded.preprocessing, file_precision)
-    attach(add_details(graph, embedded.details.salience) if embedded.details else graph, model)
+    if embedded.details or embedded.normality:
+        side = round(embedded.passes.stacked("patches", np.flatnonzero(data.labelled)[:1]).shape[1] ** 0.5)
+        salience, bank = (
+            embedded.details and embedded.details.salience,
+            embedded.normality and embedded.normality.bank,
+        )
+        add_patches(graph, salience, bank, STEP, side)
+    attach(graph, model)
     device = "cpu" if device == "cpu" else "auto"
     classifier = Classifier(sealed(graph), "The fitted model", device, report, properties_of(graph))
     _check_encoders(classifier, embedded, file_precision)

@@ -1,4 +1,4 @@
-"""Between embedding and fitting: details, tuning or distilling, and leaving out an idle encoder."""
+"""Between embedding and fitting: changing the features, and finding what fits no class."""
 
 from dataclasses import dataclass, replace
 
@@ -6,14 +6,18 @@ import numpy as np
 
 from labelwarp.encoders.catalogue import patch_encoder
 from labelwarp.fit_options import FitOptions
+from labelwarp.heads.data import UNLABELLED
 from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.steps.details import with_details
 from labelwarp.steps.distilling import distil
 from labelwarp.steps.embedding import Embedded
+from labelwarp.steps.normality import with_normality
 from labelwarp.steps.tuning import tune
+from labelwarp.validation.anomaly import with_distances
 from labelwarp.validation.cross_validation import CrossValidation
 from labelwarp.validation.folds import FoldSettings, make_folds
-from labelwarp.validation.selection import points_gained
+from labelwarp.validation.selection import Fitted, points_gained
+from labelwarp.validation.strangers import find_open_set, is_foreign, with_open_set
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,34 @@ class IdleSettings:
 
 
 def prepare(embedded: Embedded, options: FitOptions) -> Embedded:
-    """Make the features that the head is fitted on. Encoders that the user named all stay."""
+    """Make the training data that the head is fitted on."""
+    if is_foreign(data := embedded.data):
+        pool = data.labels == UNLABELLED
+        embedded = replace(embedded, data=data.ignoring(pool), foreign=int(pool.sum()))
+    embedded = _with_features(embedded, options)
+    if options.normal is not None:
+        return with_normality(embedded, options.normal)
+    if (open_set := find_open_set(data := embedded.data, options.seed)) is None:
+        return embedded
+    strangers = np.isin(np.arange(len(data.labels)), open_set.strangers)
+    return replace(embedded, data=data.ignoring(strangers), open_set=open_set)
+
+
+def completed(fitted: Fitted, embedded: Embedded) -> Fitted:
+    """Join the fitted head to what `prepare` found of normal photos or of strangers."""
+    if normality := embedded.normality:
+        return with_distances(fitted, normality.distances, normality.normal)
+    return with_open_set(fitted, embedded.open_set) if embedded.open_set else fitted
+
+
+def _with_features(embedded: Embedded, options: FitOptions) -> Embedded:
+    """Distil, tune, or add details. Encoders that the user named all stay."""
     if options.small:
         return distil(embedded, options)
     if options.tune:
         return tune(embedded, options)
+    if options.normal is not None and np.count_nonzero(embedded.data.shots) == 1:
+        return embedded
     detailed = with_details(embedded, options.seed)
     return detailed if options.encoders else without_idle_encoders(detailed, options.seed)
 

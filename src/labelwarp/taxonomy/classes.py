@@ -8,6 +8,8 @@ from labelwarp.errors import LabelwarpError, listed, suggestion
 from labelwarp.taxonomy.graph import Taxonomy
 from labelwarp.taxonomy.groups import classes_below
 
+ABNORMAL = "abnormal"
+"""The answer, under `--normal`, for a photo that is not of the normal class."""
 _FEW_LEAVES = 3
 
 

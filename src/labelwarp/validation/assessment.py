@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,19 +10,21 @@ import numpy as np
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.heads.base import Head
-from labelwarp.heads.data import ABLATIONS
+from labelwarp.heads.data import ABLATIONS, UNLABELLED
+from labelwarp.heads.normality import NormalHead, fault_odds
 from labelwarp.heads.prototype.estimator import Warp
 from labelwarp.rows import chunks
-from labelwarp.taxonomy.groups import back_off_groups
+from labelwarp.validation.catching import plain_rule, with_catches
 from labelwarp.validation.cross_validation import OutOfFold
-from labelwarp.validation.decision import (
+from labelwarp.validation.decision import DecisionRule, ood_threshold
+from labelwarp.validation.evaluation import (
     Answers,
-    DecisionRule,
+    Catch,
     Estimate,
     Evaluation,
     evaluate,
-    ood_threshold,
     score_answers,
+    score_catches,
 )
 from labelwarp.validation.groups import Duplicates, find_duplicates
 from labelwarp.validation.ranges import RangeSettings, estimate_accuracy, labels_wanted
@@ -80,6 +83,7 @@ class Assessment:
     heads: dict[str, float | None]  # each kind's best balanced accuracy on held-out labels
     answers: Answers | None  # on held-out labels, on the mix of classes that `traffic` finds
     balanced_answers: Answers | None  # with all classes equally common, so that a rare one's mistakes show
+    catches: dict[str, Catch]  # on held-out labels
     test: Evaluation | None
     outcomes: Outcomes | None  # of the test photos, or else of held-out labels
     duplicates: Duplicates
@@ -105,24 +109,28 @@ def assess(
     test_labels: np.ndarray | None = None,
     max_error: float | None = None,
     drift: float = RangeSettings.drift,
+    catch: Mapping[str, float] | None = None,
 ) -> Assessment:
     """Set the decision rule, and say how good the fit is.
 
-    `test_labels` (n,) has the class of each test image, and −1 elsewhere. They choose nothing.
+    `test_labels` (n,) is UNLABELLED outside the test images. They choose nothing.
     """
     data, folds, held_out = fitted.data, fitted.folds, fitted.out_of_fold
-    labels = np.full(len(data.labels), -1) if test_labels is None else test_labels
-    rule, rows = decision_rule(fitted, max_error), np.flatnonzero(labels >= 0)
+    labels = np.full(len(data.labels), UNLABELLED) if test_labels is None else test_labels
+    rule, rows = decision_rule(fitted, max_error, catch), np.flatnonzero(labels != UNLABELLED)
     estimate = answers = balanced = outcomes = test = None
+    catches: dict[str, Catch] = {}
     if len(rows):
-        likeliest, decisions = answer(fitted.head, rule, data.features[rows])
-        test, outcomes = (
-            evaluate(rule, likeliest, decisions, labels[rows]),
-            Outcomes(rows, labels[rows], likeliest),
-        )
-    if folds and held_out and folds.informative:
-        estimate = estimate_accuracy(held_out.right, folds, drift)
+        head, features, inside = fitted.head, data.features[rows], labels[rows] >= 0
+        likeliest, decisions = answer(head, rule, features)
+        anomaly = fault_odds(head.logits(features), head.normal) if isinstance(head, NormalHead) else None
+        test = evaluate(rule, likeliest, decisions, labels[rows], anomaly)
+        outcomes = Outcomes(rows[inside], labels[rows][inside], likeliest[inside]) if inside.any() else None
+    if folds and held_out:
         decisions = rule.decide(rule.masses(np.exp(held_out.log_probabilities)), held_out.in_distribution)
+        catches = score_catches(rule, decisions, folds.truth, folds.by_cell)
+    if folds and held_out and folds.informative and not fitted.is_of_normal_alone:
+        estimate = estimate_accuracy(held_out.right, folds, drift)
         answers = score_answers(rule, decisions, folds.truth, folds.traffic_weights(traffic(fitted)))
         balanced = score_answers(rule, decisions, folds.truth, folds.weights)
         columns = folds.rows, folds.truth, held_out.log_probabilities.argmax(axis=1)
@@ -143,11 +151,12 @@ def assess(
         max_error=max_error,
         estimate=estimate,
         labels_wanted=labels_wanted(folds, len(data.classes)),
-        gains=_gains(fitted),
+        gains={} if fitted.is_of_normal_alone else _gains(fitted),
         warps={warp: WarpScore(held_out_score(fitted.by_warp.get(warp)), test_score(warp)) for warp in WARPS},
         heads={each.estimator.name: held_out_score(each) for each in best_last},
         answers=answers,
         balanced_answers=balanced,
+        catches=catches,
         test=test,
         outcomes=outcomes,
         duplicates=find_duplicates(data, rows),
@@ -164,14 +173,20 @@ def answer(head: Head, rule: DecisionRule, features: np.ndarray) -> tuple[np.nda
     return likeliest, decisions
 
 
-def decision_rule(fitted: Fitted, max_error: float | None = None) -> DecisionRule:
-    """Set the two thresholds on the out-of-fold predictions."""
-    classes, folds, held_out = fitted.classes, fitted.folds, fitted.out_of_fold
-    rule = DecisionRule(classes.names, back_off_groups(classes.taxonomy, classes.nodes))
+def decision_rule(
+    fitted: Fitted, max_error: float | None = None, catch: Mapping[str, float] | None = None
+) -> DecisionRule:
+    """Set the thresholds on the out-of-fold predictions."""
+    head, folds, held_out = fitted.head, fitted.folds, fitted.out_of_fold
+    rule = plain_rule(fitted.classes, head.normal if isinstance(head, NormalHead) else None)
+    rule = replace(
+        with_catches(rule, fitted.classes, catch or {}, held_out, folds), ood_threshold=head.unlike_below
+    )
     if folds is None or held_out is None:
         require_error_rate(max_error, 0)
         return rule
-    rule = replace(rule, ood_threshold=ood_threshold(held_out.in_distribution))
+    if head.unlike_below is None:
+        rule = replace(rule, ood_threshold=ood_threshold(held_out.in_distribution))
     if max_error is None:
         return rule
     weights, cells = folds.traffic_weights(traffic(fitted)), int(folds.cells_per_class.sum())

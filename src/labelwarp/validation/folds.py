@@ -70,7 +70,7 @@ class Folds:
 
         Labels that leave their class empty stand for the classes that really are, and weigh as those do.
         """
-        weights = self._by_cell / (self.cells_per_class[self.truth] + 1)
+        weights = self.by_cell / (self.cells_per_class[self.truth] + 1)
         if self.informative:
             empty, orphans = np.mean(self.shots == 0), self.left == 0
             weights *= np.where(
@@ -80,7 +80,7 @@ class Folds:
 
     @cached_property
     def cells_per_class(self) -> np.ndarray:
-        return np.bincount(self.truth, self._by_cell, len(self.shots)).round()
+        return np.bincount(self.truth, self.by_cell, len(self.shots)).round()
 
     def traffic_weights(self, frequencies: Frequencies | None) -> np.ndarray:
         """As `weights`, for photos that come with these `frequencies`, if there are any."""
@@ -95,10 +95,11 @@ class Folds:
 
     def class_means(self, values: np.ndarray) -> np.ndarray:
         """(classes,): the mean over each class's cells, and 0 where it has none."""
-        return np.bincount(self.truth, values * self._by_cell, len(self.shots)) / self.cells_per_class.clip(1)
+        return np.bincount(self.truth, values * self.by_cell, len(self.shots)) / self.cells_per_class.clip(1)
 
     @cached_property
-    def _by_cell(self) -> np.ndarray:
+    def by_cell(self) -> np.ndarray:
+        """Each held-out label's share of its cell."""
         return 1 / np.bincount(self.cell)[self.cell]
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelwarp.validation.decision import Estimate
+from labelwarp.validation.evaluation import Estimate
 from labelwarp.validation.folds import Folds
 
 

@@ -12,6 +12,7 @@ from labelwarp.errors import choose
 from labelwarp.heads import HEADS
 from labelwarp.heads.base import Estimator, Head
 from labelwarp.heads.data import ABLATIONS, TrainingData
+from labelwarp.heads.normality import NormalHead
 from labelwarp.heads.prototype.estimator import PrototypeEstimator, Warp
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.validation.cross_validation import CrossValidation, OutOfFold
@@ -62,6 +63,11 @@ class Fitted:
         return self.given.classes
 
     @property
+    def is_of_normal_alone(self) -> bool:
+        """Whether no fault has a label, so that held-out labels show only the false alarms."""
+        return isinstance(self.head, NormalHead) and np.count_nonzero(self.data.shots) == 1
+
+    @property
     def warp(self) -> Warp:
         return self.estimator.warp if isinstance(self.estimator, PrototypeEstimator) else "none"
 
@@ -71,6 +77,13 @@ class Fitted:
         return {
             each.tried.warp: each for each in self.candidates if isinstance(each.tried, PrototypeEstimator)
         }
+
+    def with_head(self, head: Head, out_of_fold: OutOfFold | None) -> "Fitted":
+        """Put in a head that is built on the fitted one, with its out-of-fold predictions."""
+        candidates = (
+            out_of_fold if out_of_fold and each is self.out_of_fold else each for each in self.candidates
+        )
+        return replace(self, head=head, out_of_fold=out_of_fold, candidates=tuple(candidates))
 
     def with_warp(self, warp: Warp) -> Head:
         """Fit the prototype head with this warp on all the data."""

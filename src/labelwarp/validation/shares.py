@@ -7,6 +7,8 @@ import numpy as np
 from labelwarp.heads.data import TrainingData
 from labelwarp.rows import SHORTEST, spread
 from labelwarp.taxonomy.frequencies import Frequencies
+from labelwarp.validation.counting import COUNTS, Confusion
+from labelwarp.validation.decision import DecisionRule
 from labelwarp.validation.selection import Fitted
 
 
@@ -50,3 +52,15 @@ def traffic(fitted: Fitted, settings: ShareSettings = ShareSettings()) -> Freque
         shares = unmixed(mean, np.exp(held_out.log_probabilities), held_out.truth, settings.rounds)
         shares = (1 - settings.even) * shares + settings.even / len(shares)
     return Frequencies.of_classes(shares)
+
+
+def confusion_of(fitted: Fitted, rule: DecisionRule) -> Confusion | None:
+    """What `count` needs, if held-out labels can show it."""
+    folds, held_out = fitted.folds, fitted.out_of_fold
+    if not (folds and held_out and folds.informative) or fitted.is_of_normal_alone:
+        return None
+    if len(rule.classes) > COUNTS.most_classes:
+        return None
+    kept, unlike = folds.left > 0, rule.is_unlike(held_out.in_distribution)
+    probabilities = np.exp(held_out.log_probabilities[kept])
+    return Confusion.of(probabilities, folds.truth[kept], unlike[kept], folds.by_cell[kept])

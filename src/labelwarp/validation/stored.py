@@ -89,8 +89,9 @@ def _is_near(found: np.ndarray, stored: np.ndarray) -> bool:
 
 
 def _checksum(data: TrainingData) -> int:
+    """Of the labels alone: on another processor, another photo of the pool may be a stranger."""
     return zlib.crc32(
-        data.labels.astype("<i8").tobytes(), zlib.crc32(json.dumps(data.classes.names).encode())
+        data.labels.clip(-1).astype("<i8").tobytes(), zlib.crc32(json.dumps(data.classes.names).encode())
     )
 
 

@@ -34,6 +34,7 @@ async function update(state, changed) {
   const kinds = Object.keys(COUNTS).filter((kind) => kind in counts);
   byId("counts").textContent = kinds.map((kind) => `${counts[kind].toLocaleString("en")} ${COUNTS[kind]}`).join(" · ");
   byId("doubt-count").textContent = state.doubts || "";
+  byId("map").hidden = !state.hasMaps;
   if (changed("choices")) await loadChoices();
   if (current === "loading") {
     document.querySelector("nav").hidden = false;

@@ -17,6 +17,11 @@ export function zoom(id, caption) {
     frame.scrollLeft = (offsetX - width / 2) / scale + (naturalWidth - frame.clientWidth) / 2;
     frame.scrollTop = (offsetY - height / 2) / scale + (naturalHeight - frame.clientHeight) / 2;
   };
+  byId("map").ariaPressed = false;
+  byId("map").onclick = ({ target }) => {
+    target.ariaPressed = target.ariaPressed !== "true";
+    image.src = `photo/${target.ariaPressed === "true" ? "evidence" : "full"}/${id}`;
+  };
   describe("Loading…");
   frame.className = "";
   frame.replaceChildren(image);

@@ -1,0 +1,130 @@
+"""`--catch` and `--normal`: thresholds at which a share of a class, a group or `abnormal` is caught."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+from scipy.special import expit
+
+from labelwarp.errors import LabelwarpError, counted, suggestion
+from labelwarp.heads.normality import fault_odds
+from labelwarp.taxonomy.classes import ABNORMAL, Classes
+from labelwarp.taxonomy.groups import back_off_groups
+from labelwarp.validation.anomaly import ANOMALIES, upper_bound
+from labelwarp.validation.cross_validation import OutOfFold
+from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.folds import Folds
+
+FEWEST_NORMAL = 4
+_SUREST = 1 - 1e-5  # that a sum of float32 probabilities can be relied on to reach
+
+
+def plain_rule(classes: Classes, normal: int | None = None) -> DecisionRule:
+    """The answers of these classes. With a `normal` one, all others form the group `abnormal`."""
+    rule = DecisionRule(classes.names, back_off_groups(classes.taxonomy, classes.nodes))
+    if normal is None:
+        return rule
+    faults = [number for number in range(len(classes)) if number != normal]
+    if ABNORMAL not in rule.answers:
+        rule = replace(rule, groups={**rule.groups, ABNORMAL: faults})
+    if list(rule.members(ABNORMAL)) != faults:
+        raise LabelwarpError(
+            f"With --normal, {ABNORMAL!r} means every other class. Rename that class or group."
+        )
+    return replace(rule, normal=classes.names[normal])
+
+
+def require_catchable(
+    classes: Classes, labels: Sequence[str], normal: str | None, catch: Mapping[str, float] | None
+) -> None:
+    """Refuse unknown names and too few `labels`, before anything is embedded."""
+    numbers = [members[0] for members in map(classes.members, labels) if len(members) == 1]
+    if normal is not None:
+        if not isinstance(normal, str) or len(members := classes.members(normal)) != 1:
+            raise LabelwarpError(
+                f"--normal takes one class, and {normal!r} is none.{suggestion(str(normal), classes.names)} "
+                "Give the label of the photos without faults."
+            )
+        if (count := numbers.count(members[0])) < FEWEST_NORMAL:
+            raise LabelwarpError(
+                f"{counted(count, 'photo')} of {normal} cannot say how much normal photos vary. Label "
+                f"{FEWEST_NORMAL} at least, and better 20."
+            )
+    if not isinstance(catch or {}, Mapping):
+        raise LabelwarpError(
+            f'catch is {catch!r}; it must give a per cent for each name, as in {{"crack": 90}}.'
+        )
+    rule = plain_rule(classes, None if normal is None else members[0])
+    for name, percent in _by_answer(rule, classes, catch or {}).items():
+        _require_labels(name, percent, int(np.isin(numbers, rule.members(name)).sum()))
+
+
+def with_catches(
+    rule: DecisionRule,
+    classes: Classes,
+    catch: Mapping[str, float],
+    held_out: OutOfFold | None,
+    folds: Folds | None,
+) -> DecisionRule:
+    """Set a threshold for each name, so that new photos are caught that often on average.
+
+    That holds for the k-th lowest of n held-out scores if k / (n + 1) is at most the share to miss.
+    """
+    thresholds = {}
+    for name, percent in _by_answer(rule, classes, catch).items():
+        own = np.isin(folds.truth if folds else [], rule.members(name))
+        _require_labels(name, percent, len(np.unique(folds.cell[own])) if folds else 0)
+        assert folds and held_out
+        masses = np.exp(held_out.log_probabilities[own][:, rule.members(name)]).sum(axis=1)
+        order = np.argsort(masses)
+        weights = folds.by_cell[own][order]
+        place = np.searchsorted(np.cumsum(weights), (weights.sum() + 1) * (1 - percent / 100) + 1e-9, "right")
+        thresholds[name] = min(float(masses[order[max(place - 1, 0)]]), 1.0) * _SUREST
+    if rule.normal is not None and ABNORMAL not in thresholds:
+        assert folds and held_out
+        normals = folds.truth == (normal := rule.classes.index(rule.normal))
+        odds, count = (
+            fault_odds(held_out.log_probabilities[normals], normal),
+            len(np.unique(folds.cell[normals])),
+        )
+        bound = upper_bound(odds, count, ANOMALIES.false_alarms) if count > 1 else 0
+        thresholds[ABNORMAL] = float(np.clip(expit(bound), 0.5, _SUREST))
+    return replace(
+        rule, catches=dict(sorted(thresholds.items(), key=lambda item: len(rule.members(item[0]))))
+    )
+
+
+def _by_answer(rule: DecisionRule, classes: Classes, catch: Mapping[str, float]) -> dict[str, float]:
+    """Spell each name as the rule's answer."""
+    names = [name for name in rule.answers if name]
+    found: dict[str, float] = {}
+    for given, percent in catch.items():
+        wanted = classes.members(given := str(given))
+        name = (
+            given
+            if given in names
+            else next((each for each in names if list(rule.members(each)) == wanted), None)
+        )
+        if name is None:
+            remedy = (
+                "Name the normal class with --normal." if given == ABNORMAL else "Give one of the answers."
+            )
+            raise LabelwarpError(
+                f"--catch knows no class or group {given!r}.{suggestion(given, names)} {remedy}"
+            )
+        if not (isinstance(percent, Real) and 1 < float(percent) < 100):
+            raise LabelwarpError(
+                f"The share of {given} to catch is {percent!r}; it must be a per cent between 1 and 100."
+            )
+        found[name] = float(percent)
+    return found
+
+
+def _require_labels(name: str, percent: float, labels: int) -> None:
+    if labels < (needed := math.ceil(100 / (100 - percent) - 1 - 1e-9)):
+        raise LabelwarpError(
+            f"To promise that {percent:g}% of {name} is caught takes labelled photos of {needed:,} different "
+            f"objects of it, and there are {labels:,}. Label {needed - labels:,} more, or ask for less."
+        )
