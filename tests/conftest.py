@@ -79,6 +79,19 @@ def tiny_dinov2(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def fine_dinov2(tmp_path_factory):
+    """It has 64 patches, and its class token sees only their mean."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2, "mlp_ratio": 2}
+    model = transformers.Dinov2Model(transformers.Dinov2Config(**sizes, image_size=32, patch_size=4))
+    model.save_pretrained(folder := tmp_path_factory.mktemp("encoders") / "fine-dinov2")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def draw():
     """uint8 (count, 32, 32, 3): a name's colour pattern under noise. `cat/lion` resembles `cat/lynx`."""
 

@@ -16,7 +16,7 @@ from labelwarp.fit_options import FitOptions
 from labelwarp.heads.data import IGNORED
 from labelwarp.heads.salience import PatchMoments, Salience, SalienceSettings
 from labelwarp.main_job import run
-from labelwarp.model_file.graph import add_details
+from labelwarp.model_file.graph import add_patches
 from labelwarp.model_file.nodes import rows_model
 from labelwarp.model_file.runtime import open_session
 from labelwarp.readers.dataset import read_dataset
@@ -24,6 +24,7 @@ from labelwarp.readers.options import INFERRED
 from labelwarp.steps import details
 from labelwarp.steps.embedding import embed_dataset
 from labelwarp.steps.export import export_classifier
+from labelwarp.steps.normality import evidence_map
 from labelwarp.steps.preparing import prepare, without_idle_encoders
 from labelwarp.validation.assessment import assess
 from labelwarp.validation.blending import blend_weights
@@ -48,7 +49,8 @@ def test_the_nodes_give_the_same():
     salience, model = Salience.fit(PatchMoments.of(PATCHES), 50, SalienceSettings()), rows_model("a", "b", 1)
     del model.graph.input[:], model.graph.output[:]
     model.graph.input.append(helper.make_tensor_value_info("patches", TensorProto.FLOAT, ["N", 50, 6]))
-    session = open_session(add_details(model, salience).SerializeToString(), "cpu")
+    add_patches(model, salience, None, 1, 5)
+    session = open_session(model.SerializeToString(), "cpu")
     expected = [salience.details(each) for each in PATCHES]
     np.testing.assert_allclose(session.run(None, {"patches": PATCHES})[0], expected, atol=1e-4)
 
@@ -76,19 +78,6 @@ def test_the_cache_keeps_the_patches_of_labels_and_of_a_lasting_sample():
     assert len(np.setdiff1d(kept_rows(digests[:-8], np.arange(5992) < 50), kept)) <= 8
 
 
-@pytest.fixture(scope="module")
-def fine_dinov2(tmp_path_factory):
-    """It has 64 patches, and its class token sees only their mean."""
-    import torch
-    import transformers
-
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2, "mlp_ratio": 2}
-    model = transformers.Dinov2Model(transformers.Dinov2Config(**sizes, image_size=32, patch_size=4))
-    model.save_pretrained(folder := tmp_path_factory.mktemp("encoders") / "fine-dinov2")
-    return folder
-
-
 def tiles(count, seed):
     """Grey noise of many brightnesses, with one red or green spot somewhere."""
     rng, labels = np.random.default_rng(seed), np.resize(["red", "green"], count)
@@ -110,6 +99,11 @@ def test_a_small_spot_is_found_and_the_file_answers_as_the_fit_does(fine_dinov2,
     found = model.probabilities(np.stack([pool[row - 16] for row in rows]))
     # The photos of the salience's own sample are described without themselves, so they differ a little.
     assert np.median(np.abs(found - fitted.head.probabilities(embedded.data.features[rows]))) < 0.01
+    spots = [np.unravel_index(np.ptp(image[::4, ::4], axis=2).argmax(), (8, 8)) for image in images]
+    assert (
+        np.mean([each.evidence[spot] for each, spot in zip(model.predict(images), spots, strict=True)]) > 0.5
+    )
+    np.testing.assert_allclose(evidence_map(embedded, 0), model.predict(images[:1])[0].evidence, atol=0.05)
     assert model.features(images).shape == labelwarp.embed(images, encoders=fine_dinov2).shape
 
     (tmp_path / "more/red").mkdir(parents=True)

@@ -25,7 +25,7 @@ class ReachSettings:
     damping: float = 0.93
     rounds: int = 30
     least: float = 1e-4
-    repulsion: float = 3.0  # how much an example of unknown lowers the reach near it
+    repulsion: float = 3.0  # how fast the reach falls where examples of unknown outdo the labels
     photos_a_spare: int = 4
     most_spares: int = 400
     logit_scale: float = 15.0  # by which a photo is shared among the spare means
@@ -63,7 +63,7 @@ def reach(
     sources = np.c_[outside, labels[:, None] == np.unique(labels[labels >= 0])]
     found = diffused(edges, sources, settings)
     unknown, known = found[:, 0], found[:, 1:].max(axis=1, initial=settings.least)
-    repelled = known.clip(max=1) * (known / (known + unknown)) ** settings.repulsion
+    repelled = known.clip(max=1) * (known / np.maximum(known, unknown)) ** settings.repulsion
     return np.log(np.where(outside, 0, repelled) + settings.least)
 
 

@@ -30,14 +30,9 @@ class BankSettings:
 @threadpool_limits.wrap(1, "blas")
 def with_normality(embedded: Embedded, name: str, settings: BankSettings = BankSettings()) -> Embedded:
     """A normal photo is measured without the patches of its own group, as a new one would be."""
-    data, passes = embedded.data, embedded.passes
-    (normal,), groups = data.classes.members(name), data.group_numbers
-    normals = np.flatnonzero(data.labels == normal)
-    if (count := len(np.unique(groups[normals]))) < FEWEST_NORMAL:
-        raise LabelwarpError(
-            f"The normal photos show only {counted(count, 'object or group', 'objects or groups')}, which "
-            f"cannot say how much normal photos vary. Add photos of others: {FEWEST_NORMAL} at least."
-        )
+    (normal,), passes = embedded.data.classes.members(name), embedded.passes
+    normals = np.flatnonzero(embedded.data.labels == normal)
+    data = replace(embedded.data, groups=(groups := _groups(embedded, normals)))
     patches, owners = _bank(passes, least_digests(passes.digests, normals, settings.photos), settings.patches)
     rows = np.flatnonzero(data.labelled | embedded.tested)
 
@@ -56,7 +51,7 @@ def with_normality(embedded: Embedded, name: str, settings: BankSettings = BankS
     distances = np.zeros(len(groups), np.float32)
     distances[rows] = bank.distance(by_patch)
     evidence = dict(zip(rows.tolist(), bank.evidence(by_patch), strict=True))
-    return replace(embedded, normality=Normality(normal, bank, distances, evidence))
+    return replace(embedded, data=data, normality=Normality(normal, bank, distances, evidence))
 
 
 def evidence_map(embedded: Embedded, row: int) -> np.ndarray | None:
@@ -69,6 +64,22 @@ def evidence_map(embedded: Embedded, row: int) -> np.ndarray | None:
     else:
         return None
     return None if found is None else found.reshape(round(len(found) ** 0.5), -1)
+
+
+def _groups(embedded: Embedded, normals: np.ndarray) -> np.ndarray:
+    """Good parts may all look like one object. Then only copies and the user's own groups stay together."""
+    groups = embedded.data.group_numbers.copy()
+    if len(
+        sizes := np.unique(groups[normals], return_counts=True)[1]
+    ) < FEWEST_NORMAL or 2 * sizes.max() > len(normals):
+        names = [embedded.dataset.groups[row] or embedded.digests[row].hex() for row in normals.tolist()]
+        groups[normals] = groups.max() + 1 + np.unique(names, return_inverse=True)[1]
+    if (count := len(np.unique(groups[normals]))) < FEWEST_NORMAL:
+        raise LabelwarpError(
+            f"The normal photos form only {counted(count, 'group')}, which cannot say how much they vary. "
+            f"Add different photos, for {FEWEST_NORMAL} groups at least, or give --group-column none."
+        )
+    return groups
 
 
 def _bank(passes: Passes, rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -15,8 +15,8 @@ from labelwarp.validation.selection import Fitted
 class AnomalySettings:
     """The prior of the weights of the head's odds, of the distance, and of one."""
 
-    expected: tuple[float, ...] = (0.5, 1.2, -1.0)
-    spreads: tuple[float, ...] = (0.25, 0.4, 2.0)
+    expected: tuple[float, ...] = (0.35, 1.2, -1.0)
+    spreads: tuple[float, ...] = (0.15, 0.3, 2.0)
     least_distance: float = 0.7  # since a fault of a kind that was never shown has only its distance
     alone: float = 2.0  # the distance's weight where no fault has a label
     false_alarms: float = 0.05  # among normal photos, unless `--catch` sets the decision

@@ -6,7 +6,7 @@ from dataclasses import replace
 from numbers import Real
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 from labelwarp.errors import LabelwarpError, counted, suggestion
 from labelwarp.heads.normality import fault_odds
@@ -70,18 +70,19 @@ def with_catches(
 ) -> DecisionRule:
     """Set a threshold for each name, so that new photos are caught that often on average.
 
-    That holds for the k-th lowest of n held-out scores if k / (n + 1) is at most the share to miss.
+    That holds for the k-th lowest of n held-out scores where k / (n + 1) is the share to miss.
     """
     thresholds = {}
     for name, percent in _by_answer(rule, classes, catch).items():
         own = np.isin(folds.truth if folds else [], rule.members(name))
         _require_labels(name, percent, len(np.unique(folds.cell[own])) if folds else 0)
         assert folds and held_out
-        masses = np.exp(held_out.log_probabilities[own][:, rule.members(name)]).sum(axis=1)
-        order = np.argsort(masses)
-        weights = folds.by_cell[own][order]
-        place = np.searchsorted(np.cumsum(weights), (weights.sum() + 1) * (1 - percent / 100) + 1e-9, "right")
-        thresholds[name] = min(float(masses[order[max(place - 1, 0)]]), 1.0) * _SUREST
+        logs, inside = held_out.log_probabilities[own], np.isin(np.arange(len(classes)), rule.members(name))
+        odds = logsumexp(logs[:, inside], axis=1) - logsumexp(logs[:, ~inside], axis=1)
+        ranks = np.cumsum(folds.by_cell[own][order := np.argsort(odds)])
+        thresholds[name] = _SUREST * float(
+            expit(np.interp((ranks[-1] + 1) * (1 - percent / 100), ranks, odds[order]))
+        )
     if rule.normal is not None and ABNORMAL not in thresholds:
         assert folds and held_out
         normals = folds.truth == (normal := rule.classes.index(rule.normal))

@@ -20,11 +20,12 @@ class CountSettings:
     kept: int = 20  # of the classes that each is taken for
     belief: float = 3.0  # how many labels a class the probabilities' own expectation is worth
     most_labels: float = 40.0  # a class: new photos differ from labelled ones, however many those are
+    most_unlike: float = 20.0  # likewise, of all classes, for how often a known photo seems unlike any
     draws: int = 200
-    rounds: int = 30
-    shrinkage: float = 0.1  # of the share towards the uncorrected one, in each round; the range has none
+    rounds: int = 15
+    shrinkage: float = 0.15  # of the share towards the uncorrected one, in each round; the range has none
     tails: float = 0.04  # of the draws, on each side
-    seen: tuple[float, float] = (6.0, 2.0)  # the Beta prior of the share of strangers that seem unlike
+    seen: tuple[float, float] = (5.0, 1.8)  # the Beta prior of the share of strangers that seem unlike
 
 
 COUNTS = CountSettings()
@@ -61,7 +62,8 @@ class Confusion(NamedTuple):
         counts += settings.belief * expected / expected.sum(axis=1, keepdims=True)
         counts /= 1 + counts.sum(axis=1, keepdims=True) / settings.most_labels
         largest = np.argsort(-counts, axis=1)[:, : settings.kept]
-        flagged = round(float(weights @ unlike), 2), round(float(weights @ ~unlike), 2)
+        fewer = weights / (1 + weights.sum() / settings.most_unlike)
+        flagged = round(float(fewer @ unlike), 2), round(float(fewer @ ~unlike), 2)
         return cls(largest.tolist(), np.take_along_axis(counts, largest, axis=1).round(4).tolist(), flagged)
 
 
@@ -88,7 +90,7 @@ def estimate_shares(
     np.put_along_axis(counts, np.array(confusion.taken_for), confusion.counts, axis=1)
     draws = np.empty((2, settings.draws, len(counts) + 1))
     for number in range(settings.draws):
-        false, true = generator.beta(*np.add(confusion.unlike, 0.5)), generator.beta(*settings.seen)
+        false, true = generator.beta(*np.add(confusion.unlike, 1)), generator.beta(*settings.seen)
         unknown = np.clip((flagged / photos - false) / max(true - false, 0.1), 0, 1) * (flagged > 0)
         known = sums[0] + sums[1] * max(1 - unknown * true * photos / max(flagged, 1), 0)
         observed, matrix = (_dirichlet(generator, each) for each in (known + 0.1, counts))

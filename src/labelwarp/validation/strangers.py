@@ -25,8 +25,9 @@ class StrangerSettings:
     stand_ins: int = 3  # photos, for a class that is known only by its name
     false_alarms: tuple[float, float] = (0.02, 0.15)  # the least and the most, among held-out labels
     price: float = 0.65  # of a false alarm in photos of the pool, times the cube root of the labels a class
-    untested: float = 3.0  # the threshold where no label can be held out, in median reaches of the pool
-    highest: float = -0.2  # threshold
+    untested: float = 4.5  # the threshold where no label can be held out, in median reaches of the pool
+    highest: float = -0.7  # threshold: with many labels, a little less reach means nothing
+    clearly: float = -0.3  # a rescaled reach. Photos nearer to the threshold still train the classes well
     # A pool is foreign if most labels lie further from their neighbours in it than those do from theirs.
     neighbours: int = 10
     quantile: float = 0.3
@@ -39,7 +40,7 @@ STRANGERS = StrangerSettings()
 class OpenSet(NamedTuple):
     spares: Spares  # with reaches from 1 down to −1, and the threshold at 0
     held_out: np.ndarray  # (n,): the reach of each label while it was held out, and zero elsewhere
-    strangers: np.ndarray  # rows of the pool, the least reached first
+    strangers: np.ndarray  # rows of the pool that clearly fit no class, the least reached first
 
 
 def is_foreign(data: TrainingData, settings: StrangerSettings = STRANGERS) -> bool:
@@ -82,7 +83,7 @@ def find_open_set(data: TrainingData, seed: int, settings: StrangerSettings = ST
     spares = spares.from_threshold(threshold)
     parts = np.array_split(pool, 1 + len(pool) // settings.sample)
     reached = np.concatenate([spares.reach(data.features[part]) for part in parts])
-    strangers = pool[np.argsort(reached, kind="stable")[: np.sum(reached < 0)]]
+    strangers = pool[np.argsort(reached, kind="stable")[: np.sum(reached < settings.clearly)]]
     return OpenSet(spares, tested.held_out(folds, nothing, threshold), strangers)
 
 
@@ -150,6 +151,9 @@ class _Neighbourhood:
         self._labels, self._centre = labels[self._rows], features[self._rows].mean(axis=0)
         self._directions = unit(features[self._rows] - self._centre)
         self._edges = neighbour_graph(self._directions, REACH)
+        # One photo is a noisy mean, which would lose against a class's. So like examples lend to each other.
+        examples = self._directions[self._labels == OUTSIDE]
+        self._directions[self._labels == OUTSIDE] = unit((examples @ examples.T).clip(0) ** 2 @ examples)
         self._owners = self._labels.copy()
         for kind, count in ((UNLABELLED, len(pool) // REACH.photos_a_spare), (OUTSIDE, len(outside))):
             clusters = small_clusters(
