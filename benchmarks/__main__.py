@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import relations
-from benchmarks.fields import faults, strangers
+from benchmarks.fields import faults, several, strangers
 from benchmarks.fields import tables as fields
 from benchmarks.main_job import (
     accuracy,
@@ -41,6 +41,7 @@ OF_FIT = {
     "fit-unknown": strangers.unknown_classes,
     "fit-faults": faults.faults,
     "fit-counts": strangers.counts,
+    "fit-multi_label": several.several_labels,
     "fit-few_labels": accuracy.few_labels,
     "fit-many_labels": accuracy.many_labels,
     "fit-knowledge": knowledge.gains,

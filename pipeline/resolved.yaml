@@ -22,6 +22,7 @@ data:
   description_column: null
   image_folder: null
   answers: null
+  multi_label: false
   layout: null
   treat: null
   bit_depth: null

@@ -123,6 +123,35 @@ def write_photos(draw):
 
 
 @pytest.fixture(scope="session")
+def tagged_photos():
+    """Write photos with a colour in some of their quarters, and give each one's colours."""
+    colours = {
+        "red": (0, (70, -50, -50)),
+        "yellow": (0, (60, 60, -70)),
+        "blue": (1, (-50, -50, 70)),
+        "green": (2, (-50, 70, -50)),
+    }
+
+    def write(folder, count):
+        rng, sets = np.random.default_rng(0), []
+        folder.mkdir(parents=True)
+        for number in range(count):
+            names = [
+                rng.choice(["red", "yellow", ""]),
+                *(name * (rng.random() < 0.4) for name in ("blue", "green")),
+            ]
+            sets.append([str(name) for name in names if name])
+            cells = rng.normal(128, 20, (4, 3))
+            for quarter, colour in map(colours.get, sets[-1]):
+                cells[quarter] += colour
+            pixels = cells.reshape(2, 2, 3).repeat(16, 0).repeat(16, 1) + rng.normal(0, 25, (32, 32, 3))
+            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"{number:03}.png")
+        return sets
+
+    return write
+
+
+@pytest.fixture(scope="session")
 def real_data():
     """The folder of real data sets and taxonomies; tests that need it skip without it."""
     location = os.environ.get("LABELWARP_TEST_DATA")

@@ -160,7 +160,7 @@ def _counted(job: Job) -> Figures:
             for each in (truth, probabilities.argmax(axis=1))
         )
         sums = np.stack([~unlike[rows], unlike[rows]]) @ probabilities[rows]
-        share, low, high = np.array(estimate_shares(sums, confusion)[:-1], float).T
+        share, low, high = np.array(estimate_shares(sums, confusion[0] if confusion else None)[:-1], float).T
         held = 100 * np.mean((low <= true.round(2)) & (true.round(2) <= high))
         found.append([held, np.median(high - low), np.abs(share - true).mean(), np.abs(plain - true).mean()])
     return dict(

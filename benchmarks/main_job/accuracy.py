@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.main_job import peers
 from benchmarks.main_job.measured import DRAWS, Measured
 from benchmarks.main_job.photos import Photos, cifar, grocery, mnist
-from labelwarp.heads.prototype.estimator import Warp
+from labelwarp.heads.base import Warp
 from labelwarp.validation.selection import fit_head
 
 SHOTS = (1, 4)

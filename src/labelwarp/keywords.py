@@ -63,6 +63,9 @@ class _Encoding(TypedDict, total=False):
 class ImageReading(_Encoding, total=False):
     """How images and labels are read. What is not given is inferred."""
 
+    multi_label: Annotated[
+        bool, Option("An image may have several labels, or none.", flag=bool, default=False)
+    ]
     path_column: Annotated[
         str | None, Option("The column that names the images, by name or number.", "COLUMN")
     ]

@@ -56,10 +56,10 @@ class Session:
         self.scan()
         self.watcher.step()
 
-    def give(self, paths, label, state=""):
+    def give(self, paths, label, state="", picked="model"):
         self.store.sync()
         paths, step = [paths] if isinstance(paths, str) else paths, uuid.uuid4().hex
-        self.store.answer(step, {self.store.key(path): Cells(label, "model", state) for path in paths})
+        self.store.answer(step, {self.store.key(path): Cells(label, picked, state) for path in paths})
         return step
 
 

@@ -15,6 +15,7 @@ from labelwarp.advice.label_errors import Verdicts, judge_labels
 from labelwarp.advice.picks import Pick, mixed, model_picks, random_picks
 from labelwarp.errors import counted
 from labelwarp.heads.data import UNLABELLED
+from labelwarp.heads.multi_label import MultiLabelHead
 from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.heads.prototype.head import PrototypeHead
 from labelwarp.images.decode import Source
@@ -26,7 +27,7 @@ from labelwarp.validation.strangers import STRANGERS, with_stand_ins
 
 _GUESSES = 5
 _TORN = 0.25  # a runner-up with this share of the best guess's probability is worth naming
-_WORTH_A_LOOK = 4.0  # times the label's probability. The model's own picks are hard, and often lose narrowly
+WORTH_A_LOOK = 4.0  # times the label's probability. The model's own picks are hard, and often lose narrowly
 _AT_RANDOM = "Picked at random, to test the model fairly."
 
 
@@ -88,10 +89,15 @@ class Adviser:
     seed: int = 0
 
     @cached_property
-    def head(self) -> PrototypeHead | None:
+    def head(self) -> PrototypeHead | MultiLabelHead | None:
         """One fit with the default settings, without holding any label out. It needs two classes."""
         data = self.embedded.data
         return PrototypeEstimator.default(data).fit(data) if len(data.classes) > 1 else None
+
+    @cached_property
+    def answer_names(self) -> tuple[str, ...]:
+        """What `answers` numbers."""
+        return self.embedded.data.classes.names
 
     @cached_property
     def answers(self) -> tuple[np.ndarray, np.ndarray]:
@@ -99,7 +105,7 @@ class Adviser:
         features = self.embedded.data.features
         likeliest, confidence = np.zeros(len(features), np.int64), np.zeros(len(features))
         if self.head is not None:
-            for rows in chunks(len(features), max(self.head.means.shape)):
+            for rows in chunks(len(features), max(len(self.answer_names), features.shape[1])):
                 probabilities = self.head.probabilities(features[rows])
                 likeliest[rows], confidence[rows] = probabilities.argmax(axis=1), probabilities.max(axis=1)
         return likeliest, confidence
@@ -137,7 +143,7 @@ class Adviser:
     def known_classes(self) -> np.ndarray:
         """The classes of which a label or a name says anything."""
         data = self.embedded.data
-        return np.flatnonzero((data.shots > 0) | bool(data.texts))
+        return np.flatnonzero((data.examples > 0) | bool(data.texts))
 
     def picks(self, count: int, asked: Sequence[int] = ()) -> tuple[list[Pick], list[Pick]]:
         """Pick up to `count` photos by the model, and as many at random. A file's copies come last."""
@@ -167,11 +173,7 @@ class Adviser:
             why = f"It is possibly new: one of {size:,} similar photos that fit no class."
         elif (others := pick.stands_for - 1) > 0:
             why = f"It is closer than any labelled photo to {counted(others, 'other photo')}."
-        if len(guesses) > 1 and guesses[1].probability > _TORN * guesses[0].probability:
-            why += f" The model is torn between {guesses[0].label} and {guesses[1].label}."
-        elif guesses and not self.embedded.data.shots[self._number(guesses[0].label)]:
-            why += f" It may be the first {guesses[0].label}."
-        return Suggestion(image, pick.row, BY_MODEL, guesses, why)
+        return Suggestion(image, pick.row, BY_MODEL, guesses, why + self._doubt_of(guesses))
 
     def guesses(self, row: int) -> tuple[Guess, ...]:
         if self.head is None:
@@ -189,7 +191,7 @@ class Adviser:
         unchecked = ~self._in_state(CHECKED)[verdicts.rows]
         verdicts = Verdicts(*(column[unchecked] for column in verdicts))
         if count is None:
-            count = int(np.sum(verdicts.of_rival - verdicts.of_label > np.log(_WORTH_A_LOOK)))
+            count = int(np.sum(verdicts.of_rival - verdicts.of_label > np.log(WORTH_A_LOOK)))
         found, labels = [], Counter(dataset.labels)
         for row, rival, *scores in zip(*(column[:count].tolist() for column in verdicts), strict=True):
             label, guess = map(
@@ -203,6 +205,13 @@ class Adviser:
                 why += " No other photo has this label, so that is weak evidence."
             found.append(Doubt(dataset.images[row], row, label, guess, why))
         return found
+
+    def _doubt_of(self, guesses: tuple[Guess, ...]) -> str:
+        if len(guesses) > 1 and guesses[1].probability > _TORN * guesses[0].probability:
+            return f" The model is torn between {guesses[0].label} and {guesses[1].label}."
+        if guesses and not self.embedded.data.shots[self._number(guesses[0].label)]:
+            return f" It may be the first {guesses[0].label}."
+        return ""
 
     def _discovery(self, cluster: Cluster) -> Discovery:
         dataset, rows = self.embedded.dataset, tuple(cluster.rows.tolist())

@@ -7,6 +7,7 @@ import numpy as np
 
 from labelwarp.advice.adviser import Adviser, Discovery, Doubt, Suggestion
 from labelwarp.advice.picks import MOST_PICKS
+from labelwarp.advice.several import adviser_of
 from labelwarp.errors import LabelwarpError
 from labelwarp.fit_options import FitOptions
 from labelwarp.keywords import AdviceKeywords, Knowledge, Labels, pick, takes
@@ -109,7 +110,7 @@ def suggested(
     log_notes(list(dataset.notes))
     _require_unlabelled(dataset)
     embedded = embed_dataset(dataset, options, reading.skip_damaged)
-    return embedded.dataset, Adviser(embedded, options.seed).suggestions(count)
+    return embedded.dataset, adviser_of(embedded, options.seed).suggestions(count)
 
 
 def doubted(
@@ -125,12 +126,14 @@ def doubted(
     dataset = read_dataset(images, labels, **known, options=reading)
     log_notes(list(dataset.notes))
     embedded = embed_dataset(dataset, options, reading.skip_damaged)
-    return embedded.dataset, Adviser(embedded, options.seed).doubts(count)
+    return embedded.dataset, adviser_of(embedded, options.seed).doubts(count)
 
 
 def discovered(
     images: Images, labels: Labels, known: Mapping[str, Any], reading: ReadOptions, options: FitOptions
 ) -> list[Discovery]:
+    if reading.multi_label:
+        raise LabelwarpError("discover looks for classes of one label an image. Leave out --multi-label.")
     dataset = read_dataset(images, labels, **known, options=reading, needs_classes=False)
     log_notes(list(dataset.notes))
     _require_unlabelled(dataset)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelwarp.heads.data import UNLABELLED, TrainingData
+from labelwarp.heads.multi_label import MultiLabelHead
 from labelwarp.heads.prototype.head import PrototypeHead
 from labelwarp.heads.spares import coverage, herd
 from labelwarp.rows import unit
@@ -46,7 +47,7 @@ def random_picks(lots: np.ndarray, is_open: np.ndarray, count: int) -> list[Pick
 
 def model_picks(
     data: TrainingData,
-    head: PrototypeHead | None,
+    head: PrototypeHead | MultiLabelHead | None,
     lots: np.ndarray,
     is_open: np.ndarray,
     count: int,
@@ -67,13 +68,17 @@ def model_picks(
     if head is None:
         centre, weights = data.features[pool].mean(axis=0), np.ones(len(pool), np.float32)
     else:
-        best = np.partition(head.probabilities(data.features[pool]), -2, axis=1)[:, -2:]
-        centre, weights = head.centre, PICKS.weight_if_sure + 1 - (best[:, 1] - best[:, 0])
+        found = head.probabilities(data.features[pool])
+        if data.tags is None:
+            leads = np.ptp(np.partition(found, -2, axis=1)[:, -2:], axis=1)
+        else:
+            leads = np.abs(2 * found - 1).min(axis=1)
+        centre, weights = head.centre, PICKS.weight_if_sure + 1 - leads
     directions, known = (unit(data.features[rows] - centre) for rows in (pool, answered))
     covered = coverage(directions, known, PICKS.kernel_width)
-    found = herd(directions, covered, weights, allowed, count, PICKS.kernel_width)
+    herded = herd(directions, covered, weights, allowed, count, PICKS.kernel_width)
     scale = len(unlabelled) / len(pool)
-    return [Pick(int(pool[row]), round(scale * near)) for row, near in zip(*found, strict=True)]
+    return [Pick(int(pool[row]), round(scale * near)) for row, near in zip(*herded, strict=True)]
 
 
 def mixed(by_model: Sequence[Pick], at_random: Sequence[Pick], labels: int, classes: int) -> Iterator[Pick]:

@@ -37,10 +37,8 @@ def inspect(
     counts = {part: sum(labels.get(name, 0) for name in labelled) for part, labels in by_split.items()}
     apart = ", ".join(f"{count:,} for {_USES[part]}" for part, count in counts.items())
     divided = bool(by_split.keys() - {"train"})
-    totals = [
-        f"{counted(sum(counts.values()), 'labelled image')} in {len(labelled):,} classes"
-        + f" ({apart})" * divided
-    ]
+    unit = "label" if options.multi_label else "labelled image"
+    totals = [f"{counted(sum(counts.values()), unit)} in {len(labelled):,} classes" + f" ({apart})" * divided]
     totals += [f"{sum(coarse.values()):,} with a coarse label", f"{found['unlabelled']:,} unlabelled"]
     totals += [f"{found['outside']:,} of no class"] * bool(found["outside"])
     print(", ".join(totals))
@@ -60,10 +58,18 @@ def inspect(
 
 
 def _summary(dataset: "Dataset") -> dict[str, Any]:
+    import numpy as np
+
     labels, parts, names = Counter(dataset.labels), Counter(dataset.parts), dataset.classes.names
     pairs = [
         (part or "train", label) for part, label in zip(dataset.parts, dataset.labels, strict=True) if label
     ]
+    if dataset.tags is not None:
+        pairs = [
+            (dataset.parts[row] or "train", names[label])
+            for row, label in np.argwhere(dataset.tags == 1).tolist()
+        ]
+        labels = Counter([*(name for _, name in pairs), *[None] * labels[None]])
     by_split = {part: Counter(label for each, label in pairs if each == part) for part in _USES}
     shares = {}
     if dataset.frequencies is not None:  # the classes of one cell share it equally
@@ -74,6 +80,7 @@ def _summary(dataset: "Dataset") -> dict[str, Any]:
         shares = {
             name: float(dataset.frequencies.shares[c]) / sizes[c]
             for name, c in zip(names, cells, strict=True)
+            if np.isfinite(dataset.frequencies.shares[c])
         }
     return {
         "labelled": {name: labels[name] for name in names},

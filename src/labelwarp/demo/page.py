@@ -46,6 +46,7 @@ def write_demo(model: Location, folder: Location, runtime: Location | None = Non
         "runtime": _HOSTED if runtime is None else "runtime/",
         "classes": rule.classes,
         "answers": rule.answers,
+        "multiLabel": "thresholds" in file.description,
         "unlikeBelow": rule.ood_threshold,
         "recipe": {"size": recipe.size, "version": recipe.version},
     }

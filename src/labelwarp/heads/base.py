@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -11,6 +11,8 @@ from scipy.special import softmax
 from labelwarp.heads.data import TrainingData
 from labelwarp.rows import chunks
 from labelwarp.threads import thread_map
+
+Warp = Literal["none", "symmetric", "hinged"]
 
 
 class Graph(Protocol):
@@ -59,6 +61,10 @@ class Head(ABC):
     def terms(self, features: np.ndarray) -> Sequence[np.ndarray]:
         """Split the logits, less the prior, into one term for each of `Estimator.calibrated`."""
         return [self.logits(features) - self.log_prior]
+
+    def write_probabilities(self, graph: Graph, logits: str) -> str:
+        """Append `probabilities` as ONNX nodes, and return the name of the result."""
+        return graph.apply("Softmax", logits, axis=1)
 
     def metadata(self) -> dict[str, Any]:
         """What the model file stores beside the nodes, as JSON."""
@@ -110,3 +116,17 @@ class Estimator(ABC):
     def proxy(self) -> Self:
         """A faster estimator that stands in for this one while settings and knowledge are tried."""
         return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarpEstimator(Estimator):
+    """One whose metric is the warp. A fit compares its forms."""
+
+    warp: Warp = "symmetric"
+
+    @classmethod
+    def default(cls, data: TrainingData, warp: Warp = "symmetric") -> Self:
+        return cls(warp=warp)
+
+    def proxy(self) -> Self:
+        return replace(self, warp="symmetric") if self.warp == "hinged" else self

@@ -41,6 +41,9 @@ class TrainingData:
     rehearsal: np.ndarray | None = None
     """(n, d): if all labels shaped `features`, features that only `tuned_on` shaped. Tests use these."""
     variety: float = 1.0  # from 0 to 1: how much the images differ as wholes, to the encoder
+    tags: np.ndarray | None = None
+    """(n, classes): 1, 0 or −1 for not known, if an image may have several labels. Each image with any then
+    has the label 0, so that folds treat all alike, and `frequencies` has each label's rate or NaN."""
 
     @classmethod
     def of(cls, features: np.ndarray, labels: Sequence[str | None], classes: Classes) -> Self:
@@ -82,16 +85,22 @@ class TrainingData:
         return np.bincount(self.labels[self.labelled], minlength=len(self.classes))
 
     @property
+    def examples(self) -> np.ndarray:
+        """(classes,): how many labelled images show each."""
+        return self.shots if self.tags is None else np.sum(self.tags[self.labelled] == 1, axis=0)
+
+    @property
     def log_prior(self) -> np.ndarray:
         """(classes,): the log of each class's share, relative to an even one."""
-        if self.frequencies is None:
+        if self.frequencies is None or self.tags is not None:
             return np.zeros(len(self.classes), np.float32)
         return np.log(self.frequencies.by_class * len(self.classes)).astype(np.float32)
 
     def of_rows(self, rows: np.ndarray) -> Self:
         """Copy out some labelled rows."""
         by_row = {
-            name: getattr(self, name) for name in ("features", "labels", "groups", "picked", "tuned_on")
+            name: getattr(self, name)
+            for name in ("features", "labels", "groups", "picked", "tuned_on", "tags")
         }
         taken = {name: column[rows] for name, column in by_row.items() if column is not None}
         return replace(self, **taken, pseudo_labels=None, rehearsal=None)

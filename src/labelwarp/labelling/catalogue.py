@@ -26,10 +26,15 @@ class Catalogue:
         self.tally, self._view = tally, (view := tally.view)
         labels, classes = [cells.label if cells else "" for cells in tally.cells], view.dataset.classes
         spelt = {label: view.class_of(label) for label in set(labels)}
-        self.shelves = [*classes.names, *sorted({*spelt.values()} - {*classes.names, ""}), ""]
+        self.shelves = [
+            *classes.names,
+            *sorted({*spelt.values(), *view.adviser.answer_names} - {*classes.names, ""}),
+            "",
+        ]
         numbers = {label: number for number, label in enumerate(self.shelves)}
         self._labels = np.array([numbers[spelt[label]] for label in labels])
-        self._guesses = np.where(view.adviser.has_guess, view.likeliest, numbers[""])
+        guessed = np.array([numbers[name] for name in view.adviser.answer_names] or [0])
+        self._guesses = np.where(view.adviser.has_guess, guessed[view.likeliest], numbers[""])
         self._is_given = given = self._labels != numbers[""]
         self._answers = np.where(given, self._labels, self._guesses)
         kinds, outside = np.array(tally.kinds), self._labels == numbers.get(NONE_OF_THESE, -1)

@@ -21,8 +21,9 @@ from labelwarp.readers.answers.journal import journal_path
 from labelwarp.readers.answers.reading import DEFAULT_NAME, find_answer_tables, is_answer_table
 from labelwarp.readers.answers.store import Source
 from labelwarp.readers.dataset import Dataset, read_dataset, with_folders_apart
+from labelwarp.readers.label_sets import LooseSeparator
 from labelwarp.readers.listing import list_images, list_source
-from labelwarp.readers.notes import log_notes
+from labelwarp.readers.notes import Notes, log_notes
 from labelwarp.readers.options import NO_COLUMN, ReadOptions
 from labelwarp.readers.pool import with_pool
 from labelwarp.readers.roles import Entry
@@ -78,7 +79,7 @@ class Job:
         with suppress(LabelwarpError):  # several tables hold answers
             found = find_answer_tables(self.images, replace(self.reading, answers=None)).own
             words = words[:3] if found and found.resolve() == self.table.resolve() else words
-        return shlex.join(words)
+        return shlex.join(words + ["--multi-label"] * self.reading.multi_label)
 
     @contextmanager
     def store(self) -> Iterator[LiveStore]:
@@ -97,8 +98,18 @@ class Job:
             is_first = not is_answer_table(self.table)
             for given in filter(Path.exists, {self.images, self.table} if is_first else ()):
                 # What is ambiguous in the user's own files is refused, before the table is taken over.
-                options = reading if given == self.images else ReadOptions(encoding=reading.encoding)
-                list_images(given, None, replace(options, answers=NO_COLUMN), [])
+                plain = ReadOptions(encoding=reading.encoding, multi_label=reading.multi_label)
+                notes: Notes = []
+                list_images(
+                    given, None, replace(reading if given == self.images else plain, answers=NO_COLUMN), notes
+                )
+                if given.resolve() == self.table.resolve() and any(
+                    isinstance(each, LooseSeparator) for each in notes
+                ):
+                    raise LabelwarpError(
+                        f"To take answers, {self.table} needs ; between its labels. Give --labels NEW.csv to "
+                        "leave it as it is."
+                    )
             log_notes(list(self.read().notes))
             store = LiveStore(self.table, self.images, reading)
             if is_first and not store.table.is_new and not any(map(stamp_of, store.table)):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
-from labelwarp.advice.adviser import Adviser
+from labelwarp.advice.several import adviser_of
 from labelwarp.errors import LabelwarpError
 from labelwarp.labelling.job import Job
 from labelwarp.labelling.progress import Progress, progress_of
@@ -58,7 +58,7 @@ class Learner:
         job = self.job
         embedded = embed_dataset(job.read(), job.options, job.reading.skip_damaged, self._note_progress)
         self.view = View(
-            Adviser(embedded, job.options.seed),
+            adviser_of(embedded, job.options.seed),
             self._key_of,
             asked,
             nested_labels=not job.known.get("taxonomy"),

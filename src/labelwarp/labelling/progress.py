@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from labelwarp.heads.data import UNLABELLED
-from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.labelling.view import Json, View
 from labelwarp.readers.answers.journal import Point
 from labelwarp.steps.details import with_details
 from labelwarp.steps.embedding import Details
 from labelwarp.validation.cross_validation import CrossValidation
 from labelwarp.validation.folds import make_folds
-from labelwarp.validation.ranges import estimate_accuracy
+from labelwarp.validation.ranges import estimate_accuracy, estimate_precision
+from labelwarp.validation.selection import default_estimator
 
 _WEAKEST, _MOST_DOUBTS = 10, 200
 _CONFIDENCE_IN_LABELS = 2  # the model's own confidence counts as this many tested labels
@@ -35,10 +35,17 @@ def progress_of(view: View) -> Progress:
         return Progress(None, int(evidence.fair.sum()), [], [])
     tested, right = np.zeros((2, len(evidence.classes)))
     if (folds := make_folds(evidence, view.adviser.seed)) is not None and folds.informative:
-        trial = CrossValidation(evidence, folds).predict(PrototypeEstimator.default(evidence))
-        np.add.at(tested, folds.truth, 1)
-        np.add.at(right, folds.truth, trial.right)
-        if estimate := estimate_accuracy(trial.right, folds, view.adviser.embedded.drift):
+        trial, drift = CrossValidation(evidence, folds).predict(default_estimator(evidence)), detailed.drift
+        if evidence.tags is None:
+            np.add.at(tested, folds.truth, 1)
+            np.add.at(right, folds.truth, trial.right)
+            estimate = estimate_accuracy(trial.right, folds, drift)
+        else:
+            tested, right = np.sum(
+                [trial.truth == 1, (trial.truth == 1) & (np.exp(trial.log_probabilities) > 0.5)], axis=1
+            )
+            estimate = estimate_precision(trial.right, folds, np.mean(tested == 0), drift)
+        if estimate:
             point = Point(int(np.sum(evidence.labels >= 0)), estimate.low, estimate.high)
     doubts = view.misspelt()
     slips = {each["given"]["label"] for each in doubts}
@@ -51,8 +58,8 @@ def progress_of(view: View) -> Progress:
 
 def _weakest(view: View, tested: np.ndarray, right: np.ndarray) -> list[Json]:
     """Few classes have a fair label, so the model's confidence on the photos that it takes for one helps."""
-    evidence, shots = view.evidence, view.evidence.shots
-    pool = evidence.labels == UNLABELLED
+    evidence, shots = view.evidence, view.evidence.examples
+    pool = (evidence.labels == UNLABELLED) & (evidence.tags is None)
     taken, sure = (
         np.bincount(view.likeliest[pool], each, len(shots)) for each in (None, view.confidence[pool])
     )

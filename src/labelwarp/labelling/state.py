@@ -16,6 +16,7 @@ from labelwarp.labelling.learner import Learner
 from labelwarp.labelling.store import LiveStore
 from labelwarp.labelling.tally import Tally
 from labelwarp.labelling.view import Json, View
+from labelwarp.readers import label_sets
 from labelwarp.readers.answers.journal import Cells
 from labelwarp.readers.marks import BY_MODEL, CHECKED, NEW_CLASS, NONE_OF_THESE, SKIPPED
 from labelwarp.readers.notes import LeftOut
@@ -58,6 +59,7 @@ class LabellingState:
                 "notices": self._notices(view),
                 "counts": self._tally(view).counts,
                 "classes": len(view.dataset.classes),
+                "multiLabel": learner.job.reading.multi_label,
                 "hasMaps": bool(learner.progress and learner.progress.details),
                 "model": learner.version,
                 "assessed": learner.assessed_version,
@@ -133,7 +135,8 @@ class LabellingState:
                 "weakest": progress.weakest if progress else [],
                 "history": self._store.journal.points,
                 "classes": len(view.dataset.classes),
-                "bare": int((view.evidence.shots == 0).sum()),
+                "bare": int((view.evidence.examples == 0).sum()),
+                "measure": "balanced accuracy" if view.evidence.tags is None else "mean average precision",
                 "model": str(job.model),
                 "replaces": job.model.exists(),
             }
@@ -186,12 +189,15 @@ class LabellingState:
         with self._current() as view:
             if step in self._store.journal.steps:
                 return self._saved(step)
-            if label and label not in (NONE_OF_THESE, *self._choices(view)) and not view.knows(label):
-                if not is_new:
-                    raise LabelwarpError(f"{label} is no longer among the classes. Choose again.")
-                group, _, name = label.rpartition("/")
-                self.add_class(name, group)  # the page added it before a restart
-            marks = [NEW_CLASS] * (label in self._added or label in view.new_classes) + [CHECKED] * bool(seen)
+            names = label_sets.split(label)[0] if self._learner.job.reading.multi_label else [label]
+            for each in names:
+                if each and each not in (NONE_OF_THESE, *self._choices(view)) and not view.knows(each):
+                    if not is_new:
+                        raise LabelwarpError(f"{each} is no longer among the classes. Choose again.")
+                    group, _, name = each.rpartition("/")
+                    self.add_class(name, group)  # the page added it before a restart
+            is_added = label in view.new_classes or any(each in self._added for each in names)
+            marks = [NEW_CLASS] * is_added + [CHECKED] * bool(seen)
             tally, answers, refusals = self._tally(view), {}, []
             for row in map(view.row_of, photos):
                 if row is None or (now := tally.cells[row]) is None or not view.is_in_place(row):
@@ -224,6 +230,8 @@ class LabellingState:
             if step in self._store.journal.steps or label == old:
                 return self._saved(step)
             choices, table = self._choices(view), self._store.table
+            if self._learner.job.reading.multi_label:
+                raise LabelwarpError("With several labels an image, rename a label in the table.")
             if old not in choices or choices[old].classes > 1:
                 raise LabelwarpError(f"{old} is no longer among the classes. Choose again.")
             if is_new := bool(label) and label not in choices:

@@ -12,8 +12,10 @@ import numpy as np
 
 from labelwarp.advice.adviser import Adviser, Doubt
 from labelwarp.advice.picks import Pick, is_reserved
+from labelwarp.advice.several import LabelsAdviser
 from labelwarp.heads.data import UNLABELLED
 from labelwarp.labelling.choices import choices_of
+from labelwarp.readers import label_sets
 from labelwarp.readers.answers.contents import content_of, short
 from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, MISTYPED, NEW_CLASS, TYPED
 from labelwarp.rows import rows_by_class
@@ -54,6 +56,12 @@ class View:
         self.mistyped_rows = {row for row, (_, state) in enumerate(states) if state == MISTYPED}
         self.nested_labels = nested_labels
         self.choices = choices_of(self.dataset.classes, nested_labels=nested_labels)
+        if self.evidence.tags is not None:  # a group is a label like any other
+            self.choices = {
+                label: each._replace(classes=1)
+                for label, each in self.choices.items()
+                if label in self.dataset.classes.names
+            }
         self.choices_digest = hashlib.blake2b(ascii(self.choices).encode(), digest_size=8).hexdigest()
         self.by_model, self.at_random = adviser.picks(
             _PICKS, [self.rows[each] for each in asked if each in self.rows]
@@ -66,8 +74,13 @@ class View:
         is_typical = self.likeliest == labels
         ranked = surest[np.argsort(~is_typical[surest], kind="stable")]
         self._labelled = rows_by_class(labels, ranked[self.evidence.labelled[ranked]])
+        if (tags := self.evidence.tags) is not None:
+            simplest = np.argsort(np.sum(tags == 1, axis=1), kind="stable")
+            simplest = simplest[self.evidence.labelled[simplest]]
+            self._labelled = {label: simplest[present[simplest] == 1] for label, present in enumerate(tags.T)}
         is_guessed = (labels == UNLABELLED) & adviser.has_guess
         # A reserved photo must come up by its lot alone, or it would be no fair test.
+        is_guessed &= tags is None
         self._guessed = {
             flag: rows_by_class(self.likeliest, surest[(is_guessed & (self.is_reserved == flag))[surest]])
             for flag in (False, True)
@@ -86,12 +99,16 @@ class View:
         return bool(self.dataset.classes.members(label))
 
     def class_of(self, label: str) -> str:
-        """The name of a label's class. Any other label stays as it is."""
+        """The name of a label's class, or a set in its one spelling. Any other label stays as it is."""
+        if label and self.evidence.tags is not None:
+            return label_sets.union([label])
         members = self.dataset.classes.members(label) if label else ()
         return self.dataset.classes.names[members[0]] if len(members) == 1 else label
 
     def same(self, label: str, other: str) -> bool:
         """The table may spell one class in several ways."""
+        if self.evidence.tags is not None:
+            return self.class_of(label) == self.class_of(other)
         members = self.dataset.classes.members
         return label == other or bool(label and other and members(label) and members(label) == members(other))
 
@@ -102,7 +119,11 @@ class View:
         if pick not in self._cards:  # the page asks again after each answer
             found = self.adviser.explained(pick)
             guesses = [self._shown(*guess, pick.row, 1) for guess in found.guesses]
-            advice = {"picked": found.picked, "why": found.why, "guesses": guesses}
+            advice: Json = {"picked": found.picked, "why": found.why, "guesses": guesses}
+            if isinstance(self.adviser, LabelsAdviser):
+                advice["ticked"] = [
+                    each.label for each in found.guesses[: self.adviser.chosen[pick.row].sum()]
+                ]
             self._cards[pick] = self.photo(pick.row) | advice
         return self._cards[pick]
 
@@ -120,7 +141,7 @@ class View:
 
     def misspelt(self) -> list[Json]:
         """Rows for Review: labels that were typed once, and are close to the name of a commoner class."""
-        uses, found = Counter(self.dataset.labels), []
+        uses, found = Counter(self.dataset.labels if self.evidence.tags is None else ()), []
         commoner = [label for label, count in uses.items() if label and count > 1]
         for row, (label, state) in enumerate(zip(self.dataset.labels, self.dataset.states, strict=True)):
             if (
@@ -154,7 +175,7 @@ class View:
         return [{"id": self.ids[row], "labelled": False} for row in self.guessed(label)[:2] if row != but][:1]
 
     def title(self, label: str) -> str:
-        return self.choices[label].title if label in self.choices else label
+        return self.choices[label].title if label in self.choices else label.replace(";", ", ")
 
     def _shown(self, label: str, probability: float | None, row: int, examples: int) -> Json:
         return {

@@ -12,7 +12,8 @@ from labelwarp.images.decode import Damaged, Source, name_of, refuse_damaged
 from labelwarp.model_file import metadata
 from labelwarp.model_file.predictions import Guess, Prediction, likeliest
 from labelwarp.model_file.running import ModelFile, with_progress
-from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.decision import DecisionRule, LabelRule
+from labelwarp.validation.evaluation import Evaluation, evaluate, evaluate_labels
 
 _FEWEST_FOR_THE_CACHE = 8  # images: fewer are encoded sooner than the file is cut
 
@@ -38,6 +39,8 @@ def rule_for(file: ModelFile, confidence: float | None = None) -> DecisionRule:
         return rule
     if not 0 <= confidence <= 1:
         raise LabelwarpError(f"confidence is {confidence}; it must be from 0 to 1.")
+    if isinstance(rule, LabelRule):
+        return replace(rule, thresholds=np.full_like(rule.thresholds, max(confidence, 1e-30)))
     return replace(rule, threshold=confidence)
 
 
@@ -53,6 +56,8 @@ def predictions(
     rule = rule_for(file, confidence)
     if top_k < 1:
         raise LabelwarpError(f"top_k is {top_k}; it must be 1 or more.")
+    if least_risk and isinstance(rule, LabelRule):
+        raise LabelwarpError("Least risk ranks the classes of a model with one label an image. Leave it out.")
     distances = _distances(file) if least_risk else None
 
     def prediction(image: Path, scores: Scores) -> Prediction:
@@ -61,6 +66,14 @@ def predictions(
             likeliest(probabilities, rule.classes, top_k, distances),
             rule.masses(probabilities[None]),
         )
+        every = dict(zip(rule.classes, probabilities.tolist(), strict=True)) if all_probabilities else None
+        if isinstance(rule, LabelRule):
+            chosen = np.flatnonzero(rule.decide(masses)[0])
+            found = likeliest(probabilities[chosen], [rule.classes[each] for each in chosen], len(chosen))
+            labels = tuple(each.label for each in found)
+            return Prediction(
+                image, top, None, False, next(iter(found), None), every, None, scores.evidence, labels
+            )
 
         def guess(decision: int) -> Guess | None:
             name = rule.answers[decision]
@@ -69,7 +82,6 @@ def predictions(
         decision, if_familiar = (_decision(file, rule, masses, each) for each in (scores.familiarity, None))
         ancestor = guess(if_familiar) if if_familiar >= len(rule.classes) else None
         is_ranked = decision < len(rule.classes) and not rule.catches
-        every = dict(zip(rule.classes, probabilities.tolist(), strict=True)) if all_probabilities else None
         anomaly = None if scores.anomaly is None else float(scores.anomaly)
         answer = top[0] if is_ranked else guess(decision)
         return Prediction(image, top, ancestor, unlike, answer, every, anomaly, scores.evidence)
@@ -80,18 +92,24 @@ def predictions(
     )
 
 
-def numbered_answers(
-    file: ModelFile, rule: DecisionRule, images: Sequence[Source], **given: Any
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """Give each image's likeliest class, its decision and perhaps its anomaly, (n,) each."""
-    answers, anomalies = [], []
-    for row in with_progress("Scoring the model", scores_of(file, images, **given), len(images)):
-        (scores,) = refuse_damaged([row])
-        masses = rule.masses(scores.probabilities[None])
-        answers.append((scores.probabilities.argmax(), _decision(file, rule, masses, scores.familiarity)))
-        anomalies.append(scores.anomaly)
-    best, decisions = np.array(answers).T
-    return best, decisions, None if rule.normal is None else np.array(anomalies)
+def scored(
+    file: ModelFile, rule: DecisionRule, images: Sequence[Source], truth: np.ndarray, **given: Any
+) -> Evaluation:
+    """Score the file's answers. `truth` has a class for each image, or its tags."""
+    shown = with_progress("Scoring the model", scores_of(file, images, **given), len(images))
+    rows = (refuse_damaged([row])[0] for row in shown)
+    if isinstance(rule, LabelRule):
+        return evaluate_labels(rule, np.stack([row.probabilities for row in rows]), truth)
+    found = [
+        (
+            row.probabilities.argmax(),
+            _decision(file, rule, rule.masses(row.probabilities[None]), row.familiarity),
+            row.anomaly,
+        )
+        for row in rows
+    ]
+    best, decisions, anomalies = map(np.array, zip(*found, strict=True))
+    return evaluate(rule, best, decisions, truth, None if rule.normal is None else anomalies)
 
 
 def scores_of(file: ModelFile, images: Sequence[Source], **given: Any) -> Iterator[Scores | Damaged]:

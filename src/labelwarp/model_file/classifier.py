@@ -14,7 +14,7 @@ from labelwarp.images.decode import Damaged, Source, refuse_damaged
 from labelwarp.images.digest import fingerprint
 from labelwarp.keywords import ImageReading, Labels, takes
 from labelwarp.model_file import metadata
-from labelwarp.model_file.answering import numbered_answers, predictions, rule_for
+from labelwarp.model_file.answering import predictions, rule_for, scored
 from labelwarp.model_file.checksum import sealed
 from labelwarp.model_file.inputs import images_in
 from labelwarp.model_file.predictions import Prediction, columns
@@ -23,7 +23,7 @@ from labelwarp.model_file.runtime import provider_of
 from labelwarp.model_file.saving import save_model, stored_report
 from labelwarp.readers.find import Pictures
 from labelwarp.readers.options import Location, ReadOptions
-from labelwarp.validation.evaluation import Estimate, Evaluation, evaluate
+from labelwarp.validation.evaluation import Estimate, Evaluation
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -46,6 +46,7 @@ class Classifier:
         groups: The wider answers, narrowest first, each with the positions of its classes.
         threshold: The probability that an answer needs.
         normal: The class without faults, or None.
+        multi_label: Whether an image may have several labels. `estimate` is then for mean average precision.
         estimate: The range (`low`, `high`) for balanced accuracy on new photos, in per cent, or None.
         gains: The points that each kind of knowledge gained, or None where the labels could not tell.
         size: The side of the square input, in pixels.
@@ -65,6 +66,7 @@ class Classifier:
     groups: dict[str, np.ndarray]
     threshold: float
     normal: str | None
+    multi_label: bool
     estimate: Estimate | None
     gains: dict[str, float | None]
 
@@ -82,6 +84,7 @@ class Classifier:
         rule, self._fit = metadata.rule_of(description), description.get("fit", {})
         self.size = description["size"]
         self.classes, self.threshold, self.normal = rule.classes, rule.threshold, rule.normal
+        self.multi_label = "thresholds" in description
         self.groups = {group: np.array(members) for group, members in rule.groups.items()}
         self.estimate = Estimate(**self._fit["estimate"]) if self._fit.get("estimate") else None
         self.gains = self._fit.get("gains", {})
@@ -103,7 +106,10 @@ class Classifier:
 
     def __repr__(self) -> str:
         classes = f"{counted(len(self.classes), 'class', 'classes')} ({listed(map(repr, self.classes), 5)})"
-        expected = self.estimate and ", expect {:.0f}% to {:.0f}% balanced accuracy".format(*self.estimate)
+        measure = "mean average precision" if self.multi_label else "balanced accuracy"
+        expected = (
+            self.estimate and f", expect {self.estimate.low:.0f}% to {self.estimate.high:.0f}% {measure}"
+        )
         return f"<Classifier: {classes if self.classes else 'an encoder without classes'}{expected or ''}>"
 
     def _repr_html_(self) -> str | None:
@@ -214,7 +220,11 @@ class Classifier:
     def columns(self, top_k: int, all_probabilities: bool) -> list[str]:
         """Name the columns of a table of its predictions."""
         every = self.classes if all_probabilities else ()
-        return columns(min(top_k, len(self.classes)), every, self.normal is not None)
+        return columns(
+            min(top_k, len(self.classes)),
+            every,
+            ["anomaly"] * (self.normal is not None) + ["labels"] * self.multi_label,
+        )
 
     def sort_into(
         self,
@@ -320,12 +330,12 @@ class Classifier:
         from labelwarp.readers.notes import log_notes
 
         rule = rule_for(self._file, confidence)
-        dataset = self._read(images, labels, ReadOptions(**options), self.classes)
+        reading = replace(ReadOptions(**options), multi_label=self.multi_label)
+        dataset = self._read(images, labels, reading, self.classes)
         exam = examination(dataset, self._fitted_on, self.normal is not None)
         log_notes(exam.notes)
         given = {"white": options.get("bit_depth") and dataset.white, "channels": dataset.channels}
-        likeliest, decisions, anomaly = numbered_answers(self._file, rule, exam.images, **given)
-        found = evaluate(rule, likeliest, decisions, exam.truth, anomaly)
+        found = scored(self._file, rule, exam.images, exam.truth, **given)
         return ReadableEvaluation(**vars(replace(found, notes=tuple(exam.notes))))
 
     def with_support(
@@ -343,10 +353,9 @@ class Classifier:
         """
         if add and replace:
             raise LabelwarpError("--add and --replace exclude each other. Give one of them.")
-        if self.normal is not None:
-            raise LabelwarpError(
-                "A model with a normal class takes no support. Fit again with the new photos."
-            )
+        if self.normal is not None or self.multi_label:
+            kind = "several labels an image" if self.multi_label else "a normal class"
+            raise LabelwarpError(f"A model with {kind} takes no support. Fit again with the new photos.")
         # Imported here: plain prediction needs neither onnx nor SciPy, and starts sooner without them.
         import onnx
 

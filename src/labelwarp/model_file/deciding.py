@@ -5,8 +5,9 @@ from itertools import groupby
 
 import numpy as np
 
+from labelwarp.heads.multi_label import write_largest, write_mask
 from labelwarp.model_file.nodes import Part
-from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.decision import DecisionRule, LabelRule
 
 
 def write_decision(part: Part, rule: DecisionRule) -> None:
@@ -39,6 +40,20 @@ def write_decision(part: Part, rule: DecisionRule) -> None:
     apply("Identity", decision, output="decision")
     chosen = apply("GatherElements", masses, apply("Unsqueeze", decision, part.columns), axis=1)
     apply("Squeeze", chosen, part.columns, output="decision_probability")
+
+
+def write_labels(part: Part, rule: LabelRule) -> None:
+    """Write `LabelRule.decide`, from `probabilities` to `labels`."""
+    apply, relations = part.apply, rule.relations
+    leads, rivals = (
+        apply("Div", "probabilities", part.constant("thresholds", rule.thresholds)),
+        part.constant("zero", 0),
+    )
+    if not relations.is_empty:
+        leads = write_largest(part, leads, write_mask(part, "below", relations.below))
+        rivals = write_largest(part, leads, write_mask(part, "excludes", relations.excludes))
+    reached = apply("GreaterOrEqual", leads, part.constant("reached", 1))
+    apply("And", reached, apply("Greater", leads, rivals), output="labels")
 
 
 def _group_masses(part: Part, rule: DecisionRule, padded: str) -> Iterator[str]:

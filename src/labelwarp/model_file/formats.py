@@ -33,6 +33,8 @@ def write_json_lines(predictions: Iterable[Prediction], output: TextIO) -> None:
         }
         if prediction.anomaly is not None:
             line["anomaly"] = _rounded(prediction.anomaly)
+        if prediction.labels is not None:
+            line["labels"] = prediction.labels
         if prediction.probabilities:
             line["probabilities"] = {name: _rounded(each) for name, each in prediction.probabilities.items()}
         print(json.dumps(line), file=output, flush=True)
@@ -74,6 +76,8 @@ def write_table(
             if prediction.unlike_any_class
             else "unknown"
         )
+        if prediction.labels is not None:
+            answer = printable("; ".join(prediction.labels)) or "no label"
         write(printable(str(prediction.image)), answer, "; ".join(map(_shown, prediction.top)))
 
 

@@ -14,13 +14,13 @@ from labelwarp.heads.base import Head
 from labelwarp.heads.normality import ANOMALY, DISTANCE, EVIDENCE, PatchBank
 from labelwarp.heads.salience import Salience
 from labelwarp.model_file import metadata
-from labelwarp.model_file.deciding import write_decision
+from labelwarp.model_file.deciding import write_decision, write_labels
 from labelwarp.model_file.metadata import DETAILS
 from labelwarp.model_file.nodes import Part, rows_model
 from labelwarp.model_file.runtime import open_session
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.validation.counting import Confusion
-from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.decision import DecisionRule, LabelRule
 
 _TOLERANCE = 2e-3  # of a probability: a large logit scale magnifies rounding
 
@@ -38,7 +38,7 @@ class Model:
     """(d,): the head takes the encoder's features, and then any details, times these."""
     about: Mapping[str, Any] = field(default_factory=dict)
     """What the fit found, for the metadata."""
-    confusion: Confusion | None = None
+    confusion: list[Confusion] | None = None
 
 
 def add_patches(
@@ -68,16 +68,22 @@ def attach(encoder: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     given = part.apply("Concat", *read, axis=1) if read[1:] else "features"
     scaled = part.apply("Mul", given, part.constant("scales", model.scales))
     logits, in_distribution = head.write(part, scaled)
-    part.apply("Softmax", logits, output="probabilities", axis=1)
+    part.apply("Identity", head.write_probabilities(part, logits), output="probabilities")
     part.apply("Identity", in_distribution, output="familiarity")
-    write_decision(part, model.rule)
     del graph.output[:]
     graph.output.extend([_port("probabilities", batch, len(model.rule.classes)), ports["features"]])
-    graph.output.extend([_port("familiarity", batch), _port("decision", batch, kind=TensorProto.INT64)])
-    graph.output.append(_port("decision_probability", batch))
+    graph.output.append(_port("familiarity", batch))
+    if isinstance(model.rule, LabelRule):
+        write_labels(part, model.rule)
+        graph.output.append(_port("labels", batch, len(model.rule.classes), kind=TensorProto.BOOL))
+    else:
+        write_decision(part, model.rule)
+        graph.output.extend(
+            [_port("decision", batch, kind=TensorProto.INT64), _port("decision_probability", batch)]
+        )
     graph.output.extend(ports[name] for name in (DETAILS, EVIDENCE) if name in ports)
     graph.output.extend([_port(ANOMALY, batch)] * (model.rule.normal is not None))
-    metadata.set_property(encoder, metadata.CONFUSION_KEY, model.confusion and model.confusion._asdict())
+    metadata.set_property(encoder, metadata.CONFUSION_KEY, model.confusion)
     metadata.describe_classifier(encoder, model.rule, model.about)
     metadata.write_taxonomy(encoder, model.taxonomy, model.nodes)
     for key, content in head.metadata().items():
@@ -95,7 +101,8 @@ def head_graph(model: Model, width: int) -> bytes:
 def check_head(model: Model, features: np.ndarray) -> None:
     """Refuse a graph that does not answer an encoder's `features` (n, d) as the fitted model does."""
     found, in_distribution, decisions = open_session(head_graph(model, features.shape[1]), "cpu").run(
-        ["probabilities", "familiarity", "decision"], {"features": features}
+        ["probabilities", "familiarity", "labels" if isinstance(model.rule, LabelRule) else "decision"],
+        {"features": features},
     )
     scaled = (features * model.scales).astype(np.float32)
     error = max(
@@ -107,7 +114,7 @@ def check_head(model: Model, features: np.ndarray) -> None:
     on_the_edge = np.any([np.abs(masses[:, :-1] - each) < 1e-5 for each in thresholds], axis=(0, 2))
     if (
         not error <= _TOLERANCE
-        or ((decisions != model.rule.decide(masses, in_distribution)) & ~on_the_edge).any()
+        or (decisions != model.rule.decide(masses, in_distribution))[~on_the_edge].any()
     ):
         raise LabelwarpError(
             f"ONNX Runtime does not answer as the fitted model does (probabilities differ by {error:.1e}). "

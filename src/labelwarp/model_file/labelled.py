@@ -17,7 +17,7 @@ from labelwarp.taxonomy.classes import ABNORMAL, Classes
 
 class Examination(NamedTuple):
     images: list[Source]
-    truth: np.ndarray  # (n,): a class of the model, or −1 for none
+    truth: np.ndarray  # (n,): a class of the model, or −1 for none. Or else the tags (n, classes)
     notes: list[str]
 
 
@@ -42,6 +42,8 @@ def examination(dataset: Dataset, seen: Sequence[str], has_normal: bool) -> Exam
         numbers.get(ABNORMAL, -1) if has_normal else -1,
     )
     rows = [row for row, label in enumerate(dataset.labels) if label or outside[row]]
+    if dataset.tags is not None:
+        numbers = dict.fromkeys(dataset.labels, 0)
     new = {label for label in dataset.labels if label and has_normal and not dataset.classes.members(label)}
     if new:
         notes.append(f"Those labels count as {ABNORMAL}.")
@@ -66,7 +68,13 @@ def examination(dataset: Dataset, seen: Sequence[str], has_normal: bool) -> Exam
         notes.append(
             Caution(f"The model was fitted on {known:,} of these {len(rows):,} images, which flatters it.")
         )
-    return Examination(images, np.array([numbers[dataset.labels[row]] for row in rows]), notes)
+    if dataset.tags is None:
+        return Examination(images, np.array([numbers[dataset.labels[row]] for row in rows]), notes)
+    if not (dataset.tags[rows] == 1).any():
+        raise LabelwarpError(
+            f"No image has one of the model's labels, such as {dataset.classes.names[0]}. Use those."
+        )
+    return Examination(images, dataset.tags[rows], notes)
 
 
 def support_images(dataset: Dataset) -> tuple[list[Source], list[str]]:

@@ -6,9 +6,12 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from labelwarp.errors import LabelwarpError, require_known_version
 from labelwarp.images.decode import Preprocessing, describe_preprocessing
-from labelwarp.validation.decision import DEFAULT_THRESHOLD, DecisionRule
+from labelwarp.taxonomy.label_relations import LabelRelations
+from labelwarp.validation.decision import DEFAULT_THRESHOLD, DecisionRule, LabelRule
 
 if TYPE_CHECKING:
     import onnx
@@ -57,6 +60,8 @@ def describe_classifier(model: onnx.ModelProto, rule: DecisionRule, about: Mappi
         "evidence": any(output.name == "evidence" for output in model.graph.output),
         "fit": dict(about),
     }
+    if isinstance(rule, LabelRule):
+        description |= {"thresholds": rule.thresholds.tolist(), "relations": rule.relations.pairs()}
     set_property(model, DESCRIPTION_KEY, description)
 
 
@@ -90,6 +95,12 @@ def preprocessing_of(description: Mapping[str, Any]) -> Preprocessing:
 
 def rule_of(description: Mapping[str, Any]) -> DecisionRule:
     """Read the decision rule. An encoder's has no classes, and files of version 1 state no threshold."""
+    if "thresholds" in description:
+        classes, thresholds = tuple(description["classes"]), np.array(description["thresholds"], np.float32)
+        relations = LabelRelations.from_pairs(len(classes), **description["relations"])
+        return LabelRule(
+            classes, {}, catches=description["catches"], thresholds=thresholds, relations=relations
+        )
     return DecisionRule(
         tuple(description.get("classes", ())),
         description.get("groups", {}),

@@ -31,6 +31,7 @@ class Prediction(Mapping[str, Any]):
         probabilities: That of every class, if `all_probabilities` was given. Otherwise it is empty.
         anomaly: For a model with a normal class, the log of the odds that the image is abnormal. Or None.
         evidence: The map that `explain` draws, as an array (side, side). Or None.
+        labels: For several labels an image, those that it has, the likeliest first. Otherwise None.
     """
 
     # No dataclass: pandas would make columns of its fields, and a Path is equal to no table's text.
@@ -44,10 +45,11 @@ class Prediction(Mapping[str, Any]):
         probabilities: Mapping[str, float] | None = None,
         anomaly: float | None = None,
         evidence: np.ndarray | None = None,
+        labels: tuple[str, ...] | None = None,
     ) -> None:
         self.image, self.top, self.ancestor, self.answer = image, top, ancestor, answer
         self.unlike_any_class, self.probabilities = unlike_any_class, dict(probabilities or {})
-        self.anomaly, self.evidence = anomaly, evidence
+        self.anomaly, self.evidence, self.labels = anomaly, evidence, labels
 
     @property
     def label(self) -> str:
@@ -59,6 +61,7 @@ class Prediction(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         answer = f"{self.answer.label!r} {self.answer.probability:.2f}" if self.answer else "unknown"
+        answer = answer if self.labels is None else repr(list(self.labels))
         likeliest = ", ".join(f"{label!r} {probability:.2f}" for label, probability in self.top)
         return f"<Prediction for {str(self.image)!r}: {answer}; likeliest {likeliest}>"
 
@@ -78,17 +81,19 @@ class Prediction(Mapping[str, Any]):
     def _row(self) -> dict[str, Any]:
         cells = [str(self.image), *self.top[0], *(self.ancestor or (None, None)), self.unlike_any_class]
         cells += [cell for guess in (*self.top[1:], self.answer) for cell in guess or (None, None)]
-        cells += [*[self.anomaly] * (has_anomaly := self.anomaly is not None), *self.probabilities.values()]
-        return dict(zip(columns(len(self.top), self.probabilities, has_anomaly), cells, strict=True))
+        more = {"anomaly": self.anomaly, "labels": None if self.labels is None else ";".join(self.labels)}
+        more = {name: cell for name, cell in more.items() if cell is not None}
+        cells += [*more.values(), *self.probabilities.values()]
+        return dict(zip(columns(len(self.top), self.probabilities, more), cells, strict=True))
 
 
-def columns(top_k: int, classes: Iterable[str] = (), has_anomaly: bool = False) -> list[str]:
+def columns(top_k: int, classes: Iterable[str] = (), more: Iterable[str] = ()) -> list[str]:
     """Name the columns of a table of predictions, with a probability for each of `classes`."""
     return [
         *("image", "label", "probability", "ancestor", "ancestor_probability", "unlike_any_class"),
         *(f"{column}_{rank}" for rank in range(2, top_k + 1) for column in ("label", "probability")),
         *("answer", "answer_probability"),
-        *["anomaly"] * has_anomaly,
+        *more,
         *(f"p_{name}" for name in classes),
     ]
 

@@ -15,6 +15,8 @@ class ReadableEvaluation(Evaluation):
     """An `Evaluation` that prints as a summary, each class's figures and the confusion matrix."""
 
     def __repr__(self) -> str:
+        if self.violations is not None:
+            return "\n".join(_of_labels(self))
         answers = self.answers
         lines = [
             f"{counted(self.images, 'image')} in {counted(len(self.per_class), 'class', 'classes')}",
@@ -61,8 +63,26 @@ def _table(found: Evaluation) -> Iterator[str]:
             mistakes = [f"{other} ({count:,})" for other, count in counts.most_common() if other != name]
             rest = [printable(", ".join(mistakes[:3]))]
         rows.append([number, printable(name), f"{counts.total():,}", *shares, *rest])
+    yield from _aligned(rows, {1} if as_matrix else {1, 5})
+
+
+def _of_labels(found: Evaluation) -> Iterator[str]:
+    images, broken = counted(found.images, "image"), counted(found.violations or 0, "answer")
+    yield f"{images}, with a mean average precision of {found.mean_average_precision:.1f}%"
+    yield f"{found.answers.wrong:.1f}% got a wrong label, and {broken} broke a relation"
+    yield from (f"{printable(name)}: {caught_words(catch)}" for name, catch in found.catches.items())
+    rows = [["Label", "Images", "Average precision", "Found", "Wrongly given"]]
+    for name, score in found.labels.items():
+        precision = f"{found.per_class[name]:.1f}%" if name in found.per_class else "-"
+        rows.append(
+            [printable(name), f"{score.images:,}", precision, f"{score.found:,}", f"{score.wrongly:,}"]
+        )
+    yield from ("", *_aligned(rows, {0}))
+
+
+def _aligned(rows: list[list[str]], texts: set[int]) -> Iterator[str]:
+    """The columns `texts` start at the left."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    texts = {1} if as_matrix else {1, 5}  # these columns start at the left
     for row in rows:
         gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         cells = enumerate(zip(row, gaps, strict=True))

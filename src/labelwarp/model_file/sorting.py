@@ -59,8 +59,12 @@ class Sorter(Mirror):
         self._names, self._link = _folder_names(answers), link
 
     def place(self, prediction: Prediction) -> Path:
-        """Copy or link the photo, and give its new path. Another file of that name makes it `name (2)`."""
-        photo, answer = prediction.image, prediction.answer and prediction.answer.label
+        """Copy or link the photo for each label, and give the first path. A namesake makes it `name (2)`."""
+        answers = prediction.labels or [prediction.answer and prediction.answer.label]
+        first, *_ = (self._place(prediction.image, answer) for answer in answers)
+        return first
+
+    def _place(self, photo: Path, answer: str | None) -> Path:
         wanted = self.path_of(photo, self._names[answer])
         wanted.parent.mkdir(parents=True, exist_ok=True)
         return next(

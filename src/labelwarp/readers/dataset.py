@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from labelwarp.errors import LabelwarpError, counted, listed
 from labelwarp.images.decode import Preprocessing, Source, find_white
 from labelwarp.readers.class_choice import (
@@ -21,6 +23,7 @@ from labelwarp.readers.class_tables import read_class_names
 from labelwarp.readers.damaged import missing_files, sound_rows, undecodable
 from labelwarp.readers.descriptions import read_descriptions
 from labelwarp.readers.frequencies import class_frequencies
+from labelwarp.readers.label_sets import with_copies_merged
 from labelwarp.readers.limits import require_few_images
 from labelwarp.readers.listing import Images, list_images
 from labelwarp.readers.marks import (
@@ -35,6 +38,7 @@ from labelwarp.readers.notes import Caution, LeftOut, NoLabelColumn, Notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.pool import with_pool
 from labelwarp.readers.roles import IGNORE, UNLABELLED, Entry, Roles, part_in
+from labelwarp.readers.tags import find_labels, one_entry_a_label, tag_table
 from labelwarp.readers.taxonomy import read_taxonomy
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes
@@ -67,6 +71,8 @@ class Dataset:
     """What else it recorded."""
     channels: tuple[int, ...] | None = None
     """Those of a TIFF that the user chose."""
+    tags: np.ndarray | None = None
+    """(n, classes): 1, 0 or `NOT_KNOWN`, where an image may have several labels. `labels` then lists them."""
 
     @property
     def outside(self) -> list[bool]:
@@ -104,28 +110,30 @@ def read_dataset(
         count, entries = len(entries), with_pool(entries, unlabelled, options, notes)
         require_few_images(len(entries))
         entries[count:] = _existing(entries[count:], options, notes)
-    entries = with_outsiders_marked(entries)
+    multi = options.multi_label
+    if multi and normal is not None:
+        raise LabelwarpError("--normal takes one label an image. Leave out --multi-label.")
+    entries = with_copies_merged(entries, notes) if multi else with_outsiders_marked(entries)
     if normal is not None and (alone := of_normal_alone(entries, normal, notes)):
         entries, names = alone
         tree = descriptions = frequencies = None
     if all_leaves is None and any(entry.picked for entry in entries):  # the loop offered every leaf
         all_leaves = True
-    tree, names = with_new_classes(entries, tree, names, notes)
+    tree, names = with_new_classes(one_entry_a_label(entries) if multi else entries, tree, names, notes)
     if not entries or (needs_classes and not (tree or names or any(entry.label for entry in entries))):
         raise LabelwarpError(
             f"No image has a label. {_how_to_label(notes)} Or name the classes with --classes or --taxonomy."
         )
     if {entry.part for entry in entries if entry.label or entry.part} in ({"train"}, {"val"}):  # no division
         entries = [entry._replace(part=None) for entry in entries]
-    if tree is None and options.layout is None and _is_folder(images):
-        refuse_repeated_branches(_parts_by_label(entries))
-    spelling = one_spelling_each(_parts_by_label(entries), tree, Roles(options.treat), notes)
-    entries = [entry._replace(label=spelling.get(entry.label or "", entry.label)) for entry in entries]
-    try:
-        chosen = find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
-    except LabelwarpError:
-        entries = _without_typos(entries, tree, names, notes)
-        chosen = find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
+    if multi:
+        chosen, respelt = find_labels(entries, tree, names, all_leaves, Roles(options.treat), notes)
+    else:
+        if tree is None and options.layout is None and _is_folder(images):
+            refuse_repeated_branches(_parts_by_label(entries))
+        entries, chosen = _with_classes(entries, tree, names, all_leaves, Roles(options.treat), notes)
+    if needs_classes and not chosen:
+        raise LabelwarpError(f"No image has any of the labels. {_how_to_label(notes)}")
     if needs_classes and len(chosen) < 2:
         raise LabelwarpError(
             f"There is only one class, {chosen.names[0]!r}, and a classifier needs two. "
@@ -139,6 +147,7 @@ def read_dataset(
     texts = {} if descriptions is None else read_descriptions(descriptions, chosen, options, notes)
     trained = [entry.label for entry in entries if entry.part != "test"]
     shares = None if frequencies is None else class_frequencies(frequencies, chosen, options, notes, trained)
+    tags = tag_table(entries, chosen, notes, respelt) if multi and chosen else None
     white = _white(sources, options, notes)
     return Dataset(
         sources,
@@ -153,6 +162,7 @@ def read_dataset(
         picked,
         states,
         options.channel_numbers,
+        tags,
     )
 
 
@@ -164,11 +174,12 @@ def read_labelled(
     A label that the model does not know keeps its spelling, and has no `classes.members`.
     """
     notes: Notes = []
-    entries = with_outsiders_marked(list_images(images, labels, options, notes))
-    entries = _existing(entries, options, notes)
-    found = resolve_labels((entry.label for entry in entries if entry.label), classes)
-    if not found and all(entry.state != OUTSIDE for entry in entries):
+    entries = _existing(list_images(images, labels, options, notes), options, notes)
+    if not any(entry.label for entry in entries):
         raise LabelwarpError(f"No image has a label. {_how_to_label(notes)}")
+    entries = with_copies_merged(entries, notes) if options.multi_label else with_outsiders_marked(entries)
+    tags = tag_table(entries, classes, notes) if options.multi_label else None
+    found = resolve_labels((entry.label for entry in entries if entry.label and tags is None), classes)
     if moved := sorted(f"{label} is {name}" for label, name in found.items() if name and name != label):
         notes.append(f"Labels under the model's names: {listed(moved, 5)}.")
     if unknown := sorted(label for label, name in found.items() if name is None):
@@ -191,6 +202,7 @@ def read_labelled(
         picked,
         states,
         options.channel_numbers,
+        tags,
     )
 
 
@@ -205,7 +217,25 @@ def without_damaged(dataset: Dataset, suspects: Iterable[int] | None = None, ski
     rows = sound_rows(count, damaged, skip, notes)
     fields = ("images", "labels", "parts", "groups", "picked", "states")
     kept: dict[str, Any] = {name: [getattr(dataset, name)[row] for row in rows] for name in fields}
-    return replace(dataset, **kept, notes=notes)
+    return replace(dataset, **kept, notes=notes, tags=None if dataset.tags is None else dataset.tags[rows])
+
+
+def _with_classes(
+    entries: list[Entry[Source]],
+    tree: Taxonomy | None,
+    names: list[str] | None,
+    all_leaves: bool | None,
+    roles: Roles,
+    notes: Notes,
+) -> tuple[list[Entry[Source]], Classes]:
+    """Spell each class in one way, and choose the classes."""
+    spelling = one_spelling_each(_parts_by_label(entries), tree, roles, notes)
+    entries = [entry._replace(label=spelling.get(entry.label or "", entry.label)) for entry in entries]
+    try:
+        return entries, find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
+    except LabelwarpError:
+        entries = _without_typos(entries, tree, names, notes)
+        return entries, find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
 
 
 def _consistent_taxonomy(given: Location | Taxonomy, options: ReadOptions, notes: Notes) -> Taxonomy:

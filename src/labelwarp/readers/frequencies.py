@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from labelwarp.errors import LabelwarpError, about, counted, listed
+from labelwarp.errors import LabelwarpError, about, counted, listed, suggestion
 from labelwarp.readers.class_tables import names_classes, rows_of
 from labelwarp.readers.file import File
 from labelwarp.readers.in_memory import as_text
@@ -48,13 +48,16 @@ def class_frequencies(
     labels: Sequence[str | None] = (),
 ) -> Frequencies:
     """Read the frequencies of `classes`, with a floor under those that the training `labels` contradict."""
+    read = _label_rates if options.multi_label else _of_classes
     if isinstance(frequencies, str | os.PathLike):
         with about(frequencies):
             given = _read_table(File(Path(frequencies), options.encoding, notes), options)
-            stated = _of_classes(given, classes, options.frequency_unit, notes)
+            stated = read(given, classes, options.frequency_unit, notes)
     else:
         given = {clean(as_text(name)): as_text(value) for name, value in frequencies.items()}
-        stated = _of_classes(given, classes, options.frequency_unit, notes)
+        stated = read(given, classes, options.frequency_unit, notes)
+    if options.multi_label:
+        return stated
     shots = np.zeros(len(classes), np.int64)
     for label, count in Counter(filter(None, labels)).items():
         if len(members := classes.members(label)) == 1:
@@ -225,3 +228,27 @@ def _in_proportion(body: Rows, first: int, second: int) -> bool:
     return total_a * total_b > 0 and all(
         abs(x / total_a - y / total_b) < 0.01 for x, y in zip(a, b, strict=True)
     )
+
+
+def _label_rates(given: Mapping[str, Any], classes: Classes, unit: str | None, notes: Notes) -> Frequencies:
+    """Read the share of photos with each label. They need not add up, and an unnamed one is NaN."""
+    rates, places = np.full(len(classes), np.nan), {node: place for place, node in enumerate(classes.nodes)}
+    for name, value in given.items():
+        place = (
+            classes.names.index(name)
+            if name in classes.names
+            else places.get(classes.taxonomy.find(name) or "")
+        )
+        if place is None:
+            raise LabelwarpError(
+                f"The frequencies name {name!r}, which is no label.{suggestion(name, classes.names)}"
+            )
+        number, whole = as_number(value), 100 if unit == "percentages" or str(value).endswith("%") else 1
+        if number is None or unit == "counts" or not 0 <= number <= whole:
+            raise LabelwarpError(
+                f"The frequency of {name!r} is {value!r}. With several labels an image, give the share of "
+                "photos that have each, as in 0.3 or 30%."
+            )
+        rates[place] = number / whole
+    notes.append("The frequencies are read as the share of photos that have each label.")
+    return Frequencies(np.arange(len(rates)), rates)

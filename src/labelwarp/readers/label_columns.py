@@ -15,6 +15,7 @@ from labelwarp.readers.tables import Rows, column_named, column_title
 from labelwarp.readers.words import is_number, is_total, vocabulary, words
 
 YES, NO = vocabulary("1 1.0 true yes"), vocabulary("0 0.0 false no") | {""}
+GAPS = vocabulary("? na n/a nan")  # in a column of 0 and 1
 # A heading over a column of yes and no, and the splits that those two mean.
 FLAGS = {
     **dict.fromkeys(["isvalid", "isval", "isvalidation"], ("val", "train")),
@@ -110,6 +111,10 @@ class LabelTable:
         group = self._group(groups, labels) if options.group_column is None else given_group
         return Columns(path, labels, split, group)
 
+    def is_nested(self, columns: Sequence[int]) -> bool:
+        """Whether one of them held JSON, whose labels are already apart."""
+        return not self._nested.isdisjoint(columns)
+
     @cached_property
     def _values(self) -> list[set[str]]:
         return [set(column) - {""} for column in zip(*self.body, strict=True)]
@@ -156,7 +161,15 @@ class LabelTable:
                 return [self._one_of(filled)]
             if named and not any(self._values[column] for column in named):
                 return []
-        marks = [c for c in columns if self.header[c] and {v.lower() for v in self._values[c]} <= YES | NO]
+        cells = {c: {value.lower() for value in self._values[c]} for c in columns if self.header[c]}
+        allowed = YES | NO | (GAPS if self._options.multi_label else set())
+        marks = [column for column, values in cells.items() if values <= allowed and values - GAPS]
+        signed = [c for c, values in cells.items() if values - allowed and values <= allowed | {"-1", "-1.0"}]
+        if self._options.multi_label and signed:
+            raise LabelwarpError(
+                f"The column {self.header[signed[0]]!r} has -1, which may mean no or not known. Write 0 for "
+                "no, and leave the cell empty where it is not known."
+            )
         if len(marks) > 1:
             return marks
         if any(self.header):

@@ -3,17 +3,18 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 from labelwarp.cells import unguarded
 from labelwarp.errors import LabelwarpError, about, counted, listed
-from labelwarp.readers import limits
+from labelwarp.readers import label_sets, limits
 from labelwarp.readers.file import File
-from labelwarp.readers.label_columns import FLAGS, NO, YES, Columns, LabelTable
+from labelwarp.readers.label_columns import FLAGS, GAPS, NO, YES, Columns, LabelTable
 from labelwarp.readers.label_formats import read_label_rows
 from labelwarp.readers.locating import Locator, file_name
-from labelwarp.readers.marks import PICKED, STATE, marks_in
+from labelwarp.readers.marks import NONE_OF_THESE, PICKED, STATE, is_no_class, marks_in
 from labelwarp.readers.nested import SEPARATOR
 from labelwarp.readers.notes import LeftOut, NoLabelColumn, Notes
 from labelwarp.readers.options import ReadOptions
@@ -21,6 +22,7 @@ from labelwarp.readers.roles import IGNORE, PARTS, UNLABELLED, Entries, Entry, R
 from labelwarp.readers.tables import Rows, column_title
 from labelwarp.readers.words import clean, words
 
+PAGE_FORM = "the page's answers"
 _WHOLE = re.compile(r"(-?\d+)(\.0+)?")
 
 
@@ -49,13 +51,25 @@ def read_label_table(
         notes.append(
             NoLabelColumn(f"{name} has no column of labels, or an empty one. --label-column names it.")
         )
+    is_wide = options.multi_label and len(columns.labels) > 1
     named = [
         entry
         for number, row in enumerate(table.body)
-        for entry in _entries(number, row, table.header, columns, roles)
+        for entry in _entries(number, row, table.header, columns, roles, is_wide)
     ]
     plural = any(words(table.header[column]) & {"labels", "tags", "classes"} for column in columns.labels)
-    named = _with_plain_labels(named, roles, plural, notes)
+    if is_wide:
+        notes.append(
+            label_sets.LabelColumns.of([unguarded(clean(table.header[each])) for each in columns.labels])
+        )
+    elif options.multi_label:
+        paths = [table.body[entry.image][columns.path] for entry in named]
+        is_loose = form != PAGE_FORM and not table.is_nested(columns.labels) and len(set(paths)) == len(paths)
+        cells = {entry.label for entry in named if entry.label}
+        separator = label_sets.loose_separator(cells, plural, notes) if is_loose else None
+        named = _with_plain_labels(named, roles, partial(_listed, separator=separator), notes)
+    else:
+        named = _with_plain_labels(named, roles, partial(_pieces, plural=plural), notes)
     rows = [table.body[entry.image] for entry in named]
     names = [
         Entry(file_name(unguarded(row[columns.path])), *entry[1:])
@@ -64,16 +78,19 @@ def read_label_table(
     files = locator.locate(names, rows, name, notes)
     described = _described(table.header, columns, locator.folder_column)
     notes.insert(first_note, f"{name}: read as {form}. {described}")
-    return one_entry_each([Entry(file, *entry[1:]) for file, entry in zip(files, named, strict=True)], notes)
+    found = [Entry(file, *entry[1:]) for file, entry in zip(files, named, strict=True)]
+    return one_entry_each(found, options.multi_label, notes)
 
 
-def one_entry_each(entries: Entries, notes: Notes) -> Entries:
+def one_entry_each(entries: Entries, multi_label: bool, notes: Notes) -> Entries:
     """Rows of one image are merged. An image whose rows disagree has no single class, and is left out."""
     by_image: dict[str, Entries] = defaultdict(list)
     for entry in entries:
         by_image[os.path.normpath(entry.image)].append(entry)
     kept, several = [], []
     for first, *others in by_image.values():
+        if multi_label and (labels := [entry.label for entry in (first, *others) if entry.label]):
+            first, *others = (entry._replace(label=label_sets.union(labels)) for entry in (first, *others))
         said = [set(values) - {None} for values in zip(first, *others, strict=True)][1:] if others else []
         if disputed := [values for values in said if len(values) > 1]:
             several.append(f"{first.image.name} ({' and '.join(sorted(disputed[0]))})")
@@ -82,10 +99,11 @@ def one_entry_each(entries: Entries, notes: Notes) -> Entries:
                 Entry(first.image, *(min(values, default=None) for values in said)) if others else first
             )
     found = f"{counted(len(several), 'image')} with several labels, splits or groups: {listed(several, 5)}"
+    remedy = "Give each one split and group." if multi_label else "For several labels, give --multi-label."
     if len(several) > sum(entry.label is not None for entry in kept):
-        raise LabelwarpError(f"There are {found}. A classifier needs one label an image.")
+        raise LabelwarpError(f"There are {found}. {remedy}")
     if several:
-        notes.append(LeftOut(f"Left out, {found}."))
+        notes.append(LeftOut(f"Left out, {found}. {remedy}"))
     return kept
 
 
@@ -115,7 +133,7 @@ def _described(header: list[str], columns: Columns, folder: int | None) -> str:
 
 
 def _entries(
-    number: int, row: list[str], header: list[str], columns: Columns, roles: Roles
+    number: int, row: list[str], header: list[str], columns: Columns, roles: Roles, is_wide: bool
 ) -> list[Entry[int]]:
     """One for each of the row's labels, with the row's `number` for its image."""
     if not file_name(row[columns.path]):
@@ -126,6 +144,10 @@ def _entries(
         )
     if len(columns.labels) > 1:
         labels = [header[column] for column in columns.labels if row[column].lower() in YES]
+        if is_wide:
+            gaps = [header[column] for column in columns.labels if row[column].lower() in GAPS | {""}]
+            named = ([unguarded(clean(name)) for name in names] for names in (labels, gaps))
+            labels = [label_sets.joined(*named)] * (len(gaps) < len(columns.labels))
     else:
         labels = [label for column in columns.labels for label in row[column].split(SEPARATOR)]
     part = None if columns.split is None else part_of(row[columns.split], header[columns.split], roles)
@@ -151,7 +173,7 @@ def part_of(cell: str, heading: str, roles: Roles) -> str | None:
 
 
 def _with_plain_labels(
-    entries: list[Entry[int]], roles: Roles, plural: bool, notes: Notes
+    entries: list[Entry[int]], roles: Roles, pieces: Callable[[str, set[str]], list[str | None]], notes: Notes
 ) -> list[Entry[int]]:
     """`a;b` becomes two entries, `1.0` is `1`, and `unlabelled` is no label."""
     cells = {entry.label for entry in entries if entry.label}
@@ -161,7 +183,7 @@ def _with_plain_labels(
         c for c, n in numbers.items() if c != n and (n in cells or len(numbers) == len(cells))
     ):
         notes.append(f"Labels such as {floats[0]} are read as whole numbers, such as {numbers[floats[0]]}.")
-    labels: dict[str | None, Collection[str | None]] = {cell: _pieces(cell, cells, plural) for cell in cells}
+    labels: dict[str | None, Collection[str | None]] = {cell: pieces(cell, cells) for cell in cells}
     labels |= {None: [None]} | {cell: [numbers[cell]] for cell in floats}
     labels |= {cell: [] for cell in cells if roles.given(cell) == IGNORE}
     if unlabelled := sorted(cell for cell in cells if roles.of(cell) == UNLABELLED):
@@ -171,6 +193,13 @@ def _with_plain_labels(
         labels |= {cell: [None] for cell in unlabelled}
     labels |= {cell: [cell] for cell in cells if roles.given(cell) == "class"}
     return [entry._replace(label=label) for entry in entries for label in labels[entry.label]]
+
+
+def _listed(cell: str, cells: set[str], separator: str | None) -> list[str | None]:
+    """The labels in a cell, where an image may have several. An empty list says that it has none."""
+    if cell.startswith("[") and cell.endswith("]"):
+        return [piece for each in cell[1:-1].split(",") if (piece := each.strip(" '\""))] or [NONE_OF_THESE]
+    return [*cell.split(separator)] if separator and not is_no_class(cell) else [cell]
 
 
 def _pieces(cell: str, cells: set[str], plural: bool) -> list[str | None]:

@@ -77,7 +77,7 @@ def list_images(
             "The DataFrame", "a table", rows, Path(), options, notes, with_labels=with_labels
         )
     else:
-        entries = read_sequences(images, labels)
+        entries = read_sequences(images, labels, options.multi_label and with_labels)
     limits.require_few_images(len(entries))
     _note_gaps(entries, options, notes)
     return with_versions_grouped(entries, notes)

@@ -29,6 +29,9 @@ class ReadOptions:
     answers: Location | None = None
     """The table of `labelwarp label` whose answers lie on top of the labels, or "none"."""
 
+    multi_label: bool = False
+    """Whether an image may have several labels."""
+
     layout: str | None = None
     """What each level of folders is, as in "split/group/class". The words are those three, and "any"."""
     treat: Mapping[str, str] | None = None

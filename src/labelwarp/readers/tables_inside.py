@@ -76,7 +76,7 @@ def with_tables_inside(
         for table, rows in found.items()
         for row in rows
     )
-    return one_entry_each([*entries, *named], notes)
+    return one_entry_each([*entries, *named], options.multi_label, notes)
 
 
 def _tables_near(root: Path, above: set[Path], roles: Roles, skip: Skip) -> list[Path]:

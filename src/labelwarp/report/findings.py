@@ -63,6 +63,14 @@ class Findings(NamedTuple):
         return self.embedded.open_set.strangers if self.embedded.open_set else np.empty(0, np.int64)
 
     @property
+    def multi_label(self) -> bool:
+        return self.embedded.data.tags is not None
+
+    @property
+    def measure(self) -> str:
+        return "mean average precision" if self.multi_label else "balanced accuracy"
+
+    @property
     def telling_test(self) -> Evaluation | None:
         """The test photos' figures, if they are enough, and of enough classes, to judge the model by."""
         test, classes = self.assessment.test, len(self.embedded.data.classes)
@@ -73,9 +81,9 @@ class Findings(NamedTuple):
 
     @property
     def accuracy(self) -> float | None:
-        """The best guess of balanced accuracy: the test figure, or else the middle of the range."""
+        """The best guess of the `measure`: the test figure, or else the middle of the range."""
         test, estimate = self.telling_test, self.assessment.estimate
-        return test.balanced_accuracy if test else None if estimate is None else sum(estimate) / 2
+        return test.score if test else None if estimate is None else sum(estimate) / 2
 
     @property
     def test_contradicts_range(self) -> bool:
@@ -102,11 +110,16 @@ class Findings(NamedTuple):
         return {name: gain for name, gain in self.assessment.gains.items() if name not in hidden}
 
     def class_results(self) -> list[ClassResult]:
-        outcomes, names = self.assessment.outcomes, self.names
+        outcomes, names, examples = self.assessment.outcomes, self.names, self.embedded.data.examples
+        if by_label := self.assessment.label_outcomes:
+            return [
+                ClassResult(number, names[number], int(examples[number]), score.images, score.found)
+                for number, score in enumerate(by_label.scores.labels.values())
+            ]
         truth = np.empty(0, np.int64) if outcomes is None else outcomes.truth
         right = truth if outcomes is None else truth[outcomes.likeliest == truth]
         columns = (
-            self.embedded.data.shots,
+            examples,
             *(np.bincount(each, minlength=len(names)) for each in (truth, right)),
         )
         return [

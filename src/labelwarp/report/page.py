@@ -51,7 +51,9 @@ def render_page(findings: Findings) -> str:
         say=sentences,
         verdict=verdict,
         model_name=Markup(MODEL_NAME),
-        matrix=findings.confusion() if len(findings.names) <= _WIDEST_MATRIX else None,
+        matrix=findings.confusion()
+        if len(findings.names) <= _WIDEST_MATRIX and not findings.multi_label
+        else None,
         findings=findings,
         assessment=findings.assessment,
         weakest=[(each, album.mistakes(each.number)) for each in findings.weakest()[:_MOST_CLASSES]],
@@ -70,6 +72,11 @@ class _Album:
         self._confusions = {} if outcomes is None else outcomes.confusions()
 
     def mistakes(self, label: int) -> list[Photo]:
+        if outcomes := self._findings.assessment.label_outcomes:
+            truth, chosen = outcomes.tags[:, label], outcomes.chosen[:, label]
+            missed, false = outcomes.rows[(truth == 1) & ~chosen], outcomes.rows[(truth == 0) & chosen][:1]
+            photos = [self._photo(row, "missed") for row in missed[: _MOST_PHOTOS - len(false)]]
+            return photos + [self._photo(row, "wrongly given") for row in false]
         found = [
             (row, taken)
             for (truth, taken), rows in self._confusions.items()
@@ -100,7 +107,12 @@ class _Album:
             by_class.pop(normality.normal, None)
         rows = [row for each in by_class.values() for row in spread(each, -(-_GALLERY // len(by_class)))]
         maps = ((row, evidence_map(embedded, row)) for row in rows[:_GALLERY])
-        return [self._photo(row, self._names[labels[row]], found) for row, found in maps if found is not None]
+        captions = embedded.dataset.labels
+        return [
+            self._photo(row, (captions[row] or "").rpartition("/")[2], found)
+            for row, found in maps
+            if found is not None
+        ]
 
     def pairs(self, pairs: Pairs) -> list[list[Photo]]:
         closest = np.argsort(pairs.distances)[:_MOST_PAIRS]

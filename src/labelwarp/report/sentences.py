@@ -116,7 +116,7 @@ def _of_distilling(findings: Findings) -> list[str]:
 def tuning_advice(findings: Findings) -> str | None:
     """Advise `--tune` where it is likely to pay. Test photos have no say in that."""
     estimate = findings.assessment.estimate
-    if findings.embedded.normality or not may_pay(findings.embedded, estimate and estimate.low):
+    if not may_pay(findings.embedded, estimate and estimate.low):
         return None
     return "Fit again with --tune. It takes some minutes, and often pays on photos of such a special kind."
 
@@ -149,7 +149,11 @@ def next_steps(findings: Findings) -> list[str]:
         )
     if findings.fitted.head.trust.get("names", 1) < _LOW_TRUST:
         steps.append("Say in plain English what each class looks like (--descriptions FILE).")
-    if "taxonomy" not in assessment.gains and counts.classes > 5:
+    if findings.multi_label and "taxonomy" not in assessment.gains:
+        steps.append(
+            "Say which labels imply or exclude others (--taxonomy FILE), and no answer will break that."
+        )
+    elif "taxonomy" not in assessment.gains and counts.classes > 5:
         steps.append("Group the classes (--taxonomy FILE), so that an unsure model can still name the group.")
     if "frequencies" not in assessment.gains:
         steps.append(

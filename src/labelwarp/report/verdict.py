@@ -1,10 +1,14 @@
 """The first things that a reader is told: whether the model is fit for use, and how often it is right."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+
+import numpy as np
 
 from labelwarp.errors import counted
 from labelwarp.model_file.scores import caught_words
 from labelwarp.report.findings import Findings
+from labelwarp.validation.assessment import LabelOutcomes
+from labelwarp.validation.decision import LabelRule
 from labelwarp.validation.evaluation import Answers
 from labelwarp.validation.shares import has_telling_pool
 
@@ -21,13 +25,17 @@ def is_fit_for_use(findings: Findings, settings: FitnessSettings = FitnessSettin
     """None where neither test photos nor held-out labels can tell."""
     if (accuracy := findings.accuracy) is None:
         return None
-    chance = 100 / len(findings.names)
+    chance = 0 if findings.multi_label else 100 / len(findings.names)
     return accuracy >= max(settings.least, chance + settings.of_the_way * (100 - chance))
 
 
 def fitness(findings: Findings) -> str:
     if (accuracy := findings.accuracy) is None:
         return "It is not known whether this model is fit for use."
+    if findings.multi_label:
+        found = f"of the photos that it ranks first for a label, about {100 - accuracy:.0f} in 100 lack it"
+        verdict = "fit for use if you can accept that" if is_fit_for_use(findings) else "not fit for use:"
+        return f"This model is {verdict} {found}."
     if accuracy >= 99:
         return "This model is fit for use: its first choice is seldom wrong."
     mistakes = f"its first choice is wrong for about {100 - accuracy:.0f} photos in 100"
@@ -43,10 +51,10 @@ def headline(findings: Findings) -> str:
         return "The labels cannot tell how accurate this model is."
     expected = f"{estimate.low:.0f}% to {estimate.high:.0f}%"
     if not findings.test_contradicts_range:
-        return f"Expect {expected} balanced accuracy on new photos."
+        return f"Expect {expected} {findings.measure} on new photos."
     side = "below" if accuracy < estimate.low else "above"
     return (
-        f"Balanced accuracy on your test photos is {accuracy:.1f}%. That is {side} the "
+        f"{findings.measure.capitalize()} on your test photos is {accuracy:.1f}%. That is {side} the "
         f"{expected} that the training labels suggest, so go by the test figure."
     )
 
@@ -64,6 +72,8 @@ def why_no_estimate(findings: Findings) -> str:
         )
     if (tuned_on := findings.embedded.data.tuned_on) is not None and tuned_on.any():
         return "The labels that the small encoder was tuned on cannot test it, and too few others are left."
+    if findings.multi_label:
+        return "Too few photos are labelled, or too many labels have no example. Label more, of every label."
     if folds is not None and folds.informative:
         reason = "Too few labels can be held out for a useful range."
     elif findings.embedded.data.shots.max() > 1:
@@ -82,6 +92,9 @@ def why_no_estimate(findings: Findings) -> str:
 def test_result(findings: Findings) -> str | None:
     if (test := findings.assessment.test) is None or not test.per_class:
         return None
+    if findings.multi_label:
+        photos = counted(test.images, "test photo")
+        return f"On your {photos}, which it never saw, {findings.measure} is {test.score:.1f}%."
     return (
         f"On your {counted(test.images - test.outside, 'test photo')} of "
         f"{counted(len(test.per_class), 'class', 'classes')}, which it never saw, "
@@ -122,6 +135,10 @@ def strangers(findings: Findings) -> str | None:
 def answers(findings: Findings) -> str:
     """Say when the model answers, how often that is, and how many of those answers are false."""
     assessment = findings.assessment
+    if isinstance(rule := assessment.rule, LabelRule):
+        return _labels_given(
+            rule, assessment.label_outcomes, "the test photos" if assessment.test else "held-out photos"
+        )
     text, test, even = _rule(findings), assessment.test, assessment.balanced_answers
     if assessment.rule.normal is not None:
         return text
@@ -141,6 +158,20 @@ def answers(findings: Findings) -> str:
     if abs(even.wrong - assessment.answers.wrong) >= 1:
         text += f" With every class equally common, {_outcome(even)}"
     return text
+
+
+def _labels_given(rule: LabelRule, outcomes: LabelOutcomes | None, photos: str) -> str:
+    text = "It gives each label that reaches its own threshold"
+    text += "." if rule.relations.is_empty else ", and never breaks a relation of the taxonomy."
+    images, found, wrongly = (
+        np.sum([astuple(each) for each in outcomes.scores.labels.values()], axis=0) if outcomes else [0] * 3
+    )
+    if not (images and found + wrongly):
+        return f"{text} Its probabilities could not be checked, so do not rely on them."
+    return (
+        f"{text} On {photos} it found {found / images:.0%} of the labels, and "
+        f"{wrongly / (found + wrongly):.0%} of those that it gave were false."
+    )
 
 
 def _rule(findings: Findings) -> str:

@@ -10,7 +10,7 @@ from labelwarp.encoders.catalogue import patch_encoder
 from labelwarp.encoders.passes import Passes
 from labelwarp.encoders.patches import SAMPLE, STEP, least_digests
 from labelwarp.heads.data import IGNORED, UNLABELLED
-from labelwarp.heads.prototype.prior import MeanPriorSettings, trusted_text
+from labelwarp.heads.prototype.prior import MeanPriorSettings, Texts, trusted_text
 from labelwarp.heads.salience import PatchMoments, Salience, SalienceSettings
 from labelwarp.rows import SHORTEST, spread
 from labelwarp.steps.embedding import Details, Embedded
@@ -39,7 +39,12 @@ def with_details(
 
     Where the names alone tell the classes apart, the encoders know the field, and no details are used.
     """
-    data, texts = embedded.data, trusted_text(embedded.data, MeanPriorSettings())
+    data = embedded.data
+    texts = (
+        trusted_text(data, MeanPriorSettings())
+        if data.tags is None
+        else Texts(data.features[:0], 0, data.variety)
+    )
     is_wanted = texts.telling < 1 and data.labelled.any() if weights is None else any(weights)
     if patch_encoder(embedded.encoders) is None or not is_wanted:
         return embedded

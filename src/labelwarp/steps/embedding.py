@@ -21,8 +21,9 @@ from labelwarp.readers.dataset import Dataset, without_damaged
 from labelwarp.readers.marks import BY_MODEL
 from labelwarp.readers.notes import log_notes
 from labelwarp.rows import spread
+from labelwarp.taxonomy.label_relations import NOT_KNOWN
 from labelwarp.validation.assessment import require_error_rate
-from labelwarp.validation.catching import require_catchable
+from labelwarp.validation.catching import require_catchable, require_catchable_labels
 from labelwarp.validation.groups import Layouts, with_groups
 from labelwarp.validation.ranges import RangeSettings
 from labelwarp.validation.selection import Difference
@@ -149,8 +150,17 @@ def check_dataset(dataset: Dataset, options: FitOptions) -> None:
     """Refuse a fit that these labels and encoders cannot give, before anything is embedded."""
     rows = zip(dataset.labels, dataset.parts, strict=True)
     labels = [label for label, part in rows if label and part != "test"]
-    require_error_rate(options.max_error, sum(len(dataset.classes.members(label)) == 1 for label in labels))
-    require_catchable(dataset.classes, labels, options.normal, options.catch)
+    if dataset.tags is None:
+        require_error_rate(
+            options.max_error, sum(len(dataset.classes.members(label)) == 1 for label in labels)
+        )
+        require_catchable(dataset.classes, labels, options.normal, options.catch)
+    elif options.max_error is not None or options.small or options.tune:
+        raise LabelwarpError("--max-error, --small and --tune take one label an image. Leave them out.")
+    else:
+        require_catchable_labels(
+            dataset.classes, dataset.tags[[part != "test" for part in dataset.parts]], options.catch
+        )
     require_exportable(encoders := _encoders(dataset, options), options.compute.of_file)
     if options.normal is not None and patch_encoder(encoders) is None:
         raise LabelwarpError(f"--normal compares DINOv2's patches. Add --encoder {DINOV2}.")
@@ -201,6 +211,10 @@ def embed_dataset(
         frequencies=dataset.frequencies,
         picked=np.array([picked == BY_MODEL for picked in dataset.picked]),
     )
+    if (tags := dataset.tags) is not None:
+        everything = replace(
+            everything, tags=tags, labels=np.where((tags != NOT_KNOWN).any(axis=1), 0, UNLABELLED)
+        )
     tested = np.array([part == "test" for part in dataset.parts])
     everything.labels[outside := np.array(dataset.outside)] = OUTSIDE
     rows = cached.with_patches

@@ -32,6 +32,8 @@ class IdleSettings:
 
 def prepare(embedded: Embedded, options: FitOptions) -> Embedded:
     """Make the training data that the head is fitted on."""
+    if embedded.data.tags is not None:
+        return with_details(embedded, options.seed)
     if is_foreign(data := embedded.data):
         pool = data.labels == UNLABELLED
         embedded = replace(embedded, data=data.ignoring(pool), foreign=int(pool.sum()))

@@ -41,7 +41,8 @@ class TuningSettings:
 def may_pay(embedded: Embedded, low: float | None, settings: TuningSettings = TuningSettings()) -> bool:
     """Whether to advise tuning for a plain fit whose range starts at `low`."""
     return (
-        not (embedded.adapting or embedded.distilling)
+        not (embedded.adapting or embedded.distilling or embedded.normality)
+        and embedded.data.tags is None
         and can_tune(embedded.encoders)
         and (low or 0) < settings.paying_below
         and bool(np.median(embedded.data.shots) >= settings.paying_shots)

@@ -9,25 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.heads.base import Head
+from labelwarp.heads.base import Head, Warp
 from labelwarp.heads.data import ABLATIONS, UNLABELLED
 from labelwarp.heads.normality import NormalHead, fault_odds
-from labelwarp.heads.prototype.estimator import Warp
 from labelwarp.rows import chunks
-from labelwarp.validation.catching import plain_rule, with_catches
+from labelwarp.validation.catching import label_rule, plain_rule, with_catches
 from labelwarp.validation.cross_validation import OutOfFold
-from labelwarp.validation.decision import DecisionRule, ood_threshold
+from labelwarp.validation.decision import DecisionRule, LabelRule, ood_threshold
 from labelwarp.validation.evaluation import (
     Answers,
     Catch,
     Estimate,
     Evaluation,
     evaluate,
+    evaluate_labels,
     score_answers,
     score_catches,
 )
 from labelwarp.validation.groups import Duplicates, find_duplicates
-from labelwarp.validation.ranges import RangeSettings, estimate_accuracy, labels_wanted
+from labelwarp.validation.ranges import RangeSettings, estimate_accuracy, estimate_precision, labels_wanted
 from labelwarp.validation.selection import WARPS, Difference, Fitted, points_gained
 from labelwarp.validation.shares import traffic
 
@@ -70,6 +70,15 @@ class Outcomes(NamedTuple):
         return dict(sorted(found.items(), key=lambda item: -len(item[1])))
 
 
+class LabelOutcomes(NamedTuple):
+    """The same for several labels an image. The last two are (n, classes)."""
+
+    rows: np.ndarray
+    tags: np.ndarray
+    chosen: np.ndarray
+    scores: Evaluation
+
+
 @dataclass(frozen=True, eq=False)
 class Assessment:
     """Accuracies are in per cent, and None where the labels cannot tell or the thing was not tried."""
@@ -87,6 +96,7 @@ class Assessment:
     test: Evaluation | None
     outcomes: Outcomes | None  # of the test photos, or else of held-out labels
     duplicates: Duplicates
+    label_outcomes: LabelOutcomes | None = None
 
 
 def require_error_rate(max_error: float | None, labels: int) -> None:
@@ -118,39 +128,47 @@ def assess(
     data, folds, held_out = fitted.data, fitted.folds, fitted.out_of_fold
     labels = np.full(len(data.labels), UNLABELLED) if test_labels is None else test_labels
     rule, rows = decision_rule(fitted, max_error, catch), np.flatnonzero(labels != UNLABELLED)
-    estimate = answers = balanced = outcomes = test = None
+    tests = folds and held_out and folds.informative and not fitted.is_of_normal_alone
+    estimate = answers = balanced = outcomes = by_label = None
     catches: dict[str, Catch] = {}
-    if len(rows):
-        head, features, inside = fitted.head, data.features[rows], labels[rows] >= 0
-        likeliest, decisions = answer(head, rule, features)
-        anomaly = fault_odds(head.logits(features), head.normal) if isinstance(head, NormalHead) else None
-        test = evaluate(rule, likeliest, decisions, labels[rows], anomaly)
-        outcomes = Outcomes(rows[inside], labels[rows][inside], likeliest[inside]) if inside.any() else None
-    if folds and held_out:
+    if folds and held_out and isinstance(rule, LabelRule):
+        by_label = _label_outcomes(rule, folds.rows, np.exp(held_out.log_probabilities), held_out.truth)
+        untested, catches = 1 - len(by_label.scores.per_class) / len(rule.classes), by_label.scores.catches
+        estimate = estimate_precision(held_out.right, folds, untested, drift)
+    elif folds and held_out:
         decisions = rule.decide(rule.masses(np.exp(held_out.log_probabilities)), held_out.in_distribution)
         catches = score_catches(rule, decisions, folds.truth, folds.by_cell)
-    if folds and held_out and folds.informative and not fitted.is_of_normal_alone:
-        estimate = estimate_accuracy(held_out.right, folds, drift)
-        answers = score_answers(rule, decisions, folds.truth, folds.traffic_weights(traffic(fitted)))
-        balanced = score_answers(rule, decisions, folds.truth, folds.weights)
-        columns = folds.rows, folds.truth, held_out.log_probabilities.argmax(axis=1)
-        outcomes = outcomes or Outcomes(*(column[folds.left > 0] for column in columns))
+        if tests:
+            estimate = estimate_accuracy(held_out.right, folds, drift)
+            answers = score_answers(rule, decisions, folds.truth, folds.traffic_weights(traffic(fitted)))
+            balanced = score_answers(rule, decisions, folds.truth, folds.weights)
+            columns = folds.rows, folds.truth, held_out.log_probabilities.argmax(axis=1)
+            outcomes = Outcomes(*(column[folds.left > 0] for column in columns))
+
+    def tested(head: Head) -> tuple[Evaluation, Outcomes | None, LabelOutcomes | None]:
+        features, inside = data.features[rows], labels[rows] >= 0
+        if isinstance(rule, LabelRule) and data.tags is not None:
+            found = _label_outcomes(rule, rows, head.probabilities(features), data.tags[rows])
+            return found.scores, None, found
+        likeliest, decisions = answer(head, rule, features)
+        anomaly = fault_odds(head.logits(features), head.normal) if isinstance(head, NormalHead) else None
+        known = Outcomes(rows[inside], labels[rows][inside], likeliest[inside]) if inside.any() else None
+        return evaluate(rule, likeliest, decisions, labels[rows], anomaly), known, None
+
+    test, outcomes, by_label = tested(fitted.head) if len(rows) else (None, outcomes, by_label)
 
     def held_out_score(tried: OutOfFold | None) -> float | None:
-        return round(100 * float(folds.weights @ tried.right), 2) if tried and folds and answers else None
+        return round(100 * float(folds.weights @ tried.right), 2) if tried and folds and tests else None
 
     def test_score(warp: Warp) -> float | None:
-        if not (len(rows) and warp in fitted.warps):
-            return None
-        answered = answer(fitted.with_warp(warp), rule, data.features[rows])
-        return evaluate(rule, *answered, labels[rows]).balanced_accuracy
+        return tested(fitted.with_warp(warp))[0].score if len(rows) and warp in fitted.warps else None
 
     best_last = sorted(fitted.candidates, key=lambda each: (each is held_out, held_out_score(each) or 0))
     return Assessment(
         rule=rule,
         max_error=max_error,
         estimate=estimate,
-        labels_wanted=labels_wanted(folds, len(data.classes)),
+        labels_wanted=labels_wanted(folds, len(data.classes) if data.tags is None else 1),
         gains={} if fitted.is_of_normal_alone else _gains(fitted),
         warps={warp: WarpScore(held_out_score(fitted.by_warp.get(warp)), test_score(warp)) for warp in WARPS},
         heads={each.estimator.name: held_out_score(each) for each in best_last},
@@ -160,7 +178,14 @@ def assess(
         test=test,
         outcomes=outcomes,
         duplicates=find_duplicates(data, rows),
+        label_outcomes=by_label,
     )
+
+
+def _label_outcomes(
+    rule: LabelRule, rows: np.ndarray, probabilities: np.ndarray, tags: np.ndarray
+) -> LabelOutcomes:
+    return LabelOutcomes(rows, tags, rule.decide(probabilities), evaluate_labels(rule, probabilities, tags))
 
 
 def answer(head: Head, rule: DecisionRule, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -178,6 +203,8 @@ def decision_rule(
 ) -> DecisionRule:
     """Set the thresholds on the out-of-fold predictions."""
     head, folds, held_out = fitted.head, fitted.folds, fitted.out_of_fold
+    if fitted.data.tags is not None:
+        return label_rule(fitted.classes, catch or {}, held_out, folds)
     rule = plain_rule(fitted.classes, head.normal if isinstance(head, NormalHead) else None)
     rule = replace(
         with_catches(rule, fitted.classes, catch or {}, held_out, folds), ood_threshold=head.unlike_below

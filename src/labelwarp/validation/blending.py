@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import softmax
 
 from labelwarp.heads.data import TrainingData
-from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.validation.cross_validation import CrossValidation
 from labelwarp.validation.folds import FoldSettings, make_folds
+from labelwarp.validation.selection import default_estimator
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,6 @@ def blend_weights(
         for number, weights in enumerate(map(weights_at, steps)):
             scaled = [block[rows] * np.sqrt(weight) for block, weight in zip(blocks, weights, strict=True)]
             tried = joined(data, np.hstack(scaled))
-            loss = (
-                folds.weights @ CrossValidation(tried, folds).predict(PrototypeEstimator.default(tried)).loss
-            )
+            loss = folds.weights @ CrossValidation(tried, folds).predict(default_estimator(tried)).loss
             log_odds[number] -= settings.evidence * folds.independent(folds.weights) * loss
     return weights_at(softmax(log_odds) @ steps)

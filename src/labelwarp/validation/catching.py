@@ -6,16 +6,18 @@ from dataclasses import replace
 from numbers import Real
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logit, logsumexp
 
 from labelwarp.errors import LabelwarpError, counted, suggestion
 from labelwarp.heads.normality import fault_odds
 from labelwarp.taxonomy.classes import ABNORMAL, Classes
 from labelwarp.taxonomy.groups import back_off_groups
+from labelwarp.taxonomy.label_relations import LabelRelations
 from labelwarp.validation.anomaly import ANOMALIES, upper_bound
 from labelwarp.validation.cross_validation import OutOfFold
-from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.decision import DecisionRule, LabelRule
 from labelwarp.validation.folds import Folds
+from labelwarp.validation.precision import best_thresholds
 
 FEWEST_NORMAL = 4
 _SUREST = 1 - 1e-5  # that a sum of float32 probabilities can be relied on to reach
@@ -36,6 +38,12 @@ def plain_rule(classes: Classes, normal: int | None = None) -> DecisionRule:
     return replace(rule, normal=classes.names[normal])
 
 
+def require_catchable_labels(classes: Classes, tags: np.ndarray, catch: Mapping[str, float] | None) -> None:
+    """As `require_catchable`, for the `tags` (n, classes) of several labels an image."""
+    for name, percent in _by_answer(DecisionRule(classes.names, {}), classes, catch or {}).items():
+        _require_labels(name, percent, int(np.sum(tags[:, classes.names.index(name)] == 1)))
+
+
 def require_catchable(
     classes: Classes, labels: Sequence[str], normal: str | None, catch: Mapping[str, float] | None
 ) -> None:
@@ -52,10 +60,6 @@ def require_catchable(
                 f"{counted(count, 'photo')} of {normal} cannot say how much normal photos vary. Label "
                 f"{FEWEST_NORMAL} at least, and better 20."
             )
-    if not isinstance(catch or {}, Mapping):
-        raise LabelwarpError(
-            f'catch is {catch!r}; it must give a per cent for each name, as in {{"crack": 90}}.'
-        )
     rule = plain_rule(classes, None if normal is None else members[0])
     for name, percent in _by_answer(rule, classes, catch or {}).items():
         _require_labels(name, percent, int(np.isin(numbers, rule.members(name)).sum()))
@@ -68,10 +72,7 @@ def with_catches(
     held_out: OutOfFold | None,
     folds: Folds | None,
 ) -> DecisionRule:
-    """Set a threshold for each name, so that new photos are caught that often on average.
-
-    That holds for the k-th lowest of n held-out scores where k / (n + 1) is the share to miss.
-    """
+    """Set a threshold for each name, so that new photos are caught that often on average."""
     thresholds = {}
     for name, percent in _by_answer(rule, classes, catch).items():
         own = np.isin(folds.truth if folds else [], rule.members(name))
@@ -79,10 +80,7 @@ def with_catches(
         assert folds and held_out
         logs, inside = held_out.log_probabilities[own], np.isin(np.arange(len(classes)), rule.members(name))
         odds = logsumexp(logs[:, inside], axis=1) - logsumexp(logs[:, ~inside], axis=1)
-        ranks = np.cumsum(folds.by_cell[own][order := np.argsort(odds)])
-        thresholds[name] = _SUREST * float(
-            expit(np.interp((ranks[-1] + 1) * (1 - percent / 100), ranks, odds[order]))
-        )
+        thresholds[name] = _threshold(odds, folds.by_cell[own], percent)
     if rule.normal is not None and ABNORMAL not in thresholds:
         assert folds and held_out
         normals = folds.truth == (normal := rule.classes.index(rule.normal))
@@ -97,8 +95,37 @@ def with_catches(
     )
 
 
+def label_rule(
+    classes: Classes, catch: Mapping[str, float], held_out: OutOfFold | None, folds: Folds | None
+) -> LabelRule:
+    """Give each of several labels its threshold: the one that catches its share, or else the best for F1."""
+    thresholds, catches = np.full(len(classes), 0.5, np.float32), {}
+    if held_out:
+        thresholds[:] = best_thresholds(np.exp(held_out.log_probabilities))
+    for name, percent in _by_answer(DecisionRule(classes.names, {}), classes, catch).items():
+        label = classes.names.index(name)
+        own = held_out.truth[:, label] == 1 if held_out else np.empty(0, bool)
+        _require_labels(name, percent, len(np.unique(folds.cell[own])) if folds else 0)
+        assert folds and held_out
+        odds = logit(np.exp(held_out.log_probabilities[own, label]))
+        thresholds[label] = catches[name] = _threshold(odds, folds.by_cell[own], percent)
+    return LabelRule(
+        classes.names, {}, catches=catches, thresholds=thresholds, relations=LabelRelations.of(classes)
+    )
+
+
+def _threshold(odds: np.ndarray, weights: np.ndarray, percent: float) -> float:
+    """A new photo lies below the k-th lowest of n held-out ones with the probability k / (n + 1)."""
+    ranks = np.cumsum(weights[order := np.argsort(odds)])
+    return _SUREST * float(expit(np.interp((ranks[-1] + 1) * (1 - percent / 100), ranks, odds[order])))
+
+
 def _by_answer(rule: DecisionRule, classes: Classes, catch: Mapping[str, float]) -> dict[str, float]:
     """Spell each name as the rule's answer."""
+    if not isinstance(catch, Mapping):
+        raise LabelwarpError(
+            f'catch is {catch!r}; it must give a per cent for each name, as in {{"crack": 90}}.'
+        )
     names = [name for name in rule.answers if name]
     found: dict[str, float] = {}
     for given, percent in catch.items():

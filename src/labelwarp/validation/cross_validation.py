@@ -1,21 +1,28 @@
 """The one cross-validation: calibrated out-of-fold predictions of any estimator."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, log_expit, log_softmax
 
 from labelwarp.heads.base import Estimator, Head
 from labelwarp.heads.data import TrainingData
+from labelwarp.heads.multi_label import MultiLabelHead
+from labelwarp.taxonomy.label_relations import NOT_KNOWN
 from labelwarp.threads import thread_map
 from labelwarp.validation.folds import Folds
+from labelwarp.validation.precision import average_precisions
 
 _IMPOSSIBLE = -50.0  # as a logit
 _MOST_DEVIATIONS = 6  # that calibration moves a weight
+
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
+"""Logits (held out, classes) -> their cross-entropy, and its gradient."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +39,14 @@ class OutOfFold:
     @cached_property
     def right(self) -> np.ndarray:
         return self.log_probabilities.argmax(axis=1) == self.truth
+
+
+class OutOfFoldLabels(OutOfFold):
+    """For several labels an image: `truth` has the tags (held out, classes), and `right` is a merit."""
+
+    @cached_property
+    def right(self) -> np.ndarray:
+        return average_precisions(self.log_probabilities, self.truth)[1]
 
 
 class CrossValidation:
@@ -63,8 +78,20 @@ class CrossValidation:
             in_distribution[held] = heads[fold].in_distribution(features)
 
         list(thread_map(score, range(len(heads))))
+        if isinstance(heads[0], MultiLabelHead) and self.data.tags is not None:
+            tags = self.data.tags[folds.rows]
+            calibrated = calibrate(estimator, terms, _binary_loss(tags, folds))
+            found = (
+                heads[0]
+                .relations.probabilities(expit(np.tensordot(_slopes(calibrated), terms, 1)))
+                .clip(1e-30, 1 - 1e-7)
+            )
+            loss = -np.sum(np.log(np.where(tags == 1, found, 1 - found)), axis=1, where=tags != NOT_KNOWN)
+            return OutOfFoldLabels(estimator, calibrated, np.log(found), in_distribution, loss, tags)
         shift = fold_shift(folds)
-        calibrated = calibrate(estimator, terms, shift, folds) if folds.informative else estimator
+        calibrated = (
+            calibrate(estimator, terms, _softmax_loss(shift, folds)) if folds.informative else estimator
+        )
         logits = np.tensordot(_slopes(calibrated), terms, 1)
         loss = -log_softmax(logits + shift, axis=1)[np.arange(len(logits)), folds.truth]
         logs = log_softmax(logits + self.data.log_prior, axis=1)
@@ -87,16 +114,32 @@ def fold_shift(folds: Folds) -> np.ndarray:
     return odds.astype(np.float32)[bands][folds.fold]
 
 
-def calibrate(estimator: Estimator, terms: np.ndarray, shift: np.ndarray, folds: Folds) -> Estimator:
-    """Fit the weights of `terms` (weights, held out, classes) by cross-entropy, near their present values.
-
-    The targets are smoothed by Laplace's rule of succession: labels without a mistake do not prove certainty.
-    """
-    count, used = folds.independent(folds.weights), folds.weights > 0
-    row_weights, shift, terms = count * folds.weights[used], shift[used], terms[:, used]
-    possible = shift > _IMPOSSIBLE
+def _softmax_loss(shift: np.ndarray, folds: Folds) -> Loss:
+    """The targets are smoothed by Laplace's rule of succession: no mistake does not prove certainty."""
+    count, possible = folds.independent(folds.weights), shift > _IMPOSSIBLE
     target = possible / possible.sum(axis=1, keepdims=True, dtype=np.float32) / np.float32(count + 2)
-    target[np.arange(len(target)), folds.truth[used]] += 1 - 1 / (count + 2)
+    target[np.arange(len(target)), folds.truth] += 1 - 1 / (count + 2)
+    weights = (count * folds.weights).astype(np.float32)[:, None]
+
+    def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(logits + shift, axis=1)
+        return -np.sum(weights * target * logs, dtype=np.float64), weights * (np.exp(logs) - target)
+
+    return loss
+
+
+def _binary_loss(tags: np.ndarray, folds: Folds) -> Loss:
+    weights = (folds.by_cell[:, None] * (tags != NOT_KNOWN)).astype(np.float32)
+
+    def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_expit(np.where(tags == 1, logits, -logits))
+        return -np.sum(weights * logs, dtype=np.float64), weights * (expit(logits) - tags)
+
+    return loss
+
+
+def calibrate(estimator: Estimator, terms: np.ndarray, loss: Loss) -> Estimator:
+    """Fit the weights of `terms` (weights, held out, classes) by the `loss`, near their present values."""
     _, spreads, positive = map(np.array, zip(*estimator.calibrated, strict=True))
 
     def moved(steps: np.ndarray) -> Estimator:
@@ -108,12 +151,11 @@ def calibrate(estimator: Estimator, terms: np.ndarray, shift: np.ndarray, folds:
 
     def cost(steps: np.ndarray) -> tuple[float, np.ndarray]:
         slopes = _slopes(moved(steps))
-        logs = log_softmax(np.tensordot(slopes, terms, 1) + shift, axis=1)
-        by_slope = np.einsum("tnc,nc->tn", terms, np.exp(logs) - target) @ row_weights
+        value, by_logit = loss(np.tensordot(slopes, terms, 1))
+        by_slope = np.einsum("tnc,nc->tn", terms, by_logit).sum(axis=1, dtype=np.float64)
         gradient = by_slope * np.where(positive, slopes, slopes[0])
         gradient[0] = by_slope @ slopes  # the logit scale multiplies every term
-        loss = steps @ steps / 2 - row_weights @ (target * logs).sum(axis=1)
-        return loss, steps + gradient * spreads
+        return steps @ steps / 2 + value, steps + gradient * spreads
 
     start, bounds = np.zeros(len(terms)), [(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)] * len(terms)
     return moved(minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-5).x)

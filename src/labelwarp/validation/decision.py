@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from labelwarp.taxonomy.classes import ABNORMAL
+from labelwarp.taxonomy.label_relations import LabelRelations
 
 DEFAULT_THRESHOLD = 0.7
 _THRESHOLDS = 1 - np.geomspace(1, 1e-4, 120)
@@ -136,3 +137,15 @@ def ood_threshold(scores: np.ndarray, settings: OodSettings = OodSettings()) -> 
     """Choose a threshold well below nearly all of the held-out images' in-distribution `scores` (n,)."""
     rare, usual = np.quantile(scores, [settings.false_alarms, 0.5], method="lower")
     return float(rare - (usual - rare) * (settings.margin + settings.margin_labels / len(scores)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelRule(DecisionRule):
+    """For several labels an image: each that reaches its own threshold, within the relations."""
+
+    thresholds: np.ndarray  # (classes,), float32
+    relations: LabelRelations
+
+    def decide(self, masses: np.ndarray, in_distribution: np.ndarray | None = None) -> np.ndarray:
+        """(n, answers) -> (n, classes) bool."""
+        return self.relations.decisions(masses[:, : len(self.classes)], self.thresholds)

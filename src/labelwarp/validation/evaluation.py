@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from labelwarp.taxonomy.classes import ABNORMAL
-from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.decision import DecisionRule, LabelRule
+from labelwarp.validation.precision import average_precisions
 
 
 class Estimate(NamedTuple):
@@ -37,6 +38,15 @@ class Catch:
 
 
 @dataclass(frozen=True)
+class LabelScore:
+    """Of one of several labels: how many `images` have it, and were `found`; how many got it `wrongly`."""
+
+    images: int
+    found: int
+    wrongly: int
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """How a classifier did on labelled images, in per cent.
 
@@ -54,6 +64,11 @@ class Evaluation:
         catches: For abnormal and each name of `catch`, the share that was `caught`, and the `false_alarms`
             among the other images.
         auc: How well `anomaly` ranks abnormal images above normal ones, from 50 for chance. Or None.
+        mean_average_precision: For several labels an image, where `per_class` has each label's average
+            precision, and the two accuracies are None. Otherwise None.
+        labels: For each of those, how many `images` have it, how many were `found`, and how many others got
+            it `wrongly`.
+        violations: How many images got probabilities or labels that break a relation. Or None.
     """
 
     accuracy: float | None
@@ -67,6 +82,14 @@ class Evaluation:
     outside_unknown: float | None = None
     catches: dict[str, Catch] = field(default_factory=dict)
     auc: float | None = None
+    mean_average_precision: float | None = None
+    labels: dict[str, LabelScore] = field(default_factory=dict)
+    violations: int | None = None
+
+    @property
+    def score(self) -> float | None:
+        """The figure that a model's `estimate` is for."""
+        return self.balanced_accuracy if self.violations is None else self.mean_average_precision
 
 
 def score_answers(
@@ -125,6 +148,32 @@ def evaluate(
         outside_unknown=_percent(~rule.is_false(decisions, truth), ~inside),
         catches=score_catches(rule, decisions, truth),
         auc=None if anomaly is None else area_under_curve(anomaly, _is_of(rule, ABNORMAL, truth)),
+    )
+
+
+def evaluate_labels(rule: LabelRule, probabilities: np.ndarray, tags: np.ndarray) -> Evaluation:
+    """Score several labels an image. Both arrays are (n, classes), and what is not known is left out."""
+    chosen, names = rule.decide(probabilities), rule.classes
+    values, present, absent = 100 * average_precisions(probabilities, tags)[0], tags == 1, tags == 0
+    per_class = {
+        names[label]: round(float(values[label]), 2) for label in np.flatnonzero(np.isfinite(values))
+    }
+    wrong, answered = (round(100 * float(each.any(axis=1).mean()), 2) for each in (chosen & absent, chosen))
+    counts = np.sum([present, present & chosen, absent & chosen], axis=1).T.tolist()
+    catches = {name: names.index(name) for name in rule.catches}
+    return Evaluation(
+        accuracy=None,
+        balanced_accuracy=None,
+        per_class=per_class,
+        answers=Answers(wrong, answered, answered, round(100 * wrong / answered, 2) if answered else None),
+        images=len(tags),
+        catches={
+            name: Catch(*(_percent(chosen[:, at], rows[:, at]) for rows in (present, absent)))
+            for name, at in catches.items()
+        },
+        mean_average_precision=round(float(np.nanmean(values)), 2) if per_class else None,
+        labels={name: LabelScore(*row) for name, row in zip(names, counts, strict=True)},
+        violations=int(rule.relations.violations(probabilities, chosen).sum()),
     )
 
 

@@ -16,6 +16,7 @@ class FoldSettings:
     """The size of a cross-validation. Its limits bound time and memory; the final fit uses everything."""
 
     count: int = 4
+    count_with_tags: int = 10  # their folds are cheap, and cannot be balanced
     most_labels: int = 10_000
     most_pool: int = 6_000
     least_pool_a_class: int = 3  # which overrides `most_pool`
@@ -106,14 +107,14 @@ class Folds:
 def make_folds(data: TrainingData, seed: int, settings: FoldSettings = FoldSettings()) -> Folds | None:
     """Deal the fair labels into folds by group. None if they form fewer than two groups."""
     generator, labels, classes = np.random.default_rng(seed), data.labels, len(data.classes)
-    groups = data.group_numbers
+    groups, count = data.group_numbers, settings.count if data.tags is None else settings.count_with_tags
     spare = _spare_rows(data, generator, settings)
     rows = np.flatnonzero(data.fair & ~spare)
     if data.fair.sum() == data.labelled.sum():
         groups = _with_stand_ins(groups, labels, rows, classes, generator, settings)
     if len(np.unique(groups[rows])) < 2:
         return None
-    fold = deal_groups(groups, labels, rows, settings.count, generator)[groups]
+    fold = deal_groups(groups, labels, rows, count, generator)[groups]
     hidden = (fold == np.arange(fold.max() + 1)[:, None]) | spare
     rows = np.sort(generator.permutation(rows)[: settings.most_scores // classes])
     return Folds.of(data, rows, fold, hidden)
@@ -178,5 +179,9 @@ def _spare_rows(data: TrainingData, generator: np.random.Generator, settings: Fo
         for rows in rows_by_class(data.labels, np.flatnonzero(data.labelled)).values():
             rows = generator.permutation(rows)
             fair_first = rows[np.argsort(~fair[rows], kind="stable")]
-            spare[fair_first[max(settings.most_labels // classes, 2 * settings.count) :]] = True
+            spare[
+                fair_first[
+                    max(settings.most_labels // (classes if data.tags is None else 1), 2 * settings.count) :
+                ]
+            ] = True
     return spare

@@ -29,6 +29,8 @@ class RangeSettings:
         0.4,
     )  # the prior share of errors that more labels cure, and its spread
     no_label_loss: tuple[float, float] = (0.3, 0.3)  # the prior cost of having no label, and its spread
+    by_name: tuple[float, float] = (0.2, 0.95)  # the average precision of a label without an example
+    more_labels: float = 0.15  # the share of lost precision that the labels of the last fold cure
     widest: float = 0.4  # a wider range is not stated
     fewest_cells: int = 6  # nor one from fewer independent labels
     useful_half_width: float = 0.085  # what `labels_wanted` aims at
@@ -55,9 +57,28 @@ def estimate_accuracy(
     return Estimate(round(100 * float(low), 1), round(100 * float(high), 1))
 
 
+def estimate_precision(
+    merits: np.ndarray, folds: Folds, untested: float, drift: float, settings: RangeSettings = RangeSettings()
+) -> Estimate | None:
+    """Find the range for mean average precision. The share `untested` of the labels has no example."""
+    mean, count = float(np.clip(merits.mean(), 0.01, 0.99)), folds.independent(folds.weights)
+    if count < settings.fewest_cells:
+        return None
+    spread = np.square(np.bincount(folds.cell, folds.weights * (merits - mean))).sum()
+    trials = mean * (1 - mean) / (settings.shared_training * spread + count**-2)
+    low, high = (wilson(mean, trials, each)[side] for side, each in enumerate(settings.deviations))
+    low, high = mean - math.hypot(mean - low, drift), high + settings.more_labels * (1 - mean)
+    low, high = (1 - untested) * np.clip([low, high], 0, 1) + untested * np.array(settings.by_name)
+    return (
+        Estimate(round(100 * float(low), 1), round(100 * float(high), 1))
+        if high - low <= settings.widest
+        else None
+    )
+
+
 def labels_wanted(folds: Folds | None, classes: int, settings: RangeSettings = RangeSettings()) -> int:
     """About how many more labels, on photos unlike the present ones, would give a useful range."""
-    cells = np.zeros(classes) if folds is None else folds.cells_per_class
+    cells = np.zeros(classes) if folds is None else folds.cells_per_class[:classes]
     for_precision = settings.usual_variance * (sum(settings.deviations) / 2 / settings.useful_half_width) ** 2
     each = max(2, math.ceil(for_precision / classes))
     return int((each - cells).clip(0).sum())

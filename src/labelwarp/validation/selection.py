@@ -10,10 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from labelwarp.errors import choose
 from labelwarp.heads import HEADS
-from labelwarp.heads.base import Estimator, Head
+from labelwarp.heads.base import Estimator, Head, Warp, WarpEstimator
 from labelwarp.heads.data import ABLATIONS, TrainingData
+from labelwarp.heads.multi_label import MultiLabelEstimator
 from labelwarp.heads.normality import NormalHead
-from labelwarp.heads.prototype.estimator import PrototypeEstimator, Warp
+from labelwarp.heads.prototype.estimator import PrototypeEstimator
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.validation.cross_validation import CrossValidation, OutOfFold
 from labelwarp.validation.folds import Folds, make_folds
@@ -69,14 +70,12 @@ class Fitted:
 
     @property
     def warp(self) -> Warp:
-        return self.estimator.warp if isinstance(self.estimator, PrototypeEstimator) else "none"
+        return self.estimator.warp if isinstance(self.estimator, WarpEstimator) else "none"
 
     @property
     def by_warp(self) -> dict[Warp, OutOfFold]:
-        """The prototype head's candidates."""
-        return {
-            each.tried.warp: each for each in self.candidates if isinstance(each.tried, PrototypeEstimator)
-        }
+        """The candidates that differ in their warp."""
+        return {each.tried.warp: each for each in self.candidates if isinstance(each.tried, WarpEstimator)}
 
     def with_head(self, head: Head, out_of_fold: OutOfFold | None) -> "Fitted":
         """Put in a head that is built on the fitted one, with its out-of-fold predictions."""
@@ -86,11 +85,15 @@ class Fitted:
         return replace(self, head=head, out_of_fold=out_of_fold, candidates=tuple(candidates))
 
     def with_warp(self, warp: Warp) -> Head:
-        """Fit the prototype head with this warp on all the data."""
+        """Fit the head with this warp on all the data."""
         changed: dict[str, Any] = {"warp": warp}
         tried = self.by_warp.get(warp)
         estimator = tried.estimator if tried else replace(self.estimator, **changed)
         return self.head if estimator == self.estimator else estimator.fit(self.data)
+
+
+def default_estimator(data: TrainingData, warp: Warp = "symmetric") -> WarpEstimator:
+    return (PrototypeEstimator if data.tags is None else MultiLabelEstimator).default(data, warp)
 
 
 def require_warp(warp: str) -> None:
@@ -112,10 +115,12 @@ def fit_head(
     `warp` is "auto", "compare" (which also tries the hinged one), or a warp that the prototype head must
     use. Without `compare`, such a warp is the only one that is tried.
     """
-    forced = next((PrototypeEstimator.default(data, each) for each in WARPS if each == warp), None)
+    forced = next((default_estimator(data, each) for each in WARPS if each == warp), None)
     warps = (forced.warp,) if forced and not compare else _TRIED[warp]
-    estimators: list[Estimator] = [PrototypeEstimator.default(data, each) for each in warps]
-    estimators += [] if forced else [resolve_name(path).default(data) for path in HEADS[1:]]
+    estimators: list[Estimator] = [default_estimator(data, each) for each in warps]
+    estimators += (
+        [] if forced or data.tags is not None else [resolve_name(path).default(data) for path in HEADS[1:]]
+    )
     folds, given, chosen = make_folds(data, seed), data, None
     candidates: list[OutOfFold] = []
     gains: dict[str, Difference] = {}
@@ -188,8 +193,9 @@ def _try_knowledge(
     for name in (name for name, ablation in ABLATIONS.items() if ablation.is_given(data)):
         without = CrossValidation(ABLATIONS[name].remove(data), folds).predict(full.tried)
         # Labels are no sample of the traffic. They can value its frequencies, and cannot refute them.
-        frequencies = data.frequencies if name == "frequencies" else None
+        frequencies = data.frequencies if name == "frequencies" and data.tags is None else None
+        is_kept = name == "frequencies" or (name == "taxonomy" and data.tags is not None)  # as a guarantee
         gains[name] = points_gained(full, without, folds, folds.traffic_weights(frequencies))
-        if frequencies is None and rule.prefers(without, full, folds):
+        if not is_kept and rule.prefers(without, full, folds):
             harmful.append(name)
     return gains, min(harmful, key=lambda name: gains[name].mean, default=None)

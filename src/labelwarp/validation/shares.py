@@ -7,8 +7,9 @@ import numpy as np
 from labelwarp.heads.data import TrainingData
 from labelwarp.rows import SHORTEST, spread
 from labelwarp.taxonomy.frequencies import Frequencies
+from labelwarp.taxonomy.label_relations import NOT_KNOWN
 from labelwarp.validation.counting import COUNTS, Confusion
-from labelwarp.validation.decision import DecisionRule
+from labelwarp.validation.decision import DecisionRule, LabelRule
 from labelwarp.validation.selection import Fitted
 
 
@@ -54,13 +55,21 @@ def traffic(fitted: Fitted, settings: ShareSettings = ShareSettings()) -> Freque
     return Frequencies.of_classes(shares)
 
 
-def confusion_of(fitted: Fitted, rule: DecisionRule) -> Confusion | None:
-    """What `count` needs, if held-out labels can show it."""
+def confusion_of(fitted: Fitted, rule: DecisionRule) -> list[Confusion] | None:
+    """What `count` needs, if held-out labels can show it: one matrix, or one of no and yes for each label."""
     folds, held_out = fitted.folds, fitted.out_of_fold
     if not (folds and held_out and folds.informative) or fitted.is_of_normal_alone:
         return None
     if len(rule.classes) > COUNTS.most_classes:
         return None
+    if isinstance(rule, LabelRule):
+        found, never = [], np.zeros(len(folds.rows), bool)
+        for yes, tags in zip(np.exp(held_out.log_probabilities.T), held_out.truth.T, strict=True):
+            known = tags != NOT_KNOWN
+            found.append(
+                Confusion.of(np.c_[1 - yes, yes][known], tags[known], never[known], folds.by_cell[known])
+            )
+        return found
     kept, unlike = folds.left > 0, rule.is_unlike(held_out.in_distribution)
     probabilities = np.exp(held_out.log_probabilities[kept])
-    return Confusion.of(probabilities, folds.truth[kept], unlike[kept], folds.by_cell[kept])
+    return [Confusion.of(probabilities, folds.truth[kept], unlike[kept], folds.by_cell[kept])]

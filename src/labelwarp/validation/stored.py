@@ -20,6 +20,7 @@ from labelwarp.heads import HEADS
 from labelwarp.heads.base import Estimator, Head
 from labelwarp.heads.data import ABLATIONS, TrainingData
 from labelwarp.heads.prototype.metric import Metric
+from labelwarp.taxonomy.label_relations import LabelRelations
 from labelwarp.validation.cross_validation import OutOfFold
 from labelwarp.validation.folds import Folds
 from labelwarp.validation.selection import Difference, Fitted
@@ -90,14 +91,22 @@ def _is_near(found: np.ndarray, stored: np.ndarray) -> bool:
 
 def _checksum(data: TrainingData) -> int:
     """Of the labels alone: on another processor, another photo of the pool may be a stranger."""
-    return zlib.crc32(
-        data.labels.clip(-1).astype("<i8").tobytes(), zlib.crc32(json.dumps(data.classes.names).encode())
-    )
+    labels = data.labels.clip(-1) if data.tags is None else data.tags
+    return zlib.crc32(labels.astype("<i8").tobytes(), zlib.crc32(json.dumps(data.classes.names).encode()))
 
 
 def _records() -> Iterator[type]:
     """The types that a file may name: every head's, and the settings inside its estimator."""
-    waiting: list[type] = [Head, Estimator, Metric, *map(resolve_name, HEADS), Folds, OutOfFold, Difference]
+    waiting: list[type] = [
+        Head,
+        Estimator,
+        Metric,
+        *map(resolve_name, HEADS),
+        Folds,
+        OutOfFold,
+        Difference,
+        LabelRelations,
+    ]
     while waiting:
         yield (kind := waiting.pop())
         waiting += kind.__subclasses__()

@@ -39,13 +39,18 @@ async function classify(file, card) {
   const session = await opening, { size } = about.recipe;
   if (!session) throw new Error("The model is not loaded.");
   const images = new ort.Tensor("uint8", new Uint8Array(pixels.buffer), [1, size, size, 3]);
-  return session.run({ images }, ["probabilities", "familiarity", "decision", "decision_probability"]);
+  return session.run({ images }, ["probabilities", ...(about.multiLabel ? ["labels"] : ["familiarity", "decision", "decision_probability"])]);
 }
 
-function show(card, { probabilities, familiarity, decision, decision_probability }) {
+function headline({ labels, familiarity, decision, decision_probability }) {
+  if (labels) return about.classes.filter((_, index) => labels.data[index]).join(", ") || "No label";
   const answer = about.answers[Number(decision.data[0])];
   const unknown = familiarity.data[0] < (about.unlikeBelow ?? -Infinity) ? "Unlike any class" : "Unknown";
-  card.querySelector("h2").textContent = answer === null ? unknown : `${answer}, ${percent(decision_probability.data[0])}`;
+  return answer === null ? unknown : `${answer}, ${percent(decision_probability.data[0])}`;
+}
+
+function show(card, { probabilities, ...decided }) {
+  card.querySelector("h2").textContent = headline(decided);
   const ranked = about.classes.map((name, index) => [name, probabilities.data[index]]).sort((a, b) => b[1] - a[1]);
   for (const [name, probability] of ranked.slice(0, LISTED)) {
     const row = card.querySelector("table").insertRow();

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from labelwarp.heads.base import Estimator, Head, Weight
+from labelwarp.heads.base import Head, Warp, WarpEstimator, Weight
 from labelwarp.heads.data import PseudoLabels, TrainingData
 from labelwarp.heads.prototype import metric as metrics
 from labelwarp.heads.prototype.head import PrototypeHead
@@ -18,17 +18,14 @@ from labelwarp.heads.prototype.prior import MeanPrior, MeanPriorSettings, truste
 from labelwarp.rows import SHORTEST, chunks, row_dots, spread
 from labelwarp.threads import thread_map
 
-Warp = Literal["none", "symmetric", "hinged"]
-
 _MOST_HINGED_ANCHORS = 1000
 _MEAN_SAMPLE = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class PrototypeEstimator(Estimator):
-    """The prototype head's settings. Held-out labels may change the first five, and the logit scale."""
+class PrototypeEstimator(WarpEstimator):
+    """The prototype head's settings. Held-out labels may change the first four, the warp and the scale."""
 
-    warp: Warp = "symmetric"
     strength: float = 3.0  # of the warp: the mean eigenvalue that it adds
     flat: bool = False  # rank by distance, not by angle
     text_weight: float = 1.5  # of the image-text cosine, beside 1 for the cosine to the class's mean
@@ -69,9 +66,6 @@ class PrototypeEstimator(Estimator):
         steps = [self.strength_step**step for step in range(1, self.strength_steps + 1)]
         strengths = [[self.strength * step for step in steps], [self.strength / step for step in steps]]
         return {"strength": [] if self.warp == "none" else strengths, "flat": [[not self.flat]]}
-
-    def proxy(self) -> Self:
-        return replace(self, warp="symmetric") if self.warp == "hinged" else self
 
     def pseudo_labels(self, data: TrainingData) -> PseudoLabels | None:
         """Fit, and return the last round's pseudo-labels of the pool's rows. None without a pool."""

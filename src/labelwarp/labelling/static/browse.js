@@ -1,7 +1,7 @@
 // All photos, by label or by guess. The photos on show keep their places until the user asks for others.
 
 import { NO_CLASS, answer, replaceClass, say } from "./answers.js";
-import { byId, counted, element, photo } from "./dom.js";
+import { byId, counted, element, isMultiLabel, photo } from "./dom.js";
 import { addClass, editClass, findClass, isClass } from "./finder.js";
 import { current, keepShown, screens, showScreen } from "./screens.js";
 import { events, inTurn, pause, request } from "./server.js";
@@ -57,7 +57,8 @@ function draw() {
     ? `${typical}${group.nearest ? `, nearest to ${group.nearest}` : ""}. Untick any strays.`
     : `${counted(photos.length, "photo")}.${hint}`;
   byId("resort").hidden = !isMoved;
-  byId("edit").hidden = byId("accept").hidden = Boolean(group) || !isClass(shelf);
+  byId("edit").hidden = Boolean(group) || !isClass(shelf) || isMultiLabel();
+  byId("accept").hidden = Boolean(group) || !(isMultiLabel() ? shelf : isClass(shelf));
   byId("accept").firstChild.textContent = shelved()?.title;
   byId("tick-new").firstChild.textContent = group ? "Name this group" : "New class";
   byId("tick-new").className = group ? "main" : "";

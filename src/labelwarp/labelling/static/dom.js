@@ -1,6 +1,7 @@
 // Names come from the user's files, so they only ever enter the page as text nodes.
 
 export const byId = (id) => document.getElementById(id);
+export const isMultiLabel = () => document.body.classList.contains("multi-label");
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const counted = (count, thing, things = `${thing}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? thing : things}`;

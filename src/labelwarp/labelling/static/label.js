@@ -1,7 +1,7 @@
 // One photo at a time. The next ones are loaded ahead, so that an answer never waits for the server.
 
 import { NO_CLASS, answer } from "./answers.js";
-import { byId, className, element, examples, percent, photo } from "./dom.js";
+import { byId, className, element, examples, isMultiLabel, percent, photo } from "./dom.js";
 import { addClass, findClass } from "./finder.js";
 import { openGrid } from "./grid.js";
 import { current, screens, showScreen } from "./screens.js";
@@ -52,18 +52,40 @@ export function dismiss(card) {
 }
 
 function guessRow(card, guess, place) {
-  const keys = place ? `${place + 1}` : "1 Enter";
+  const keys = place > 8 ? "" : place || isMultiLabel() ? `${place + 1}` : "1 Enter";
   const button = element(
     "button",
-    { onclick: () => give(card, guess) },
+    { onclick: () => choose(card, guess), ariaPressed: card.ticked?.includes(guess.label) ?? null },
     examples(guess.examples),
     className(guess),
-    element("span", { className: "share" }, percent(guess.probability)),
+    element("span", { className: "share" }, guess.probability ? percent(guess.probability) : ""),
     element("kbd", {}, keys.split(" ").at(-1)),
   );
   Object.assign(button.dataset, { key: keys, answers: "" });
-  button.style.setProperty("--share", percent(guess.probability));
+  button.style.setProperty("--share", percent(guess.probability ?? 0));
   return element("li", {}, button);
+}
+
+function showGuesses(card) {
+  byId("guesses").replaceChildren(...card.guesses.map((guess, place) => guessRow(card, guess, place)));
+  byId("no-guesses").hidden = card.guesses.length > 0;
+}
+
+// With several labels a photo, a choice only changes its tick.
+function choose(card, choice) {
+  if (!isMultiLabel()) return give(card, choice);
+  const { label, title, trail, isNew } = choice;
+  if (!card.guesses.some((guess) => guess.label === label)) card.guesses.push({ label, title, trail, isNew, examples: [] });
+  card.ticked ??= [];
+  card.ticked = card.ticked.includes(label) ? card.ticked.filter((each) => each !== label) : [...card.ticked, label];
+  showGuesses(card);
+  sessionStorage.card = JSON.stringify(card);
+}
+
+function saveTicks(card) {
+  const ticked = card.guesses.filter(({ label }) => card.ticked.includes(label));
+  const [label, title] = [ticked.map((each) => each.label).sort().join(";"), ticked.map((each) => each.title).join(", ")];
+  give(card, label ? { label, title, isNew: ticked.some((each) => each.isNew) } : NO_CLASS);
 }
 
 function show() {
@@ -79,8 +101,7 @@ function show() {
     byId("photo").replaceChildren(images.get(card.id));
     byId("photo-name").textContent = card.name;
     byId("why").textContent = card.why;
-    byId("guesses").replaceChildren(...card.guesses.map((guess, place) => guessRow(card, guess, place)));
-    byId("no-guesses").hidden = card.guesses.length > 0;
+    showGuesses(card);
     awaitSight(byId("card"), [images.get(card.id)]);
   }
   onShow = card;
@@ -95,7 +116,8 @@ async function give(card, { label, title, isNew }) {
   await refresh();
 }
 
-const forCard = (card) => (choice) => give(card, choice);
+const forCard = (card) => (choice) => choose(card, choice);
+byId("save").onclick = () => saveTicks(onShow);
 byId("photo").onclick = () => zoom(onShow.id, onShow.name);
 byId("search").onclick = () => findClass(forCard(onShow));
 byId("new").onclick = () => addClass(forCard(onShow));

@@ -34,12 +34,13 @@ async function update(state, changed) {
   const kinds = Object.keys(COUNTS).filter((kind) => kind in counts);
   byId("counts").textContent = kinds.map((kind) => `${counts[kind].toLocaleString("en")} ${COUNTS[kind]}`).join(" · ");
   byId("doubt-count").textContent = state.doubts || "";
+  document.body.classList.toggle("multi-label", state.multiLabel);
   byId("map").hidden = !state.hasMaps;
   if (changed("choices")) await loadChoices();
   if (current === "loading") {
     document.querySelector("nav").hidden = false;
     resend();
-    if (history.state || state.classes) showCurrent();
+    if (history.state || state.classes || state.multiLabel) showCurrent();
     else showScreen("browse"); // its groups are the quickest way to the first classes
   }
   label.describe(state);

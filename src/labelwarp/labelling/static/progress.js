@@ -1,6 +1,6 @@
 // The estimate as labels grow, the weakest classes, and the export.
 
-import { byId, counted, element, percent } from "./dom.js";
+import { byId, counted, element, isMultiLabel, percent } from "./dom.js";
 import { openGrid } from "./grid.js";
 import { screens } from "./screens.js";
 import { inTurn, request } from "./server.js";
@@ -16,10 +16,10 @@ export async function refresh() {
   const basis =
     `Photos that the model picked teach it, but only the others test it: ${counted(found.fair, "label")} so far.` +
     (found.estimate ? "" : " Go on labelling: random photos are mixed in once there are about as many labels as classes.");
-  byId("estimate").textContent = found.estimate ? `Expect ${Math.round(low)}% to ${Math.round(high)}% balanced accuracy on new photos.` : none;
+  byId("estimate").textContent = found.estimate ? `Expect ${Math.round(low)}% to ${Math.round(high)}% ${found.measure} on new photos.` : none;
   byId("estimate-basis").textContent = found.checking ? found.estimate && "Checking the latest labels…" : basis;
   byId("bare").hidden = !found.weakest.length || (found.checking && !found.estimate);
-  byId("bare").textContent = `${found.bare.toLocaleString("en")} of ${counted(found.classes, "class", "classes")} without a label. Choose one to label many of its photos.`;
+  byId("bare").textContent = `${found.bare.toLocaleString("en")} of ${counted(found.classes, "class", "classes")} without a label.${isMultiLabel() ? "" : " Choose one to label many of its photos."}`;
   byId("weakest").replaceChildren(...found.weakest.map(weakRow));
   drawChart(found.history);
 }
@@ -39,7 +39,7 @@ export function describeExport({ state, lines }) {
 
 function weakRow(weak) {
   const cells = [
-    element("button", { onclick: () => openGrid(weak) }, weak.title),
+    isMultiLabel() ? weak.title : element("button", { onclick: () => openGrid(weak) }, weak.title),
     `${weak.labels}`,
     weak.tested ? `${weak.right} of ${weak.tested}` : "–",
     weak.confidence === null ? "–" : percent(weak.confidence),

@@ -13,7 +13,7 @@ from labelwarp.readers.answers.journal import Journal, journal_path
 from labelwarp.readers.answers.store import LabelStore
 from labelwarp.readers.file import File
 from labelwarp.readers.find import folder_contents
-from labelwarp.readers.label_table import read_label_table
+from labelwarp.readers.label_table import PAGE_FORM, read_label_table
 from labelwarp.readers.marks import ANSWER, MOVED, PICKED, STATE, TYPED, ClassEdits
 from labelwarp.readers.notes import Caution, LeftOut, Notes
 from labelwarp.readers.options import NO_COLUMN, Location, ReadOptions
@@ -121,7 +121,9 @@ def with_nested_answers(
 ) -> Entries:
     """Apply the labels that were given on the page or in its table. Its copies of others only fill gaps."""
     for table in tables:
-        store = LabelStore(table, table, ReadOptions(encoding=options.encoding))
+        store = LabelStore(
+            table, table, ReadOptions(encoding=options.encoding, multi_label=options.multi_label)
+        )
         store.merge({})
         answered, merged = _entries(store, notes), []
         for entry in entries:
@@ -173,7 +175,7 @@ def _entries(store: LabelStore, notes: Notes) -> dict[str, Entry[Path]]:
     rows = [row for photo in found if photo not in unsplit for row in table.rows(photo, _ROLES)]
     header = [table.heading(role) or role for role in _ROLES]
     with about(store.path):
-        entries = read_label_table(name, "the page's answers", [header, *rows], store.folder, options, notes)
+        entries = read_label_table(name, PAGE_FORM, [header, *rows], store.folder, options, notes)
     by_photo = {store.key_of(entry.image): entry for entry in entries}
     return {
         photo: entry._replace(state=TYPED)

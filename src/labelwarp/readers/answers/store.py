@@ -55,7 +55,9 @@ class LabelStore:
         """What the page was given for reading the source fills the gaps in `options`."""
         self.options = replace(options, treat=treat)
         if not self.is_own_source:
-            self.options = ReadOptions(encoding=options.encoding, treat=treat)
+            self.options = ReadOptions(
+                encoding=options.encoding, treat=treat, multi_label=options.multi_label
+            )
         self.notices: dict[str, str] = {}
         self.highest = max(self.journal.changes, default=0)
         self.source_roles: set[str] = set()

@@ -15,7 +15,9 @@ def evaluate_fit(fitted: Fitted, assessment: Assessment, test_labels: np.ndarray
     estimate, answers, taxonomy = assessment.estimate, assessment.answers, fitted.classes.taxonomy
     summary = {
         "warp": fitted.warp,
-        "balanced_accuracy": assessment.warps[fitted.warp]._asdict(),
+        "balanced_accuracy" if fitted.data.tags is None else "mean_average_precision": assessment.warps[
+            fitted.warp
+        ]._asdict(),
         "estimate": {"low": estimate and estimate.low, "high": estimate and estimate.high},
         "warps": {warp: score._asdict() for warp, score in assessment.warps.items()},
         "gains": {name: gain and gain.points for name, gain in assessment.gains.items()},
@@ -48,6 +50,8 @@ def _arm(score: WarpScore) -> ArmMetrics:
 def _hierarchy(fitted: Fitted, test_labels: np.ndarray) -> dict[str, float | None]:
     """Measure how far the mistakes lie in the taxonomy: on the test part, or else on held-out labels."""
     folds, held_out, tested = fitted.folds, fitted.out_of_fold, test_labels >= 0
+    if fitted.data.tags is not None:
+        return dict.fromkeys(_HIERARCHY)
     if tested.any():
         scores, truth = fitted.head.probabilities(fitted.data.features[tested]), test_labels[tested]
     elif folds and held_out and folds.informative:

@@ -1,6 +1,6 @@
 """What is said of a result of the main job. Its page is that of `labelwarp fit`."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from labelwarp.research.report.facts import describe_cost
 from labelwarp.research.report.text import Bullets, Section, Table, escape
@@ -10,7 +10,7 @@ from labelwarp.research.results import Result
 def fit_sections(result: Result, summary: Iterable[str]) -> list[Section]:
     return [
         Section("Verdict", [Bullets([escape(line) for line in summary]), describe_run(result)]),
-        Section("Balanced accuracy by warp, %", [warp_table(result)]),
+        Section(f"{_measure(result['fit']).replace('_', ' ').capitalize()} by warp, %", [warp_table(result)]),
     ]
 
 
@@ -31,10 +31,14 @@ def warp_table(result: Result) -> Table:
 def overview_table(results: dict[str, Result]) -> Table:
     fits = {title: result["fit"] for title, result in results.items()}
     rows = [
-        [title, fit["warp"], *map(_cell, [*fit["balanced_accuracy"].values(), *fit["estimate"].values()])]
+        [title, fit["warp"], *map(_cell, [*fit[_measure(fit)].values(), *fit["estimate"].values()])]
         for title, fit in fits.items()
     ]
     return Table(["Run", "Warp", "Held-out labels", "Test part", "Estimate, low", "Estimate, high"], rows)
+
+
+def _measure(fit: Container[str]) -> str:
+    return "balanced_accuracy" if "balanced_accuracy" in fit else "mean_average_precision"
 
 
 def _cell(value: float | None) -> str:
