@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 import labelwarp
 from labelwarp.cli import app
 from labelwarp.encoders import catalogue
+from labelwarp.steps import embedding
 
 ROOT = Path(__file__).parents[1]
 CLASSES = ("lion", "lynx", "wolf")
@@ -31,9 +32,10 @@ def examples(page):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def default_encoder(tiny_encoder):
+def default_encoder(tiny_encoder, fine_dinov2):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(catalogue, "DEFAULT_ENCODERS", [tiny_encoder])
+        patch.setattr(embedding, "DINOV2", fine_dinov2)
         yield
 
 
@@ -46,6 +48,16 @@ def readers_files(tmp_path_factory, write_photos, default_encoder):
     for seed, name in enumerate(("shelf", "more_photos", "test_photos", "photos_from_the_shop"), start=1):
         files = write_photos(home / name, dict.fromkeys(CLASSES, 2), seed)
     write_photos(home / "new_photos", {"puma": 2, "fox": 2})
+    for name, counts in {
+        "parts": {"good": 8},
+        "todays_parts": {"good": 2},
+        "parts_with_faults": {"good": 8, "torn": 12},
+    }.items():
+        write_photos(home / name, counts, noise=45)
+    tags = (
+        f"{file.relative_to(home)},{file.parent.name};animal\n" for file in sorted(home.glob("shelf/*/*"))
+    )
+    (home / "tags.csv").write_text("".join(["path,labels\n", *tags]))
     Image.open(files[0]).save(home / "photo.jpg")
     (home / "sales.csv").write_text("class,count\nlion,5\nlynx,3\nwolf,2\n")
     (home / "animals.yaml").write_text(
@@ -65,6 +77,9 @@ def run_page(page):
     printed, names = "", {}
     for words in commands:
         only_flags = any(f"{' '.join(words)} ".startswith(f"{name} ") for name in NOT_RUN)
+        words += ["--encoder", str(embedding.DINOV2)] * (
+            "--catch" in words
+        )  # the tiny default has no patches
         result = CliRunner().invoke(app, [*words, *["--help"] * only_flags], catch_exceptions=False)
         assert result.exit_code == 0, f"labelwarp {shlex.join(words)}\n{result.output}"
         printed += result.stdout
