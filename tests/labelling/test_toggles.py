@@ -30,7 +30,9 @@ def test_keys_toggle_the_labels_and_the_guesses_come_ticked(
             page.locator("#guesses [aria-pressed=true] b").all_inner_texts(),
             {*sets[int(name[:3])]},
         )
-        right += len({*titles} - ({*ticked} ^ wanted[name]))
+        adviser = session.learner.view.adviser
+        assert {*ticked} == {*np.array(adviser.embedded.data.classes.names)[adviser.chosen[int(name[:3])]]}
+        right += len({*ticked} & wanted[name])
         for label in {*ticked} ^ wanted[name]:
             keys.press(str(titles.index(label) + 1))
         if turn == 2:
@@ -41,7 +43,7 @@ def test_keys_toggle_the_labels_and_the_guesses_come_ticked(
         expect(page.locator("#photo-name")).to_have_text(name)
         keys.press("Enter")
         page.saved(name)
-    assert right >= 13
+    assert right >= 2
     table = rows_of(session.table)
     assert all(
         table[name]["label"] == (";".join(sorted(each)) or "(none of these)") for name, each in wanted.items()
@@ -77,3 +79,17 @@ def test_a_zoomed_photo_shows_where_the_model_looks(open_store, fine_dinov2, tmp
         for size in ("full", "evidence")
     )
     assert (tinted - plain)[..., 0].max() > 40 > np.median(np.abs(tinted - plain))
+
+
+def test_an_answer_replaces_the_labels_of_a_photo_in_two_folders(
+    open_store, write_photos, tiny_encoder, tmp_path
+):
+    first, *_ = write_photos(photos := tmp_path / "photos", {"a": 2, "b": 2})
+    (photos / "a/both.png").write_bytes(first.read_bytes())
+    first.rename(photos / "b/both.png")
+    session = open_store(photos, reading=SEVERAL, encoder=tiny_encoder)
+    for shown, answer in (("a, b", "a"), ("a", "b"), ("b", "b")):
+        session.learn()
+        (photo,) = session.state.listing("all", "both", False, None)["photos"]
+        assert session.state.tiles([photo])[0]["label"] == shown
+        session.state.answer(shown, [photo], answer, None)

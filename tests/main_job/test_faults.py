@@ -15,6 +15,7 @@ import labelwarp
 from labelwarp import Classifier, LabelwarpError
 from labelwarp.cli import app
 from labelwarp.heads.normality import joint_patches, patch_distances
+from labelwarp.readers.dataset import read_dataset
 from labelwarp.steps import normality
 from labelwarp.validation.evaluation import area_under_curve
 
@@ -191,3 +192,31 @@ def test_a_tiny_test_set_does_not_judge_the_model(fit):
     Path("data/test/red").rename("data/test/green")
     found = fit("data")
     assert found["test"]["accuracy"] == 0 and found["fit_for_use"] and found["headline"].startswith("Expect")
+
+
+def test_unlabelled_photos_among_the_normal_ones_stay_unlabelled():
+    write("data", {"good": 5})
+    write("data/good/unlabelled", {"red": 2})
+    write("data/good/todo", {"red": 1}, seed=1)
+    found = read_dataset("data/good", unlabelled="data/good/todo", normal="good")
+    assert [image.parent.name for image, label in zip(found.images, found.labels, strict=True) if label] == [
+        "good"
+    ] * 5
+
+
+def test_a_group_of_faults_is_scored_as_abnormal(fit):
+    write("data", {"good": 12})
+    write("data/bad", {"red": 5, "green": 5})
+    fit("data", "--normal", "good")
+    images = [*tiles("good", 5, 1)[0], *tiles("red", 10, 1)[0]]
+    found = Classifier.load("model.onnx").evaluate(images, np.repeat(["good", "bad", "abnormal"], 5))
+    assert (found.images, found.catches["abnormal"].caught, found.auc) == (15, 100, 100) and len(
+        found.notes
+    ) == 1
+
+
+def test_two_catches_that_take_each_others_photos_are_refused(tiny_encoder, write_photos, settings_with):
+    write_photos(Path("photos"), dict.fromkeys(("cat/lion", "cat/lynx"), 30), noise=200)
+    catch = settings_with({"task": "classify", "classify.catch": {"lion": 90, "lynx": 90}}).classify.catch
+    with pytest.raises(LabelwarpError, match="of cat/lynx can be caught"):
+        labelwarp.fit("photos", encoders=tiny_encoder, catch=catch)

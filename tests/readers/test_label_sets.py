@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from labelwarp import LabelwarpError, Taxonomy
+from labelwarp.advice.tables import advice_rows, table_bytes
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.options import ReadOptions
 
@@ -145,3 +146,34 @@ def test_what_is_ambiguous_is_refused():
     Path("rows.csv").write_text("path,label\n0.png,a\n0.png,b\n1.png,a\n1.png,c\n")
     with pytest.raises(LabelwarpError, match="--multi-label"):
         read_dataset("rows.csv")
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (['"a, b"', "a", "[]"], ["a;b", "a", ""]),
+        (["['a' 'b']", "\"('a', 'b')\"", "\"['tench, tinca']\""], ["a;b", "a;b", "tench, tinca"]),
+        (["1.0", "1;2", "2;N/A"], ["1", "1;2", "2"]),
+        (["0 1", "1", "0 2"], ["0;1", "1", "0;2"]),
+        (["a (?)", "a", "b"], ["", "a", "b"]),
+    ],
+)
+def test_spellings_of_a_list(rows, expected):
+    found = read("path,labels\n" + "".join(f"{file},{row}\n" for file, row in zip(FILES, rows, strict=False)))
+    assert [";".join(np.array(found.classes.names)[row == 1]) for row in found.tags] == expected
+
+
+def test_headings_do_not_take_a_column_of_0_and_1_for_something_else():
+    found = read("path,lesion,tag,mole\n0.png,1,0,1\n1.png,0,1,0\n2.png,1,1,0\n")
+    assert found.classes.names == ("lesion", "mole", "tag") and not any(found.groups)
+    with pytest.raises(LabelwarpError, match="have no 0"):
+        read("path,car,road\n0.png,1,\n1.png,,1\n")
+
+
+def test_a_group_alone_is_a_coarse_label_and_a_table_of_advice_reads_back_the_same():
+    found = read(FILES[:3], ["fruit", "fruit/apple;fruit/pear", "leek"])
+    assert found.classes.names == ("fruit", "fruit/apple", "fruit/pear", "leek")
+    assert found.tags.tolist() == [[1, -1, -1, 0], [1, 1, 1, 0], [0, 0, 0, 1]]
+    found = read("path,a,b\n0.png,1,0\n1.png,0,\n2.png,,\n", classes=list("abc"))
+    Path("advice.csv").write_bytes(table_bytes(advice_rows(found, [], Path(), whole=True)))
+    np.testing.assert_array_equal(read("advice.csv", classes=list("abc")).tags, found.tags)

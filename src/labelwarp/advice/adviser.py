@@ -40,6 +40,7 @@ class Suggestion(NamedTuple):
         picked: "model" or "random".
         guesses: The likeliest classes. There are none while neither names nor labels tell classes apart.
         why: The reason, in a sentence.
+        labels: With several labels an image, those that the model would give it. Otherwise None.
     """
 
     image: Source
@@ -47,6 +48,7 @@ class Suggestion(NamedTuple):
     picked: str
     guesses: tuple[Guess, ...]
     why: str
+    labels: tuple[str, ...] | None = None
 
 
 class Doubt(NamedTuple):

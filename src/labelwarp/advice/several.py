@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from labelwarp.advice.adviser import WORTH_A_LOOK, Adviser, Discovery, Doubt
+from labelwarp.advice.adviser import WORTH_A_LOOK, Adviser, Discovery, Doubt, Suggestion
+from labelwarp.advice.picks import Pick
 from labelwarp.heads.multi_label import MultiLabelEstimator, MultiLabelHead
 from labelwarp.model_file import Guess
 from labelwarp.readers import label_sets
@@ -53,6 +54,12 @@ class LabelsAdviser(Adviser):
     @cached_property
     def discoveries(self) -> list[Discovery]:
         return []
+
+    def explained(self, pick: Pick) -> Suggestion:
+        found = super().explained(pick)
+        return found._replace(
+            labels=tuple(each.label for each in found.guesses[: self.chosen[pick.row].sum()])
+        )
 
     def guesses(self, row: int) -> tuple[Guess, ...]:
         """The likeliest labels, and at least all that are chosen."""

@@ -6,11 +6,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
+
 from labelwarp.advice.adviser import Discovery, Doubt, Suggestion
 from labelwarp.cells import csv_bytes, guarded, relative_path
 from labelwarp.errors import LabelwarpError, counted, listed
 from labelwarp.readers.dataset import Dataset
+from labelwarp.readers.label_sets import joined
 from labelwarp.readers.marks import MARKS, NONE_OF_THESE, PICKED, STATE
+from labelwarp.taxonomy.label_relations import NOT_KNOWN
 
 Row = dict[str, str]
 Piece = Suggestion | Doubt
@@ -18,12 +22,16 @@ Piece = Suggestion | Doubt
 
 def _label_rows(dataset: Dataset, folder: Path) -> list[Row]:
     """Everything that was read of each photo, for a table in `folder`."""
+    labels = [
+        NONE_OF_THESE if out else label for label, out in zip(dataset.labels, dataset.outside, strict=True)
+    ]
+    if dataset.tags is not None:
+        names = np.array(dataset.classes.names, object)
+        written = (joined(names[row == 1], names[row == NOT_KNOWN]) for row in dataset.tags)
+        labels = [label and text for label, text in zip(labels, written, strict=True)]
     columns = {
         "path": [relative_path(str(image), folder) for image in dataset.images],
-        "label": [
-            NONE_OF_THESE if out else label
-            for label, out in zip(dataset.labels, dataset.outside, strict=True)
-        ],
+        "label": labels,
         **({"split": dataset.parts} if any(dataset.parts) else {}),
         **({"group": dataset.groups} if any(dataset.groups) else {}),
         PICKED: dataset.picked,
@@ -46,6 +54,8 @@ def advice_rows(dataset: Dataset, pieces: Sequence[Piece], folder: Path, *, whol
             rows[number][PICKED] = piece.picked
         for guess in piece.guesses[:1] if isinstance(piece, Suggestion) else [piece.guess]:
             rows[number] |= {"guess": guess.label, "probability": f"{guess.probability:.3f}"}
+        if isinstance(piece, Suggestion) and piece.labels is not None:
+            rows[number] |= {"guess": joined(piece.labels), "probability": ""}
     others = [row for number, row in enumerate(rows) if whole and number not in advised]
     return [rows[number] for number in advised] + others
 
@@ -61,7 +71,9 @@ def as_json(piece: Piece) -> dict[str, Any]:
         said = {"label": piece.label.label, "probability": round(piece.label.probability, 4), **guess}
     else:
         guesses = [{"label": label, "probability": round(share, 4)} for label, share in piece.guesses]
-        said = {"picked": piece.picked, "guesses": guesses}
+        said = {"picked": piece.picked, "guesses": guesses} | (
+            {} if piece.labels is None else {"labels": piece.labels}
+        )
     return {"image": str(piece.image), **said, "why": piece.why}
 
 
@@ -103,7 +115,7 @@ def label_studio_tasks(suggestions: Iterable[Suggestion], folder: Path) -> list[
                 "picked": each.picked,
                 "why": each.why,
             },
-            "predictions": [_prediction(*guess) for guess in each.guesses[:1]],
+            "predictions": [_prediction(each) for _ in each.guesses[:1]],
         }
         for each in suggestions
     ]
@@ -113,6 +125,8 @@ def _resolved(image: object) -> str:
     return str(Path(str(image)).parent.resolve() / Path(str(image)).name)
 
 
-def _prediction(label: str, probability: float) -> dict[str, Any]:
-    choice = {"from_name": "choice", "to_name": "image", "type": "choices", "value": {"choices": [label]}}
+def _prediction(suggestion: Suggestion) -> dict[str, Any]:
+    label, probability = suggestion.guesses[0]
+    chosen = [label] if suggestion.labels is None else list(suggestion.labels)
+    choice = {"from_name": "choice", "to_name": "image", "type": "choices", "value": {"choices": chosen}}
     return {"model_version": "labelwarp", "score": round(probability, 4), "result": [choice]}

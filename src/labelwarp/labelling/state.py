@@ -203,7 +203,9 @@ class LabellingState:
                 if row is None or (now := tally.cells[row]) is None or not view.is_in_place(row):
                     refusals.append("A photo was moved, changed or deleted just before its answer.")
                 elif seen is None:  # what the user chose is no fair test
-                    chosen = Cells(label, now.picked if now.label else BY_MODEL, ", ".join(marks))
+                    # Without a mark, one label of a set could pass for a copy of its folder's name.
+                    state = ", ".join(marks + [CHECKED] * bool(now.label and view.evidence.tags is not None))
+                    chosen = Cells(label, now.picked if now.label else BY_MODEL, state)
                     answers[view.keys[row]] = (
                         now if view.same(now.label, label) else chosen if label else Cells()
                     )

@@ -39,6 +39,9 @@ class Tally:
         if (key := self.view.keys[row]) not in self._store.table:
             return None
         cells = self._store.table.cells(key)
+        if self.view.evidence.tags is not None and not cells.state and self._store.is_typed(key):
+            # Its labels may be spread over several rows or folders.
+            cells = cells._replace(label=self.view.dataset.labels[row] or cells.label)
         is_folder = row in self.view.mistyped_rows and cells.label == self._store.given(key)
         return cells._replace(label="") if is_folder or self._is_no_label(cells.label) else cells
 

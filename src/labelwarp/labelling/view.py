@@ -12,7 +12,6 @@ import numpy as np
 
 from labelwarp.advice.adviser import Adviser, Doubt
 from labelwarp.advice.picks import Pick, is_reserved
-from labelwarp.advice.several import LabelsAdviser
 from labelwarp.heads.data import UNLABELLED
 from labelwarp.labelling.choices import choices_of
 from labelwarp.readers import label_sets
@@ -119,11 +118,7 @@ class View:
         if pick not in self._cards:  # the page asks again after each answer
             found = self.adviser.explained(pick)
             guesses = [self._shown(*guess, pick.row, 1) for guess in found.guesses]
-            advice: Json = {"picked": found.picked, "why": found.why, "guesses": guesses}
-            if isinstance(self.adviser, LabelsAdviser):
-                advice["ticked"] = [
-                    each.label for each in found.guesses[: self.adviser.chosen[pick.row].sum()]
-                ]
+            advice = {"picked": found.picked, "why": found.why, "guesses": guesses, "ticked": found.labels}
             self._cards[pick] = self.photo(pick.row) | advice
         return self._cards[pick]
 

@@ -332,7 +332,7 @@ class Classifier:
         rule = rule_for(self._file, confidence)
         reading = replace(ReadOptions(**options), multi_label=self.multi_label)
         dataset = self._read(images, labels, reading, self.classes)
-        exam = examination(dataset, self._fitted_on, self.normal is not None)
+        exam = examination(dataset, self._fitted_on, self.normal)
         log_notes(exam.notes)
         given = {"white": options.get("bit_depth") and dataset.white, "channels": dataset.channels}
         found = scored(self._file, rule, exam.images, exam.truth, **given)

@@ -10,7 +10,7 @@ from labelwarp.images.decode import Source
 from labelwarp.images.digest import fingerprint
 from labelwarp.model_file.metadata import read_taxonomy
 from labelwarp.readers.dataset import Dataset
-from labelwarp.readers.notes import Caution
+from labelwarp.readers.notes import Caution, UnknownLabels
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import ABNORMAL, Classes
 
@@ -33,34 +33,33 @@ def stored_classes(names: tuple[str, ...], properties: Mapping[str, str]) -> Cla
     )
 
 
-def examination(dataset: Dataset, seen: Sequence[str], has_normal: bool) -> Examination:
+def examination(dataset: Dataset, seen: Sequence[str], normal: str | None) -> Examination:
     """Choose the images to score: the test split, else the validation one. `seen` are fingerprints."""
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(dataset.classes.names)}
-    notes, outside, no_class = (
-        list(dataset.notes),
-        dataset.outside,
-        numbers.get(ABNORMAL, -1) if has_normal else -1,
-    )
+    notes, outside, classes = list(dataset.notes), dataset.outside, dataset.classes
     rows = [row for row, label in enumerate(dataset.labels) if label or outside[row]]
+    numbers[None] = -1 if normal is None else numbers.get(ABNORMAL, -1)
     if dataset.tags is not None:
         numbers = dict.fromkeys(dataset.labels, 0)
-    new = {label for label in dataset.labels if label and has_normal and not dataset.classes.members(label)}
-    if new:
-        notes.append(f"Those labels count as {ABNORMAL}.")
-    numbers |= dict.fromkeys([None, *new], no_class)
+    elif normal is not None:
+        others = {label for label in dataset.labels if label and label not in numbers}
+        if faults := sorted(label for label in others if numbers[normal] not in classes.members(label)):
+            notes = [note for note in notes if not isinstance(note, UnknownLabels)]
+            notes.append(f"These labels count as {ABNORMAL}: {listed(faults, 5)}.")
+            numbers |= dict.fromkeys(faults, numbers[None])
     parts = {dataset.parts[row] for row in rows}
     if len(parts) > 1 and (part := next((part for part in ("test", "val") if part in parts), None)):
         rows = [row for row in rows if dataset.parts[row] == part]
         notes.append(f"Only the {part} split is scored.")
-    others = [dataset.labels[row] for row in rows if dataset.labels[row] not in numbers]
-    if len(others) == len(rows):
+    left_out = [dataset.labels[row] for row in rows if dataset.labels[row] not in numbers]
+    if len(left_out) == len(rows):
         raise LabelwarpError(
-            f"None of the labels ({listed(sorted(set(map(str, others))), 3)}) is a class of the model, "
+            f"None of the labels ({listed(sorted(set(map(str, left_out))), 3)}) is a class of the model, "
             f"which has {listed(dataset.classes.names, 3)}. Label the images with its classes."
         )
-    if others:
+    if left_out:
         notes.append(
-            Caution(f"Left out: {counted(len(others), 'image')} whose label is not one class of the model.")
+            Caution(f"Left out: {counted(len(left_out), 'image')} whose label is not one class of the model.")
         )
     rows = [row for row in rows if dataset.labels[row] in numbers]
     images, fitted_on = [dataset.images[row] for row in rows], set(seen)
@@ -70,9 +69,10 @@ def examination(dataset: Dataset, seen: Sequence[str], has_normal: bool) -> Exam
         )
     if dataset.tags is None:
         return Examination(images, np.array([numbers[dataset.labels[row]] for row in rows]), notes)
-    if not (dataset.tags[rows] == 1).any():
+    if not ((dataset.tags[rows] == 1).any(axis=0) & (dataset.tags[rows] == 0).any(axis=0)).any():
         raise LabelwarpError(
-            f"No image has one of the model's labels, such as {dataset.classes.names[0]}. Use those."
+            f"No label of the model, such as {dataset.classes.names[0]}, is on some images and not on "
+            "others. Give such images."
         )
     return Examination(images, dataset.tags[rows], notes)
 

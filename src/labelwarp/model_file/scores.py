@@ -27,7 +27,7 @@ class ReadableEvaluation(Evaluation):
             else f"After backing off, {answers.answered:.1f}% are answered ({answers.specific:.1f}% with one "
             f"class), and {answers.wrong_of_answered:.1f}% of those answers are false",
             self.outside
-            and f"Of {self.outside:,} in no class, {self.outside_unknown:.1f}% got no wrong answer",
+            and f"Of {self.outside:,} outside its classes, {self.outside_unknown:.1f}% got no wrong answer",
             *(f"{printable(name)}: {caught_words(catch)}" for name, catch in self.catches.items()),
             self.auc is not None and f"The anomaly score has an AUC of {self.auc:.1f}",
         ]

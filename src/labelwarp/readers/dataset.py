@@ -34,7 +34,7 @@ from labelwarp.readers.marks import (
     with_outsiders_marked,
 )
 from labelwarp.readers.normal import of_normal_alone, with_folder_as_label
-from labelwarp.readers.notes import Caution, LeftOut, NoLabelColumn, Notes
+from labelwarp.readers.notes import Caution, LeftOut, NoLabelColumn, Notes, UnknownLabels
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
 from labelwarp.readers.pool import with_pool
 from labelwarp.readers.roles import IGNORE, UNLABELLED, Entry, Roles, part_in
@@ -101,11 +101,9 @@ def read_dataset(
     notes: Notes = []
     tree = None if taxonomy is None else _consistent_taxonomy(taxonomy, options, notes)
     names = None if classes is None else read_class_names(classes, options.encoding, notes)
-    entries = list_images(
-        images, labels, with_folders_apart(options, images, unlabelled, descriptions), notes
-    )
-    entries = _existing(entries, options, notes)
-    entries = entries if normal is None else with_folder_as_label(entries, images, normal)
+    apart = with_folders_apart(options, images, unlabelled, descriptions)
+    entries = _existing(list_images(images, labels, apart, notes), options, notes)
+    entries = entries if normal is None else with_folder_as_label(entries, images, normal, Roles(apart.treat))
     if unlabelled is not None:
         count, entries = len(entries), with_pool(entries, unlabelled, options, notes)
         require_few_images(len(entries))
@@ -184,7 +182,7 @@ def read_labelled(
         notes.append(f"Labels under the model's names: {listed(moved, 5)}.")
     if unknown := sorted(label for label, name in found.items() if name is None):
         notes.append(
-            Caution(f"Labels that the model does not know ({len(unknown):,}): {listed(unknown, 5)}.")
+            UnknownLabels(f"Labels that the model does not know ({len(unknown):,}): {listed(unknown, 5)}.")
         )
     sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     spelt = [found.get(label) or label for label in labels]

@@ -10,6 +10,7 @@ from labelwarp.cells import is_utf8
 from labelwarp.errors import LabelwarpError, choose, counted, listed
 from labelwarp.readers.find import images_by_folder
 from labelwarp.readers.lookalikes import only_photos
+from labelwarp.readers.marks import is_no_class
 from labelwarp.readers.notes import Caution, Notes
 from labelwarp.readers.roles import (
     CLASS,
@@ -148,7 +149,8 @@ class _Tree:
     def _has_loose_classes(self, parent: Folder, names: list[str], splits: Mapping[str, str]) -> bool:
         """`cat/` and `dog/` beside `test/cat/` are the training images."""
         inside = {name for split in splits for name in self._children.get((*parent, split), ())}
-        return "train" not in splits.values() and bool(inside.intersection(names).difference(splits))
+        shared = inside.intersection(names).difference(splits)
+        return "train" not in splits.values() and bool(shared or any(map(is_no_class, inside)))
 
     def _has_split_cousin(self, parent: Folder) -> bool:
         """With splits inside the classes, a rare class may have only `train`."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,11 @@ def read_sequences(images: Any, labels: Iterable[Any] | None, multi_label: bool)
             f"There are {len(sources):,} images and {len(labels):,} labels. Give None where there is none."
         )
     if multi_label:
+        rows = [[as_text(each).lower() for each in label] for label in labels if np.ndim(label)]
+        if len({len(row) for row in rows}) == 1 and rows[0][1:] and {*chain(*rows)} <= YES | NO:
+            raise LabelwarpError(
+                "Rows of 0 and 1 name no labels. Give lists of names, or a DataFrame with headings."
+            )
         return [Entry(source, _label_set(label)) for source, label in zip(sources, labels, strict=True)]
     if several := [label for label in labels if np.ndim(label) or isinstance(label, set)]:
         raise LabelwarpError(
@@ -70,12 +76,7 @@ def _label_set(given: Any) -> str | None:
         return joined((name for name in said if said[name] in YES), (name for name in said if not said[name]))
     if not (np.ndim(given) or isinstance(given, set | frozenset)):
         return union([text]) if (text := clean(as_text(given))) else None
-    names = [clean(as_text(each)) for each in given]
-    if len(names) > len(set(names)) and {name.lower() for name in names} <= YES | NO:
-        raise LabelwarpError(
-            "Rows of 0 and 1 name no labels. Give lists of names, or a DataFrame with headings."
-        )
-    return joined(filter(None, names))
+    return joined(filter(None, (clean(as_text(each)) for each in given)))
 
 
 def as_text(value: Any) -> str:

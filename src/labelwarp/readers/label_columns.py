@@ -23,6 +23,7 @@ FLAGS = {
     **dict.fromkeys(["istrain", "istraining"], ("train", "test")),
 }
 
+_SIGNED = vocabulary("-1 -1.0")
 _FILLERS = vocabulary("id ids name names no number code key uid index idx")
 _QUALIFIERS = vocabulary("image img data true ground object annotation")
 _PATHS = vocabulary(
@@ -99,7 +100,12 @@ class LabelTable:
             ]
         split = self._choose(options.split_column, "--split-column", lambda: self._split(others))
         others = [column for column in others if column != split]
-        groups = [column for column in others if _is_named(self.header[column], _GROUPS)]
+        marks = (
+            self._marks(others) if options.multi_label and with_labels and not options.label_column else []
+        )
+        groups = [
+            column for column in others if column not in marks and _is_named(self.header[column], _GROUPS)
+        ]
         given_group = self._choose(options.group_column, "--group-column", lambda: None)
         others = [column for column in others if column != given_group]
         if not with_labels or options.label_column == NO_COLUMN:
@@ -107,7 +113,9 @@ class LabelTable:
         elif options.label_column is not None:
             labels = [column_named(options.label_column, self.header, "--label-column")]
         else:
-            labels = self._labels([column for column in others if column not in groups] or others, path)
+            labels = marks or self._labels(
+                [column for column in others if column not in groups] or others, path
+            )
         group = self._group(groups, labels) if options.group_column is None else given_group
         return Columns(path, labels, split, group)
 
@@ -161,15 +169,7 @@ class LabelTable:
                 return [self._one_of(filled)]
             if named and not any(self._values[column] for column in named):
                 return []
-        cells = {c: {value.lower() for value in self._values[c]} for c in columns if self.header[c]}
-        allowed = YES | NO | (GAPS if self._options.multi_label else set())
-        marks = [column for column, values in cells.items() if values <= allowed and values - GAPS]
-        signed = [c for c, values in cells.items() if values - allowed and values <= allowed | {"-1", "-1.0"}]
-        if self._options.multi_label and signed:
-            raise LabelwarpError(
-                f"The column {self.header[signed[0]]!r} has -1, which may mean no or not known. Write 0 for "
-                "no, and leave the cell empty where it is not known."
-            )
+        marks = [c for c in columns if self.header[c] and {v.lower() for v in self._values[c]} <= YES | NO]
         if len(marks) > 1:
             return marks
         if any(self.header):
@@ -184,6 +184,20 @@ class LabelTable:
         if len(columns) > 1 or (columns and any(self.header) and not self._could_be_labels(columns[0])):
             raise self._unclear("labels", "--label-column", columns)
         return columns
+
+    def _marks(self, columns: list[int]) -> list[int]:
+        """The columns of 0 and 1 for several labels, whatever their headings, unless another lists labels."""
+        cells = {c: {value.lower() for value in self._values[c]} - GAPS for c in columns if self.header[c]}
+        marks = [column for column, values in cells.items() if values and values <= YES | NO | _SIGNED]
+        listing = (c for c in cells if c not in marks and _is_named(self.header[c], _LABELS | _CLASSES))
+        if len(marks) < 2 or self._nested or next(listing, None) is not None:
+            return []
+        if signed := [column for column in marks if cells[column] & _SIGNED]:
+            raise LabelwarpError(
+                f"The column {self.header[signed[0]]!r} has -1, which may mean no or not known. Write 0 for "
+                "no, and leave the cell empty where it is not known."
+            )
+        return marks
 
     def _one_of(self, columns: list[int]) -> int:
         """`class_id` and `class_name` say the same thing, and `class` and `species` do not."""

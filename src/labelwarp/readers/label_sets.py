@@ -8,7 +8,7 @@ from typing import Self
 
 from labelwarp.errors import LabelwarpError, counted
 from labelwarp.images.digest import content_digest
-from labelwarp.readers.marks import NONE_OF_THESE, is_no_class
+from labelwarp.readers.marks import NONE_OF_THESE, TYPED, is_no_class
 from labelwarp.readers.notes import Notes
 from labelwarp.readers.roles import Entry, Image
 
@@ -53,15 +53,26 @@ def union(texts: Iterable[str]) -> str:
     return joined(*([name for each in sets for name in each[kind]] for kind in (0, 1)))
 
 
-def loose_separator(cells: Collection[str], is_plural: bool, notes: Notes) -> str | None:
-    """Find what separates labels in a column with a row an image, if it is not `;`, `|` or a Python list."""
-    if any(re.search(r"[;|]|^\[.*]$", cell) for cell in cells):
+def is_bracketed(cell: str) -> bool:
+    """Whether it is a list, a tuple, a set or an array, as Python prints them."""
+    return bool(re.fullmatch(r"""\[.+]|[({]['"\d].*[)}]""", cell))
+
+
+def loose_separator(cells: Collection[str], is_plural: bool, rows_repeat: bool, notes: Notes) -> str | None:
+    """Find whether commas or spaces separate labels, in a column that uses no clearer form."""
+    if any(re.search("[;|]", cell) or _NOT_KNOWN in cell or is_bracketed(cell) for cell in cells):
         return None
-    words = Counter(
-        word for cell in cells if " " in cell and not is_no_class(cell) for word in set(cell.split())
+    cells = {cell for cell in cells if not is_no_class(cell)}
+    words = Counter(word for cell in cells if " " in cell for word in set(cell.split()))
+    lists = [{piece.strip() for piece in cell.split(",")} for cell in cells if "," in cell]
+    is_mixed = (
+        any(count > 1 or word in cells for word, count in words.items()) and is_plural and not rows_repeat
     )
-    is_mixed = any(count > 1 or word in cells for word, count in words.items())
-    found = "," if any("," in cell for cell in cells) else " " if is_plural and is_mixed else None
+    found = None
+    if any(not rows_repeat or pieces <= cells for pieces in lists):
+        found = ","
+    elif is_mixed or (words and all(map(str.isdecimal, words))):
+        found = " "
     if found:
         kind = "Commas" if found == "," else "Spaces"
         notes.append(
@@ -80,9 +91,14 @@ def with_copies_merged(entries: Sequence[Entry[Image]], notes: Notes) -> list[En
         first: dict[bytes, int] = {}
         for row in rows:
             if (kept := first.setdefault(content_digest(Path(str(entries[row].image))), row)) != row:
-                merged[kept] = merged[kept]._replace(
-                    label=union(each.label or "" for each in (merged[kept], merged.pop(row)))
-                )
+                merged[kept] = _of_copies(merged[kept], merged.pop(row))
     if copies := len(entries) - len(merged):
         notes.append(f"{counted(copies, 'copy', 'copies')} of other photos gave those their labels.")
     return list(merged.values())
+
+
+def _of_copies(first: Entry[Image], second: Entry[Image]) -> Entry[Image]:
+    """An answer on the page replaces what the folders say. Beside it, their labels count as typed."""
+    if (first.state == TYPED) != (second.state == TYPED):
+        return second if first.state == TYPED else first
+    return first._replace(label=union(each.label or "" for each in (first, second)))

@@ -59,15 +59,20 @@ def read_label_table(
     ]
     plural = any(words(table.header[column]) & {"labels", "tags", "classes"} for column in columns.labels)
     if is_wide:
+        if not any(row[column].lower() in NO - {""} for row in table.body for column in columns.labels):
+            raise LabelwarpError(
+                "Its columns of labels have no 0, and an empty cell means that it is not known. Write 0 "
+                "where a photo lacks a label."
+            )
         notes.append(
             label_sets.LabelColumns.of([unguarded(clean(table.header[each])) for each in columns.labels])
         )
     elif options.multi_label:
-        paths = [table.body[entry.image][columns.path] for entry in named]
-        is_loose = form != PAGE_FORM and not table.is_nested(columns.labels) and len(set(paths)) == len(paths)
-        cells = {entry.label for entry in named if entry.label}
-        separator = label_sets.loose_separator(cells, plural, notes) if is_loose else None
-        named = _with_plain_labels(named, roles, partial(_listed, separator=separator), notes)
+        said = {(table.body[entry.image][columns.path], entry.label) for entry in named if entry.label}
+        cells, separator = {str(label) for _, label in said}, None
+        if form != PAGE_FORM and not table.is_nested(columns.labels):
+            separator = label_sets.loose_separator(cells, plural, len(dict(said)) < len(said), notes)
+        named = _with_plain_labels(named, roles, partial(_listed, separator=separator, roles=roles), notes)
     else:
         named = _with_plain_labels(named, roles, partial(_pieces, plural=plural), notes)
     rows = [table.body[entry.image] for entry in named]
@@ -195,11 +200,18 @@ def _with_plain_labels(
     return [entry._replace(label=label) for entry in entries for label in labels[entry.label]]
 
 
-def _listed(cell: str, cells: set[str], separator: str | None) -> list[str | None]:
+def _listed(cell: str, cells: set[str], separator: str | None, roles: Roles) -> list[str | None]:
     """The labels in a cell, where an image may have several. An empty list says that it has none."""
-    if cell.startswith("[") and cell.endswith("]"):
-        return [piece for each in cell[1:-1].split(",") if (piece := each.strip(" '\""))] or [NONE_OF_THESE]
-    return [*cell.split(separator)] if separator and not is_no_class(cell) else [cell]
+    if is_no_class(cell) or cell == "[]":
+        return [NONE_OF_THESE]
+    if label_sets.is_bracketed(cell):
+        pieces = [match[2] for match in re.finditer(r"""(['"])(.*?)\1""", cell)] or re.split(
+            "[, ]+", cell[1:-1]
+        )
+    else:
+        pieces = re.split(separator or "[;|]", cell)
+    names = (match[1] if (match := _WHOLE.fullmatch(piece)) else piece for piece in map(str.strip, pieces))
+    return [name for name in names if name and roles.of(name) != UNLABELLED] or [None]
 
 
 def _pieces(cell: str, cells: set[str], plural: bool) -> list[str | None]:

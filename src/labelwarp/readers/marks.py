@@ -51,7 +51,7 @@ def marks_in(row: Sequence[str], header: Sequence[str]) -> list[str | None]:
 @lru_cache(maxsize=4096)
 def is_no_class(label: str | None) -> bool:
     """Whether it is `NONE_OF_THESE`, perhaps spelt as people name a folder."""
-    return spelling((label or "").strip("()")) == NONE_OF_THESE.strip("()")
+    return spelling((label or "").rpartition("/")[2].strip("()")) == NONE_OF_THESE.strip("()")
 
 
 def without_outsiders(entries: Sequence[Entry[Image]], notes: Notes) -> list[Entry[Image]]:

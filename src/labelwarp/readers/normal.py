@@ -8,7 +8,7 @@ from labelwarp.errors import LabelwarpError, listed
 from labelwarp.readers.listing import Images
 from labelwarp.readers.marks import OUTSIDE
 from labelwarp.readers.notes import Notes
-from labelwarp.readers.roles import Entry, Image
+from labelwarp.readers.roles import UNLABELLED, Entry, Image, Roles
 from labelwarp.taxonomy.classes import ABNORMAL
 from labelwarp.taxonomy.labels import spelling
 
@@ -32,18 +32,23 @@ def of_normal_alone(
         )
 
     def relabelled(entry: Entry[Image]) -> Entry[Image]:
-        if entry.label in faults or (entry.state == OUTSIDE and entry.part == "test"):
+        if entry.label in faults or entry.state == OUTSIDE:
             return entry._replace(label=ABNORMAL, state=None)
         return entry._replace(label=entry.label and name)
 
     return list(map(relabelled, entries)), [name, ABNORMAL]
 
 
-def with_folder_as_label(entries: list[Entry[Image]], images: Images, normal: str) -> list[Entry[Image]]:
+def with_folder_as_label(
+    entries: list[Entry[Image]], images: Images, normal: str, roles: Roles
+) -> list[Entry[Image]]:
     """Photos without any label are normal if their folder has that name, or if a program lists them."""
-    is_named = not isinstance(images, str | os.PathLike) or spelling(Path(images).resolve().name) == spelling(
-        normal
-    )
-    if is_named and not any(entry.label for entry in entries):
-        return [entry._replace(label=normal) for entry in entries]
-    return entries
+    root = Path(images) if isinstance(images, str | os.PathLike) else None
+    if any(entry.label for entry in entries) or (root and spelling(root.resolve().name) != spelling(normal)):
+        return entries
+
+    def is_set_aside(entry: Entry[Image]) -> bool:
+        folders = Path(os.path.relpath(str(entry.image), root)).parents[:-1] if root else ()
+        return any(UNLABELLED in (roles.of(each.name), roles.given(each.as_posix())) for each in folders)
+
+    return [entry if is_set_aside(entry) else entry._replace(label=normal) for entry in entries]

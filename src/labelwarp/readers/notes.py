@@ -11,6 +11,10 @@ class Caution(str):
     """A note on something that may be a mistake."""
 
 
+class UnknownLabels(Caution):
+    """A caution that a model lacks some of the labels."""
+
+
 class LeftOut(Caution):
     """A note that names images or labels that are not used. The labelling page shows it too."""
 

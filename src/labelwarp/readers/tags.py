@@ -86,6 +86,9 @@ def tag_table(
         if entry.label:
             present, not_known = map(columns, label_sets.split(entry.label))
             tags[row] = np.where(has_column | bool(entry.picked), 0, NOT_KNOWN)  # the page offers every label
+            for group in present if headings is None else ():
+                if relations.below[group, present].sum() == 1:  # a coarse label: none below it is named
+                    tags[row, relations.below[group]] = NOT_KNOWN
             tags[row, not_known], tags[row, present] = NOT_KNOWN, 1
     if strange:
         notes.append(Caution(f"Labels that the model does not know: {listed(sorted(strange), 5)}."))

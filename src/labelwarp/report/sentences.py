@@ -62,6 +62,12 @@ def cautions(findings: Findings) -> list[str]:
         return found
     if empty := [each.name for each in findings.class_results() if not each.labels]:
         found.append(f"Classes without a labelled photo ({len(empty):,}): {listed(empty, 5)}.")
+    if (tags := fitted.data.tags) is not None and fitted.data.labelled.any():
+        never = (tags[fitted.data.labelled] != 0).all(axis=0) & (fitted.data.examples > 0)
+        if always := [findings.names[each] for each in np.flatnonzero(never)]:
+            found.append(
+                f"No photo is known to lack these labels, so nearly all get them: {listed(always, 5)}."
+            )
     if fitted.head.trust.get("names", 1) < _LOW_TRUST:
         found.append("The encoder does not know the words in the class names, so it went by the photos.")
     if fitted.head.trust.get("taxonomy", 1) < _LOW_TRUST:

@@ -33,9 +33,8 @@ def fitness(findings: Findings) -> str:
     if (accuracy := findings.accuracy) is None:
         return "It is not known whether this model is fit for use."
     if findings.multi_label:
-        found = f"of the photos that it ranks first for a label, about {100 - accuracy:.0f} in 100 lack it"
-        verdict = "fit for use if you can accept that" if is_fit_for_use(findings) else "not fit for use:"
-        return f"This model is {verdict} {found}."
+        verdict = "fit for use if you can accept" if is_fit_for_use(findings) else "not fit for use: it has"
+        return f"This model is {verdict} a mean average precision of about {accuracy:.0f}%."
     if accuracy >= 99:
         return "This model is fit for use: its first choice is seldom wrong."
     mistakes = f"its first choice is wrong for about {100 - accuracy:.0f} photos in 100"

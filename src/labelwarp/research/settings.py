@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 FREQUENCIES = "constraint.frequencies"
-MAPPINGS = (FREQUENCIES, "data.treat")  # whose keys are the user's names, not settings
+MAPPINGS = (FREQUENCIES, "data.treat", "classify.catch")  # whose keys are the user's names, not settings
 # Episodes that fit the data come as near these as it allows.
 USUAL_TRAINING = (20, 3, 3)  # ways, shots and queries
 USUAL_WAYS, USUAL_SHOTS, USUAL_QUERIES = 5, (1, 5), 15

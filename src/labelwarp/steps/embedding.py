@@ -157,6 +157,8 @@ def check_dataset(dataset: Dataset, options: FitOptions) -> None:
         require_catchable(dataset.classes, labels, options.normal, options.catch)
     elif options.max_error is not None or options.small or options.tune:
         raise LabelwarpError("--max-error, --small and --tune take one label an image. Leave them out.")
+    elif set(dataset.parts) == {"test"}:
+        raise LabelwarpError("Every photo is in the test split. Give some others, with or without labels.")
     else:
         require_catchable_labels(
             dataset.classes, dataset.tags[[part != "test" for part in dataset.parts]], options.catch

@@ -60,7 +60,9 @@ def export_classifier(
         about,
         confusion_of(fitted, assessment.rule),
     )
-    unscaled = data.features[spread(np.flatnonzero(data.labels != IGNORED), _HEAD_ROWS)] / scales
+    unscaled = (
+        data.features[spread(np.flatnonzero((data.labels != IGNORED) | embedded.tested), _HEAD_ROWS)] / scales
+    )
     check_head(model, unscaled.astype(np.float32))
     graph = encoder_graph(embedded.encoders, embedded.preprocessing, file_precision)
     if embedded.details or embedded.normality:

@@ -13,7 +13,7 @@ from labelwarp.heads.base import Head, Warp
 from labelwarp.heads.data import ABLATIONS, UNLABELLED
 from labelwarp.heads.normality import NormalHead, fault_odds
 from labelwarp.rows import chunks
-from labelwarp.validation.catching import label_rule, plain_rule, with_catches
+from labelwarp.validation.catching import label_rule, plain_rule, require_caught, with_catches
 from labelwarp.validation.cross_validation import OutOfFold
 from labelwarp.validation.decision import DecisionRule, LabelRule, ood_threshold
 from labelwarp.validation.evaluation import (
@@ -144,6 +144,8 @@ def assess(
             balanced = score_answers(rule, decisions, folds.truth, folds.weights)
             columns = folds.rows, folds.truth, held_out.log_probabilities.argmax(axis=1)
             outcomes = Outcomes(*(column[folds.left > 0] for column in columns))
+
+    require_caught(fitted.classes, rule, catch or {}, catches)
 
     def tested(head: Head) -> tuple[Evaluation, Outcomes | None, LabelOutcomes | None]:
         features, inside = data.features[rows], labels[rows] >= 0

@@ -16,10 +16,12 @@ from labelwarp.taxonomy.label_relations import LabelRelations
 from labelwarp.validation.anomaly import ANOMALIES, upper_bound
 from labelwarp.validation.cross_validation import OutOfFold
 from labelwarp.validation.decision import DecisionRule, LabelRule
+from labelwarp.validation.evaluation import Catch
 from labelwarp.validation.folds import Folds
 from labelwarp.validation.precision import best_thresholds
 
 FEWEST_NORMAL = 4
+_SHORTFALL = 5  # points
 _SUREST = 1 - 1e-5  # that a sum of float32 probabilities can be relied on to reach
 
 
@@ -112,6 +114,18 @@ def label_rule(
     return LabelRule(
         classes.names, {}, catches=catches, thresholds=thresholds, relations=LabelRelations.of(classes)
     )
+
+
+def require_caught(
+    classes: Classes, rule: DecisionRule, catch: Mapping[str, float], found: Mapping[str, Catch]
+) -> None:
+    """Refuse shares that held-out labels do not reach, since a rival answer takes the same photos."""
+    for name, percent in _by_answer(rule, classes, catch).items():
+        if (caught := found[name].caught or 0) < percent - _SHORTFALL:
+            raise LabelwarpError(
+                f"Only {caught:.0f}% of {name} can be caught, since an answer that excludes it takes its "
+                "photos. Ask for less, or catch a group that holds both."
+            )
 
 
 def _threshold(odds: np.ndarray, weights: np.ndarray, percent: float) -> float:

@@ -24,13 +24,13 @@ def average_precision(scores: np.ndarray, present: np.ndarray) -> tuple[float, n
 
 
 def average_precisions(scores: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give each label's (labels,), NaN without an example, and a merit (n,) whose mean is their mean.
+    """Give each label's (labels,), NaN without a yes and a no, and a merit (n,) whose mean is their mean.
 
     The merits are the jackknife's pseudo-values. They stand where "right or wrong" does for one label, so
     that the same code finds gains and ranges.
     """
     values, derivatives = np.full(tags.shape[1], np.nan), np.zeros(len(tags))
-    for label in np.flatnonzero((tags == 1).any(axis=0)):
+    for label in np.flatnonzero((tags == 1).any(axis=0) & (tags == 0).any(axis=0)):
         known = tags[:, label] != NOT_KNOWN
         values[label], derivative = average_precision(scores[known, label], tags[known, label])
         derivatives[known] += derivative
