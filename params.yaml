@@ -10,7 +10,7 @@ data:
   descriptions: null      # classify: a text for each class
   classes: null           # classify: a file that lists the classes
   all_leaves: null        # classify: make every leaf of the taxonomy a class
-  multi_label: false      # classify: an image may have several labels
+  multi_label: null       # classify: true if an image may have several labels
   image_size: null        # the papers' tasks: the side to which your own images are scaled
 
 taxonomy:

@@ -22,7 +22,7 @@ data:
   description_column: null
   image_folder: null
   answers: null
-  multi_label: false
+  multi_label: null
   layout: null
   treat: null
   bit_depth: null

@@ -26,7 +26,8 @@ def key_of(argument: str) -> str:
 
 def reading_of(settings: Settings) -> ReadOptions:
     values = flat(settings)
-    return ReadOptions(**{each.name: values[key_of(each.name)] for each in fields(ReadOptions)})
+    given = {each.name: values[key_of(each.name)] for each in fields(ReadOptions)}
+    return ReadOptions(**{name: value for name, value in given.items() if value is not None})
 
 
 def knowledge_of(settings: Settings) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class DataSettings:
     description_column: str | None = None
     image_folder: str | None = None
     answers: str | None = None
-    multi_label: bool = False
+    multi_label: bool | None = None
     layout: str | None = None
     treat: dict[str, str] | None = None
     bit_depth: int | None = None
