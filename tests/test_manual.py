@@ -53,7 +53,7 @@ def readers_files(tmp_path_factory, write_photos, default_encoder):
         "todays_parts": {"good": 2},
         "parts_with_faults": {"good": 8, "torn": 12},
     }.items():
-        write_photos(home / name, counts, noise=45)
+        write_photos(home / name, counts, noise=150)
     tags = (
         f"{file.relative_to(home)},{file.parent.name};animal\n" for file in sorted(home.glob("shelf/*/*"))
     )

@@ -125,7 +125,7 @@ def test_a_small_file_holds_the_tuned_encoder_alone(fit, tiny_dinov2, draw, monk
     # Of the pool's 40 photos, those nearest to the other eight labels stay out.
     assert 8 < int(re.search(r"tuned on (\d+) photos", report)[1]) < 8 + 40
     assert 6 <= int(re.search(r"with the help of (\d+) labels", report)[1]) <= 10
-    assert "The model picked" not in report and "a drift of 15 points" in report
+    assert "the model picked" not in report and "a drift of 15 points" in report
     labels = [each.label for name in NAMES for each in model.predict(draw(name, 10, seed=2))]
     assert np.mean(np.repeat(NAMES, 10) == labels) > 0.8
     monkeypatch.delattr(last_block, "tune")

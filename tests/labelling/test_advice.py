@@ -79,7 +79,7 @@ def test_suggestions_go_round_through_a_spreadsheet_into_fit(shoot, run, rows_of
         source = [table]
     assert sum(row["guess"] == row["label"] for row in rows[:20]) >= 18
     assert sum(row["labelwarp_picked"] == "random" for row in rows) == 9
-    assert "The model picked 31" in run("fit", "second.csv", "--taxonomy", "tree.txt", "-o", "model.onnx")
+    assert "the model picked 31" in run("fit", "second.csv", "--taxonomy", "tree.txt", "-o", "model.onnx")
     with pytest.raises(labelwarp.LabelwarpError, match="exists, and may hold labels"):
         run("suggest", "photos", "-o", "first.csv")
 
@@ -167,7 +167,9 @@ def test_a_table_with_a_new_class_an_outsider_and_a_skip_is_read_as_it_was_meant
     dataset = read_dataset(table, taxonomy=tmp_path / "tree.txt")
     assert sorted(dataset.classes.names) == ["cat/puma", "husky", "lion", "lynx", "pug"]
     assert len(dataset.classes.members("cat")) == 3
-    assert list(dataset.labels) == ["lion", "cat/puma", None, "dog"]
+    assert (
+        list(dataset.labels) == ["lion", "cat/puma", None, None, "dog"] and dataset.outside.index(True) == 2
+    )
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def require_good_model(path, draw):
     model = labelwarp.Classifier.load(path)
     for kind in ("cat/lion", "dog/pug"):
         assert {each.label for each in model.predict(draw(kind, 3, seed=9, noise=5))} == {kind[4:]}
-    assert "The model picked" in path.with_suffix(".html").read_text(encoding="utf-8")
+    assert "the model picked" in path.with_suffix(".html").read_text(encoding="utf-8")
     return model
 
 

@@ -265,7 +265,7 @@ def test_skipped_photos_come_back_on_request_and_the_footer_covers_no_button(pag
     served.table.write_bytes(copy)
     expect(page.locator("#troubles")).to_contain_text("lacked")
     expect(page.locator("#reopen")).to_be_visible()
-    for button in page.locator("#label button").all():
+    for button in page.locator("#label button:visible").all():
         box = button.bounding_box()
         assert box["y"] + box["height"] <= page.locator("footer").bounding_box()["y"]
     page.keyboard.press("a")

@@ -477,7 +477,8 @@ def test_deleting_a_duplicate_leaves_its_twin_alone(photos, open_store, twin):
     (folder / "pug/twin.png").unlink()
     page.scan()
     after = read_dataset(folder)
-    assert (after.images, after.labels) == (before.images, before.labels)
+    kept = [row for row in zip(before.images, before.labels, strict=True) if row[0].name != "twin.png"]
+    assert [*zip(after.images, after.labels, strict=True)] == kept and not any(after.outside)
 
 
 @pytest.mark.parametrize("keep", [shutil.copy2, shutil.move])

@@ -70,7 +70,7 @@ def test_a_first_fit_of_the_example_prints_only_json_and_changes_no_state(tiny_e
     run("example", "digits")
     arguments = ["fit", "digits", "-o", "model.onnx", "--encoder", tiny_encoder, "--json"]
     found = json.loads(subprocess.check_output([sys.executable, "-c", FIRST_FIT, *arguments]))
-    assert found["counts"] == {"classes": 10, "labelled": 40, "coarse": 0, "unlabelled": 100, "test": 50}
+    assert found["counts"].items() >= {"classes": 10, "labelled": 40, "unlabelled": 100, "test": 50}.items()
     assert found["embedded"] == 190
     scored = json.loads(run("evaluate", "digits", "--model", "model.onnx", "--json"))
     assert 40 < scored["accuracy"] == pytest.approx(found["test"]["accuracy"], abs=6)

@@ -194,7 +194,7 @@ def test_the_documented_python_example_runs(documented_files, example, capsys):
 def test_the_documented_commands_run(documented_files, root):
     commands = re.findall(r"sh\nlabelwarp (.*)", (root / PAGE).read_text(encoding="utf-8"))
     results = [CliRunner().invoke(app, command) for command in commands]
-    assert [result.exit_code for result in results] == [0, 0, 0, 0] and Path("site/index.html").exists()
+    assert [result.exit_code for result in results] == [0] * 5 and Path("site/index.html").exists()
     assert "Accuracy 100.0%" in results[1].stdout
     assert Path("sorted/owl/more_photos/01.png").exists()
     assert Classifier.load("new.onnx").classes[-1] == "lynx"

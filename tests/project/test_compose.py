@@ -74,7 +74,7 @@ def test_classify_has_a_key_for_every_argument_of_fit_and_no_default_of_its_own(
     assert FitOptions(**choices_of(settings)) == FitOptions()
     assert set(knowledge_of(settings).values()) == {None}
     given = {"classify": {"encoders": "a", "use_names": False, "precision": "float32", "max_error": 5}}
-    given["classify"] |= {"small": True, "tune": True}
+    given["classify"] |= {"small": True, "tune": True, "normal": "good", "catch": {"abnormal": 90}}
     settings = settings_with({"task": "classify", "warp.form": "hinged", **given})
     arguments = {
         "images",

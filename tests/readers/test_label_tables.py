@@ -140,7 +140,7 @@ def test_a_name_may_hold_a_comma_or_other_classes_names(read):
     [
         ("path,genus,place\nb,a,x\nc,b,x", {}, "'genus', 'place'.*--label-column"),
         ("path,label\nb,elm", {"label_column": "lable"}, "Did you mean 'label'"),
-        ("path,tags\nb,elm;oak\nc,ash;oak\nd,elm", {}, "one label an image"),
+        ("path,tags\nb,elm;oak\nc,ash;oak\nd,elm", {}, "give --multi-label"),
         ("path,label\npics/b.jpg,elm\npics/x.jpg,oak", {}, r"(?s)x\.jpg: no such file.*--skip-damaged"),
         ("path,label\nx.jpg,elm\ny.jpg,oak", {}, "--image-folder"),
         ("path,label\nb,elm\nc,elm", {}, "only one class"),
