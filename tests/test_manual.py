@@ -51,7 +51,7 @@ def readers_files(tmp_path_factory, write_photos, default_encoder):
     for name, counts in {
         "parts": {"good": 8},
         "todays_parts": {"good": 2},
-        "parts_with_faults": {"good": 8, "torn": 12},
+        "parts_with_faults": {"good": 8, "torn": 24},
     }.items():
         write_photos(home / name, counts, noise=150)
     tags = (
