@@ -15,6 +15,7 @@ from labelwarp.readers.dataset import Dataset, read_dataset
 from labelwarp.readers.listing import Images
 from labelwarp.readers.notes import log_notes
 from labelwarp.readers.options import ReadOptions
+from labelwarp.steps.details import with_details
 from labelwarp.steps.embedding import embed_dataset
 
 __all__ = ["Discovery", "Doubt", "Suggestion", "discover", "doubts", "suggest"]
@@ -126,7 +127,7 @@ def doubted(
     dataset = read_dataset(images, labels, **known, options=reading)
     log_notes(list(dataset.notes))
     embedded = embed_dataset(dataset, options, reading.skip_damaged)
-    return embedded.dataset, adviser_of(embedded, options.seed).doubts(count)
+    return embedded.dataset, adviser_of(with_details(embedded, options.seed), options.seed).doubts(count)
 
 
 def discovered(

@@ -116,7 +116,6 @@ class MultiLabelEstimator(WarpEstimator):
     neighbours: int = 6
     sample: int = 2000  # photos that give the centre, the warp and the neighbours
     shared_above: int = 300  # photos
-    smoothing: float = 0.4  # the ridge with which the texts' scores follow their neighbours'
     text_weight: float = 0.14  # of a standardised image-text cosine, times the root of the label's deviation
     text_centring: float = 0.8  # the share of the mean text that is taken from each
     trusted_correlations: tuple[float, float] = (0.03, 0.2)  # of texts with labels: no trust, and full trust
@@ -194,18 +193,7 @@ class _Geometry:
         )
         text = text - np.float32(settings.text_centring) * text.mean(axis=0)
         text /= np.where((spreads := (centred @ text.T).std(axis=0)) > 1e-6, spreads, np.inf)[:, None]
-        # Neighbours share their labels, and not the noise of their text scores.
-        scores = centred @ text.T
-        smooth = scores[nearest].mean(axis=1)
-        wanted = (
-            smooth / smooth.std(axis=0).clip(SHORTEST) - scores
-            if len(sample) >= settings.least_pool
-            else 0 * scores
-        )
-        self._text, self._smoothing = (
-            text,
-            ridge_weights(*warped_pair(centred, self._metric), wanted, settings.smoothing),
-        )
+        self._text = text
 
     def head(self, data: TrainingData, settings: MultiLabelEstimator) -> MultiLabelHead:
         """Regress what the prior leaves unexplained. Labels known on the same photos share a solve."""
@@ -216,17 +204,14 @@ class _Geometry:
         agreement = np.sum((centred @ self._text.T) * (tags - rates) / deviations.T, where=known)
         trusted, belief = settings.trusted_correlations, settings.prior_labels
         trust = float(np.interp((agreement + belief * trusted[1]) / (known.sum() + belief), trusted, [0, 1]))
-        linear, weights = (
-            settings.text_weight * trust * np.sqrt(deviations) * each
-            for each in (self._text, self._smoothing)
-        )
+        linear = settings.text_weight * trust * np.sqrt(deviations) * self._text
 
-        warped, plain = warped_pair(centred, self._metric)
-        left = tags - rates - centred @ linear.T - warped @ weights.T
+        (warped, plain), weights = warped_pair(centred, self._metric), np.zeros_like(linear)
+        left = tags - rates - centred @ linear.T
         masks, mask_of = np.unique(known, axis=1, return_inverse=True)
         for number, rows in enumerate(masks.T if len(tags) else ()):
             labels = mask_of.ravel() == number
-            weights[labels] += ridge_weights(warped[rows], plain[rows], left[rows][:, labels], settings.ridge)
+            weights[labels] = ridge_weights(warped[rows], plain[rows], left[rows][:, labels], settings.ridge)
         return MultiLabelHead(
             log_prior=data.log_prior,
             trust={"names": trust} if data.texts else {},

@@ -1,5 +1,6 @@
 """How good the model is so far, and which labels it doubts. This takes longer than picking photos."""
 
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -50,7 +51,9 @@ def progress_of(view: View) -> Progress:
     doubts = view.misspelt()
     slips = {each["given"]["label"] for each in doubts}
     others = (
-        each for each in view.adviser.doubts() if slips.isdisjoint((each.label.label, each.guess.label))
+        each
+        for each in replace(view.adviser, embedded=detailed).doubts()
+        if slips.isdisjoint((each.label.label, each.guess.label))
     )
     doubts += map(view.review, islice(others, _MOST_DOUBTS))
     return Progress(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts, detailed.details)

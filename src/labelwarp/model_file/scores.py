@@ -37,7 +37,9 @@ class ReadableEvaluation(Evaluation):
 def caught_words(catch: Catch) -> str:
     caught = "" if catch.caught is None else f"{catch.caught:.0f}% of its photos were caught"
     alarms = (
-        "" if catch.false_alarms is None else f"{catch.false_alarms:.0f}% of the others raised a false alarm"
+        ""
+        if catch.false_alarms is None
+        else f"{catch.false_alarms:.0f}% of other photos raised a false alarm"
     )
     return ", and ".join(filter(None, (caught, alarms)))
 

@@ -9,7 +9,7 @@ from labelwarp.readers import limits
 from labelwarp.readers.notes import Caution, Notes
 from labelwarp.readers.roles import CLASS, Roles
 from labelwarp.taxonomy import Taxonomy
-from labelwarp.taxonomy.classes import Classes, choose_classes
+from labelwarp.taxonomy.classes import ABNORMAL, Classes, choose_classes
 from labelwarp.taxonomy.labels import (
     by_last_name,
     loosely_placed,
@@ -140,7 +140,8 @@ def _taxonomy_of(labels: Sequence[str], names: Sequence[str], notes: Notes) -> T
 
 
 def _describe(classes: Classes, parts: LabelParts, listed_outright: bool, notes: Notes) -> None:
-    bare = [name for name in classes.names if name not in parts]
+    names = [name for name in classes.names if name != ABNORMAL]  # which needs no label
+    bare = [name for name in names if name not in parts]
     if bare:
         why = "listed" if listed_outright else "the taxonomy's leaves; --no-all-leaves leaves them out"
         notes.append(
@@ -154,7 +155,7 @@ def _describe(classes: Classes, parts: LabelParts, listed_outright: bool, notes:
         )
     if coarse := sorted(parts.keys() - set(classes.names)):
         notes.append(f"Coarse labels, which stand for any class below them: {listed(coarse, 5)}.")
-    if unseen := [name for name in classes.names if set(parts.get(name, ())) == {"test"}]:
+    if unseen := [name for name in names if set(parts.get(name, ())) == {"test"}]:
         notes.append(
             Caution(
                 f"Only the test split has {listed(unseen, 5)}: scored, but learnt without labelled images."

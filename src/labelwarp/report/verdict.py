@@ -177,10 +177,9 @@ def _rule(findings: Findings) -> str:
     rule, allowed = findings.assessment.rule, findings.assessment.max_error
     start = "" if allowed is None else f"You allowed {allowed:g}% of the answers to be false. "
     if rule.normal is not None:
-        named = f", or the fault if it is {rule.threshold:.0%} sure of that" * (
-            not findings.fitted.is_of_normal_alone
-        )
-        return f"It answers {rule.normal} or abnormal{named}. --catch abnormal=PERCENT moves the line."
+        if findings.fitted.is_of_normal_alone:
+            return f"It answers {rule.normal} or abnormal."
+        return f"It answers {rule.normal} or abnormal, or names the fault if it is {rule.threshold:.0%} sure."
     if rule.threshold == 1:
         return f'{start}The labels cannot promise that, so it answers "unknown" to nearly every photo.'
     if not rule.threshold:
