@@ -186,6 +186,7 @@ def _tagged(data: Path, field: str) -> Tagged:
 def _pairs(folder: Path) -> Tagged:
     """Fruit or a vegetable on the left, and a package on the right. So siblings exclude each other."""
     generator, images, labels, paths = np.random.default_rng(0), [], [], set()
+    places: dict[str, tuple[str, ...]] = {}
     for part, count in _FRAMES.items():
         files = find_images([data_folder(folder / part)])
         sides = [[file for file in files if ("Packages" in file.parts) == flag] for flag in (False, True)]
@@ -194,7 +195,8 @@ def _pairs(folder: Path) -> Tagged:
             images.append(
                 np.hstack([np.asarray(Image.open(file).convert("RGB").resize((224, 224))) for file in pair])
             )
-            trails = [file.parent.relative_to(folder / part).parts[side:] for side, file in enumerate(pair)]
+            found = [file.parent.relative_to(folder / part).parts[side:] for side, file in enumerate(pair)]
+            trails = [places.setdefault(each[-1], each) for each in found]  # one mushroom has two folders
             labels.append([name for trail in trails for name in trail])
             paths |= {(side, *trail) for side, trail in enumerate(trails)}
     nodes = {path[:end] for path in paths for end in range(2, len(path) + 1)}
