@@ -26,6 +26,7 @@ def cells(write):
 
 FORMS = {
     **{f"joined by {mark!r}.csv": cells(mark.join) for mark in (";", " | ", ", ", " ")},
+    "spaced.csv": cells(";".join).replace('"', "").replace(",", ", "),
     "python.csv": cells(repr),
     "rows.csv": "path,label\n"
     + "".join(f"{file},{name}\n" for file, each in zip(FILES, SETS, strict=True) for name in each or [""]),
@@ -141,6 +142,8 @@ def test_frequencies_are_rates():
 def test_what_is_ambiguous_is_refused():
     with pytest.raises(LabelwarpError, match="-1, which may mean"):
         read("path,car,road,tree\n0.png,1,-1,0\n1.png,0,1,1\n")
+    with pytest.raises(LabelwarpError, match="'#REF!' among 0 and 1"):
+        read("path,car,road,tree\n0.png,1,#REF!,0\n1.png,0,1,1\n2.png,0,0,1\n")
     with pytest.raises(LabelwarpError, match="name no labels"):
         read(FILES, np.array(EXPECTED).clip(0))
     Path("rows.csv").write_text("path,label\n0.png,a\n0.png,b\n1.png,a\n1.png,c\n")

@@ -192,6 +192,12 @@ class LabelTable:
         listing = (c for c in cells if c not in marks and _is_named(self.header[c], _LABELS | _CLASSES))
         if len(marks) < 2 or self._nested or next(listing, None) is not None:
             return []
+        for column in cells.keys() - marks:
+            strays = [row[column] for row in self.body if row[column].lower() not in YES | NO | GAPS]
+            if 0 < 2 * len(strays) < sum(bool(row[column]) for row in self.body):
+                raise LabelwarpError(
+                    f"The column {self.header[column]!r} has {strays[0]!r} among 0 and 1. Correct it."
+                )
         if signed := [column for column in marks if cells[column] & _SIGNED]:
             raise LabelwarpError(
                 f"The column {self.header[signed[0]]!r} has -1, which may mean no or not known. Write 0 for "

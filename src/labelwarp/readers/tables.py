@@ -84,11 +84,17 @@ def sniff_delimiter(text: str) -> str | None:
     """The delimiter that splits the most lines, and then the one that splits them most evenly."""
     lines = [_QUOTED.sub("x", line) for line in text[:200_000].split("\n") if line.strip()][:500]
 
-    def fit(delimiter: str) -> tuple[float, int]:
+    def fit(delimiter: str) -> tuple[float, bool, int]:
         split = [line for line in lines if delimiter in line.lstrip()]
         as_prose = sum(is_punctuation(delimiter, line) for line in split)
         counts = Counter(line.count(delimiter) for line in split)
-        return len(split) - 0.9 * as_prose, max(counts.values(), default=0)
+        # Even with a space after it, one that is in every line beats one that is only in some cells.
+        is_everywhere = len(split) == len(lines) > 0
+        return (
+            len(split) - 0.9 * as_prose * (not is_everywhere),
+            not as_prose,
+            max(counts.values(), default=0),
+        )
 
     best = max(_DELIMITERS, key=fit)
     return best if fit(best)[0] else None
