@@ -95,10 +95,8 @@ def _related(job: Job) -> Figures:
     embedded = prepare(_embedded(job, _tagged(job.data, job.field).taxonomy), FitOptions())
     fitted, figures = fit_head(embedded.data), Figures()
     rule, features = assess(fitted).rule, _tested(job, embedded)
-    relations, none = (
-        LabelRelations.of(fitted.classes),
-        LabelRelations.from_pairs(len(fitted.classes), *[[[]] * len(fitted.classes)] * 2),
-    )
+    relations, same = LabelRelations.of(fitted.classes), np.eye(len(fitted.classes), dtype=bool)
+    none = LabelRelations(same, np.zeros_like(same))
     for name, head in (("", fitted.head), ("free", fitted.head), ("hinged", fitted.with_warp("hinged"))):
         assert isinstance(head, MultiLabelHead)
         changed: dict[str, Any] = {"relations": none} if name else {}
