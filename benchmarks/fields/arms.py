@@ -19,11 +19,9 @@ from benchmarks.fields.jobs import ALL, Figures, Job, classes_of
 from benchmarks.main_job.peers import DINO_SCALES, INVERSE_PENALTIES
 from labelwarp import LabelwarpError
 from labelwarp.fit_options import FitOptions
+from labelwarp.main_job import fit_dataset
 from labelwarp.readers.dataset import read_dataset
-from labelwarp.steps.embedding import embed_dataset
-from labelwarp.steps.preparing import completed, prepare
 from labelwarp.validation.assessment import assess
-from labelwarp.validation.selection import fit_head
 
 MAX_ERROR = 10
 _SIGLIP_WIDTH = 768
@@ -31,10 +29,7 @@ _SIGLIP_WIDTH = 768
 
 def fit(job: Job, **choices: Any) -> Figures:
     """The steps of `labelwarp fit` but the export. The test photos only score."""
-    options = FitOptions(**choices)
-    embedded = prepare(embed_dataset(read_dataset(job.table()), options), options)
-    fitted = completed(fit_head(embedded.data), embedded)
-    usual = assess(fitted, embedded.test_labels, drift=embedded.drift)
+    embedded, fitted, usual = fit_dataset(read_dataset(job.table()), FitOptions(**choices))
     assert usual.test is not None
     low, high = usual.estimate or (None, None)
     figures: Figures = {"accuracy": usual.test.balanced_accuracy, "low": low, "high": high}

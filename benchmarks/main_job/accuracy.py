@@ -6,12 +6,9 @@ import numpy as np
 
 from benchmarks.main_job import peers
 from benchmarks.main_job.measured import DRAWS, Measured
-from benchmarks.main_job.photos import Photos, cifar, grocery, mnist
-from labelwarp.heads.base import Warp
-from labelwarp.validation.selection import fit_head
+from benchmarks.main_job.photos import Photos, cifar, grocery, mnist, score_of
 
 SHOTS = (1, 4)
-_WARP_ROWS: dict[str, Warp] = {"no warp": "none", "symmetric warp": "symmetric", "hinged warp": "hinged"}
 
 
 def few_labels(data: Path) -> Measured:
@@ -32,15 +29,16 @@ def few_labels(data: Path) -> Measured:
     )
     table.add(
         "fit, with names and tree",
-        *(
-            [photos.score(fit_head(photos.training_data(labelled)).head) for labelled, _ in drawn]
-            for photos, drawn in draws
-        ),
+        *([score_of(photos.fit(labelled)) for labelled, _ in drawn] for photos, drawn in draws),
     )
     pooled = np.array([[_with_each_warp(photos, *draw) for draw in drawn] for photos, drawn in draws])
-    for number, title in enumerate(
-        ["fit, with the pool too", *(f"… forced to {title}" for title in _WARP_ROWS)]
-    ):
+    titles = (
+        "fit, with the pool too",
+        "… forced to no warp",
+        "… to the symmetric warp",
+        "… to the hinged warp",
+    )
+    for number, title in enumerate(titles):
         table.add(title, *pooled[:, :, number].tolist())
     return table
 
@@ -51,7 +49,7 @@ def many_labels(data: Path) -> Measured:
     )
     digits, products = mnist(data), grocery(data)
     for photos, labelled in ((digits, np.r_[digits.train, digits.validation]), (products, products.train)):
-        ours = photos.score(fit_head(photos.training_data(labelled)).head)
+        ours = score_of(photos.fit(labelled))
         table.add(
             f"{photos.title}, {len(labelled):,} labels",
             [ours],
@@ -61,6 +59,5 @@ def many_labels(data: Path) -> Measured:
 
 
 def _with_each_warp(photos: Photos, labelled: np.ndarray, pool: np.ndarray) -> list[float]:
-    given = photos.training_data(labelled, pool)
-    forced = map(fit_head(given, "compare").with_warp, _WARP_ROWS.values())
-    return [photos.score(head) for head in (fit_head(given).head, *forced)]
+    forced = photos.fit(labelled, pool, warp="compare").assessment.warps.values()
+    return [score_of(photos.fit(labelled, pool)), *(each.test or 0 for each in forced)]

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from labelwarp import LabelwarpError, Taxonomy
 from labelwarp.fit_options import FitOptions
 from labelwarp.heads.base import Head
 from labelwarp.heads.data import UNLABELLED, TrainingData
+from labelwarp.main_job import fit_dataset
 from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.find import find_images
+from labelwarp.report.findings import Findings
 from labelwarp.rows import joined, rows_by_class
 from labelwarp.steps.embedding import Embedded, embed_dataset
 from labelwarp.validation.groups import with_groups
@@ -48,8 +52,25 @@ class Photos:
         )
         return labelled, np.sort(generator.permutation(np.setdiff1d(self.train, labelled))[:CIFAR_POOL])
 
+    def fit(self, labelled: np.ndarray, pool: np.ndarray | None = None, **options: Any) -> Findings:
+        """Run `fit`'s steps on these rows, with the classes' names and tree. The test rows only score."""
+        given, pool = self.embedded.dataset, labelled[:0] if pool is None else pool
+        parts = {"train": labelled, "pool": pool, "test": self.test}
+        rows = [
+            (
+                str(given.images[row]),
+                "" if part == "pool" else given.labels[row],
+                part.replace("pool", "train"),
+            )
+            for part, each in parts.items()
+            for row in each
+        ]
+        table, classes = pd.DataFrame(rows, columns=["path", "label", "split"]), given.classes
+        dataset = read_dataset(table, classes=classes.names, taxonomy=classes.taxonomy)
+        return fit_dataset(dataset, FitOptions(**options))
+
     def training_data(self, labelled: np.ndarray, pool: np.ndarray | None = None) -> TrainingData:
-        """As `fit` makes it of these images alone."""
+        """The encoders' features of these images alone, for the head without the steps before it."""
         rows = labelled if pool is None else np.r_[labelled, pool]
         labels = np.where(np.arange(len(rows)) < len(labelled), self.truth[rows], UNLABELLED)
         return with_groups(
@@ -67,6 +88,12 @@ class Photos:
 
     def score(self, head: Head, shares: np.ndarray | None = None) -> float:
         return self.accuracy(head.logits(self.features[self.test]).argmax(axis=1), self.test, shares)
+
+
+def score_of(findings: Findings) -> float:
+    test = findings.assessment.test
+    assert test and test.score is not None
+    return test.score
 
 
 @cache

@@ -3,46 +3,27 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from benchmarks.main_job.accuracy import SHOTS
 from benchmarks.main_job.measured import DRAWS, Measured, resumed
-from benchmarks.main_job.photos import Photos, grocery
+from benchmarks.main_job.photos import Photos, grocery, score_of
 from labelwarp.encoders.catalogue import DINOV2
 from labelwarp.encoders.graph import encoder_graph
-from labelwarp.fit_options import FitOptions
-from labelwarp.heads.data import IGNORED, UNLABELLED
 from labelwarp.images.decode import decode_each, refuse_damaged
 from labelwarp.model_file.graph import Model, attach, head_graph
 from labelwarp.model_file.runtime import open_session
-from labelwarp.steps.details import with_details
-from labelwarp.steps.distilling import distil
-from labelwarp.steps.embedding import Embedded, embed_dataset
 from labelwarp.timing import alternate
-from labelwarp.validation.assessment import assess, decision_rule
-from labelwarp.validation.groups import Layouts, with_groups
-from labelwarp.validation.selection import WARPS, Fitted, fit_head
+from labelwarp.validation.assessment import decision_rule
+from labelwarp.validation.selection import WARPS, Fitted
 
-
-class Form(NamedTuple):
-    precision: str = "int8"
-    encoder: str | None = None
-    small: bool = False
-    tune: bool = True
-
-    @property
-    def options(self) -> FitOptions:
-        return FitOptions(encoders=self.encoder, device="cpu", precision=self.precision, small=self.small)
-
-
-_FORMS = {
-    "float32": Form("float32"),
-    "int8, the default": Form(),
-    "--small": Form(small=True),
-    "--small, were it not tuned": Form(small=True, tune=False),
-    "DINOv2 fitted alone": Form(encoder=DINOV2),
+_FORMS: dict[str, dict[str, Any]] = {
+    "float32": {"precision": "float32"},
+    "int8, the default": {"precision": "int8"},
+    "--small": {"precision": "int8", "small": True},
+    "DINOv2 fitted alone": {"precision": "int8", "encoders": DINOV2},
 }
 
 
@@ -53,7 +34,7 @@ def forms(data: Path) -> Measured:
         ["", *(f"{shots} a class" for shots in SHOTS), "Mean range", "It held"],
     )
     for title, form in _FORMS.items():
-        score = partial(_score, _in_form(grocery(data), form), form)
+        score = partial(_score, grocery(data), form)
         runs = np.array(
             [
                 [resumed(f"{title} {shots} {seed}", partial(score, shots, seed)) for seed in DRAWS]
@@ -74,13 +55,13 @@ def costs(data: Path) -> Measured:
     )
     calls, sizes, added = {}, {}, {}
     for title, form in list(_FORMS.items())[:3]:
-        embedded = _drawn(_in_form(grocery(data), form), form, shots=4, seed=0)
-        fitted = fit_head(embedded.data, "compare")
+        photos = grocery(data)
+        embedded, fitted, _ = photos.fit(*photos.draw(4, 0), warp="compare", device="cpu", **form)
         classes = fitted.classes
         model = Model(
             fitted.head, decision_rule(fitted, None), classes.taxonomy, classes.nodes, embedded.scales
         )
-        encoders = encoder_graph(embedded.encoders, embedded.preprocessing, form.options.compute.of_file)
+        encoders = encoder_graph(embedded.encoders, embedded.preprocessing, form["precision"])
         content = attach(encoders, model).SerializeToString()
         (image,) = refuse_damaged(decode_each(embedded.dataset.images[:1], embedded.preprocessing))
         calls[title] = partial(open_session(content, "cpu", spin=False).run, None, {"images": image[None]})
@@ -92,32 +73,10 @@ def costs(data: Path) -> Measured:
     return table
 
 
-def _in_form(photos: Photos, form: Form) -> Photos:
-    embedded = embed_dataset(photos.embedded.dataset, form.options)
-    return replace(photos, embedded=embedded)
-
-
-def _drawn(photos: Photos, form: Form, shots: int, seed: int) -> Embedded:
-    """Every photo keeps its row, and those outside the draw are ignored."""
-    (labelled, pool), labels = photos.draw(shots, seed), np.full(len(photos.truth), IGNORED)
-    labels[labelled], labels[pool] = photos.truth[labelled], UNLABELLED
-    rows, tested = np.r_[labelled, pool], np.isin(np.arange(len(labels)), photos.test)
-    layouts = Layouts(rows, photos.embedded.passes.stacked("layouts", rows).astype(np.float32))
-    given = with_groups(replace(photos.embedded.data, labels=labels), np.full(len(labels), -1), layouts)
-    embedded = replace(photos.embedded, data=given, test_labels=np.where(tested, photos.truth, -1))
-    return (
-        distil(embedded, form.options, change_weights=form.tune) if form.small else with_details(embedded, 0)
-    )
-
-
-def _score(photos: Photos, form: Form, shots: int, seed: int) -> list[float]:
+def _score(photos: Photos, form: dict[str, Any], shots: int, seed: int) -> list[float]:
     """The accuracy, and the ends of the stated range: 0 and 100 if there is none."""
-    fitted = fit_head((embedded := _drawn(photos, form, shots, seed)).data)
-    logits, estimate = (
-        fitted.head.logits(fitted.data.features[photos.test]),
-        assess(fitted, drift=embedded.drift).estimate,
-    )
-    return [photos.accuracy(logits.argmax(axis=1), photos.test), *(estimate or (0, 100))]
+    findings = photos.fit(*photos.draw(shots, seed), device="cpu", **form)
+    return [score_of(findings), *(findings.assessment.estimate or (0, 100))]
 
 
 def _added_by_warps(model: Model, fitted: Fitted) -> list[float]:

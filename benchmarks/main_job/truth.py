@@ -6,10 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.main_job.measured import Measured
-from benchmarks.main_job.photos import LONG_TAIL, Photos, cifar, grocery
-from labelwarp.validation.assessment import answer, assess
-from labelwarp.validation.evaluation import score_answers
-from labelwarp.validation.selection import fit_head
+from benchmarks.main_job.photos import LONG_TAIL, Photos, cifar, grocery, score_of
 
 _DRAWS = range(20)
 _MAX_ERROR = 5
@@ -36,9 +33,7 @@ def promises(data: Path) -> Measured:
 
 def _draw(photos: Photos, shots: int | Sequence[int], seed: int, pooled: bool) -> list[float]:
     labelled, pool = photos.draw(shots, seed)
-    fitted = fit_head(photos.training_data(labelled, pool if pooled else None))
-    found = assess(fitted, max_error=_MAX_ERROR)
-    _, decisions = answer(fitted.head, found.rule, photos.features[photos.test])
-    answers = score_answers(found.rule, decisions, photos.truth[photos.test])
-    low, high = found.estimate or (100, 0)  # "cannot tell" counts as a miss
-    return [low, high, photos.score(fitted.head), answers.wrong_of_answered or 0, answers.answered]
+    findings = photos.fit(labelled, pool if pooled else None, max_error=_MAX_ERROR)
+    test, (low, high) = findings.assessment.test, findings.assessment.estimate or (100, 0)  # no range: a miss
+    assert test is not None
+    return [low, high, score_of(findings), test.answers.wrong_of_answered or 0, test.answers.answered]

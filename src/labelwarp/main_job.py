@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 from labelwarp.fit_options import FitOptions
 from labelwarp.keywords import FitKeywords, Knowledge, Labels, pick, takes
 from labelwarp.model_file import Classifier
-from labelwarp.readers.dataset import read_dataset
+from labelwarp.readers.dataset import Dataset, read_dataset
 from labelwarp.readers.listing import Images
 from labelwarp.readers.notes import log_notes
 from labelwarp.readers.options import ReadOptions
@@ -36,16 +36,20 @@ def run(
     reading: ReadOptions,
     options: FitOptions,
 ) -> Finished:
-    """Read, embed, tune, fit, assess, export."""
+    """Read, fit, export."""
     dataset = read_dataset(images, labels, **known, options=reading, normal=options.normal)
     log_notes(list(dataset.notes))
+    findings = fit_dataset(dataset, options, reading.skip_damaged)
+    return Finished(export_classifier(*findings, render_page(findings), options.device), findings)
+
+
+def fit_dataset(dataset: Dataset, options: FitOptions, skip_damaged: bool = False) -> Findings:
+    """Embed, tune, fit, assess."""
     check_dataset(dataset, options)
-    embedded = prepare(embed_dataset(dataset, options, reading.skip_damaged), options)
+    embedded = prepare(embed_dataset(dataset, options, skip_damaged), options)
     fitted = completed(fit_head(embedded.data, options.warp, seed=options.seed), embedded)
     assessment = assess(fitted, embedded.test_labels, options.max_error, embedded.drift, options.catch)
-    findings = Findings(embedded, fitted, assessment)
-    classifier = export_classifier(embedded, fitted, assessment, render_page(findings), options.device)
-    return Finished(classifier, findings)
+    return Findings(embedded, fitted, assessment)
 
 
 @takes(FitKeywords)

@@ -35,7 +35,7 @@ class DistillationSet(NamedTuple):
     used: np.ndarray  # (n,) bool: the labels that the teacher sees, which can test nothing afterwards
 
 
-def distil(embedded: Embedded, options: FitOptions, *, change_weights: bool = True) -> Embedded:
+def distil(embedded: Embedded, options: FitOptions) -> Embedded:
     """Keep the smallest encoder, tuned if possible, and the full model's pseudo-labels and details."""
     full, passes = with_details(embedded, options.seed), embedded.passes
     if len(embedded.encoders) == 1:
@@ -49,7 +49,7 @@ def distil(embedded: Embedded, options: FitOptions, *, change_weights: bool = Tr
     data, (encoder,) = with_neighbours(full.data), small.encoders
     small = replace(small, data=replace(data, features=small.data.features, texts={}), unused=full.unused)
     rows, classes, used = distillation_set(data, options.seed)
-    if tuned := bool(change_weights and len(rows) and is_tunable(encoder)):
+    if tuned := bool(len(rows) and is_tunable(encoder)):
         given = TuningSet.of(passes, rows, classes)
         small = small.embedded_again(0, distilled_encoder(encoder, given, options.seed))
     pseudo_labels = _pseudo_labels(data.ignoring(data.labelled & ~used))
