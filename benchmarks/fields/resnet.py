@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from benchmarks.fields.jobs import Figures, Job, classes_of, stored
 from labelwarp.encoders.adapters import AdapterSettings, Examples, draw_batch
+from labelwarp.encoders.compute import Compute
 from labelwarp.images.decode import Preprocessing, decode_each, refuse_damaged
 from labelwarp.rows import spread
 
@@ -40,15 +41,16 @@ def _trained(files: Sequence[Path], rate: float) -> nn.Module:
     pixels, settings, generator = _pixels(files), AdapterSettings(), np.random.default_rng(0)
     torch.manual_seed(0)
     network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=len(names))
+    network.to(memory_format=torch.channels_last)
     optimiser, steps = torch.optim.AdamW(network.parameters(), rate), settings.steps(len(files))
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps)
     examples = Examples(lambda rows: pixels[rows], labels, range(8))
     for _ in range(steps):
         images, truth = draw_batch(examples, generator, settings)
         optimiser.zero_grad()
-        nn.functional.cross_entropy(
-            network(_inputs(images)), truth, label_smoothing=settings.smoothing
-        ).backward()
+        with Compute("cpu").autocast():
+            logits = network(_inputs(images))
+        nn.functional.cross_entropy(logits.float(), truth, label_smoothing=settings.smoothing).backward()
         optimiser.step()
         schedule.step()
     return network.eval()

@@ -12,6 +12,7 @@ import labelwarp
 from labelwarp import LabelwarpError
 from labelwarp.encoders import adapters, tuning
 from labelwarp.encoders.catalogue import find_encoder
+from labelwarp.encoders.compute import Compute
 from labelwarp.fit_options import FitOptions
 from labelwarp.heads.data import TrainingData
 from labelwarp.images.turns import turned
@@ -30,13 +31,21 @@ POOLING = np.zeros(24, np.float32), np.eye(24, dtype=np.float32), 8.0
 def train(tiny_dinov2, draw, tmp_path):
     images, labels = np.concatenate([draw(name, 4) for name in NAMES]), np.arange(4).repeat(4)
 
-    def trained(pixels=lambda rows: images[rows]):
+    def trained(pixels=lambda rows: images[rows], precision="float32"):
         examples, encoder = adapters.Examples(pixels, labels, [0, 1]), find_encoder(str(tiny_dinov2))
         return adapters.train_adapters(
-            encoder, examples, POOLING, torch.device("cpu"), 0, tmp_path / "at", ""
+            encoder, examples, POOLING, Compute("cpu", precision), 0, tmp_path / "at", ""
         )
 
     return trained, images
+
+
+def test_training_in_bfloat16_learns_what_float32_does(train):
+    exact, rounded = (
+        torch.cat([(up @ down).flatten() for up, down in zip(model.ups, model.downs, strict=True)])
+        for model in (train[0](), train[0](precision="bfloat16"))
+    )
+    assert not torch.equal(exact, rounded) and torch.cosine_similarity(exact, rounded, 0) > 0.9
 
 
 def test_the_merged_weights_give_what_the_adapters_gave(train, tiny_dinov2, tmp_path):

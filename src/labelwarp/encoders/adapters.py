@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from labelwarp.encoders.catalogue import Encoder
+from labelwarp.encoders.compute import Compute
 from labelwarp.encoders.towers import ImageTower
 from labelwarp.files import write_bytes
 from labelwarp.images.turns import turned
@@ -60,8 +61,11 @@ Pooling = tuple[np.ndarray, np.ndarray, float]
 class Adapted(nn.Module):
     """The encoder with adapters, and a cosine classifier on its features and on its pooled patches."""
 
-    def __init__(self, encoder: Encoder, pooling: Pooling, settings: AdapterSettings, seed: int) -> None:
+    def __init__(
+        self, encoder: Encoder, pooling: Pooling, compute: Compute, settings: AdapterSettings, seed: int
+    ) -> None:
         super().__init__()
+        self._compute = compute
         self.tower, self.downs, self.ups = ImageTower(encoder), nn.ParameterList(), nn.ParameterList()
         self.names: list[str] = []
         self.means, generator = nn.ParameterList(), torch.Generator().manual_seed(seed)
@@ -80,7 +84,9 @@ class Adapted(nn.Module):
 
     def views(self, images: Tensor) -> list[Tensor]:
         """The features and the pooled patches, (n, d) each."""
-        (features, patches, _), (centre, whitening) = self.tower(images), self.pooling
+        with self._compute.autocast():
+            features, patches, _ = self.tower(images)
+        centre, whitening = self.pooling
         salience = ((patches - centre) @ whitening).square().sum(dim=2)
         weights = (self._power * salience.clamp(min=1e-12).log()).softmax(dim=1)
         return [features, (weights[:, None] @ patches)[:, 0]]
@@ -107,15 +113,15 @@ def train_adapters(
     encoder: Encoder,
     examples: Examples,
     pooling: Pooling,
-    device: torch.device,
+    compute: Compute,
     seed: int,
     checkpoint: Path,
     title: str,
     settings: AdapterSettings = AdapterSettings(),
 ) -> Adapted:
     """Train on classes drawn evenly. A killed run goes on from its `checkpoint`, to the same result."""
-    labels = examples.labels
-    model, steps = Adapted(encoder, pooling, settings, seed).to(device), settings.steps(len(labels))
+    labels, device = examples.labels, compute.torch_device()
+    model, steps = Adapted(encoder, pooling, compute, settings, seed).to(device), settings.steps(len(labels))
     with torch.no_grad():
         firsts = (np.flatnonzero(labels == each)[:_FOR_THE_MEANS] for each in range(labels.max() + 1))
         views = [model.views(torch.from_numpy(examples.pixels(rows.tolist())).to(device)) for rows in firsts]

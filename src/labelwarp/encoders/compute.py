@@ -54,6 +54,12 @@ class Compute:
             return torch.device(device, int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
         return torch.device(device)
 
+    def autocast(self) -> "torch.autocast":
+        """The context for a forward pass of training: weights in float32, and products in `of_torch`."""
+        import torch
+
+        return torch.autocast(self.torch_device().type, torch.bfloat16, enabled=self.of_torch == "bfloat16")
+
     @property
     def _on_cpu(self) -> bool:
         """Whether the CPU embeds. PyTorch is slow to import, so it is asked only if there may be a GPU."""

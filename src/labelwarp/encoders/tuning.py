@@ -92,9 +92,7 @@ def adapted_encoder(
         from labelwarp.encoders.adapters import Examples, train_adapters
 
         examples = Examples(pixels, np.unique(given.classes, return_inverse=True)[1], turns)
-        adapted = train_adapters(
-            encoder, examples, pooling, given.compute.torch_device(), seed, checkpoint, title
-        )
+        adapted = train_adapters(encoder, examples, pooling, given.compute, seed, checkpoint, title)
         return adapted.merged(_stored_weights(encoder))
 
     usual = hashlib.sha256(pooling[0].tobytes()).hexdigest()
