@@ -25,10 +25,9 @@ from labelwarp.files import read_json, write_json
 from labelwarp.project.compose import compose_settings, parse_overrides, read_mapping
 from labelwarp.project.layout import RUN
 from labelwarp.project.publishing import command_line, result_path
-from labelwarp.project.study import publish_study
+from labelwarp.project.study import Member, members_of, publish_study
 from labelwarp.project.tools import current_commit
 from labelwarp.research.results import Result
-from labelwarp.research.studies.members import Member, members_of
 from labelwarp.threads import usable_cores
 
 _CODE = ("src/**/*.py", "pipeline/stages/*.py", "pipeline/conf/**/*.yaml", "taxonomies/*.*")

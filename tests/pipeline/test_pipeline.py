@@ -9,8 +9,8 @@ import pytest
 import yaml
 from PIL import Image
 
+from labelwarp.project.study import Member
 from labelwarp.research.settings import dotted
-from labelwarp.research.studies.members import Member
 
 TINY = """
 task: fewshot

@@ -5,8 +5,8 @@ from labelwarp import LabelwarpError
 from labelwarp.files import read_json, write_json
 from labelwarp.project.compose import parse_overrides, read_mapping
 from labelwarp.project.publishing import command_line, result_path
+from labelwarp.project.study import gather_study, members_of
 from labelwarp.project.tools import override_flags
-from labelwarp.research.studies.members import gather_study, members_of
 
 
 def read_study(path, *only_arms, **given):

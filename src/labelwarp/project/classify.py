@@ -126,10 +126,10 @@ class ClassifyTask(PipelineTask):
         from labelwarp.report.findings import Findings
         from labelwarp.report.page import render_page
         from labelwarp.report.summary import summary_lines
-        from labelwarp.research.report.fitted import fit_sections
+        from labelwarp.research.report.kinds import FittedRun
 
         findings = Findings(*self._stored_fit())
-        return fit_sections(result, summary_lines(findings)), render_page(findings)
+        return FittedRun(result).sections(summary_lines(findings)), render_page(findings)
 
     def export(self) -> None:
         from labelwarp.encoders.graph import encoder_graph

@@ -15,9 +15,9 @@ from labelwarp.project.layout import PARAMS, RESULTS, RUN
 from labelwarp.project.results import FORMAT_VERSION, portable
 from labelwarp.project.tools import DVC, current_commit, output_of, override_flags, require_project
 from labelwarp.research.report.generated import fill_tables, results_page
+from labelwarp.research.report.study_figures import draw_curves
 from labelwarp.research.results import Result
 from labelwarp.research.settings import dotted
-from labelwarp.research.studies.figures import draw_curves
 
 
 def result_path(name: str) -> Path:

@@ -5,5 +5,5 @@ data, losses, networks        data sets; functions of tensors; backbones, decode
 training, evaluation          the loop and what it trains; intervals and exhibits
 task                          pretraining and fine-tuning, which both tasks share
 fewshot, partly_labelled      the tasks
-export, report, studies       ONNX files; pages and tables; many runs as one result
+export, report                ONNX files; pages, tables and figures
 """

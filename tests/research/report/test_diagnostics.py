@@ -1,6 +1,5 @@
 from labelwarp.research.report.diagnostics import diagnostic_sections, samples_table, warp_table
-from labelwarp.research.report.facts import describe_kept_steps
-from labelwarp.research.report.held_out import describe_run
+from labelwarp.research.report.kinds import run_of
 
 
 def test_the_warps_table_gives_the_violations_before_and_after(run_with):
@@ -11,7 +10,7 @@ def test_the_warps_table_gives_the_violations_before_and_after(run_with):
         "warp": {"feature_change": 0.125, "s_moved": 0.5, "tree_correlation": -0.1},
         "violations": {"implications": 30.5, "exclusions": 2.5},
     }
-    assert warp_table({"M2": result}).rows == [
+    assert warp_table({"M2": run_of(result)}).rows == [
         ["M2", "12.5%", "42%", "50.0%", "−0.10", "38.0 → 30.5", "2.0 → 2.5"]
     ]
 
@@ -19,15 +18,15 @@ def test_the_warps_table_gives_the_violations_before_and_after(run_with):
 def test_samples_stand_beside_the_accuracy_of_their_judge(run_with):
     result = run_with()
     result["arms"]["baseline"]["samples"] = {"as_asked": 81.0, "judge_accuracy": 95.5}
-    assert samples_table({"": result}).rows == [["baseline", "81.0", "95.5"]]
+    assert samples_table({"": run_of(result)}).rows == [["baseline", "81.0", "95.5"]]
 
 
 def test_a_result_from_before_these_metrics_gets_no_section(run_with):
-    assert diagnostic_sections({"": run_with()}) == []
+    assert diagnostic_sections({"": run_of(run_with())}) == []
 
 
 def test_validation_is_not_said_to_choose_a_state_that_was_the_last(run_with):
     result = run_with({"pretrain.steps": 0, "finetune.keep": "last", "warp.delta": 10})
     result["settings"]["constraint"]["target"] = "dataset"
-    assert describe_kept_steps(result) == "Each phase kept its last state."
-    assert "validation, which choose nothing" in describe_run(result)
+    assert run_of(result).describe_kept_steps() == "Each phase kept its last state."
+    assert "validation, which choose nothing" in run_of(result).describe()

@@ -1,10 +1,9 @@
 import pytest
 from scipy import stats
 
-from labelwarp.research.report.facts import arms_csv, paired
+from labelwarp.project.study import gather_study
 from labelwarp.research.report.generated import results_page
-from labelwarp.research.report.kinds import kind_of, overview_table, summary_table, verdicts
-from labelwarp.research.studies.members import gather_study
+from labelwarp.research.report.kinds import overview_table, run_of, summary_table
 
 
 def over_seeds(run_with, gains):
@@ -23,12 +22,12 @@ def over_seeds(run_with, gains):
 )
 def test_a_verdict_needs_three_seeds_that_agree(run_with, gains, words):
     result = over_seeds(run_with, gains)
-    assert words in verdicts(result)[0]
+    assert words in run_of(result).verdicts()[0]
     assert ("gain" in str(summary_table(result))) == (len(gains) >= 3)
 
 
 def test_the_interval_over_seeds_is_that_of_a_t_test(run_with):
-    gain = paired(over_seeds(run_with, [1, 2, 6]), "+W+Q - baseline", "top1")
+    gain = run_of(over_seeds(run_with, [1, 2, 6])).paired("+W+Q - baseline", "top1")
     expected = stats.ttest_1samp([1, 2, 6], 0).confidence_interval()
     assert (gain["mean"] - gain["interval"], gain["mean"] + gain["interval"]) == pytest.approx(expected)
 
@@ -36,16 +35,18 @@ def test_the_interval_over_seeds_is_that_of_a_t_test(run_with):
 @pytest.mark.parametrize(("target", "words"), [("batch_oracle", "oracle"), ("marked", "hidden labels")])
 def test_an_arm_that_saw_hidden_labels_says_so_everywhere(run_with, target, words):
     result = run_with({"constraint.target": target}) | {"commit": "0" * 40, "command": "dvc repro"}
-    parts = (results_page({"r": result}), *verdicts(result), overview_table({"r": result}))
+    parts = (results_page({"r": result}), *run_of(result).verdicts(), overview_table({"r": run_of(result)}))
     page = "\n".join(map(str, parts)) + "\n"
-    lines = [line for line in (page + arms_csv(result)).splitlines() if "Q" in line or "whitening" in line]
+    lines = [
+        line for line in (page + run_of(result).arms_csv()).splitlines() if "Q" in line or "whitening" in line
+    ]
     assert len(lines) == 15
     assert all(words in line for line in lines)
 
 
 def test_the_description_counts_every_label_and_names_what_is_not_the_papers(run_with):
     result = run_with({"learner.name": "consistency", "constraint.target": "marked"})
-    description = kind_of(result).describe(result)
+    description = run_of(result).describe()
     assert "32 labelled, 0 coarsely labelled and 96 unlabelled images" in description
     assert "32 more labels for validation, which choose checkpoints, δ and the phase switch" in description
     assert "`consistency` learner (in neither paper)" in description

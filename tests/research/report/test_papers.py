@@ -1,13 +1,13 @@
 import pytest
 
 from labelwarp.project.publishing import read_results
-from labelwarp.research.report.kinds import kind_of
+from labelwarp.research.report.kinds import overview_table, run_of, variants_of
 
 MNIST = {"dataset": "mnist", "learner.name": "supervised"}
 
 
 def paper_cells(result):
-    header, (row,) = kind_of(result).overview_table({"run": result})
+    header, (row,) = overview_table({"run": run_of(result)})
     return [cell for title, cell in zip(header, row, strict=True) if title.startswith("Paper")]
 
 
@@ -45,6 +45,5 @@ def test_the_few_shot_figures_are_for_test_episodes(root):
 
 
 def test_a_text_encoder_counts_as_outside_pretraining(root):
-    results = read_results(root)["cifar_fs-best"]["variants"]
-    header, rows = kind_of(results["tree"]).overview_table(results)
+    header, rows = overview_table(variants_of(read_results(root)["cifar_fs-best"]))
     assert [row[header.index("Outside pretraining")] for row in rows] == ["no", "text, for +T"]

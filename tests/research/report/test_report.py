@@ -1,11 +1,11 @@
 import pytest
 
 from labelwarp.project.publishing import read_results, refreshed_pages
-from labelwarp.research.report.facts import outcome
+from labelwarp.project.study import gather_study
 from labelwarp.research.report.generated import fill_tables, results_page
-from labelwarp.research.report.kinds import verdicts
+from labelwarp.research.report.kinds import run_of
+from labelwarp.research.report.run import outcome
 from labelwarp.research.report.text import Table
-from labelwarp.research.studies.members import gather_study
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ def test_few_shot_seeds_that_disagree_give_no_verdict(root):
     runs = [read_results(root)["cifar_fs-ridge"] for _ in range(3)]
     for run, gain in zip(runs, (-1, 1, 3), strict=True):
         run["differences"]["+W - baseline"]["1shot"] = {"mean": gain, "interval": 0.1}
-    assert "(+W) made no clear difference at 1-shot" in verdicts(gather_study({"only": runs}))[0]
+    assert "(+W) made no clear difference at 1-shot" in run_of(gather_study({"only": runs})).verdicts()[0]
 
 
 def test_names_stay_text_in_markdown():

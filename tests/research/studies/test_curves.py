@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from labelwarp.project.publishing import publish
-from labelwarp.research.studies.figures import curve_panels
-from labelwarp.research.studies.members import gather_study
+from labelwarp.project.study import gather_study
+from labelwarp.research.report.study_figures import curve_panels
 
 
 def with_curves(result, accuracy):

@@ -5,8 +5,8 @@ import pytest
 
 from labelwarp.files import read_json
 from labelwarp.project import study
-from labelwarp.research.studies.figures import draw_study, study_panels
-from labelwarp.research.studies.members import gather_study
+from labelwarp.project.study import gather_study
+from labelwarp.research.report.study_figures import draw_study, study_panels
 
 
 def study_of(run_with, key, gains, arms=("",), seeds=(0, 1, 2)):

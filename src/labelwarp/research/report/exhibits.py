@@ -15,10 +15,10 @@ from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from labelwarp.research.report.drawing import BLUE, GREY, ORANGE, as_png, legend_below, new_panel, short
-from labelwarp.research.report.facts import arm_title, arms_of, exported_arm
+from labelwarp.research.report.run import Run
 from labelwarp.research.report.text import Block, Gallery, Picture, Section
 from labelwarp.research.report.tree import accuracy_tree
-from labelwarp.research.results import ClassVectors, Exhibits, Generated, Mistake, Result
+from labelwarp.research.results import ClassVectors, Exhibits, Generated, Mistake
 from labelwarp.taxonomy import Taxonomy
 
 _MOST_NAMED_CLASSES = 12
@@ -26,8 +26,9 @@ _MOST_EXCLUSIONS = 2000
 _LABEL_HEIGHT, _LETTER_WIDTH = 0.018, 0.0085  # as shares of the map of class vectors
 
 
-def exhibit_sections(result: Result, exhibits: Exhibits, taxonomy: Taxonomy) -> list[Section]:
-    arm, sections = arm_title(result, exported_arm(result)), []
+def exhibit_sections(run: Run, exhibits: Exhibits, taxonomy: Taxonomy) -> list[Section]:
+    exported = next((name for name in ("+W+T", "+T", run.tuned) if name in run.arms), "baseline")
+    arm, sections = run.title(exported), []
     if classes := exhibits.get("classes"):
         note = (
             f"Accuracy of the exported classifier, {arm}, on held-out images. A node with several "
@@ -39,8 +40,8 @@ def exhibit_sections(result: Result, exhibits: Exhibits, taxonomy: Taxonomy) -> 
         sections.append(Section("The worst mistakes", [note, _mistakes(mistakes)]))
     learned: list[Block] = []
     if counts := exhibits.get("counts"):
-        maps = _embeddings(result, exhibits["embedding"], counts["classes"])
-        learned += [Gallery([_counts(result, counts)], "wide"), Gallery(maps)]
+        maps = _embeddings(run, exhibits["embedding"], counts["classes"])
+        learned += [Gallery([_counts(run, counts)], "wide"), Gallery(maps)]
     if vectors := exhibits.get("class_vectors"):
         learned.append(Gallery([_class_vectors(vectors, taxonomy)], "wide"))
     if generated := exhibits.get("generated"):
@@ -57,7 +58,7 @@ def _mistakes(mistakes: Sequence[Mistake]) -> Gallery:
     return Gallery(pictures, "small")
 
 
-def _counts(result: Result, counts: dict[str, Any]) -> Picture:
+def _counts(run: Run, counts: dict[str, Any]) -> Picture:
     panel, order = new_panel(7, 3.6), np.argsort(-np.array(counts["true"]), kind="stable")
     places, true = np.arange(len(order)), np.array(counts["true"])[order]
     named = len(order) <= _MOST_NAMED_CLASSES
@@ -68,18 +69,10 @@ def _counts(result: Result, counts: dict[str, Any]) -> Picture:
     else:
         panel.stairs(true, np.arange(len(order) + 1) - 0.5, fill=True, color="#dddddd", label="true")
         panel.set(xlabel="classes, largest first", xticks=[])
-    arms = [name for name in arms_of(result) if name in counts]
+    arms, size = [name for name in run.arms if name in counts], 6 if named else 3
     for name, colour, marker, shift in zip(arms, (BLUE, ORANGE), "os", (-0.15, 0.15), strict=False):
-        predicted, label = np.array(counts[name])[order], textwrap.fill(arm_title(result, name), 32)
-        panel.plot(
-            places + shift,
-            predicted,
-            marker,
-            markersize=6 if named else 3,
-            color=colour,
-            label=label,
-            clip_on=False,
-        )
+        predicted, label = np.array(counts[name])[order], textwrap.fill(run.title(name), 32)
+        panel.plot(places + shift, predicted, marker, ms=size, color=colour, label=label, clip_on=False)
     panel.set(ylabel="images", ylim=(0, None))
     panel.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     legend_below(panel, 3)
@@ -94,14 +87,14 @@ def _map_panel(width: float, height: float) -> Axes:
     return panel
 
 
-def _embeddings(result: Result, embedding: dict[str, Any], classes: Sequence[str]) -> list[Picture]:
+def _embeddings(run: Run, embedding: dict[str, Any], classes: Sequence[str]) -> list[Picture]:
     named = len(classes) <= _MOST_NAMED_CLASSES
     if named:
         palette = matplotlib.colormaps["tab10" if len(classes) <= 10 else "Paired"](np.arange(len(classes)))
     else:
         palette = matplotlib.colormaps["turbo"](np.linspace(0, 1, len(classes)))
     pictures = []
-    for number, name in enumerate((name for name in arms_of(result) if name in embedding), start=1):
+    for number, name in enumerate((name for name in run.arms if name in embedding), start=1):
         panel = _map_panel(5.2, 4.6)
         x, y = np.transpose(embedding[name])
         panel.scatter(x, y, c=palette[embedding["labels"]], s=14, linewidths=0)
@@ -110,7 +103,7 @@ def _embeddings(result: Result, embedding: dict[str, Any], classes: Sequence[str
             names = [f" {short(name)}" for name in classes]  # a legend drops a name that starts with `_`
             columns = 2 if max(map(len, names)) > 12 else 4
             panel.figure.legend(dots, names, loc="outside lower center", ncols=columns, handletextpad=0)
-        caption = f"{arm_title(result, name)}: t-SNE of the features, coloured by true class."
+        caption = f"{run.title(name)}: t-SNE of the features, coloured by true class."
         pictures.append(Picture(f"embedding-{number}", caption, as_png(panel)))
     return pictures
 

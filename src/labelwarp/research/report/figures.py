@@ -5,19 +5,11 @@ import textwrap
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from labelwarp.research.report.drawing import (
-    BLUE,
-    COLOURS,
-    GREY,
-    ORANGE,
-    as_png,
-    legend_below,
-    log_axis,
-    new_panel,
-)
-from labelwarp.research.report.facts import arm_title, arms_of, keeps_last, paired, scores_of, tuned_arm
+from labelwarp.research.report import drawing
+from labelwarp.research.report.drawing import BLUE, COLOURS, GREY, ORANGE, as_png, legend_below, new_panel
+from labelwarp.research.report.run import Run
 from labelwarp.research.report.text import Picture, score_title
-from labelwarp.research.results import Curves, Result
+from labelwarp.research.results import Curves
 
 _MEASURES = {
     "validation": "validation accuracy, %",
@@ -26,13 +18,13 @@ _MEASURES = {
 }
 
 
-def forest_plot(result: Result) -> list[Picture]:
-    names, scores = [name for name in arms_of(result) if name != "baseline"], scores_of(result)
+def forest_plot(run: Run) -> list[Picture]:
+    names, scores = [name for name in run.arms if name != "baseline"], run.scores
     if not names:
         return []
     panel = new_panel(height=1.2 + 0.55 * len(names))
     for number, key in enumerate(scores):
-        gains = [gain for name in names if (gain := paired(result, f"{name} - baseline", key))]
+        gains = [gain for name in names if (gain := run.paired(f"{name} - baseline", key))]
         means, intervals = [gain["mean"] for gain in gains], [gain["interval"] for gain in gains]
         heights = [row + 0.6 * ((number + 0.5) / len(scores) - 0.5) for row in range(len(names))]
         colour = COLOURS[number % len(COLOURS)]
@@ -43,7 +35,7 @@ def forest_plot(result: Result) -> list[Picture]:
         panel.axhspan(row - 0.5, row + 0.5, color="#f2f2f2", zorder=0)
     panel.axvline(0, color=GREY, linewidth=1)
     panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    panel.set_yticks(range(len(names)), [textwrap.fill(arm_title(result, name), 24) for name in names])
+    panel.set_yticks(range(len(names)), [textwrap.fill(run.title(name), 24) for name in names])
     panel.set(xlabel="difference from the baseline, points", ylim=(len(names) - 0.5, -0.5))
     if len(scores) > 1:
         legend_below(panel, len(scores))
@@ -56,9 +48,9 @@ def measures_in(curves: Curves) -> dict[str, str]:
     return {key: label for key, label in _MEASURES.items() if key in found}
 
 
-def learning_curves(result: Result, curves: Curves) -> list[Picture]:
-    note = " With +Q it has more terms than the baseline's." if "+Q" in (tuned_arm(result) or "") else ""
-    start = "last" if keeps_last(result, "pretrain") else "best"
+def learning_curves(run: Run, curves: Curves) -> list[Picture]:
+    note = " With +Q it has more terms than the baseline's." if "+Q" in run.tuned else ""
+    start = "last" if run.keeps_last("pretrain") else "best"
     titles = {
         "validation": (
             "curves",
@@ -69,19 +61,19 @@ def learning_curves(result: Result, curves: Curves) -> list[Picture]:
     }
     pictures = []
     for key in measures_in(curves):
-        plot_phases(panel := new_panel(), result, curves, key)
+        plot_phases(panel := new_panel(), run, curves, key)
         legend_below(panel)
         pictures.append(Picture(*titles[key], as_png(panel)))
     return pictures
 
 
-def plot_phases(panel: Axes, result: Result, curves: Curves, key: str, thickness: float = 1) -> None:
+def plot_phases(panel: Axes, run: Run, curves: Curves, key: str, thickness: float = 1) -> None:
     """Plot one key of the curves: pretraining, and the two fine-tunes from the step that it kept."""
-    start = result["kept_steps"]["baseline"]
+    start = run.result["kept_steps"]["baseline"]
     lines = [("baseline", "pretraining", GREY, 0)] if len(curves["baseline"]) > 1 else []
     lines.append(("control", "baseline", BLUE, start))
-    if tuned := tuned_arm(result):
-        lines.append(("finetuned", textwrap.fill(arm_title(result, tuned), 32), ORANGE, start))
+    if run.tuned:
+        lines.append(("finetuned", textwrap.fill(run.title(run.tuned), 32), ORANGE, start))
     for name, label, colour, offset in lines:
         if not (points := [point for point in curves[name] if key in point]):
             continue
@@ -90,17 +82,17 @@ def plot_phases(panel: Axes, result: Result, curves: Curves, key: str, thickness
         panel.plot(
             steps, values, marker="o", markersize=2 * width, linewidth=width, label=label, color=colour
         )
-    switch = result["protocol"].get("switch_step")
-    if switch is not None and switch <= result["settings"]["finetune"]["steps"]:
+    switch = run.protocol.get("switch_step")
+    if switch is not None and switch <= run.settings["finetune"]["steps"]:
         panel.axvline(start + switch, color=ORANGE, linestyle=":", label="phase switch")
     panel.set(xlabel="step", ylabel=_MEASURES[key])
     panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     panel.xaxis.set_major_formatter("{x:,.0f}")
 
 
-def delta_sweep(result: Result, curves: Curves, judge: str | None) -> list[Picture]:
-    """Plot accuracy against δ. `judge` names the classifier, unless it is that of the learning curves."""
-    chosen = result["protocol"]["delta"]
+def delta_sweep(run: Run, curves: Curves) -> list[Picture]:
+    """Plot accuracy against δ."""
+    chosen, judge = run.protocol["delta"], run.delta_judge
     if not curves["delta"] or chosen is None:
         return []
     panel = new_panel()
@@ -110,8 +102,7 @@ def delta_sweep(result: Result, curves: Curves, judge: str | None) -> list[Pictu
         panel.axhline(curves["control"][0]["validation"], color=BLUE, linestyle="--", label="no warp")
     panel.axvline(chosen, color=GREY, linewidth=1, label=f"chosen: {chosen:g}")
     panel.set(xlabel="δ (smaller warps more)", ylabel="validation accuracy, %")
-    log_axis(panel)
+    drawing.log_axis(panel)
     legend_below(panel)
-    return [
-        Picture("delta", f"Validation accuracy against δ{f', by {judge}' if judge else ''}.", as_png(panel))
-    ]
+    caption = f"Validation accuracy against δ{f', by {judge}' if judge else ''}."
+    return [Picture("delta", caption, as_png(panel))]

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from labelwarp.errors import choose
-from labelwarp.research.report import diagnostics, episodes, speed
-from labelwarp.research.report.facts import describe_kept_steps
-from labelwarp.research.report.kinds import EPISODES, FITTED, kind_of, overview_table, summary_table
+from labelwarp.research.report import diagnostics, speed
+from labelwarp.research.report.kinds import overview_table, run_of, summary_table, variants_of
+from labelwarp.research.report.run import Run
 from labelwarp.research.report.text import Block, Table
 from labelwarp.research.results import Result
 
@@ -18,16 +18,11 @@ _BLOCK = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 _BRIEF_COLUMNS = re.compile("Run|Arm|pretrained|[Bb]aseline|Its accuracy|Paired|Paper|whitening|shuffled|[+]")
 
 
-def _method(result: Result) -> str:
-    description = kind_of(result).describe(result)
-    return f"{description} Commit `{result['commit'][:10]}`:\n\n```sh\n{result['command']}\n```"
-
-
-def _variants(results: dict[str, Result]) -> dict[str, Result]:
+def _variants(results: dict[str, Result]) -> dict[str, Run]:
     return {
-        ", ".join(filter(None, [name, title] if len(results) > 1 else [title or name])): variant
+        ", ".join(filter(None, [name, title] if len(results) > 1 else [title or name])): run
         for name, result in results.items()
-        for title, variant in result.get("variants", {"": result}).items()
+        for title, run in variants_of(result).items()
     }
 
 
@@ -83,22 +78,20 @@ def results_page(results: Mapping[str, Any]) -> str:
 
 
 def _run_blocks(name: str, result: Result) -> Iterator[Block]:
-    kind = kind_of(result)
-    yield _method(result)
+    run = run_of(result)
+    yield f"{run.describe()} Commit `{result['commit'][:10]}`:\n\n```sh\n{result['command']}\n```"
     if "variants" in result:
         yield summary_table(result)
     if result.get("grid_point"):
         yield f"![Accuracy along the grid]({name}.png)"
     if result.get("curves"):
         yield f"![Learning curves, with a line for each seed]({name}-curves.png)"
-    for section in diagnostics.diagnostic_sections(result.get("variants", {"": result})):
+    for section in diagnostics.diagnostic_sections(variants_of(result)):
         yield from section.blocks
     if "variants" in result:
         yield "The description above and the tables below are of the first row."
-    if kind is not FITTED:
-        yield describe_kept_steps(result)
-    yield kind.accuracy_table(result)
-    if kind is EPISODES:
-        yield from episodes.zero_shot(result)
-    for section in kind.further_sections(result):
+    if "fit" not in result:
+        yield run.describe_kept_steps()
+    yield from run.accuracy_blocks()
+    for section in run.further_sections():
         yield from section.blocks

@@ -1,82 +1,73 @@
 """The kinds of result, told apart by what they measured."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.research.report import episodes, fitted, held_out, papers
-from labelwarp.research.report.facts import scores_of
-from labelwarp.research.report.text import Block, Section, Table
+from labelwarp.research.report.episodes import EpisodeRun
+from labelwarp.research.report.held_out import HeldOutRun
+from labelwarp.research.report.run import Run
+from labelwarp.research.report.text import Bullets, Section, Table, escape, table_of
 from labelwarp.research.results import Result
 
 
-class Kind(NamedTuple):
-    describe: Callable[[Result], str]
-    verdicts: Callable[[Result], list[str]]
-    accuracy_table: Callable[[Result], Table]
-    overview_table: Callable[[dict[str, Result]], Table]
-    accuracy_blocks: Callable[[Result], list[Block]]
-    further_sections: Callable[[Result], list[Section]]
-    published: Callable[[Result], papers.Published | None]
-    delta_judge: str | None  # what scores the sweep of δ, unless the model itself does
+class FittedRun(Run):
+    """A result of the main job. Its page is that of `labelwarp fit`."""
 
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.fit = result["fit"]
+        self.measure = "balanced_accuracy" if "balanced_accuracy" in self.fit else "mean_average_precision"
 
-EPISODES = Kind(
-    episodes.describe_run,
-    episodes.verdicts,
-    episodes.episode_table,
-    episodes.overview_table,
-    episodes.accuracy_blocks,
-    episodes.further_sections,
-    papers.of_episodes,
-    delta_judge=None,
-)
-HELD_OUT = Kind(
-    held_out.describe_run,
-    held_out.verdicts,
-    held_out.accuracy_table,
-    held_out.overview_table,
-    held_out.accuracy_blocks,
-    held_out.further_sections,
-    papers.of_held_out,
-    delta_judge="nearest class mean",
-)
-FITTED = Kind(
-    fitted.describe_run,
-    lambda result: [],
-    fitted.warp_table,
-    fitted.overview_table,
-    lambda result: [fitted.warp_table(result)],
-    lambda result: [],
-    lambda result: None,
-    delta_judge=None,
-)
+    def sections(self, summary: Iterable[str]) -> list[Section]:
+        return [
+            Section("Verdict", [Bullets([escape(line) for line in summary]), self.describe()]),
+            Section(f"{self.measure.replace('_', ' ').capitalize()} by warp, %", [self.accuracy_table()]),
+        ]
 
-
-def kind_of(result: Result) -> Kind:
-    if "fit" in result:
-        return FITTED
-    return HELD_OUT if "top1" in scores_of(result) else EPISODES
-
-
-def verdicts(result: Result) -> list[str]:
-    sentences = kind_of(result).verdicts(result)
-    if result["settings"]["dataset"] == "glyphs":
-        sentences.append(
-            "`glyphs` is synthetic. It shows the pipeline working, and is no evidence for a method."
+    def describe(self) -> str:
+        return (
+            f"{self.protocol['classes']:,} classes, {self.protocol['images']['labelled']:,} labels and "
+            f"{self.protocol['images']['test']:,} test images; the warp is {self.fit['warp']}; "
+            f"seed {self.settings['seed']}; {self.describe_cost()}."
         )
-    return sentences
+
+    def accuracy_table(self) -> Table:
+        rows = [[warp, *map(_cell, scores.values())] for warp, scores in self.fit["warps"].items()]
+        return Table(["Warp", "Held-out labels", "Test part"], rows)
+
+    def overview_row(self, fewest_seeds: int) -> dict[str, str]:
+        scores, estimate = self.fit[self.measure], self.fit["estimate"]
+        return {
+            "Warp": self.fit["warp"],
+            "Held-out labels": _cell(scores["held_out"]),
+            "Test part": _cell(scores["test"]),
+            "Estimate, low": _cell(estimate["low"]),
+            "Estimate, high": _cell(estimate["high"]),
+        }
 
 
-def overview_table(results: dict[str, Result]) -> Table:
-    kind, *others = set(map(kind_of, results.values()))
-    if others:
+def _cell(value: float | None) -> str:
+    return "cannot tell" if value is None else f"{value:.2f}"
+
+
+def run_of(result: Result) -> Run:
+    if "fit" in result:
+        return FittedRun(result)
+    return HeldOutRun(result) if "top1" in result["arms"]["baseline"]["accuracy"] else EpisodeRun(result)
+
+
+def variants_of(result: Result) -> dict[str, Run]:
+    """A study's variants by title, or else the one run under an empty title."""
+    return {title: run_of(variant) for title, variant in result.get("variants", {"": result}).items()}
+
+
+def overview_table(runs: Mapping[str, Run]) -> Table:
+    if len(set(map(type, runs.values()))) > 1:
         raise LabelwarpError("Results of different tasks cannot share a table. Give each its own.")
-    return kind.overview_table(results)
+    fewest_seeds = min(len(run.seeds) for run in runs.values())
+    return table_of([{"Run": title, **run.overview_row(fewest_seeds)} for title, run in runs.items()])
 
 
 def summary_table(result: Result) -> Table:
     """A row for each variant, or for each arm if there is one variant."""
-    return (
-        overview_table(result["variants"]) if "variants" in result else kind_of(result).accuracy_table(result)
-    )
+    return overview_table(variants_of(result)) if "variants" in result else run_of(result).accuracy_table()

@@ -1,10 +1,7 @@
 """The accuracies that the two papers publish, and which of them a result can be set beside."""
 
-from typing import NamedTuple
-
-from labelwarp.research.report.facts import arm_title, keeps_s_from_decoder, tuned_arm
+from labelwarp.research.report.run import Published, Run
 from labelwarp.research.report.text import Section, Table, score_title
-from labelwarp.research.results import Result
 
 # Ma and Zhang, table 1: (1-shot, 5-shot) without and with the warp.
 _FEW_SHOT = {
@@ -62,77 +59,59 @@ _CONSTRAINED = {
 }
 
 
-class Row(NamedTuple):
-    method: str  # the paper's name for it
-    accuracy: dict[str, float]
-
-
-class Published(NamedTuple):
-    source: str
-    rows: dict[str, Row]  # by the name of our arm
-
-
-def of_episodes(result: Result) -> Published | None:
-    settings = result["settings"]
-    head = settings["head"]["name"]
-    found = _FEW_SHOT.get((settings["dataset"], head))
-    if found is None or result["protocol"]["ways"] != 5 or settings["evaluate"]["part"] != "test":
+def of_episodes(run: Run) -> Published | None:
+    head = run.settings["head"]["name"]
+    found = _FEW_SHOT.get((run.settings["dataset"], head))
+    if found is None or run.protocol["ways"] != 5 or run.part != "test":
         return None
     plain, warped = (dict(zip(("1shot", "5shot"), pair, strict=True)) for pair in found)
-    return Published(
-        "Ma and Zhang, table 1: Conv4 without outside pretraining, 60 + 20 epochs",
-        dict.fromkeys(("pretrained", "baseline"), Row(_HEADS[head], plain))
-        | {"+W": Row(f"{_HEADS[head]}+W", warped)},
-    )
+    method = _HEADS[head]
+    rows = {"pretrained": (method, plain), "baseline": (method, plain), "+W": (f"{method}+W", warped)}
+    return Published("Ma and Zhang, table 1: Conv4 without outside pretraining, 60 + 20 epochs", rows)
 
 
-def of_held_out(result: Result) -> Published | None:
-    settings = result["settings"]
-    other_labels = result["protocol"]["images"]["coarse"] or (settings["labels"]["imbalance"] or 1) > 1
-    if other_labels or settings["evaluate"]["part"] != "test":
+def of_held_out(run: Run) -> Published | None:
+    if (
+        run.protocol["images"]["coarse"]
+        or (run.settings["labels"]["imbalance"] or 1) > 1
+        or run.part != "test"
+    ):
         return None
-    return _semi_supervised(result) or _constrained(result)
+    setting = run.settings["dataset"], run.settings["learner"]["name"], run.protocol["images"]["labelled"]
+    return _semi_supervised(run, *setting) or _constrained(run, *setting)
 
 
-def _semi_supervised(result: Result) -> Published | None:
-    settings, labels = result["settings"], result["protocol"]["images"]["labelled"]
-    learner = settings["learner"]["name"]
-    found = _SEMI_SUPERVISED.get((settings["dataset"], learner))
-    if found is None or labels not in _LABELS or settings["labels"]["unlabelled_images"] is not None:
+def _semi_supervised(run: Run, dataset: str, learner: str, labels: int) -> Published | None:
+    found = _SEMI_SUPERVISED.get((dataset, learner))
+    if found is None or labels not in _LABELS or run.settings["labels"]["unlabelled_images"] is not None:
         return None
     rows = {
-        arm: Row(method, {"top1": accuracies[_LABELS.index(labels)]})
+        arm: (method, {"top1": accuracies[_LABELS.index(labels)]})
         for arm, method, accuracies in zip(("baseline", "+W"), _LEARNERS[learner], found, strict=True)
-        if arm in result["arms"] and not (arm == "+W" and keeps_s_from_decoder(result))
+        if arm in run.arms and not (arm == "+W" and run.keeps_s_from_decoder())
     }
     return Published("Ma and Zhang, appendix A: WRN-28-2, 700 epochs, the mean of five runs", rows)
 
 
-def _constrained(result: Result) -> Published | None:
-    settings, labels = result["settings"], result["protocol"]["images"]["labelled"]
-    table = _CONSTRAINED.get(settings["dataset"], {})
+def _constrained(run: Run, dataset: str, learner: str, labels: int) -> Published | None:
+    table = _CONSTRAINED.get(dataset, {})
     methods = {
-        "supervised": {"baseline": _PLAIN, "+Q": _constraint_name(result)},
+        "supervised": {"baseline": _PLAIN, "+Q": _constraint_name(run)},
         "semantic": {"baseline": _SEMANTIC},
-    }.get(settings["learner"]["name"], {})
+    }.get(learner, {})
     rows = {
-        arm: Row(method, {"top1": table[method][labels]})
+        arm: (method, {"top1": table[method][labels]})
         for arm, method in methods.items()
         if labels in table.get(method, {})
     }
-    return (
-        Published("Chen and Yin, tables 1 to 3: the mean of five runs of unstated length", rows)
-        if rows
-        else None
-    )
+    source = "Chen and Yin, tables 1 to 3: the mean of five runs of unstated length"
+    return Published(source, rows) if rows else None
 
 
-def _constraint_name(result: Result) -> str:
+def _constraint_name(run: Run) -> str:
     """The paper's name for this +Q, or nothing if it has no such row."""
-    settings = result["settings"]["constraint"]
-    if tuned_arm(result) != "+Q" or not settings["weight"]:
-        return ""
-    if settings["frequencies"] not in ("known", "uniform"):
+    settings = run.settings["constraint"]
+    if run.tuned != "+Q" or not settings["weight"] or settings["frequencies"] not in ("known", "uniform"):
         return ""
     if settings["target"] == "batch_oracle":
         return _ORACLE if settings["reconstruction_weight"] else ""
@@ -140,17 +119,12 @@ def _constraint_name(result: Result) -> str:
     return names.get((settings["noise"], bool(settings["reconstruction_weight"])), "")
 
 
-def published_cell(published: Published | None, arm: str | None) -> str:
-    row = published.rows.get(arm or "") if published else None
-    return " / ".join(f"{value:.2f}" for value in row.accuracy.values()) if row else ""
-
-
-def beside_the_paper(result: Result, published: Published) -> Section:
+def beside_the_paper(run: Run, published: Published) -> Section:
     rows = []
     for arm, (method, theirs) in published.rows.items():
-        ours = result["arms"][arm]["accuracy"] if arm in result["arms"] else {}
+        ours = run.arms[arm]["accuracy"] if arm in run.arms else {}
         for key in (key for key in theirs if key in ours):
-            title = arm_title(result, arm) + (f", {score_title(key)}" if len(theirs) > 1 else "")
+            title = run.title(arm) + (f", {score_title(key)}" if len(theirs) > 1 else "")
             rows.append([title, f"{ours[key]:.2f}", f"{theirs[key]:.2f}", method])
     note = (
         f"The paper's accuracies are quoted, not rerun ({published.source}). Training budgets differ, and "

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from labelwarp.research.report import drawing
-from labelwarp.research.report.facts import arm_title, arms_of, scores_of
 from labelwarp.research.report.figures import measures_in, plot_phases
+from labelwarp.research.report.kinds import run_of, variants_of
+from labelwarp.research.report.run import Run
 from labelwarp.research.report.text import score_title
 from labelwarp.research.results import Result
 
@@ -47,9 +48,9 @@ def draw_study(study: Result) -> bytes:
 
 
 def study_panels(study: Result) -> list[Axes]:
-    variants, key = list(study.get("variants", {"": study}).values()), next(iter(study["grid_point"]))
-    lines, values = _lines(variants, key), [variant["grid_point"][key] for variant in variants]
-    scores = dict.fromkeys(score for variant in variants for score in scores_of(variant))
+    runs, key = list(variants_of(study).values()), next(iter(study["grid_point"]))
+    lines, values = _lines(runs, key), [run.result["grid_point"][key] for run in runs]
+    scores = dict.fromkeys(score for run in runs for score in run.scores)
     measures = [Measure(f"{score_title(score)} accuracy, %", "accuracy", score) for score in scores]
     has_elbo = any(_measured(line, _ELBO) for line in lines)
     measures += [_ELBO] if has_elbo else []
@@ -61,30 +62,27 @@ def study_panels(study: Result) -> list[Axes]:
         panel.set(xlabel=key, ylabel=measure.title)
     if count > len(measures):
         _trade_off(panels[-1], lines, measures[0])
-    bars = any("seed_spread" in variant for variant in variants)
     handles = {
         label: handle
         for panel in panels
         for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
     }
-    title = "bars: SD over seeds" if bars else "one seed"
+    title = "bars: SD over seeds" if any(run.spread for run in runs) else "one seed"
     figure.legend(
         handles.values(), handles, loc="outside lower center", ncols=columns, title=title, handlelength=3.5
     )
     return panels
 
 
-def _lines(variants: Sequence[Result], key: str) -> list[Line]:
+def _lines(runs: Sequence[Run], key: str) -> list[Line]:
     """A line for each study arm, value of the grid's other keys, and arm of the result."""
     found: dict[tuple[str, str, str], list[GridPoint]] = defaultdict(list)
-    for variant in variants:
-        others = (f"{name}={value}" for name, value in variant["grid_point"].items() if name != key)
-        group = " ".join([variant["study_arm"], *others]).strip()
-        spread = variant["seed_spread"]["arms"] if "seed_spread" in variant else {}
-        for name, arm in arms_of(variant).items():
-            found[group, name, arm_title(variant, name)].append(
-                GridPoint(variant["grid_point"][key], arm, spread.get(name))
-            )
+    for run in runs:
+        point = run.result["grid_point"]
+        others = (f"{name}={value}" for name, value in point.items() if name != key)
+        group = " ".join([run.result["study_arm"], *others]).strip()
+        for name, arm in run.arms.items():
+            found[group, name, run.title(name)].append(GridPoint(point[key], arm, run.spread.get(name)))
     groups, names = (list(dict.fromkeys(line[part] for line in found)) for part in (0, 1))
     lines = []
     for (group, name, title), points in found.items():
@@ -134,14 +132,8 @@ def _trade_off(panel: Axes, lines: Sequence[Line], accuracy: Measure) -> None:
             panel.errorbar(bounds, accuracies, up, across, **line.style)
             if line.style["linestyle"] == _DASHES[0]:  # the baseline's line names the points for all
                 for point, x, y in zip(points, bounds, accuracies, strict=True):
-                    panel.annotate(
-                        f"λ = {point.value:g}",
-                        (x, y),
-                        (0, -14),
-                        textcoords="offset points",
-                        ha="center",
-                        size=8,
-                    )
+                    label = f"λ = {point.value:g}"
+                    panel.annotate(label, (x, y), (0, -14), textcoords="offset points", ha="center", size=8)
     panel.set(xlabel=_ELBO.title, ylabel=accuracy.title)
     panel.margins(0.12)
     panel.locator_params(axis="x", nbins=5)
@@ -164,7 +156,7 @@ def curve_panels(result: Result) -> list[Axes]:
         for key in measures:
             panel = figure.add_subplot(rows, columns, len(panels) + 1)
             for member in variant.get("members", [variant]):
-                plot_phases(panel, {**variant, **member}, member["curves"], key, thickness=0.5)
+                plot_phases(panel, run_of({**variant, **member}), member["curves"], key, thickness=0.5)
             panel.set_title(textwrap.fill(title, 36), size=10)
             panels.append(panel)
     lines = {str(line.get_label()): line for panel in panels for line in panel.lines}

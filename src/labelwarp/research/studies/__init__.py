@@ -1,1 +1,0 @@
-"""Studies: which runs one holds, how they become one result, and its figure."""
