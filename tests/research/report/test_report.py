@@ -1,5 +1,6 @@
 import pytest
 
+from labelwarp import LabelwarpError
 from labelwarp.project.publishing import read_results, refreshed_pages
 from labelwarp.project.study import gather_study
 from labelwarp.research.report.generated import fill_tables, results_page
@@ -52,3 +53,8 @@ def test_the_page_of_all_results_passes_over_those_of_another_shape(root):
     assert "## cifar_fs-proto" in page
     assert "## speed" in page
     assert "## other" not in page
+
+
+def test_a_warps_table_of_a_result_without_one_is_refused(run_with):
+    with pytest.raises(LabelwarpError, match="no measured warp in plain"):
+        fill_tables("<!-- table: warp plain -->\n<!-- end -->", {"plain": run_with()})

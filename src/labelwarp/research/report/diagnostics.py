@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from labelwarp.errors import LabelwarpError, listed
 from labelwarp.research.report.run import RELATIONS, Run
 from labelwarp.research.report.text import Section, Table, table_of
 
@@ -28,6 +29,10 @@ def warp_table(runs: Mapping[str, Run]) -> Table:
         for name, arm in run.arms.items()
         if "warp" in arm
     ]
+    if not rows:
+        raise LabelwarpError(
+            f"There is no measured warp in {listed(runs)}. Publish a run with +W, or use another kind of table."
+        )
     return table_of(rows)
 
 
