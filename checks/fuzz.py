@@ -42,7 +42,7 @@ from labelwarp.readers.dataset import read_dataset
 from labelwarp.readers.options import ReadOptions
 from labelwarp.readers.taxonomy_formats import FORMATS
 from labelwarp.readers.taxonomy_formats.draft import DIRECTIONS
-from labelwarp.research.data.sources import cifar10, cifar100, mini_imagenet, mnist
+from labelwarp.research.data.sources import cifar, mini_imagenet, mnist
 from labelwarp.taxonomy import Taxonomy
 
 RESULT, REFUSAL = "result", "LabelwarpError"
@@ -341,7 +341,7 @@ def labels_case(rng: Random) -> Case:
 
 _DATA_SETS = {
     data_set.name: data_set
-    for data_set in (cifar10.CIFAR10, cifar100.CIFAR100, mini_imagenet.MINI_IMAGENET, mnist.MNIST)
+    for data_set in (cifar.CIFAR10, cifar.CIFAR100, mini_imagenet.MINI_IMAGENET, mnist.MNIST)
 }
 _BINARY_TOKENS = [
     *(bytes([byte]) for byte in b"\x00\x01\x7f\x80\xff-7 \n/"),

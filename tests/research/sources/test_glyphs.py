@@ -2,6 +2,7 @@ import errno
 import io
 import os
 import tempfile
+import unicodedata
 
 import numpy as np
 import pytest
@@ -10,7 +11,18 @@ import yaml
 from labelwarp import LabelwarpError
 from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION
 from labelwarp.research.data.sources import load_image_set
-from labelwarp.research.data.sources.glyphs import hierarchy
+from labelwarp.research.data.sources.glyphs import _PARTS, class_name
+
+
+def hierarchy():
+    """Script, case, base letter and character: the content of `taxonomies/glyphs.yaml`."""
+    cases = {}
+    for letter in sorted(_PARTS, key=class_name):
+        base = unicodedata.normalize("NFD", letter)[0]
+        families = cases.setdefault("capital_letter" if letter.isupper() else "small_letter", {})
+        families.setdefault(f"{class_name(base)}_family", []).append(class_name(letter))
+    return {"latin_letter": cases}
+
 
 FAMILIES = [names for families in hierarchy()["latin_letter"].values() for names in families.values()]
 

@@ -1,6 +1,5 @@
 import gzip
 import struct
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -84,7 +83,7 @@ def test_the_two_downloads_have_the_same_file_names_and_are_both_kept(tmp_path, 
     for name in NAMES:
         files = {file: gzip.compress(FILES[file], mtime=len(name)) for file in FILES}
         remotes = tuple(serve(write(tmp_path / name, files) / file) for file in files)
-        monkeypatch.setattr(mnist, name.upper(), replace(getattr(mnist, name.upper()), downloads=remotes))
+        monkeypatch.setattr(getattr(mnist, name.upper()), "downloads", remotes)
         assert contents(load(None, name)) == expected(name)
     assert len(list((tmp_path / "cache").rglob("train-images-idx3-ubyte"))) == 2
 
@@ -117,9 +116,9 @@ def test_one_file_is_not_a_copy(tmp_path, load):
 
 
 def test_the_class_sizes_tell_a_whole_copy_from_another_data_set(tmp_path, load, monkeypatch):
-    monkeypatch.setattr(mnist, "MNIST", replace(mnist.MNIST, class_sizes={"0": 2, "1": 1, "9": 2}))
+    monkeypatch.setattr(mnist.MNIST, "class_sizes", {"0": 2, "1": 1, "9": 2})
     assert load(write(tmp_path / "copy", FILES)).complete
-    monkeypatch.setattr(mnist, "MNIST", replace(mnist.MNIST, class_sizes={"0": 2, "1": 2, "9": 1}))
+    monkeypatch.setattr(mnist.MNIST, "class_sizes", {"0": 2, "1": 2, "9": 1})
     with pytest.raises(LabelwarpError, match="2 images of '9', and mnist has only 1"):
         load(tmp_path / "copy")
 

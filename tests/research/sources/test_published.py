@@ -4,7 +4,6 @@ import os
 import pickle
 import struct
 import tarfile
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from PIL import Image
 from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
 from labelwarp.research.data.image_set import TEST, TRAIN, UNASSIGNED, VALIDATION
-from labelwarp.research.data.sources import cifar10, cifar100, load_image_set, mini_imagenet, mnist
+from labelwarp.research.data.sources import cifar, load_image_set, mini_imagenet, mnist
 from labelwarp.research.data.sources.untrusted import archive_members, integers, unpickle_dict
 from labelwarp.taxonomy import Taxonomy
 
@@ -116,7 +115,7 @@ def test_every_copy_of_cifar_gives_the_same_set(tmp_path, load, reference, make)
 
 def test_the_download_gives_the_same_set_and_is_needed_once(tmp_path, load, reference, serve, monkeypatch):
     remote = serve(pack(tmp_path / "cifar.tar.gz", BINARY))
-    monkeypatch.setattr(cifar100, "CIFAR100", replace(cifar100.CIFAR100, downloads=(remote,)))
+    monkeypatch.setattr(cifar.CIFAR100, "downloads", (remote,))
     assert load(None).fingerprint == reference.fingerprint
     (tmp_path / "cifar.tar.gz").unlink()
     (tmp_path / "cache/downloads/cifar100/cifar.tar.gz").unlink()
@@ -182,7 +181,7 @@ TEN_PYTHON = {
 def test_every_copy_of_cifar10_gives_the_same_set(tmp_path, load, serve, monkeypatch, make):
     (tmp_path / "copy").mkdir()
     remote = serve(pack(tmp_path / "download.tar.gz", TEN_BINARY))
-    monkeypatch.setattr(cifar10, "CIFAR10", replace(cifar10.CIFAR10, downloads=(remote,)))
+    monkeypatch.setattr(cifar.CIFAR10, "downloads", (remote,))
     loaded = load(make and make(tmp_path / "copy"), "cifar10")
     assert pictures(loaded) == {image.tobytes(): name for image, name in zip(IMAGES, TEN_NAMES, strict=True)}
     assert parts(loaded) == OFFICIAL_PARTS
@@ -193,8 +192,8 @@ def test_every_copy_of_cifar10_gives_the_same_set(tmp_path, load, serve, monkeyp
 
 @pytest.mark.parametrize(("classes", "each", "complete"), [(3, 2, True), (3, 3, False), (4, 2, False)])
 def test_only_a_whole_copy_is_complete(tmp_path, load, monkeypatch, classes, each, complete):
-    small = replace(cifar100.CIFAR100, class_sizes=dict.fromkeys([*NAMES.values(), "bear"][:classes], each))
-    monkeypatch.setattr(cifar100, "CIFAR100", small)
+    small = dict.fromkeys([*NAMES.values(), "bear"][:classes], each)
+    monkeypatch.setattr(cifar.CIFAR100, "class_sizes", small)
     assert load(pack(tmp_path / "a.tgz", BINARY)).complete is complete
 
 
@@ -305,9 +304,7 @@ def test_mangled_archives_give_images_or_our_error(tmp_path_factory, in_header, 
     if in_header:
         archive.write_bytes(mangled(archive.read_bytes()))
     try:
-        assert all(
-            example.pixels.shape == (32, 32, 3) for example in cifar100.CIFAR100.read_official([archive])
-        )
+        assert all(example.pixels.shape == (32, 32, 3) for example in cifar.CIFAR100.read_official([archive]))
     except LabelwarpError as error:
         assert "mangled.tar" in str(error)
 
@@ -354,11 +351,11 @@ def table(real_data, name):
 
 
 def test_class_splits_are_the_published_ones(real_data):
-    cifar = table(real_data, "cifar100_classes.csv")
-    assert dict(enumerate(cifar100.CLASSES)) == {int(row["fine_id"]): row["fine_name"] for row in cifar}
-    for row in cifar:
-        assert cifar100.CIFAR_FS.part(row["fine_name"]) == PARTS[row["cifar_fs_split"]]
-        assert cifar100.FC100.part(row["fine_name"]) == PARTS[row["fc100_split"]]
+    rows = table(real_data, "cifar100_classes.csv")
+    assert dict(enumerate(cifar.CIFAR100.classes)) == {int(row["fine_id"]): row["fine_name"] for row in rows}
+    for row in rows:
+        assert cifar.CIFAR_FS.part(row["fine_name"]) == PARTS[row["cifar_fs_split"]]
+        assert cifar.FC100.part(row["fine_name"]) == PARTS[row["fc100_split"]]
     assert {name: mini_imagenet.SPLIT.part(name) for name in mini_imagenet.CLASSES} == {
         row["wnid"]: PARTS[row["split"]] for row in table(real_data, "mini_imagenet_classes.csv")
     }
@@ -369,7 +366,7 @@ def test_addresses_and_checksums_are_the_published_ones(real_data):
         RemoteFile(row["url"], row["sha256"] or None, row["md5"] or None)
         for row in table(real_data, "official_downloads.csv")
     ]
-    assert {cifar10.ARCHIVE, cifar100.ARCHIVE, *mini_imagenet.PICKLES} <= set(published)
+    assert {*cifar.CIFAR10.downloads, *cifar.CIFAR100.downloads, *mini_imagenet.PICKLES} <= set(published)
     for ours in (mnist.MNIST, mnist.FASHION_MNIST):
         assert [(remote.url, remote.sha256) for remote in ours.downloads] == [
             (row["url"], row["sha256"])
@@ -380,7 +377,11 @@ def test_addresses_and_checksums_are_the_published_ones(real_data):
 
 @pytest.mark.parametrize(
     ("name", "classes"),
-    [("cifar10", cifar10.CLASSES), ("cifar100", cifar100.CLASSES), ("fashion_mnist", mnist.ARTICLES)],
+    [
+        ("cifar10", cifar.CIFAR10.classes),
+        ("cifar100", cifar.CIFAR100.classes),
+        ("fashion_mnist", mnist.ARTICLES),
+    ],
 )
 def test_the_shipped_taxonomy_has_the_classes_as_its_leaves(root, settings_with, name, classes):
     taxonomy = Taxonomy.load(root / "taxonomies" / f"{settings_with({'dataset': name}).taxonomy.name}.yaml")

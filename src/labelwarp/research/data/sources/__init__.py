@@ -1,24 +1,23 @@
 """The data sets, by name."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from labelwarp.errors import choose
 from labelwarp.research.data.cache import Request
 from labelwarp.research.data.image_set import ImageSet
-from labelwarp.research.data.sources import cifar10, cifar100, folder, glyphs, mini_imagenet, mnist
-
-__all__ = ["SOURCES", "load_image_set"]
+from labelwarp.research.data.sources import cifar, folder, glyphs, mini_imagenet, mnist
 
 SOURCES: dict[str, Callable[[Request], ImageSet]] = {
     "glyphs": glyphs.load,
-    "cifar_fs": cifar100.load_cifar_fs,
-    "fc100": cifar100.load_fc100,
-    "mini_imagenet": mini_imagenet.load,
-    "cifar100": cifar100.load,
-    "cifar10": cifar10.load,
-    "mnist": mnist.load_digits,
-    "fashion_mnist": mnist.load_fashion,
+    "cifar_fs": partial(cifar.CIFAR100.split_by_class, cifar.CIFAR_FS),
+    "fc100": partial(cifar.CIFAR100.split_by_class, cifar.FC100),
+    "mini_imagenet": partial(mini_imagenet.MINI_IMAGENET.split_by_class, mini_imagenet.SPLIT),
+    "cifar100": cifar.CIFAR100.split_by_image,
+    "cifar10": cifar.CIFAR10.split_by_image,
+    "mnist": mnist.MNIST.split_by_image,
+    "fashion_mnist": mnist.FASHION_MNIST.split_by_image,
     "folder": folder.load,
 }
 

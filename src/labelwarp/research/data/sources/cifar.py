@@ -1,15 +1,20 @@
-"""The files of CIFAR-10 and CIFAR-100: batches of records or pickles, loose or in a tar archive."""
+"""CIFAR-10 and CIFAR-100 (Krizhevsky 2009): batches of records or pickles, loose or in a tar archive."""
+
+# ruff: noqa: SIM905
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
 from labelwarp.research.data.cache import Example
+from labelwarp.research.data.image_set import TEST, TRAIN
+from labelwarp.research.data.sources.published import ClassSplit, PublishedSet
 from labelwarp.research.data.sources.untrusted import (
     archive_members,
     integers,
@@ -22,11 +27,11 @@ MAX_UNPACKED_BYTES = 500_000_000
 _PIXEL_BYTES = 3 * SIZE * SIZE
 
 
-@dataclass(frozen=True)
-class CifarFiles:
+@dataclass(kw_only=True)
+class Cifar(PublishedSet):
+    size = SIZE
+
     title: str
-    classes: Sequence[str]
-    """In the order of the labels."""
     batches: Mapping[str, int]
     """The name of each pickle, with its part. The binary flavour adds `.bin`."""
     folders: tuple[str, str]
@@ -35,7 +40,7 @@ class CifarFiles:
     """How many labels start a binary record. The last is the class."""
     label_key: str
 
-    def find(self, local: Path) -> list[Path]:
+    def find_official(self, local: Path) -> list[Path]:
         if local.is_file():
             return [] if local.suffix.lower() in (".csv", ".tsv", ".xlsx") else [local]
         choices = []
@@ -46,7 +51,7 @@ class CifarFiles:
         present = ([file for file in files if file.is_file()] for files in choices)
         return next(filter(None, present), [])
 
-    def read(self, files: list[Path]) -> Iterator[Example]:
+    def read_official(self, files: list[Path]) -> Iterator[Example]:
         for file in files:
             seen = set()
             for name, content in self._contents(file):
@@ -95,3 +100,70 @@ class CifarFiles:
         if labels.ndim != 1 or planes.dtype != np.uint8 or planes.shape != (len(labels), _PIXEL_BYTES):
             raise ValueError(f"{labels.size} labels come with {planes.dtype} data of shape {planes.shape}")
         return labels, planes
+
+
+_CLASSES_10 = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
+_ARCHIVE_10 = RemoteFile(
+    "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",
+    sha256="c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+)
+CIFAR10 = Cifar(
+    name="cifar10",
+    title="CIFAR-10",
+    classes=_CLASSES_10,
+    class_sizes=dict.fromkeys(_CLASSES_10, 6000),
+    downloads=(_ARCHIVE_10,),
+    batches={f"data_batch_{number}": TRAIN for number in range(1, 6)} | {"test_batch": TEST},
+    folders=("cifar-10-batches-bin", "cifar-10-batches-py"),
+    label_bytes=1,
+    label_key="labels",
+)
+
+_CLASSES_100 = """
+apple aquarium_fish baby bear beaver bed bee beetle bicycle bottle bowl boy bridge bus butterfly camel can
+castle caterpillar cattle chair chimpanzee clock cloud cockroach couch crab crocodile cup dinosaur dolphin
+elephant flatfish forest fox girl hamster house kangaroo keyboard lamp lawn_mower leopard lion lizard
+lobster man maple_tree motorcycle mountain mouse mushroom oak_tree orange orchid otter palm_tree pear
+pickup_truck pine_tree plain plate poppy porcupine possum rabbit raccoon ray road rocket rose sea seal shark
+shrew skunk skyscraper snail snake spider squirrel streetcar sunflower sweet_pepper table tank telephone
+television tiger tractor train trout tulip turtle wardrobe whale willow_tree wolf woman worm
+""".split()
+_ARCHIVE_100 = RemoteFile(
+    "https://www.cs.toronto.edu/~kriz/cifar-100-binary.tar.gz",
+    sha256="58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec",
+)
+CIFAR100 = Cifar(
+    name="cifar100",
+    title="CIFAR-100",
+    classes=_CLASSES_100,
+    class_sizes=dict.fromkeys(_CLASSES_100, 600),
+    downloads=(_ARCHIVE_100,),
+    batches={"train": TRAIN, "test": TEST},
+    folders=("cifar-100-binary", "cifar-100-python"),
+    label_bytes=2,
+    label_key="fine_labels",
+)
+
+# CIFAR-100's two few-shot splits. Bertinetto et al. 2019.
+CIFAR_FS = ClassSplit(
+    validation="""
+    beaver beetle butterfly camel cattle crab crocodile flatfish lamp maple_tree motorcycle otter sea shark
+    television tractor
+    """.split(),
+    test="""
+    baby bed bicycle chimpanzee fox leopard man pickup_truck plain poppy rocket rose snail sweet_pepper
+    table telephone wardrobe whale woman worm
+    """.split(),
+)
+
+# Oreshkin et al. 2018: whole superclasses are held out.
+FC100 = ClassSplit(
+    validation="""
+    bear camel cattle chimpanzee crab elephant hamster kangaroo leopard lion lobster mouse rabbit shrew
+    snail spider squirrel tiger wolf worm
+    """.split(),
+    test="""
+    baby beaver bee beetle boy butterfly caterpillar cockroach dolphin fox girl man otter porcupine possum
+    raccoon seal skunk whale woman
+    """.split(),
+)

@@ -47,16 +47,6 @@ def class_name(letter: str) -> str:
     return unicodedata.name(letter).lower().replace("latin ", "").replace("letter ", "").replace(" ", "_")
 
 
-def hierarchy() -> dict[str, dict[str, dict[str, list[str]]]]:
-    """Script, case, base letter and character: the content of `taxonomies/glyphs.yaml`."""
-    cases: dict[str, dict[str, list[str]]] = {}
-    for letter in sorted(_PARTS, key=class_name):
-        base = unicodedata.normalize("NFD", letter)[0]
-        families = cases.setdefault("capital_letter" if letter.isupper() else "small_letter", {})
-        families.setdefault(f"{class_name(base)}_family", []).append(class_name(letter))
-    return {"latin_letter": cases}
-
-
 def _examples() -> Iterator[Example]:
     import matplotlib  # Slow to import, and not needed once the set is cached.
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
-from labelwarp.research.data.cache import Example, Request
-from labelwarp.research.data.image_set import ImageSet
+from labelwarp.research.data.cache import Example
 from labelwarp.research.data.sources.published import ClassSplit, PublishedSet
 from labelwarp.research.data.sources.untrusted import integers, require_at_most, text, unpickle_dict
 
@@ -45,27 +44,25 @@ MAX_PICKLE_BYTES = 2_000_000_000
 SIZE = 84
 
 
-def load(request: Request) -> ImageSet:
-    return MINI_IMAGENET.split_by_class(request, SPLIT)
+class MiniImageNet(PublishedSet):
+    size = SIZE
 
+    def find_official(self, local: Path) -> list[Path]:
+        if local.suffix == ".pkl":
+            raise LabelwarpError(
+                f"{local} is one of miniImageNet's three files. Give the folder that holds them."
+            )
+        files = [local / remote.name for remote in PICKLES]
+        if not files[1].exists():  # Its name in other distributions.
+            files[1] = local / "mini-imagenet-cache-val.pkl"
+        missing = [remote for remote, file in zip(PICKLES, files, strict=True) if not file.is_file()]
+        if 0 < len(missing) < len(files):
+            raise LabelwarpError(f"{local} lacks {missing[0].name}. Get it from {missing[0].url}")
+        return [] if missing else files
 
-def _find_official(local: Path) -> list[Path]:
-    if local.suffix == ".pkl":
-        raise LabelwarpError(
-            f"{local} is one of miniImageNet's three files. Give the folder that holds them."
-        )
-    files = [local / remote.name for remote in PICKLES]
-    if not files[1].exists():  # Its name in other distributions.
-        files[1] = local / "mini-imagenet-cache-val.pkl"
-    missing = [remote for remote, file in zip(PICKLES, files, strict=True) if not file.is_file()]
-    if 0 < len(missing) < len(files):
-        raise LabelwarpError(f"{local} lacks {missing[0].name}. Get it from {missing[0].url}")
-    return [] if missing else files
-
-
-def _read_official(files: list[Path]) -> Iterator[Example]:
-    for file in files:
-        yield from _read_pickle(file)
+    def read_official(self, files: list[Path]) -> Iterator[Example]:
+        for file in files:
+            yield from _read_pickle(file)
 
 
 def _read_pickle(file: Path) -> Iterator[Example]:
@@ -91,11 +88,6 @@ def _read_pickle(file: Path) -> Iterator[Example]:
         raise LabelwarpError(f"{file} is not miniImageNet data ({error}). Get a fresh copy.") from None
 
 
-MINI_IMAGENET = PublishedSet(
-    name="mini_imagenet",
-    size=SIZE,
-    class_sizes=dict.fromkeys(CLASSES, 600),
-    downloads=PICKLES,
-    find_official=_find_official,
-    read_official=_read_official,
+MINI_IMAGENET = MiniImageNet(
+    name="mini_imagenet", classes=CLASSES, class_sizes=dict.fromkeys(CLASSES, 600), downloads=PICKLES
 )

@@ -7,7 +7,7 @@ import gzip
 import math
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from labelwarp.downloads import RemoteFile
 from labelwarp.errors import LabelwarpError
-from labelwarp.research.data.cache import Example, Request
-from labelwarp.research.data.image_set import TEST, TRAIN, ImageSet
+from labelwarp.research.data.cache import Example
+from labelwarp.research.data.image_set import TEST, TRAIN
 from labelwarp.research.data.sources.published import PublishedSet
 from labelwarp.research.data.sources.untrusted import decompressed
 
@@ -28,20 +28,20 @@ _PARTS = {"train": TRAIN, "t10k": TEST}
 _KINDS = ("images-idx3-ubyte", "labels-idx1-ubyte")
 
 
-@dataclass(frozen=True)
-class IdxFiles:
-    classes: Sequence[str]
-    """In the order of the labels."""
+@dataclass(kw_only=True)
+class IdxSet(PublishedSet):
+    size = SIZE
+
     torchvision_folder: str
 
-    def find(self, local: Path) -> list[Path]:
+    def find_official(self, local: Path) -> list[Path]:
         """Each file of images, followed by its labels."""
         if local.is_file() and "ubyte" in local.name:
             raise LabelwarpError(f"{local} is one of four files. Give the folder that holds them.")
         folders = (local, local / "raw", local / self.torchvision_folder / "raw")
         return next(filter(None, map(_pairs_in, folders)), [])
 
-    def read(self, files: list[Path]) -> Iterator[Example]:
+    def read_official(self, files: list[Path]) -> Iterator[Example]:
         for image_file, label_file in zip(files[::2], files[1::2], strict=True):
             images, labels = _read_items(image_file, (SIZE, SIZE)), _read_items(label_file, ())
             if len(images) != len(labels):
@@ -99,14 +99,12 @@ def _read_items(path: Path, shape: tuple[int, ...]) -> NDArray[np.uint8]:
     return np.frombuffer(content, np.uint8).reshape(count, *shape)
 
 
-# In the order of the files' labels.
 DIGITS = list("0123456789")
 ARTICLES = "t_shirt trouser pullover dress coat sandal shirt sneaker bag ankle_boot".split()  # noqa: SIM905
 
-_DIGIT_FILES = IdxFiles(DIGITS, torchvision_folder="MNIST")
-MNIST = PublishedSet(
+MNIST = IdxSet(
     name="mnist",
-    size=SIZE,
+    classes=DIGITS,
     class_sizes=dict(zip(DIGITS, (6903, 7877, 6990, 7141, 6824, 6313, 6876, 7293, 6825, 6958), strict=True)),
     downloads=downloads_at(
         "https://ossci-datasets.s3.amazonaws.com/mnist",
@@ -115,14 +113,12 @@ MNIST = PublishedSet(
         "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
         "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
     ),
-    find_official=_DIGIT_FILES.find,
-    read_official=_DIGIT_FILES.read,
+    torchvision_folder="MNIST",
 )
 
-_FASHION_FILES = IdxFiles(ARTICLES, torchvision_folder="FashionMNIST")
-FASHION_MNIST = PublishedSet(
+FASHION_MNIST = IdxSet(
     name="fashion_mnist",
-    size=SIZE,
+    classes=ARTICLES,
     class_sizes=dict.fromkeys(ARTICLES, 7000),
     downloads=downloads_at(
         "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
@@ -131,17 +127,8 @@ FASHION_MNIST = PublishedSet(
         "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073",
         "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5",
     ),
-    find_official=_FASHION_FILES.find,
-    read_official=_FASHION_FILES.read,
+    torchvision_folder="FashionMNIST",
     # No folder can have the official name "T-shirt/top", so copies respell it or use the label numbers.
     aliases=dict(zip(DIGITS, ARTICLES, strict=True))
     | dict.fromkeys(("t_shirt_top", "tshirt_top", "tshirt", "top"), "t_shirt"),
 )
-
-
-def load_digits(request: Request) -> ImageSet:
-    return MNIST.split_by_image(request)
-
-
-def load_fashion(request: Request) -> ImageSet:
-    return FASHION_MNIST.split_by_image(request)

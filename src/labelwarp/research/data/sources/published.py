@@ -2,9 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,21 +29,30 @@ class ClassSplit:
         return VALIDATION if name in self.validation else TEST if name in self.test else TRAIN
 
 
-@dataclass(frozen=True)
-class PublishedSet:
+@dataclass(kw_only=True)
+class PublishedSet(ABC):
+    """A data set with official files, which a subclass finds and reads."""
+
+    size: ClassVar[int]
+
     name: str
-    size: int
+    classes: Sequence[str]
+    """In the order of the official files' labels."""
     class_sizes: Mapping[str, int]
     """Each class, with its number of images in all parts together."""
     downloads: tuple[RemoteFile, ...]
-    find_official: Callable[[Path], list[Path]]
-    """The official files at a local path; none if it is an image folder or a table."""
-    read_official: Callable[[list[Path]], Iterable[Example]]
-    """Takes `downloads` or what `find_official` gave, in that order."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Other folder names under which copies keep a class."""
 
-    def split_by_class(self, request: Request, split: ClassSplit) -> ImageSet:
+    @abstractmethod
+    def find_official(self, local: Path) -> list[Path]:
+        """The official files at a local path; none if it is an image folder or a table."""
+
+    @abstractmethod
+    def read_official(self, files: list[Path]) -> Iterator[Example]:
+        """Takes `downloads` or what `find_official` gave, in that order."""
+
+    def split_by_class(self, split: ClassSplit, request: Request) -> ImageSet:
         """Load the images, and put each whole class in the part that `split` names."""
         decoded = self._load(request, pooled=True)
         parts = np.array([split.part(name) for name in decoded.classes], np.int8)[decoded.labels]
