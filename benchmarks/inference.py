@@ -9,6 +9,7 @@ from benchmarks.harness import Comparison, Row, compare
 from labelwarp.model_file.runtime import open_session, provider_of
 from labelwarp.research.export.encoder import export_encoder, without_warp
 from labelwarp.research.export.speed import runner
+from labelwarp.research.fewshot.accuracy import scored_episodes
 from labelwarp.research.fewshot.heads import HEADS
 from labelwarp.research.training.embedding import embed
 
@@ -88,7 +89,7 @@ def _episodes(current: CurrentRun) -> Comparison:
         return embed(backbone, store, current.split.test)
 
     def evaluate() -> None:
-        task.scored_episodes(current.split).accuracies(features(), HEADS["proto"])
+        scored_episodes(task.images, current.split, task.settings).accuracies(features(), HEADS["proto"])
 
     contenders = {"sampling, embedding and scoring": evaluate, "embedding alone": features}
     timings = compare(contenders, device=task.device, repeats=5, warmup=1)

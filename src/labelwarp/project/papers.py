@@ -20,7 +20,7 @@ from labelwarp.research.training.launch import leads_machine
 from labelwarp.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
-    from labelwarp.research.data.stored_rows import StoredRows
+    from labelwarp.research.data.image_set import StoredRows
     from labelwarp.research.report.text import Section
     from labelwarp.research.task import Task, Trained
     from labelwarp.research.training.weights import Weights
@@ -108,7 +108,7 @@ class PaperTask(PipelineTask):
         )
 
     @cached_property
-    def problem(self) -> "Task[Any, Any]":
+    def problem(self) -> "Task[Any, Any, Any]":
         """The learning problem that `task` names, on the images and the device of this run."""
         from labelwarp.research.tasks import TASKS
         from labelwarp.research.training.devices import dedicate_process, describe_device, select_device

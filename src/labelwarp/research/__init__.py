@@ -2,8 +2,8 @@
 
 settings, results             what a run is given, and what it records
 data, losses, networks        data sets; functions of tensors; backbones, decoders and the warp in a network
-training, evaluation          the loop and what it trains; intervals and exhibits
-task                          pretraining and fine-tuning, which both tasks share
+training, evaluation          the loop and what it trains; the comparison of arms
+task                          pretraining, fine-tuning and scoring, which both tasks share
 fewshot, partly_labelled      the tasks
 export, report                ONNX files; pages, tables and figures
 """

@@ -7,7 +7,7 @@ from labelwarp.research.partly_labelled.task import PartlyLabelledTask
 from labelwarp.research.task import Task
 
 # The last two differ only in their default settings.
-TASKS: dict[str, type[Task[Any, Any]]] = {
+TASKS: dict[str, type[Task[Any, Any, Any]]] = {
     "fewshot": FewShotTask,
     "semisupervised": PartlyLabelledTask,
     "constraint": PartlyLabelledTask,

@@ -4,7 +4,7 @@ from torchvision.transforms.v2 import functional as reference
 
 from labelwarp.research.data.augment import augment, crop_and_flip, jitter_colours
 from labelwarp.research.settings import AugmentSettings, WarpSettings
-from labelwarp.research.training.warp_setup import choose_anchors
+from labelwarp.research.training.objective import choose_anchors
 
 IMAGES = torch.randint(0, 256, (3, 8, 10, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 

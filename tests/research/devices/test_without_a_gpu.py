@@ -16,7 +16,7 @@ from labelwarp.research.data import store
 from labelwarp.research.export import speed
 from labelwarp.research.training.devices import dedicate_process, select_device
 from labelwarp.research.training.loop import make_optimiser, take_step
-from labelwarp.research.training.warp_setup import Anchors
+from labelwarp.research.training.objective import Anchors
 
 META = torch.device("meta")
 # The kernels behind the list in the documentation of `torch.use_deterministic_algorithms`. Of NLLLoss,

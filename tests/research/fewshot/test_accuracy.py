@@ -5,8 +5,8 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 from labelwarp import Taxonomy, TaxonomyPrior
-from labelwarp.research.evaluation.intervals import paired_difference
 from labelwarp.research.evaluation.nearest_mean import Labelled
+from labelwarp.research.evaluation.scorer import paired_difference
 from labelwarp.research.fewshot.accuracy import EpisodePrior, episode_accuracies, zero_shot_accuracies
 from labelwarp.research.fewshot.all_way import probe_violations
 from labelwarp.research.fewshot.episodes import EpisodeSampler, EpisodeShape

@@ -19,7 +19,7 @@ from labelwarp.research.networks.backbone import Backbone
 from labelwarp.research.tasks import TASKS
 from labelwarp.research.training.embedding import FeatureCache, embed
 from labelwarp.research.training.loop import make_optimiser, take_step
-from labelwarp.research.training.warp_setup import Anchors
+from labelwarp.research.training.objective import Anchors
 from labelwarp.research.training.weights import Weights, digest
 
 CPU = torch.device("cpu")

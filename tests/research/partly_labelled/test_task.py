@@ -236,7 +236,7 @@ def test_the_exported_classifier_predicts_as_pytorch_does(run, images, tmp_path)
     scorer = task.scorer(split, TAXONOMY)
     network = PartlyLabelledModel.from_weights(tuned, CPU)
     with torch.no_grad():
-        scored = scorer.score(network, scorer.features(network.backbone), warp)
+        scored = scorer.score(scorer.network(network))
     np.testing.assert_allclose(scored.probabilities, np.exp(found), atol=1e-3)
 
     (tmp_path / "new").mkdir()

@@ -1,55 +1,94 @@
-"""What a run records of its trained model: how it was trained, and what its warp learned and does."""
+"""What a run records beyond its accuracy: what its warp learned and does, and its worst mistakes."""
 
+import base64
+import io
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 from scipy import stats
 from scipy.spatial import distance
 from torch import Tensor
 
 from labelwarp.research.networks.warping import Warping
-from labelwarp.research.results import SharedProtocol, WarpEffect
-from labelwarp.research.training.weights import Weights
+from labelwarp.research.results import Exhibits, WarpEffect
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.metrics import class_distances
 
-
-def shared_protocol(tuned: Weights, taxonomy: Taxonomy) -> SharedProtocol:
-    warp = tuned.description.get("warp", {})
-    return {
-        "taxonomy": {"nodes": len(taxonomy.nodes), "implications": len(taxonomy.implications)},
-        "delta": warp.get("delta"),
-        "solver_steps": warp.get("steps"),
-        "compiled": tuned.description["compiled"],
-        "bfloat16": tuned.description.get("bfloat16", False),
-        "backbone_moved": tuned.description.get("backbone_moved", 0.0),
-    }
+_MOST_COMPARED_NODES = 1000
+_MISTAKES = 12
 
 
-MOST_COMPARED_NODES = 1000
+class LearnedClasses(NamedTuple):
+    nodes: list[str]  # the classes and their ancestors
+    vectors: np.ndarray  # S_y/a in row y, (nodes, nodes); it starts as the identity
+    correlation: float | None  # Spearman's, of the classes' distances in S and in the tree
 
 
-def class_vectors(warping: Warping) -> np.ndarray:
-    """S_y/a in row y, (nodes, nodes). It starts as the identity."""
-    layer = warping.layer
-    return layer.dim * layer.class_matrix().detach().T.double().cpu().numpy()
-
-
-def tree_correlation(vectors: np.ndarray, taxonomy: Taxonomy, nodes: Sequence[str]) -> float | None:
-    """Return the rank correlation of the nodes' distances in `vectors` (nodes, any) and in the tree."""
-    apart, in_tree = distance.pdist(vectors), distance.squareform(class_distances(taxonomy, nodes))
+def learned_classes(warping: Warping, taxonomy: Taxonomy, classes: Sequence[str]) -> LearnedClasses | None:
+    """Read S, unless it has too many nodes to compare."""
+    nodes = taxonomy.match(classes)
+    in_use = taxonomy.restricted_to(nodes)
+    if len(in_use.nodes) > _MOST_COMPARED_NODES:
+        return None
+    vectors = warping.layer.dim * warping.layer.class_matrix().detach().T.double().cpu().numpy()
+    apart = distance.pdist(vectors[[in_use.index(node) for node in nodes]])
+    in_tree = distance.squareform(class_distances(taxonomy, nodes))
     varies = np.ptp(apart) > 0 and np.ptp(in_tree) > 0  # neither does at S = aI, or with flat classes
-    return round(float(stats.spearmanr(apart, in_tree).statistic), 3) if varies else None
+    correlation = round(float(stats.spearmanr(apart, in_tree).statistic), 3) if varies else None
+    return LearnedClasses(list(in_use.nodes), vectors, correlation)
 
 
 def warp_effect(warping: Warping, features: Tensor, taxonomy: Taxonomy, classes: Sequence[str]) -> WarpEffect:
     """Measure how much the warp changes the backbone's `features` (n, dim), and how S has moved."""
     effect: WarpEffect = {"feature_change": warping.feature_change(features)}
-    nodes = taxonomy.match(classes)
-    in_use = taxonomy.restricted_to(nodes)
-    if len(in_use.nodes) <= MOST_COMPARED_NODES:
-        vectors, start = class_vectors(warping), np.eye(len(in_use.nodes))
-        effect["s_moved"] = round(float(np.linalg.norm(vectors - start) / np.linalg.norm(start)), 4)
-        of_classes = vectors[[in_use.index(node) for node in nodes]]
-        effect["tree_correlation"] = tree_correlation(of_classes, taxonomy, nodes)
+    if learned := learned_classes(warping, taxonomy, classes):
+        start = np.eye(len(learned.nodes))
+        effect["s_moved"] = round(float(np.linalg.norm(learned.vectors - start) / np.linalg.norm(start)), 4)
+        effect["tree_correlation"] = learned.correlation
     return effect
+
+
+def as_png(pixels: np.ndarray) -> str:
+    """uint8 (height, width, 3) -> a PNG file in base64."""
+    file = io.BytesIO()
+    Image.fromarray(np.ascontiguousarray(pixels)).save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def of_predictions(
+    images: np.ndarray,
+    rows: np.ndarray,
+    truth: np.ndarray,
+    probabilities: np.ndarray,
+    classes: Sequence[str],
+    taxonomy: Taxonomy,
+) -> Exhibits:
+    """Count each class's hits, and pick the worst mistakes: the furthest in the tree, then the surest.
+
+    `truth` (n,) indexes `classes`.
+    """
+    nodes = taxonomy.match(classes)
+    predicted, sureness = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    distances = class_distances(taxonomy, nodes)[truth, predicted]
+    worst = [index for index in np.lexsort((-sureness, -distances))[:_MISTAKES] if distances[index]]
+    right, sizes = (
+        np.bincount(labels, minlength=len(classes)) for labels in (truth[predicted == truth], truth)
+    )
+    return {
+        "classes": [
+            {"name": name, "node": node, "images": int(size), "right": int(count)}
+            for name, node, size, count in zip(classes, nodes, sizes, right, strict=True)
+        ],
+        "mistakes": [
+            {
+                "image": as_png(images[rows[index]]),
+                "truth": classes[truth[index]],
+                "predicted": classes[predicted[index]],
+                "probability": round(float(sureness[index]), 3),
+                "distance": int(distances[index]),
+            }
+            for index in worst
+        ],
+    }

@@ -16,7 +16,7 @@ from labelwarp.model_file.runtime import open_session, starts_cuda
 from labelwarp.model_file.tracing import trace
 from labelwarp.readers import limits
 from labelwarp.research.networks.backbone import Backbone
-from labelwarp.research.training.warp_setup import MOST_ANCHORS
+from labelwarp.research.training.objective import MOST_ANCHORS
 
 TOLERANCE = 1e-4
 PARITY_BATCHES = (1, 2, 37)

@@ -10,7 +10,8 @@ from labelwarp.research.data.image_set import ImageSet
 from labelwarp.research.data.store import to_device
 from labelwarp.research.fewshot.episodes import Episodes, EpisodeSampler, EpisodeShape
 from labelwarp.research.fewshot.heads import HEADS, EpisodeHead
-from labelwarp.research.settings import USUAL_QUERIES, USUAL_SHOTS, USUAL_WAYS, ScoredEpisodes
+from labelwarp.research.fewshot.split import FewShotSplit
+from labelwarp.research.settings import USUAL_QUERIES, USUAL_SHOTS, USUAL_WAYS, ScoredEpisodes, Settings
 from labelwarp.taxonomy.prior import prior_weight
 
 _USUAL_SHAPE = EpisodeShape(USUAL_WAYS, max(USUAL_SHOTS), USUAL_QUERIES)
@@ -48,6 +49,16 @@ class EpisodeSet:
         return {shots: episode_accuracies(features, self.episodes[shots], head) for shots in self.shots}
 
 
+def validation_episodes(images: ImageSet, split: FewShotSplit, settings: Settings) -> EpisodeSet:
+    return EpisodeSet(images, split.validation, settings.validation, "validation", settings.split.seed)
+
+
+def scored_episodes(images: ImageSet, split: FewShotSplit, settings: Settings) -> EpisodeSet:
+    # Not the seed of the episodes that choose settings, which may come from the same rows.
+    wanted, seed = settings.evaluate, settings.split.seed + 1
+    return EpisodeSet(images, getattr(split, wanted.part), wanted, wanted.part, seed)
+
+
 def episode_accuracies(
     features: Tensor,
     episodes: Episodes,
@@ -60,9 +71,8 @@ def episode_accuracies(
     device = features.device
     truth = torch.arange(ways, device=device).repeat_interleave(queries)
     if prior is not None:
-        weights = torch.as_tensor(prior_weight(prior.variance, episodes.support.shape[2], strength)).to(
-            features
-        )
+        shots = episodes.support.shape[2]
+        weights = torch.as_tensor(prior_weight(prior.variance, shots, strength)).to(features)
 
     correct = []
     step = max(1, _CHUNK_VALUES // (ways * queries * features.shape[1]))

@@ -35,28 +35,27 @@ def fit_classifier(gallery: Labelled, classes: Sequence[str], taxonomy: Taxonomy
 
 def all_way_metrics(
     classifier: Model, gallery: Labelled, held_out: Labelled, rare: np.ndarray, taxonomy: Taxonomy
-) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
-    """The metrics, and which held-out images the classifier and plain nearest class mean got right."""
+) -> tuple[dict[str, Any], dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The metrics, and by class size which images the classifier and plain nearest class mean got right."""
     present, labels = np.unique(gallery.labels, return_inverse=True)
     truth = np.searchsorted(present, held_out.labels)
     scores = classifier.head.logits(held_out.features)
     right = 100.0 * (scores.argmax(axis=1) == truth)
-    plainly_right = 100.0 * (
-        nearest_class_mean(gallery.features, labels, held_out.features).argmax(axis=1) == truth
-    )
+    nearest = nearest_class_mean(gallery.features, labels, held_out.features).argmax(axis=1)
+    plainly_right = 100.0 * (nearest == truth)
     hierarchy = hierarchical_metrics(taxonomy, taxonomy.match(classifier.rule.classes), scores, truth)
-    metrics = {
-        **_by_size(right, rare),
-        "nearest_mean": _by_size(plainly_right, rare),
-        **{name: round(value, 3) for name, value in hierarchy.items()},
-    }
-    return metrics, right, plainly_right
-
-
-def size_groups(rare: np.ndarray) -> dict[str, np.ndarray]:
-    """Masks of the held-out images. A group with too few images for an interval is left out."""
     groups = {"accuracy": np.ones_like(rare), "common": ~rare, "rare": rare}
-    return {name: mask for name, mask in groups.items() if mask.sum() > 1}
+    masks = {name: mask for name, mask in groups.items() if mask.sum() > 1}  # enough for an interval
+
+    def means(answers: np.ndarray) -> dict[str, float]:
+        return {name: round(float(answers[mask].mean()), 2) for name, mask in masks.items()}
+
+    def samples(answers: np.ndarray) -> dict[str, np.ndarray]:
+        return {f"all_way.{name}": answers[mask] for name, mask in masks.items()}
+
+    distances = {name: round(value, 3) for name, value in hierarchy.items()}
+    metrics = {**means(right), "nearest_mean": means(plainly_right), **distances}
+    return metrics, samples(right), samples(plainly_right)
 
 
 def probe_violations(
@@ -87,7 +86,3 @@ def probe_violations(
     weights = of_classes @ (targets - offset)
     rates = violation_rates(in_use, (queries - centre) @ weights + offset)
     return {name: round(rate, 3) for name, rate in rates.items()}
-
-
-def _by_size(right: np.ndarray, rare: np.ndarray) -> dict[str, float]:
-    return {name: round(float(right[mask].mean()), 2) for name, mask in size_groups(rare).items()}

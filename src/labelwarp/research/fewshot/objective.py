@@ -1,7 +1,6 @@
 """What few-shot training minimises: the episodic loss (equations 13 and 17), or a cosine classifier's."""
 
 import statistics
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +17,7 @@ from labelwarp.research.fewshot.heads import EpisodeHead
 from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.settings import USUAL_TRAINING, AugmentSettings, BackboneSettings, TrainingEpisodes
 from labelwarp.research.training.model import WarpableModel
-from labelwarp.research.training.objective import WarpableObjective
-from labelwarp.research.training.warp_setup import Judge
+from labelwarp.research.training.objective import Judge, WarpableObjective
 from labelwarp.research.training.weights import Weights
 
 _COSINE_SCALE = 12.0
@@ -50,20 +48,12 @@ class EpisodicObjective(WarpableObjective):
     validation: EpisodeSet
 
     def __post_init__(self) -> None:
-        self._sampler, self._shape = training_episodes(self.store.images, self.labelled, self.episodes)
+        self._sampler, self._shape = training_episodes(self.store.images, self.split.train, self.episodes)
 
     @property
     def batch_size(self) -> int:
         ways, shots, queries = self._shape
         return self.episodes.per_step * ways * (shots + queries)
-
-    @property
-    def labelled(self) -> np.ndarray:
-        return self.split.train
-
-    @property
-    def classes(self) -> Sequence[str]:
-        return self.store.images.classes
 
     def _judge(self) -> Judge:
         features = self.embed(self.validation.rows)
@@ -77,7 +67,7 @@ class EpisodicObjective(WarpableObjective):
 
     def _batch_loss(self, step: int, rng: np.random.Generator) -> Tensor:
         episodes = self._sampler.sample(self._shape, self.episodes.per_step, rng)
-        rows = self.labelled[np.concatenate([episodes.support.ravel(), episodes.query.ravel()])]
+        rows = self.split.train[np.concatenate([episodes.support.ravel(), episodes.query.ravel()])]
         sizes = [episodes.support.size, episodes.query.size]
         support, query = self.warp(self._features(rows, sizes, rng)).split(sizes)
 
@@ -122,6 +112,6 @@ class CosineObjective(EpisodicObjective):
 
     def _batch_loss(self, step: int, rng: np.random.Generator) -> Tensor:
         classes, positions = self._sampler.sample_images(self.batch_size, rng)
-        features = self._features(self.labelled[positions], [len(positions)], rng)
+        features = self._features(self.split.train[positions], [len(positions)], rng)
         cosines = functional.normalize(features) @ functional.normalize(self._directions).T
         return functional.cross_entropy(_COSINE_SCALE * cosines, to_device(classes, cosines.device))

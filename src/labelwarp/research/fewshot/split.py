@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelwarp.errors import LabelwarpError, listed
-from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION, ImageSet
-from labelwarp.research.data.stored_rows import StoredRows
+from labelwarp.research.data.image_set import TEST, TRAIN, VALIDATION, ImageSet, StoredRows
 from labelwarp.research.settings import SplitSettings
 from labelwarp.rows import COMMON, joined, rows_by_class
 
@@ -31,6 +30,10 @@ class FewShotSplit(StoredRows):
     gallery: np.ndarray  # the labelled images from which the all-way classifier's prototypes come
     held_out: np.ndarray  # the images on which it is scored
     rare_classes: np.ndarray  # labels, not rows
+
+    @property
+    def training_rows(self) -> np.ndarray:
+        return self.train
 
     def disjoint_groups(self) -> list[np.ndarray]:
         development = np.unique(np.concatenate([self.train, self.validation, self.gallery]))

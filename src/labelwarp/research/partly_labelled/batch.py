@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,58 +18,31 @@ from labelwarp.research.settings import AugmentSettings, DistortSettings, Learne
 from labelwarp.research.training.embedding import Embed
 
 
-class InputSource(Protocol):
-    """What is augmented, and how features come from it."""
-
-    def load(self, rows: np.ndarray) -> Tensor: ...
-
-    def weak(self, inputs: Tensor, rng: np.random.Generator) -> Tensor: ...
-
-    def strong(self, inputs: Tensor, rng: np.random.Generator) -> Tensor: ...
-
-    def features(self, inputs: Tensor) -> Tensor: ...
-
-
 @dataclass(frozen=True)
-class Pixels:
-    store: ImageStore
+class InputSource:
+    """What is augmented: pixels, or the cached features of a frozen backbone, which sees each image once."""
+
     model: PartlyLabelledModel
+    store: ImageStore
+    embed: Embed
     augmentation: AugmentSettings
     distortion: DistortSettings
 
     def load(self, rows: np.ndarray) -> Tensor:
-        return self.store[rows]
+        return self.embed(rows) if self.model.backbone.frozen else self.store[rows]
 
     def weak(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
-        return augment(inputs, self.augmentation, rng)
+        return inputs if self.model.backbone.frozen else augment(inputs, self.augmentation, rng)
 
     def strong(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
-        return distort(self.weak(inputs, rng), self.distortion, rng)
-
-    def features(self, inputs: Tensor) -> Tensor:
-        return self.model.run(self.model.backbone, inputs)
-
-
-@dataclass(frozen=True)
-class CachedFeatures:
-    """A frozen backbone's features. It sees each image once, so the strong view drops some features."""
-
-    embed: Embed
-    dropout: float
-
-    def load(self, rows: np.ndarray) -> Tensor:
-        return self.embed(rows)
-
-    def weak(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
-        return inputs
-
-    def strong(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
-        kept = rng.random(inputs.shape, np.float32) >= self.dropout
+        if not self.model.backbone.frozen:
+            return distort(self.weak(inputs, rng), self.distortion, rng)
+        kept = rng.random(inputs.shape, np.float32) >= self.distortion.feature_dropout
         # Normalised again: the warp would shorten a longer row, and the control would not.
         return functional.layer_norm(inputs * to_device(kept, inputs.device), inputs.shape[1:])
 
     def features(self, inputs: Tensor) -> Tensor:
-        return inputs
+        return inputs if self.model.backbone.frozen else self.model.run(self.model.backbone, inputs)
 
 
 class Outputs(NamedTuple):

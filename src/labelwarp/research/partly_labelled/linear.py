@@ -59,13 +59,6 @@ def linear_model(
         log_prior=np.zeros_like(bias),
         added=np.zeros(len(classes), bool),
     )
-    nodes, least = (
-        tuple(taxonomy.match(classes)),
-        ood_threshold(head.in_distribution(validation.features)),
-    )
-    return Model(
-        head,
-        DecisionRule(tuple(classes), back_off_groups(taxonomy, nodes), ood_threshold=least),
-        taxonomy,
-        nodes,
-    )
+    nodes, least = tuple(taxonomy.match(classes)), ood_threshold(head.in_distribution(validation.features))
+    rule = DecisionRule(tuple(classes), back_off_groups(taxonomy, nodes), ood_threshold=least)
+    return Model(head, rule, taxonomy, nodes)

@@ -1,6 +1,6 @@
 """The sum of a learner's losses, and of whatever the fine-tune adds to them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from labelwarp.research.data.image_set import UNLABELLED
 from labelwarp.research.evaluation.nearest_mean import nearest_class_mean
-from labelwarp.research.partly_labelled.batch import Batch, CachedFeatures, InputSource, Pixels
+from labelwarp.research.partly_labelled.batch import Batch, InputSource
 from labelwarp.research.partly_labelled.constraint import BatchConstraint, reconstruction
 from labelwarp.research.partly_labelled.learners import LEARNERS, coarse_labels
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
@@ -21,8 +21,7 @@ from labelwarp.research.settings import (
     LearnerSettings,
     WarpSettings,
 )
-from labelwarp.research.training.objective import WarpableObjective
-from labelwarp.research.training.warp_setup import Anchors, Judge
+from labelwarp.research.training.objective import Anchors, Judge, WarpableObjective
 from labelwarp.taxonomy.frequencies import Frequencies
 
 
@@ -43,23 +42,11 @@ class PartlyLabelledObjective(WarpableObjective):
             self._losses.append(coarse_labels)
         self._adjust_guesses: Callable[[Tensor], Tensor] = nn.Identity()
         self._switch_accuracy = np.inf
-        self._source: InputSource = (
-            CachedFeatures(self.embed, self.distortion.feature_dropout)
-            if self.model.backbone.frozen
-            else Pixels(self.store, self.model, self.augmentation, self.distortion)
-        )
+        self._source = InputSource(self.model, self.store, self.embed, self.augmentation, self.distortion)
 
     @property
     def batch_size(self) -> int:
         return self.learner.labelled_batch
-
-    @property
-    def labelled(self) -> np.ndarray:
-        return self.split.labelled
-
-    @property
-    def classes(self) -> Sequence[str]:
-        return self.model.classes
 
     def add_constraint(self, known: Frequencies, settings: ConstraintSettings) -> None:
         constraint = BatchConstraint(settings, known, self.store.images, self.split)

@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from labelwarp.research.data.store import ImageStore, to_device
-from labelwarp.research.evaluation import diagnostics
-from labelwarp.research.evaluation.exhibits import as_png
+from labelwarp.research.evaluation.diagnostics import as_png, learned_classes
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
 from labelwarp.research.partly_labelled.split import LabelSplit
 from labelwarp.research.results import ClassVectors, Generated, Scores
@@ -40,17 +39,10 @@ def embedding(truth: np.ndarray, features: dict[str, Tensor]) -> dict[str, Any]:
 
 def class_vectors(model: PartlyLabelledModel, taxonomy: Taxonomy) -> ClassVectors | None:
     """Figure 7 of Ma and Zhang, with Spearman's correlation of class distances in S and in the tree."""
-    nodes = taxonomy.match(model.classes)
-    in_use = taxonomy.restricted_to(nodes)
-    if model.warping is None or len(in_use.nodes) > diagnostics.MOST_COMPARED_NODES:
+    learned = None if model.warping is None else learned_classes(model.warping, taxonomy, model.classes)
+    if learned is None:
         return None
-    vectors = diagnostics.class_vectors(model.warping)
-    of_classes = vectors[[in_use.index(node) for node in nodes]]
-    return {
-        "nodes": list(in_use.nodes),
-        "points": _map(vectors),
-        "correlation": diagnostics.tree_correlation(of_classes, taxonomy, nodes),
-    }
+    return {"nodes": learned.nodes, "points": _map(learned.vectors), "correlation": learned.correlation}
 
 
 def generated(

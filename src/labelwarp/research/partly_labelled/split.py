@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelwarp.errors import LabelwarpError, listed
-from labelwarp.research.data.image_set import TEST, TRAIN, UNLABELLED, VALIDATION, ImageSet
-from labelwarp.research.data.stored_rows import StoredRows
+from labelwarp.research.data.image_set import TEST, TRAIN, UNLABELLED, VALIDATION, ImageSet, StoredRows
 from labelwarp.research.settings import LabelSettings, SplitSettings
 from labelwarp.rows import joined, rows_by_class
 from labelwarp.taxonomy import Taxonomy
@@ -29,6 +28,10 @@ class LabelSplit(StoredRows):
     coarse: np.ndarray
     coarse_labels: np.ndarray  # for each of `coarse`, a row of `coarse_groups`
     coarse_groups: np.ndarray  # (groups, classes): which classes each coarse label allows
+
+    @property
+    def training_rows(self) -> np.ndarray:
+        return self.labelled
 
     def disjoint_groups(self) -> list[np.ndarray]:
         # Labelled or not, so that another draw of the labels finds the same cached features.

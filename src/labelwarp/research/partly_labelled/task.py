@@ -1,29 +1,29 @@
 """Learning from partly labelled images, as the stages see it."""
 
-from functools import partial
 from pathlib import Path
 
-import torch
-
 from labelwarp.errors import LabelwarpError, choose
+from labelwarp.model_file.graph import Model
 from labelwarp.research.evaluation.nearest_mean import Labelled
-from labelwarp.research.partly_labelled.comparison import HeldOutScorer, compare_arms
+from labelwarp.research.partly_labelled.comparison import HeldOutScorer
 from labelwarp.research.partly_labelled.constraint import known_frequencies, switch_step
 from labelwarp.research.partly_labelled.learners import LEARNERS
 from labelwarp.research.partly_labelled.linear import linear_model
 from labelwarp.research.partly_labelled.model import PartlyLabelledModel
 from labelwarp.research.partly_labelled.objective import PartlyLabelledObjective
 from labelwarp.research.partly_labelled.split import LabelSplit, split_labels
-from labelwarp.research.results import Curve, RunEvaluation
-from labelwarp.research.task import EXAMPLES, Deployable, Task, Trained
+from labelwarp.research.results import Curve
+from labelwarp.research.task import Task, Trained
+from labelwarp.research.training.embedding import Embed
 from labelwarp.research.training.weights import Weights
-from labelwarp.rows import spread
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.frequencies import Frequencies
 
 
-class PartlyLabelledTask(Task[LabelSplit, PartlyLabelledObjective]):
+class PartlyLabelledTask(Task[LabelSplit, PartlyLabelledModel, PartlyLabelledObjective]):
     split_type = LabelSplit
+    model_type = PartlyLabelledModel
+    scorer_type = HeldOutScorer
 
     def split(self, taxonomy: Taxonomy) -> LabelSplit:
         settings = self.settings
@@ -70,47 +70,18 @@ class PartlyLabelledTask(Task[LabelSplit, PartlyLabelledObjective]):
             facts["switch_step"] = switch_step(self.settings.constraint, trained.history)
         return trained
 
-    def evaluate(
-        self,
-        split: LabelSplit,
-        control: Weights,
-        model: Weights,
-        taxonomy: Taxonomy,
-        pretrained: Weights | None = None,
-    ) -> RunEvaluation:
-        return compare_arms(self.scorer(split, taxonomy), control, model, pretrained, self.settings.evaluate)
-
-    @torch.no_grad()
-    def deployable(self, split: LabelSplit, model: Weights, taxonomy: Taxonomy) -> Deployable:
-        images, network = self.images, PartlyLabelledModel.from_weights(model, self.device)
-        embed, warp = self.embedder(split, network.backbone), network.frozen_warp()
+    def classifier(
+        self, split: LabelSplit, model: PartlyLabelledModel, embed: Embed, taxonomy: Taxonomy
+    ) -> Model:
         labelled, validation = (
-            Labelled(warp(embed(rows)).cpu().numpy(), split.truth(images, rows))
+            Labelled(embed(rows).cpu().numpy(), split.truth(self.images, rows))
             for rows in (split.labelled, split.validation)
         )
-        network.cpu()
-        weight, bias = network.classifier.scaled_weight().numpy(), network.classifier.bias.detach().numpy()
-        classifier = linear_model(network.classes, taxonomy, weight, bias, labelled, validation)
-        return Deployable(
-            network.backbone,
-            warp.cpu(),
-            images.images[spread(split.labelled, EXAMPLES)],
-            classifier,
-        )
+        weight, bias = model.classifier.scaled_weight().cpu(), model.classifier.bias.detach().cpu()
+        return linear_model(model.classes, taxonomy, weight.numpy(), bias.numpy(), labelled, validation)
 
     def frequencies(self, split: LabelSplit, taxonomy: Taxonomy) -> Frequencies:
         return known_frequencies(self.settings.constraint, self.images, split, taxonomy, self.settings.seed)
-
-    def scorer(self, split: LabelSplit, taxonomy: Taxonomy) -> HeldOutScorer:
-        return HeldOutScorer(
-            store=self.store,
-            embedder=partial(self.embedder, split),
-            split=split,
-            taxonomy=taxonomy,
-            rows=getattr(split, self.settings.evaluate.part),
-            pixel_deviation=self.settings.learner.pixel_deviation,
-            seed=self.settings.split.seed,
-        )
 
     def _objective(
         self, split: LabelSplit, model: PartlyLabelledModel, ramp_steps: float

@@ -31,7 +31,7 @@ def warp_table(runs: Mapping[str, Run]) -> Table:
     ]
     if not rows:
         raise LabelwarpError(
-            f"There is no measured warp in {listed(runs)}. Publish a run with +W, or use another kind of table."
+            f"There is no measured warp in {listed(runs)}. Publish a run with +W, or choose another table."
         )
     return table_of(rows)
 

@@ -1,9 +1,15 @@
-"""The training loop of every task."""
+"""The training loop of every task, with checkpoints from which a killed run continues as if unbroken.
 
+A checkpoint is written at each validation, and on every tenth step once 15 seconds have passed.
+"""
+
+import logging
 import math
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -11,21 +17,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from labelwarp.errors import LabelwarpError
+from labelwarp.errors import LabelwarpError, NewerFormatError
 from labelwarp.progress import progress_bar
 from labelwarp.research.results import Curve, Scores
 from labelwarp.research.settings import Schedule
-from labelwarp.research.training.checkpoint import TrainingState, resume, save_checkpoint
 from labelwarp.research.training.devices import seeded
 from labelwarp.research.training.muon import Muon
 from labelwarp.research.training.ranks import StepLoss, averaged, follow_first, on_first, rank
-from labelwarp.research.training.weights import snapshot
+from labelwarp.research.training.weights import Weights, snapshot
 
 CHECKPOINT_SECONDS = 15.0
 # Reading a loss makes the host wait for the device, so losses are read in batches.
 _READ_LOSSES_EVERY = 10
 _WARM_UP = 0.15
 _MOMENTUM = 0.9
+
+
+log = logging.getLogger(__name__)
 
 
 class Objective(Protocol):
@@ -37,6 +45,15 @@ class Objective(Protocol):
 
     def validate(self) -> Scores:
         """Return the accuracy on validation data as `validation`, with anything else for the curve."""
+
+
+@dataclass
+class TrainingState:
+    step: int = 0
+    seconds: float = 0.0
+    losses: list[float] = field(default_factory=list)  # since the last validation
+    curve: list[dict[str, float]] = field(default_factory=list)
+    best: dict[str, Tensor] = field(default_factory=dict)
 
 
 class History(NamedTuple):
@@ -175,3 +192,49 @@ def _require_finite(losses: list[float], model: nn.Module, last_step: int, check
             f"The last good checkpoint is {checkpoint}." if checkpoint.exists() else "There is no checkpoint."
         )
         raise LabelwarpError(f"{faults[0]} {kept} Lower the learning rate.")
+
+
+def save_checkpoint(
+    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, progress: TrainingState
+) -> None:
+    tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
+    tensors |= {f"best/{name}": tensor for name, tensor in progress.best.items()}
+    for index, state in optimiser.state_dict()["state"].items():
+        tensors |= {f"{index}/{name}": tensor for name, tensor in state.items()}
+    counters = {name: value for name, value in vars(progress).items() if name != "best"}
+    Weights(tensors, counters).save(path)
+
+
+def resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> TrainingState:
+    """Load the checkpoint into the model and the optimiser, if there is a sound one."""
+    stored = on_first(lambda: _read(path))
+    if stored is None:
+        return TrainingState()
+
+    groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for key, tensor in stored.tensors.items():
+        group, name = key.split("/", 1)
+        groups[group][name] = tensor
+    model.load_state_dict(groups.pop("model"))
+    progress = TrainingState(**stored.description, best=groups.pop("best", {}))
+    state = {int(index): tensors for index, tensors in groups.items()}
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+    # Stored tensors are contiguous, and a fused optimiser pairs them with channels-last weights by address.
+    for parameter, moments in optimiser.state.items():
+        for name, moment in moments.items():
+            if moment.shape == parameter.shape and moment.ndim:
+                moments[name] = torch.empty_like(parameter).copy_(moment)
+    log.info("Resuming from step %d.", progress.step)
+    return progress
+
+
+def _read(path: Path) -> Weights | None:
+    try:
+        return Weights.load(path)
+    except FileNotFoundError:
+        log.info("Starting from step 0.")
+    except NewerFormatError:
+        raise
+    except LabelwarpError:
+        log.warning("The checkpoint %s is damaged, so training starts afresh.", path)
+    return None
