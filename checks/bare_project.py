@@ -10,11 +10,10 @@ import yaml
 
 from labelwarp.files import write_text
 from labelwarp.project.compose import read_mapping
-from labelwarp.project.layout import PARAMS, WATCHED
+from labelwarp.project.layout import CODE, PARAMS, WATCHED
 
 ROOT = Path(__file__).resolve().parents[1]
 STAGES = list(read_mapping(ROOT / "dvc.yaml")["stages"])
-_CODE = ("src/", "pipeline/stages", "pipeline/conf")
 
 
 def make_bare_project(folder: Path, params: Mapping[str, Any]) -> None:
@@ -26,7 +25,7 @@ def make_bare_project(folder: Path, params: Mapping[str, Any]) -> None:
     write_text(folder / WATCHED, yaml.safe_dump({"watched": []}))
     pipeline = read_mapping(ROOT / "dvc.yaml")
     for stage in pipeline["stages"].values():  # a checkpoint's name holds a digest of these
-        stage["deps"] = [str(ROOT / path) if path.startswith(_CODE) else path for path in stage["deps"]]
+        stage["deps"] = [str(ROOT / path) if path.startswith(CODE) else path for path in stage["deps"]]
     write_text(folder / "dvc.yaml", yaml.safe_dump(pipeline))
 
 

@@ -27,10 +27,10 @@ from safetensors import safe_open
 
 from checks.tiny_project import TASKS, make_tiny_project
 from labelwarp.errors import LabelwarpError, exit_on_bad_input, listed
+from labelwarp.project.stage import TRAINING_STAGES
 from labelwarp.project.tools import DVC
 
 REPRO = (*DVC, "repro", "evaluate")
-_TRAINING_STAGES = ("pretrain-baseline", "finetune-control", "insert-warp-and-finetune")
 _RESULTS = (
     *(f"models/{name}.safetensors" for name in ("baseline", "control", "finetuned")),
     *(f"reports/curves/{name}.json" for name in ("baseline", "control", "finetuned", "delta")),
@@ -71,7 +71,7 @@ class Run:
 
     def interrupt(self, moment: str, step: int, rng: random.Random) -> str:
         """Kill an attempt that has saved `step`, and more than the last one did. Returns when it died."""
-        step, last = max(step, self.saved() + 1), len(_TRAINING_STAGES) * self._steps
+        step, last = max(step, self.saved() + 1), len(TRAINING_STAGES) * self._steps
         process = self._start()
         try:
             if moment == "start-up" or step > last - _CHECKPOINT_EVERY:
@@ -115,7 +115,7 @@ class Run:
 
     def saved(self) -> int:
         """The furthest checkpoint so far, counting steps through all three stages."""
-        for index, stage in enumerate(_TRAINING_STAGES):
+        for index, stage in enumerate(TRAINING_STAGES):
             for file in self._checkpoints.glob(f"{stage}-*.safetensors"):
                 with suppress(FileNotFoundError), safe_open(file, "numpy") as stored:
                     step = json.loads(stored.metadata()["labelwarp"])["description"]["step"]
@@ -174,7 +174,7 @@ def check(
         moments = Counter(map(broken.interrupt_fit, sorted(places)))
     else:
         # The last few checkpoints are left out, so that every kill finds training still going on.
-        last = len(_TRAINING_STAGES) * steps - 2 * _CHECKPOINT_EVERY
+        last = len(TRAINING_STAGES) * steps - 2 * _CHECKPOINT_EVERY
         targets = sorted(rng.sample(range(_CHECKPOINT_EVERY, last, _CHECKPOINT_EVERY), kills))
         moments = Counter(
             broken.interrupt(_MOMENTS[number % len(_MOMENTS)], step, rng)

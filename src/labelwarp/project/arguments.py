@@ -1,13 +1,20 @@
-"""Which key of params.yaml stands for which argument of `labelwarp.fit`."""
+"""From params.yaml to the library's arguments: those of `labelwarp.fit`, and the taxonomy of a data set."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
+from labelwarp.errors import LabelwarpError, listed
 from labelwarp.keywords import Knowledge
-from labelwarp.project.class_taxonomy import taxonomy_file
 from labelwarp.project.compose import flat
+from labelwarp.project.layout import SHIPPED
 from labelwarp.readers.options import ReadOptions
-from labelwarp.research.settings import FREQUENCIES, Settings
+from labelwarp.research.settings import FREQUENCIES, Settings, TaxonomySettings
+from labelwarp.taxonomy import Taxonomy
+
+log = logging.getLogger(__name__)
 
 _ELSEWHERE = {
     "taxonomy": "taxonomy.path",
@@ -51,3 +58,44 @@ def choices_of(settings: Settings) -> dict[str, Any]:
         "device": settings.device,
     }
     return {name: value for name, value in choices.items() if value is not None}
+
+
+def class_taxonomy(classes: Sequence[str], settings: TaxonomySettings) -> Taxonomy:
+    file = taxonomy_file(settings)
+    if file is None:
+        if any("/" in name for name in classes):
+            log.info("The nesting of the class folders is the taxonomy.")
+            return Taxonomy.from_paths(name.split("/") for name in classes)
+        log.warning(
+            "There is no taxonomy, so the classes are flat and +T changes nothing. See taxonomy.path."
+        )
+        return Taxonomy.flat(classes)
+
+    taxonomy = Taxonomy.load(
+        file,
+        format=settings.format,
+        direction=settings.direction,
+        names=settings.names,
+        aliases=settings.aliases,
+    )
+    taxonomy.match(classes)
+    if problems := taxonomy.problems():
+        found = f"{file} contradicts itself: {listed(problems, most=3)}"
+        if not settings.allow_contradictions:
+            raise LabelwarpError(f"{found}\nCorrect it, or set taxonomy.allow_contradictions to true.")
+        log.warning("%s", found)
+    return taxonomy
+
+
+def taxonomy_file(settings: TaxonomySettings) -> Path | None:
+    """Find the taxonomy: `path` itself, or the data set's own file in that folder."""
+    path = Path(settings.path)
+    if path.is_file() or (path / "imp.txt").is_file():
+        return path
+    if settings.name is None:
+        return None
+    name = f"{settings.name}.yaml"
+    for folder in (path, SHIPPED / "taxonomies"):
+        if (folder / name).is_file():
+            return folder / name
+    raise LabelwarpError(f"{path} holds neither {name} nor imp.txt. Set taxonomy.path to a taxonomy.")

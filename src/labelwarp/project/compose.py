@@ -38,7 +38,7 @@ _PATHS = (
 )
 _SOMETIMES_PATHS = ("backbone.name", "classify.encoders", "data.answers", FREQUENCIES)
 _LISTS = ("data.unlabelled", "classify.encoders")  # which take a single name too
-_DEFAULTS = dict(dotted(asdict(Settings())))
+DEFAULTS = dict(dotted(asdict(Settings())))
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
@@ -82,13 +82,13 @@ def flat(settings: Settings) -> dict[str, Any]:
     return dict(dotted(asdict(settings)))
 
 
-def replaced(settings: Settings, values: Mapping[str, Any]) -> Settings:
-    """A copy with these dotted settings, each of which lies in a section."""
-    settings = deepcopy(settings)
-    for key, value in values.items():
+def relocated(settings: Settings, change: Callable[[str], str], root: Path = Path()) -> Settings:
+    """A copy with `change` applied to each path."""
+    copy = deepcopy(settings)
+    for key, value in with_paths(flat(settings), lambda _, path: change(path), root).items():
         section, name = key.split(".")
-        setattr(getattr(settings, section), name, value)
-    return settings
+        setattr(getattr(copy, section), name, value)
+    return copy
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
@@ -135,7 +135,7 @@ def require_watched_paths(params: Mapping[str, Any], root: Path = Path()) -> Non
         if not values.get(key) or not (root / str(values[key])).exists():
             raise LabelwarpError(
                 f"{key} is {values.get(key)!r}, which does not exist. "
-                f"In params.yaml, give an existing path, or the default, {_DEFAULTS[key]}."
+                f"In params.yaml, give an existing path, or the default, {DEFAULTS[key]}."
             )
 
 
@@ -145,7 +145,7 @@ def write_resolved(path: Path, settings: Settings, digests: Mapping[str, str | N
     if not settings.warp.enabled:
         content["warp"] = {"enabled": False}
     if not settings.constraint.enabled:
-        content["constraint"] = {"enabled": False, "frequencies": _DEFAULTS[FREQUENCIES], "unit": None}
+        content["constraint"] = {"enabled": False, "frequencies": DEFAULTS[FREQUENCIES], "unit": None}
     heading = "# Written by the configure stage. Edit params.yaml instead.\n"
     write_text(path, heading + OmegaConf.to_yaml(_literal(content)))
 
@@ -161,11 +161,11 @@ def _known_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
     warp = {key.removeprefix("warp."): given.pop(key) for key in list(given) if key.startswith("warp.")}
     overrides = {}
     for key, value in dotted(given | {"warp": upgraded_warp(warp)} if warp else given):
-        inside = [name for name in _DEFAULTS if name.startswith(f"{key}.")]
+        inside = [name for name in DEFAULTS if name.startswith(f"{key}.")]
         if inside and value is not None:
             raise LabelwarpError(f"{key} is a section of params.yaml. Set a key in it, such as {inside[0]}.")
-        if not inside and key not in _DEFAULTS:
-            raise LabelwarpError(f"params.yaml has the unknown key {key!r}.{suggestion(key, _DEFAULTS)}")
+        if not inside and key not in DEFAULTS:
+            raise LabelwarpError(f"params.yaml has the unknown key {key!r}.{suggestion(key, DEFAULTS)}")
         if value is not None:
             overrides[key] = [value] if key in _LISTS and isinstance(value, str) else value
     return overrides
@@ -174,7 +174,7 @@ def _known_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
 def _layers(overrides: Mapping[str, Any]) -> Iterator[Any]:
     """What lies between the defaults and params.yaml, in the order that `config.yaml` describes."""
     name, preset, dataset, head, learner, backbone = (
-        str(overrides.get(key, _DEFAULTS[key]))
+        str(overrides.get(key, DEFAULTS[key]))
         for key in ("task", "preset", "dataset", "head.name", "learner.name", "backbone.name")
     )
     choose({file.stem: file for file in sorted(GROUPS.glob("task/*.yaml"))}, name, "task")

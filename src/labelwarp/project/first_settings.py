@@ -12,8 +12,7 @@ from PIL import Image
 from labelwarp.errors import LabelwarpError, choose
 from labelwarp.fit_options import FitOptions
 from labelwarp.project import classify
-from labelwarp.project.arguments import choices_of
-from labelwarp.project.class_taxonomy import class_taxonomy
+from labelwarp.project.arguments import choices_of, class_taxonomy
 from labelwarp.project.compose import compose_settings, paths_among
 from labelwarp.readers.dataset import without_damaged
 from labelwarp.readers.listing import list_labelled

@@ -14,7 +14,7 @@ import yaml
 
 from labelwarp.errors import LabelwarpError, listed
 from labelwarp.files import write_text
-from labelwarp.project.compose import WATCHED_PATHS, flat, paths_among, replaced, with_paths
+from labelwarp.project.compose import WATCHED_PATHS, flat, paths_among, relocated
 from labelwarp.project.layout import PARAMS
 from labelwarp.readers.answers.reading import answer_files
 from labelwarp.research.settings import FREQUENCIES, Settings
@@ -40,10 +40,6 @@ def locate(path: str) -> str:
     real, own = real_project() / path, Path(path)
     absent = own.resolve() != real.resolve() and (not own.exists() or is_empty(own))
     return str(real.resolve()) if absent and real.exists() and not is_empty(real) else path
-
-
-def located(settings: Settings) -> Settings:
-    return replaced(settings, with_paths(flat(settings), lambda _, path: locate(path), real_project()))
 
 
 def further_paths(settings: Settings, root: Path) -> list[tuple[str, str]]:
@@ -75,7 +71,7 @@ def _image_folders(settings: Settings, table: str, root: Path) -> list[str]:
     from labelwarp.project.arguments import reading_of
     from labelwarp.readers.listing import list_images
 
-    options = reading_of(replaced(settings, with_paths(flat(settings), lambda _, p: str(root / p), root)))
+    options = reading_of(relocated(settings, lambda path: str(root / path), root))
     try:
         entries = list_images(root / table, None, options, [])
     except LabelwarpError:  # the download stage explains

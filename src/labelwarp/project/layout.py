@@ -7,6 +7,8 @@ SHIPPED = _PACKAGE / "_template" if (_PACKAGE / "_template").is_dir() else _PACK
 """The stages, Hydra's groups and the start of a project: a folder of the wheel, or else the checkout."""
 GROUPS = SHIPPED / "pipeline/conf"
 
+CODE = ("src/", "pipeline/stages", "pipeline/conf")
+"""The starts of the paths of code among the dependencies in dvc.yaml."""
 PARAMS = Path("params.yaml")
 REQUIREMENTS = Path("requirements.txt")
 RESOLVED = Path("pipeline/resolved.yaml")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.files import read_json, write_bytes, write_json
-from labelwarp.project.class_taxonomy import class_taxonomy
+from labelwarp.project.arguments import class_taxonomy
 from labelwarp.project.inputs import is_empty, locate
 from labelwarp.project.layout import CLASSIFIER, CURVES, ENCODER, EXHIBITS, MANIFEST, MODELS, SPLIT, TAXONOMY
 from labelwarp.project.results import read_curves

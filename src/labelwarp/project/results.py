@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from labelwarp.files import read_json
-from labelwarp.project.compose import flat, replaced, with_paths
+from labelwarp.project.compose import relocated
 from labelwarp.project.layout import COMPARISON, CURVES, MANIFEST
 from labelwarp.research.results import Comparison, Curve, Curves, Result
 from labelwarp.research.settings import Settings
@@ -38,10 +38,9 @@ def gather_run(settings: Settings, timings: Mapping[str, Any]) -> Result:
     curves, comparison = read_curves(), cast(Comparison, read_json(COMPARISON))
     schedules = {"baseline": settings.pretrain, "control": settings.finetune, "finetuned": settings.finetune}
     training = timings["pretrain-baseline"]
-    shown = replaced(settings, with_paths(flat(settings), lambda _, path: portable(path)))
     return {
         "format_version": FORMAT_VERSION,
-        "settings": asdict(shown),
+        "settings": asdict(relocated(settings, portable)),
         "data": {key: value for key, value in read_json(MANIFEST).items() if key != "classes"},
         "hardware": training["processor"]
         + ("" if training["device"] == "cpu" else f", {training['device']}"),

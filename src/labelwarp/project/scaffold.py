@@ -11,14 +11,21 @@ from ruamel.yaml import YAML
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.files import write_text
-from labelwarp.project.compose import compose_settings, paths_among, read_mapping, with_paths, write_resolved
+from labelwarp.project.compose import (
+    DEFAULTS,
+    WATCHED_PATHS,
+    compose_settings,
+    paths_among,
+    read_mapping,
+    with_paths,
+    write_resolved,
+)
 from labelwarp.project.first_settings import first_settings
 from labelwarp.project.inputs import NO_DIGESTS, further_paths, relative_path, write_watched
-from labelwarp.project.layout import PARAMS, REQUIREMENTS, RESOLVED, SHIPPED, WATCHED
+from labelwarp.project.layout import CODE, PARAMS, REQUIREMENTS, RESOLVED, SHIPPED, WATCHED
 from labelwarp.project.requirements import files_under, pin
 from labelwarp.project.tools import output_of
 from labelwarp.readers.taxonomy import side_files
-from labelwarp.research.settings import Settings
 
 _COPIED = {
     **{path: path for path in (".dvc/config", ".dvc/.gitignore", ".dvcignore", "params.yaml")},
@@ -27,7 +34,6 @@ _COPIED = {
     "pipeline/project/gitattributes": ".gitattributes",
 }
 _LAUNCHERS = ("pipeline/run", "pipeline/run.cmd")
-_CODE = ("src/", "pipeline/stages", "pipeline/conf")
 # What is known of the classes is small, and goes under Git. Images and encoders stay where they are.
 _OWN = Path("taxonomies/own")
 _KEPT = ("taxonomy.", "constraint.frequencies", "data.descriptions", "data.classes")
@@ -56,12 +62,9 @@ def create_project(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
         for source, name in _COPIED.items():
             _copy(SHIPPED / source, draft / name)
         params |= with_paths(params, placed)
-        for key, default in (
-            ("data.path", Settings().data.path),
-            ("taxonomy.path", Settings().taxonomy.path),
-        ):
+        for key in WATCHED_PATHS:
             if key not in params:
-                write_text(draft / default / ".gitkeep", "")
+                write_text(draft / DEFAULTS[key] / ".gitkeep", "")
         _edit_params(draft / PARAMS, params)
         write_resolved(draft / RESOLVED, compose_settings(read_mapping(draft / PARAMS)), NO_DIGESTS)
         write_watched(draft / WATCHED, (placed(key, path) for key, path in further))
@@ -90,7 +93,7 @@ def install_pipeline(project: Path) -> str:
     (project / _LAUNCHERS[0]).chmod(0o755)
     pipeline = read_mapping(SHIPPED / "dvc.yaml")
     for stage in pipeline["stages"].values():
-        stage["deps"] = [REQUIREMENTS.name, *(path for path in stage["deps"] if not path.startswith(_CODE))]
+        stage["deps"] = [REQUIREMENTS.name, *(path for path in stage["deps"] if not path.startswith(CODE))]
     _editor().dump(pipeline, project / "dvc.yaml")
     # For the launcher: DVC does not tell a stage which Python it runs in.
     write_text(project / ".interpreter", sys.executable + "\n")

@@ -9,17 +9,10 @@ from typing import Any
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.project.compose import paths_among
+from labelwarp.project.layout import CODE
 
 DVC = (sys.executable, "-m", "dvc")
-_CODE = (
-    "src",
-    "pipeline/stages",
-    "pipeline/conf",
-    "dvc.yaml",
-    "requirements.txt",
-    "taxonomies",
-    "benchmarks",
-)
+_COMMITTED = (*CODE, "dvc.yaml", "requirements.txt", "taxonomies", "benchmarks")
 
 
 def output_of(*command: str, folder: Path | None = None) -> str:
@@ -41,7 +34,7 @@ def require_project() -> None:
 
 def current_commit() -> str:
     """Return HEAD's commit, and refuse code that differs from it."""
-    if changed := output_of("git", "status", "--porcelain", "--", *_CODE):
+    if changed := output_of("git", "status", "--porcelain", "--", *_COMMITTED):
         raise LabelwarpError(f"A result names its commit, so commit these changes first:\n{changed}")
     return output_of("git", "rev-parse", "HEAD")
 

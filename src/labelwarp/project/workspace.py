@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from labelwarp.files import read_json, write_json
-from labelwarp.project.compose import read_mapping, read_resolved
-from labelwarp.project.inputs import located, real_project
+from labelwarp.project.compose import read_mapping, read_resolved, relocated
+from labelwarp.project.inputs import locate, real_project
 from labelwarp.project.layout import RESOLVED, TIMINGS
 from labelwarp.research.settings import Settings
 from labelwarp.timing import describe_processor
@@ -30,7 +30,7 @@ class Workspace:
 
     @cached_property
     def settings(self) -> Settings:
-        return located(read_resolved(RESOLVED))
+        return relocated(read_resolved(RESOLVED), locate, real_project())
 
     @cached_property
     def checkpoint(self) -> Path:

@@ -91,17 +91,16 @@ def code_digest(*patterns: str) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def cached(recipe: Recipe, cache: Path, *, skip_damaged: bool = False) -> ImageSet:
+def cached(recipe: Recipe, request: Request) -> ImageSet:
     """The data set from the cache, decoded first if it is absent, stale or damaged."""
-    recipe = replace(
-        recipe, stamp=f"{recipe.stamp} {code_digest('research/data/sources/*.py', 'images/*.py')}"
-    )
+    code = code_digest("research/data/sources/*.py", "images/*.py")
+    recipe = replace(recipe, stamp=f"{recipe.stamp} {code}")
     location = hashlib.sha256(bytes(recipe.location.resolve()) if recipe.location else b"").hexdigest()
-    entry = cache / "decoded" / f"{recipe.name}-{recipe.size}px-{location[:12]}"
+    entry = request.cache / "decoded" / f"{recipe.name}-{recipe.size}px-{location[:12]}"
     with exclusive(entry / ".lock", f"preparing {recipe.name}"):
         index = _current_index(entry, recipe)
-        if index is None or (index["skipped"] and not skip_damaged):
-            index = _build(entry, recipe, skip_damaged)
+        if index is None or (index["skipped"] and not request.skip_damaged):
+            index = _build(entry, recipe, request.skip_damaged)
         shape = (len(index["labels"]), recipe.size, recipe.size, 3)
         images = np.memmap(entry / "pixels.bin", np.uint8, "r", shape=shape)
     for warning in index["warnings"]:

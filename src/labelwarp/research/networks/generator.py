@@ -43,7 +43,12 @@ class ConvolutionalDecoder(nn.Module):
         return images.float().clamp(0, 255).round() / 255
 
 
-class PerceptronDecoder(nn.Module):
+class _GreyDecoder(nn.Module):
+    def target(self, images: Tensor) -> Tensor:
+        return images.float().mean(dim=3, keepdim=True) / 255
+
+
+class PerceptronDecoder(_GreyDecoder):
     """The mirror of the `mlp` backbone, and grey like it."""
 
     def __init__(self, dim: int, size: int, dropout: float) -> None:
@@ -54,11 +59,8 @@ class PerceptronDecoder(nn.Module):
     def forward(self, codes: Tensor) -> Tensor:
         return self.layers(codes).unflatten(1, (self.size, self.size, 1)).float()
 
-    def target(self, images: Tensor) -> Tensor:
-        return _grey(images)
 
-
-class BernoulliDecoder(nn.Module):
+class BernoulliDecoder(_GreyDecoder):
     """The decoder of Kingma et al. 2014: one hidden layer, and the chance of ink at each grey pixel."""
 
     def __init__(self, dim: int, size: int) -> None:
@@ -69,13 +71,6 @@ class BernoulliDecoder(nn.Module):
 
     def forward(self, codes: Tensor) -> Tensor:
         return self.exit(self.entry(codes).relu()).unflatten(1, (self.size, self.size, 1)).float()
-
-    def target(self, images: Tensor) -> Tensor:
-        return _grey(images)
-
-
-def _grey(images: Tensor) -> Tensor:
-    return images.float().mean(dim=3, keepdim=True) / 255
 
 
 class _ConditionalEncoder(nn.Module):

@@ -32,7 +32,6 @@ _READ_LOSSES_EVERY = 10
 _WARM_UP = 0.15
 _MOMENTUM = 0.9
 
-
 log = logging.getLogger(__name__)
 
 

@@ -16,7 +16,6 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.files import METADATA_KEY, read_tensors, write_bytes
 
 FORMAT_VERSION = 2  # which may leave a frozen backbone out
-# One key, because safetensors writes several in a random order.
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -48,6 +47,7 @@ class Weights:
             "description": self.description,
             "description_crc32": _crc32(self.description),
         }
+        # One key, because safetensors writes several in a random order.
         # Not `save_file`, whose own temporary file would outlive a kill.
         write_bytes(path, save(tensors, {METADATA_KEY: json.dumps(metadata)}))
 

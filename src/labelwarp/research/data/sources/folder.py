@@ -34,7 +34,7 @@ def load(request: Request) -> ImageSet:
             "Make the paths absolute, or relative to the table's folder."
         )
     recipe = listing_recipe("folder", request.local, listing, size, check_duplicates=True)
-    return cached(recipe, request.cache, skip_damaged=request.skip_damaged)
+    return cached(recipe, request)
 
 
 def listing_recipe(

@@ -39,7 +39,7 @@ def load(request: Request) -> ImageSet:
             "Unset that path, or choose the data set 'folder' for your own images."
         )
     stamp = " ".join([*map(version, ("matplotlib", "numpy", "pillow")), *_LETTERS.values()])
-    return cached(Recipe("glyphs", None, SIZE, stamp, _examples), request.cache)
+    return cached(Recipe("glyphs", None, SIZE, stamp, _examples), request)
 
 
 def class_name(letter: str) -> str:

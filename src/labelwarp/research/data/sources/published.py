@@ -72,7 +72,7 @@ class PublishedSet(ABC):
         return decoded
 
     def _load(self, request: Request, *, pooled: bool) -> ImageSet:
-        decoded = cached(self._recipe(request, pooled), request.cache, skip_damaged=request.skip_damaged)
+        decoded = cached(self._recipe(request, pooled), request)
         return replace(decoded, complete=_class_sizes(decoded) == self.class_sizes)
 
     def _recipe(self, request: Request, pooled: bool) -> Recipe:
