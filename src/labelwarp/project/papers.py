@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.files import read_json, write_bytes, write_json
-from labelwarp.project.class_taxonomy import class_taxonomy
+from labelwarp.project.arguments import class_taxonomy
 from labelwarp.project.inputs import is_empty, locate
 from labelwarp.project.layout import CLASSIFIER, CURVES, ENCODER, EXHIBITS, MANIFEST, MODELS, SPLIT, TAXONOMY
 from labelwarp.project.results import read_curves
@@ -20,7 +20,7 @@ from labelwarp.research.training.launch import leads_machine
 from labelwarp.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
-    from labelwarp.research.data.stored_rows import StoredRows
+    from labelwarp.research.data.image_set import StoredRows
     from labelwarp.research.report.text import Section
     from labelwarp.research.task import Task, Trained
     from labelwarp.research.training.weights import Weights
@@ -108,7 +108,7 @@ class PaperTask(PipelineTask):
         )
 
     @cached_property
-    def problem(self) -> "Task[Any, Any]":
+    def problem(self) -> "Task[Any, Any, Any]":
         """The learning problem that `task` names, on the images and the device of this run."""
         from labelwarp.research.tasks import TASKS
         from labelwarp.research.training.devices import dedicate_process, describe_device, select_device

@@ -39,22 +39,12 @@ def load(request: Request) -> ImageSet:
             "Unset that path, or choose the data set 'folder' for your own images."
         )
     stamp = " ".join([*map(version, ("matplotlib", "numpy", "pillow")), *_LETTERS.values()])
-    return cached(Recipe("glyphs", None, SIZE, stamp, _examples), request.cache)
+    return cached(Recipe("glyphs", None, SIZE, stamp, _examples), request)
 
 
 def class_name(letter: str) -> str:
     """Name a character's class: `small_a_with_acute` for á."""
     return unicodedata.name(letter).lower().replace("latin ", "").replace("letter ", "").replace(" ", "_")
-
-
-def hierarchy() -> dict[str, dict[str, dict[str, list[str]]]]:
-    """Script, case, base letter and character: the content of `taxonomies/glyphs.yaml`."""
-    cases: dict[str, dict[str, list[str]]] = {}
-    for letter in sorted(_PARTS, key=class_name):
-        base = unicodedata.normalize("NFD", letter)[0]
-        families = cases.setdefault("capital_letter" if letter.isupper() else "small_letter", {})
-        families.setdefault(f"{class_name(base)}_family", []).append(class_name(letter))
-    return {"latin_letter": cases}
 
 
 def _examples() -> Iterator[Example]:
