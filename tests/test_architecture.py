@@ -23,9 +23,7 @@ ORDER = [
 ]
 MAIN_JOB = set(ORDER[ORDER.index("labelling") :])
 # `Taxonomy.load` was released as a method, and imports its reader when it is called.
-RELEASED = [
-    ("labelwarp.taxonomy.graph", f"labelwarp.readers.{name}") for name in ("taxonomy", "options", "notes")
-]
+RELEASED = [("labelwarp.taxonomy.graph", "labelwarp.readers.taxonomy")]
 
 
 @cache

@@ -59,7 +59,7 @@ def show(
     """Draw a taxonomy as a tree."""
     from labelwarp.readers.notes import Caution
     from labelwarp.readers.taxonomy import read_taxonomy
-    from labelwarp.taxonomy.drawing import draw
+    from labelwarp.taxonomy.checks import draw
 
     notes: list[str] = []
     for line in draw(read_taxonomy(file, options, notes), levels):

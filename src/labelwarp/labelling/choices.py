@@ -25,7 +25,7 @@ class ClassChoice(NamedTuple):
 
 def choices_of(classes: Classes, *, nested_labels: bool) -> dict[str, ClassChoice]:
     """By label, in the order of the tree. Where the labels' nesting is the taxonomy, a group is a path."""
-    taxonomy, name_at = classes.taxonomy, dict(zip(classes.nodes, classes.names, strict=True))
+    taxonomy, name_at = classes.taxonomy, classes.name_at
     found: dict[str, ClassChoice] = {}
     waiting: list[tuple[str, tuple[str, ...]]] = [(root, ()) for root in sorted(taxonomy.roots, reverse=True)]
     while waiting:

@@ -19,9 +19,8 @@ from labelwarp.readers.class_choice import (
     refuse_repeated_branches,
     unknown_labels,
 )
-from labelwarp.readers.class_tables import read_class_names
+from labelwarp.readers.class_tables import read_class_names, read_descriptions
 from labelwarp.readers.damaged import missing_files, sound_rows, undecodable
-from labelwarp.readers.descriptions import read_descriptions
 from labelwarp.readers.frequencies import class_frequencies
 from labelwarp.readers.label_sets import with_copies_merged
 from labelwarp.readers.limits import require_few_images

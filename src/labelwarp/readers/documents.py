@@ -49,6 +49,11 @@ def scalar(value: Any) -> str:
     return clean(value.encode(errors="replace").decode())  # JSON can spell half a character
 
 
+def as_list(value: Any) -> list[Any]:
+    """A value that may be one item or several."""
+    return value if isinstance(value, list) else [value]
+
+
 def _parse_json(text: str) -> Any:
     """One value, or the list of the values of JSON lines."""
     decoder = json.JSONDecoder(object_pairs_hook=_mapping, parse_int=str, parse_float=str, parse_constant=str)
@@ -136,10 +141,8 @@ class _TextLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignor
     def construct_any(self, node: yaml.Node) -> Iterator[Any] | str | None:
         if isinstance(node, yaml.ScalarNode):
             return self.construct_text(node)
-        return (
-            self.construct_yaml_map(node)
-            if isinstance(node, yaml.MappingNode)
-            else self.construct_yaml_seq(node)
-        )
+        if isinstance(node, yaml.MappingNode):
+            return self.construct_yaml_map(node)
+        return self.construct_yaml_seq(node)
 
     yaml_constructors = {None: construct_any}  # noqa: RUF012

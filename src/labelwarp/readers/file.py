@@ -45,13 +45,7 @@ class File:
     @cached_property
     def text(self) -> str:
         """With `\\n` ending its lines."""
-        text = (
-            self.decoded[1]
-            .replace("\ufeff", "")
-            .replace("\r\n", "\n")
-            .replace("\r", "\n")
-            .removesuffix("\x1a")
-        )
+        text = re.sub("\r\n?", "\n", self.decoded[1].replace("\ufeff", "")).removesuffix("\x1a")
         if control := _CONTROL.search(text):
             line = text.count("\n", 0, control.start()) + 1
             raise LabelwarpError(
@@ -70,9 +64,7 @@ class File:
     def sheets(self) -> list[Rows]:
         """The visible sheets of a workbook that have rows, or the one table of a text."""
         with about(self.path):
-            if self.is_workbook:
-                return read_sheets(self.content)
-            return [split_rows(self.text)]
+            return read_sheets(self.content) if self.is_workbook else [split_rows(self.text)]
 
     @cached_property
     def rows(self) -> Rows:
@@ -92,6 +84,11 @@ class File:
     def document(self) -> Any:
         with about(self.path):
             return parse_document(self.text, json_only=self.suffix in (".json", ".jsonl"))
+
+    @property
+    def mapping(self) -> dict[str, Any]:
+        """The document if it is a mapping. Otherwise an empty one."""
+        return self.document if self.is_document and isinstance(self.document, dict) else {}
 
     def note(self, text: str, *, doubt: bool = False) -> None:
         self.notes.append((Caution if doubt else str)(f"{self.path.name}: {text}"))

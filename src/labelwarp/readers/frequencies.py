@@ -16,7 +16,7 @@ from labelwarp.readers.file import File
 from labelwarp.readers.in_memory import as_text
 from labelwarp.readers.notes import Caution, Notes, log_notes
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
-from labelwarp.readers.tables import Rows, column_named, column_title
+from labelwarp.readers.tables import Rows, Table
 from labelwarp.readers.words import clean, is_number, vocabulary, words
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.frequencies import Frequencies, as_number, partition
@@ -90,12 +90,8 @@ def _of_classes(given: dict[str, str], classes: Classes, unit: str | None, notes
             f"Is the comma in {unclear[0]} for thousands? If so, give --frequency-unit counts."
         )
     amounts = [number for name, number in numbers.items() if number is not None and name in members]
-    if (
-        unit is None
-        and amounts
-        and max(amounts) > 1
-        and not any(value.endswith("%") for value in given.values())
-    ):
+    has_percent_sign = any(value.endswith("%") for value in given.values())
+    if unit is None and max(amounts, default=0) > 1 and not has_percent_sign:
         whole = all(amount.is_integer() for amount in amounts)
         unit = "counts" if whole else "percentages" if math.isclose(sum(amounts), 100, abs_tol=2) else None
     values: dict[str, float | str] = dict(given)
@@ -131,16 +127,16 @@ def _of_classes(given: dict[str, str], classes: Classes, unit: str | None, notes
 
 def _read_table(file: File, options: ReadOptions) -> dict[str, str]:
     with about(file.path):
-        header, body = _header_and_body(rows_of(file))
-        names, amounts = _columns(header, body, options.frequency_column)
+        table = _find_table(rows_of(file))
+        names, amounts = _columns(table, options.frequency_column)
     file.note(
-        f"classes from {column_title(header, names)}, numbers from {column_title(header, amounts)}. "
+        f"classes from {table.titles(names)}, numbers from {table.titles(amounts)}. "
         "--frequency-column overrides that."
     )
-    heading = header[amounts].lower().replace(" ", "")
-    are_counts = options.frequency_unit == "counts" or bool(words(header[amounts]) & _COUNTS)
+    heading = table.header[amounts].lower().replace(" ", "")
+    are_counts = options.frequency_unit == "counts" or bool(words(table.header[amounts]) & _COUNTS)
     percent = options.frequency_unit is None and ("%" in heading or "percent" in heading or "pct" in heading)
-    body = [row for row in body if row[names] or is_number(row[amounts])]  # not a row of units
+    body = [row for row in table.body if row[names] or is_number(row[amounts])]  # not a row of units
     values = _without_thousands([clean(row[amounts]) for row in body], are_counts and not percent)
     given: dict[str, str] = {}
     for name, value in zip((clean(row[names]) for row in body), values, strict=True):
@@ -165,7 +161,7 @@ def _without_thousands(values: list[str], are_counts: bool) -> list[str]:
     return [plain.get(value, value) for value in values]
 
 
-def _header_and_body(rows: Rows) -> tuple[list[str], Rows]:
+def _find_table(rows: Rows) -> Table:
     """Split a table at its header. Titles and the details of an export may stand above it."""
     if not rows or len(rows[0]) < 2:
         raise LabelwarpError("It must have two columns: a name and a number.")
@@ -173,9 +169,7 @@ def _header_and_body(rows: Rows) -> tuple[list[str], Rows]:
     named = [n for n, row in enumerate(top) if _is_header(row) and any(map(_is_heading, row))]
     first = next((number for number, row in enumerate(rows) if any(map(is_number, row))), len(rows))
     start = named[0] if named else first - 1 if first and _is_header(rows[first - 1]) else None
-    if start is None:
-        return [""] * len(rows[0]), rows
-    return rows[start], [row for row in rows[start + 1 :] if row != rows[start]]
+    return Table(rows, start)
 
 
 def _is_heading(cell: str) -> bool:
@@ -190,16 +184,16 @@ def _is_header(row: list[str]) -> bool:
     return len(cells) > 1 and not any(re.search(r"\d|^(n/?a|nan|[?-])$", cell.lower()) for cell in cells)
 
 
-def _columns(header: list[str], body: Rows, given: str | None) -> tuple[int, int]:
+def _columns(table: Table, given: str | None) -> tuple[int, int]:
     """Find the column of the names, and that of the numbers."""
-    filled = [column for column in range(len(header)) if any(row[column] for row in body)]
+    header, body, filled = table.header, table.body, table.filled
     if len(filled) < 2:
         raise LabelwarpError("It must have two columns: a name and a number.")
     numeric = [
         c for c in filled if 2 * sum(is_number(row[c]) for row in body) >= sum(bool(row[c]) for row in body)
     ]
     if given is not None:
-        amounts = [column_named(given, header, "--frequency-column")]
+        amounts = [table.column(given, "--frequency-column")]
     else:
         amounts = [column for column in numeric if words(header[column]) & _AMOUNTS or "%" in header[column]]
         amounts = amounts or [
@@ -207,15 +201,14 @@ def _columns(header: list[str], body: Rows, given: str | None) -> tuple[int, int
         ]
         amounts = amounts[-1:] if len(filled) == 2 else amounts
     if not amounts or not all(_in_proportion(body, amounts[0], other) for other in amounts[1:]):
-        titles = listed(column_title(header, column) for column in amounts or filled)
+        titles = table.titles(*amounts or filled)
         raise LabelwarpError(
             f"Cannot tell which column holds the frequencies: {titles}? Give --frequency-column."
         )
     others = [column for column in filled if column not in amounts] or [c for c in filled if c != amounts[0]]
 
     def unlike_names(column: int) -> tuple[bool, ...]:
-        cells = {row[column] for row in body}
-        return not names_classes(header[column]), len(cells - {""}) < len(body) - 1, column in numeric
+        return not names_classes(header[column]), len(table.values[column]) < len(body) - 1, column in numeric
 
     return min(others, key=unlike_names), amounts[0]
 
@@ -232,14 +225,9 @@ def _in_proportion(body: Rows, first: int, second: int) -> bool:
 
 def _label_rates(given: Mapping[str, Any], classes: Classes, unit: str | None, notes: Notes) -> Frequencies:
     """Read the share of photos with each label. They need not add up, and an unnamed one is NaN."""
-    rates, places = np.full(len(classes), np.nan), {node: place for place, node in enumerate(classes.nodes)}
+    rates = np.full(len(classes), np.nan)
     for name, value in given.items():
-        place = (
-            classes.names.index(name)
-            if name in classes.names
-            else places.get(classes.taxonomy.find(name) or "")
-        )
-        if place is None:
+        if (place := classes.position(name)) is None:
             raise LabelwarpError(
                 f"The frequencies name {name!r}, which is no label.{suggestion(name, classes.names)}"
             )

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from labelwarp.errors import LabelwarpError, listed
-from labelwarp.readers.label_formats import NoLabelsError
+from labelwarp.errors import LabelwarpError
+from labelwarp.readers.label_formats import NoLabelsError, unnest
 from labelwarp.readers.locating import Locator, names_image
-from labelwarp.readers.nested import unnest
 from labelwarp.readers.options import NO_COLUMN, ReadOptions
 from labelwarp.readers.roles import Roles
-from labelwarp.readers.tables import Rows, column_named, column_title
-from labelwarp.readers.words import is_number, is_total, vocabulary, words
+from labelwarp.readers.tables import Rows, Table
+from labelwarp.readers.words import is_total, vocabulary, words
 
 YES, NO = vocabulary("1 1.0 true yes"), vocabulary("0 0.0 false no") | {""}
 GAPS = vocabulary("? na n/a nan")  # in a column of 0 and 1
@@ -53,8 +51,8 @@ class Columns:
     group: int | None
 
 
-class LabelTable:
-    """Titles and notes may stand above the header. Without one, `header` is blank."""
+class LabelTable(Table):
+    """Titles and notes may stand above the header."""
 
     def __init__(self, rows: Rows, options: ReadOptions, locator: Locator) -> None:
         self._options, self._roles, self._nested = options, Roles(options.treat), unnest(rows)
@@ -73,88 +71,66 @@ class LabelTable:
         start = next((number for number in above if _is_header(rows[number])), None)
         if start is None and first and (sum(map(bool, rows[first - 1])) > 1 or len(rows[0]) == 1):
             start = first - 1
-        self.header = [""] * len(rows[0]) if start is None else rows[start]
-        # Tables that were joined end to end repeat their header.
-        self.body = [row for row in rows[first if start is None else start + 1 :] if row != self.header]
+        super().__init__(rows[first:] if start is None else rows, start)
         if len(self.body) > 1 and is_total(self.body[-1]):
             self.body.pop()
-        if (
-            start is not None
-            and first == start + 2
-            and self._is_image is names_image
-            and _are_types(*rows[first - 1 : first + 1])
-        ):
+        if start == first - 2 and self._is_image is names_image and _are_types(rows[first - 1], rows[first]):
             del self.body[0]
 
     def columns(self, *, with_labels: bool) -> Columns:
         options = self._options
-        path = self._choose(options.path_column, "--path-column", self._path)
+        path = self._path() if options.path_column is None else self._given("path")
         if path is None:
             raise LabelwarpError("--path-column cannot be none. Give the column that names the images.")
-        others = [column for column, values in enumerate(self._values) if values and column != path]
+        label = self._given("label")
+        others = [column for column in self.filled if column not in (path, label)]
         if not with_labels:
-            others = [column for column in others if not _is_named(self.header[column], _LABELS | _CLASSES)]
-        if options.label_column not in (None, NO_COLUMN):
-            others = [
-                c for c in others if c != column_named(options.label_column, self.header, "--label-column")
-            ]
-        split = self._choose(options.split_column, "--split-column", lambda: self._split(others))
+            others = [column for column in others if not self._names_labels(column)]
+        split = self._split(others) if options.split_column is None else self._given("split")
         others = [column for column in others if column != split]
-        marks = (
-            self._marks(others) if options.multi_label and with_labels and not options.label_column else []
-        )
-        groups = [
-            column for column in others if column not in marks and _is_named(self.header[column], _GROUPS)
-        ]
-        given_group = self._choose(options.group_column, "--group-column", lambda: None)
-        others = [column for column in others if column != given_group]
-        if not with_labels or options.label_column == NO_COLUMN:
-            labels = []
-        elif options.label_column is not None:
-            labels = [column_named(options.label_column, self.header, "--label-column")]
+        infers_labels = with_labels and options.label_column is None
+        marks = self._marks(others) if options.multi_label and infers_labels else []
+        groups = [c for c in others if c not in marks and _is_named(self.header[c], _GROUPS)]
+        group = self._given("group")
+        others = [column for column in others if column != group]
+        if infers_labels:
+            labels = marks or self._labels([c for c in others if c not in groups] or others, path)
         else:
-            labels = marks or self._labels(
-                [column for column in others if column not in groups] or others, path
-            )
-        group = self._group(groups, labels) if options.group_column is None else given_group
+            labels = [label] if with_labels and label is not None else []
+        if options.group_column is None:
+            group = self._group(groups, labels)
         return Columns(path, labels, split, group)
 
     def is_nested(self, columns: Sequence[int]) -> bool:
         """Whether one of them held JSON, whose labels are already apart."""
         return not self._nested.isdisjoint(columns)
 
-    @cached_property
-    def _values(self) -> list[set[str]]:
-        return [set(column) - {""} for column in zip(*self.body, strict=True)]
+    def _given(self, role: str) -> int | None:
+        """The column that the option of this role names, if any."""
+        name = getattr(self._options, f"{role}_column")
+        return None if name in (None, NO_COLUMN) else self.column(name, f"--{role}-column")
 
-    def _choose(self, given: str | None, option: str, infer: Callable[[], int | None]) -> int | None:
-        return (
-            infer()
-            if given is None
-            else None
-            if given == NO_COLUMN
-            else column_named(given, self.header, option)
-        )
+    def _names_labels(self, column: int) -> bool:
+        return _is_named(self.header[column], _LABELS | _CLASSES)
 
     def _path(self) -> int:
         """Ids and labels may both be numbers that name files, and then there are more ids."""
-        counts = [sum(map(self._is_image, values)) for values in self._values]
+        counts = [sum(map(self._is_image, values)) for values in self.values]
         likely = [column for column, count in enumerate(counts) if count and 2 * count >= max(counts)]
         return min(likely, key=lambda column: (not _is_named(self.header[column], _PATHS), -counts[column]))
 
     def _split(self, columns: Sequence[int]) -> int | None:
+        def parts_in(column: int) -> set[str | None]:
+            return {self._roles.part(value) for value in list(self.values[column])[:100]}
+
         def holds_splits(column: int) -> bool:
-            parts = {self._roles.part(value) for value in list(self._values[column])[:100]}
-            return (
-                None not in parts
-                and len(parts) > 1
-                and (bool(self._nested) or not _is_named(self.header[column], _LABELS | _CLASSES))
-            )
+            is_free = bool(self._nested) or not self._names_labels(column)
+            return is_free and None not in (parts := parts_in(column)) and len(parts) > 1
 
         named = [
             c for c in columns if _is_named(self.header[c], _SPLITS) or words(self.header[c]) & FLAGS.keys()
         ]
-        telling = [column for column in named if any(map(self._roles.part, list(self._values[column])[:100]))]
+        telling = [column for column in named if any(parts_in(column))]
         found = telling or named or list(filter(holds_splits, columns))
         if len(found) > 1:
             raise self._unclear("splits", "--split-column", found)
@@ -167,9 +143,9 @@ class LabelTable:
             named = [c for c, heading in enumerate(self.header) if c != path and _is_named(heading, names)]
             if filled := [column for column in named if column in columns]:
                 return [self._one_of(filled)]
-            if named and not any(self._values[column] for column in named):
+            if named and not any(self.values[column] for column in named):
                 return []
-        marks = [c for c in columns if self.header[c] and {v.lower() for v in self._values[c]} <= YES | NO]
+        marks = [c for c in columns if self.header[c] and {v.lower() for v in self.values[c]} <= YES | NO]
         if len(marks) > 1:
             return marks
         if any(self.header):
@@ -178,19 +154,16 @@ class LabelTable:
                 c for c in columns if not words(self.header[c]) <= _FILLERS or self._repeats(c)
             ] or columns
         elif len(columns) > 1:  # a label beside a box or a size
-            columns = [
-                column for column in columns if not all(map(is_number, self._values[column]))
-            ] or columns
+            columns = list(filter(self.has_text, columns)) or columns
         if len(columns) > 1 or (columns and any(self.header) and not self._could_be_labels(columns[0])):
             raise self._unclear("labels", "--label-column", columns)
         return columns
 
     def _marks(self, columns: list[int]) -> list[int]:
         """The columns of 0 and 1 for several labels, whatever their headings, unless another lists labels."""
-        cells = {c: {value.lower() for value in self._values[c]} - GAPS for c in columns if self.header[c]}
+        cells = {c: {value.lower() for value in self.values[c]} - GAPS for c in columns if self.header[c]}
         marks = [column for column, values in cells.items() if values and values <= YES | NO | _SIGNED]
-        listing = (c for c in cells if c not in marks and _is_named(self.header[c], _LABELS | _CLASSES))
-        if len(marks) < 2 or self._nested or next(listing, None) is not None:
+        if len(marks) < 2 or self._nested or any(map(self._names_labels, cells.keys() - marks)):
             return []
         for column in cells.keys() - marks:
             strays = [row[column] for row in self.body if row[column].lower() not in YES | NO | GAPS]
@@ -212,13 +185,13 @@ class LabelTable:
         pairs = len({tuple(row[column] for column in columns) for row in self.body})
         if any(len({row[column] for row in self.body}) != pairs for column in columns):
             raise self._unclear("labels", "--label-column", columns)
-        return min(columns, key=lambda column: all(map(is_number, self._values[column])))
+        return max(columns, key=self.has_text)
 
     def _repeats(self, column: int) -> bool:
-        return len(self._values[column]) < sum(bool(row[column]) for row in self.body)
+        return len(self.values[column]) < sum(bool(row[column]) for row in self.body)
 
     def _could_be_labels(self, column: int) -> bool:
-        return self._repeats(column) or len(self._values[column]) < _ONE_EACH
+        return self._repeats(column) or len(self.values[column]) < _ONE_EACH
 
     def _group(self, columns: list[int], labels: list[int]) -> int | None:
         """The coarsest. A column whose values each gather whole classes is a level of the taxonomy."""
@@ -229,10 +202,10 @@ class LabelTable:
             return len(pairs) == len(set(classes)) > len({value for _, value in pairs})
 
         found = [column for column in columns if column not in labels and not is_a_level(column)]
-        return min(found, key=lambda column: len(self._values[column]), default=None)
+        return min(found, key=lambda column: len(self.values[column]), default=None)
 
     def _unclear(self, what: str, option: str, columns: Sequence[int]) -> LabelwarpError:
-        titles = listed(column_title(self.header, column) for column in columns)
+        titles = self.titles(*columns)
         return LabelwarpError(
             f"Cannot tell which column holds the {what}: {titles}? Give {option}, or {option} none."
         )
@@ -250,9 +223,6 @@ def _are_types(row: list[str], below: list[str]) -> bool:
 
 
 def _is_header(row: list[str]) -> bool:
-    known = [
-        cell
-        for cell in row
-        if _is_named(cell, _PATHS | _LABELS | _CLASSES | {"id"}) and not cell[-1].isdigit()
-    ]
+    headings = _PATHS | _LABELS | _CLASSES | {"id"}
+    known = [cell for cell in row if _is_named(cell, headings) and not cell[-1].isdigit()]
     return bool(known) and sum(map(bool, row)) > (len(row) > 1)

@@ -8,12 +8,13 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from labelwarp.errors import LabelwarpError
+from labelwarp.readers.documents import as_list
 from labelwarp.readers.file import File
 from labelwarp.readers.find import EXTENSIONS, is_image_name
-from labelwarp.readers.nested import labels_in
 from labelwarp.readers.tables import Rows, records_as_rows, sniff_delimiter, tidy
 from labelwarp.readers.words import is_number
 
@@ -32,6 +33,10 @@ _FOREIGN = {
 _PATH_AND_REST = re.compile(
     rf"(.+?(?:{'|'.join(map(re.escape, EXTENSIONS))})(?=\s|$)|\S+)\s*(.*)", re.IGNORECASE
 )
+SEPARATOR = "\x1f"
+"""Stands between the labels of one cell. No text file holds it."""
+
+_ANSWER_KEYS = ("label", "choices", "taxonomy", "classifications", "detections", "labels")
 
 
 def label_studio(file: File) -> Rows | None:
@@ -45,11 +50,10 @@ def label_studio(file: File) -> Rows | None:
         answers.append(defaultdict(list))
         for one in [one for one in done if one.get("ground_truth")] or done:
             for result in _objects(one.get("result")):
-                answers[-1][str(result.get("from_name", "label"))] += labels_in(_objects(result.get("value")))
+                control = str(result.get("from_name", "label"))
+                answers[-1][control] += _labels_in(_objects(result.get("value")))
     controls = list(dict.fromkeys(name for each in answers for name, labels in each.items() if labels))
-    headings = (
-        dict(zip(controls, controls, strict=True)) if len(controls) > 1 else {"label": "".join(controls)}
-    )
+    headings = {name: name for name in controls} if len(controls) > 1 else {"label": "".join(controls)}
     return _from_records(
         task["data"] | {heading: {"choices": each[control]} for heading, control in headings.items()}
         for task, each in zip(tasks, answers, strict=True)
@@ -57,7 +61,7 @@ def label_studio(file: File) -> Rows | None:
 
 
 def fiftyone(file: File) -> Rows | None:
-    document = _mapping(file)
+    document = file.mapping
     if not isinstance(document.get("labels"), dict):
         return None
     classes = {str(number): name for number, name in enumerate(_items(document.get("classes")))}
@@ -71,7 +75,7 @@ def fiftyone(file: File) -> Rows | None:
 
 
 def coco(file: File) -> Rows | None:
-    document = _mapping(file)
+    document = file.mapping
     if not _objects(document.get("images")) or "categories" not in document:
         return None
     used = {str(annotation.get("category_id")) for annotation in _objects(document.get("annotations"))}
@@ -100,7 +104,7 @@ def records(file: File) -> Rows | None:
 
 def mapping(file: File) -> Rows | None:
     """From each image to its label, or from each label to its images."""
-    document = _mapping(file)
+    document = file.mapping
     pairs = [(key, item) for key, value in document.items() for item in _items(value) or [""]]
     if not pairs or not all(isinstance(item, str) for _, item in pairs):
         return None
@@ -155,23 +159,42 @@ def read_label_rows(file: File) -> tuple[str, Rows]:
     raise NoLabelsError(f"This is none of: {', '.join(FORMATS)}. Save it as a CSV of path and label.")
 
 
+def _labels_in(value: Any) -> list[str]:
+    """The labels at any depth of an answer such as `{"choices": ["oak"]}`. A taxonomy's is a path."""
+    if isinstance(value, list):
+        return [label for item in value for label in _labels_in(item)]
+    if not isinstance(value, dict):
+        return [] if value is None else [str(value)]
+    key = next((key for key in _ANSWER_KEYS if key in value), None)
+    if key == "taxonomy" and isinstance(value[key], list):
+        return ["/".join(_labels_in(path)) for path in value[key]]
+    return _labels_in(value.get(key))
+
+
+def unnest(rows: Rows) -> set[int]:
+    """Replace each cell of JSON by its labels, in place. Gives the columns that had any."""
+    columns = set()
+    for row in rows:
+        for column in [column for column, cell in enumerate(row) if cell.startswith(("{", "[{"))]:
+            with suppress(ValueError, RecursionError):  # text that only looks like JSON
+                row[column] = SEPARATOR.join(dict.fromkeys(_labels_in(json.loads(row[column]))))
+                columns |= {column} if row[column] else set()
+    return columns
+
+
 def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    return [] if value is None else as_list(value)
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in _items(value) if isinstance(item, dict)]
 
 
-def _mapping(file: File) -> dict[str, Any]:
-    return file.document if file.is_document and isinstance(file.document, dict) else {}
-
-
 def _records(file: File) -> list[dict[str, Any]]:
     """A list of objects, perhaps under one key."""
     if not file.is_document:
         return []
-    lists = [value for value in _mapping(file).values() if isinstance(value, list) and _objects(value)]
+    lists = [value for value in file.mapping.values() if isinstance(value, list) and _objects(value)]
     found = lists[0] if len(lists) == 1 else file.document
     return found if isinstance(found, list) and found == _objects(found) else []
 

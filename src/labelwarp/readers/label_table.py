@@ -12,14 +12,13 @@ from labelwarp.errors import LabelwarpError, about, counted, listed
 from labelwarp.readers import label_sets, limits
 from labelwarp.readers.file import File
 from labelwarp.readers.label_columns import FLAGS, GAPS, NO, YES, Columns, LabelTable
-from labelwarp.readers.label_formats import read_label_rows
+from labelwarp.readers.label_formats import SEPARATOR, read_label_rows
 from labelwarp.readers.locating import Locator, file_name
 from labelwarp.readers.marks import NONE_OF_THESE, PICKED, STATE, is_no_class, marks_in
-from labelwarp.readers.nested import SEPARATOR
 from labelwarp.readers.notes import LeftOut, NoLabelColumn, Notes
 from labelwarp.readers.options import ReadOptions
 from labelwarp.readers.roles import IGNORE, PARTS, UNLABELLED, Entries, Entry, Roles, part_in
-from labelwarp.readers.tables import Rows, column_title
+from labelwarp.readers.tables import Rows, Table
 from labelwarp.readers.words import clean, words
 
 PAGE_FORM = "the page's answers"
@@ -76,12 +75,10 @@ def read_label_table(
     else:
         named = _with_plain_labels(named, roles, partial(_pieces, plural=plural), notes)
     rows = [table.body[entry.image] for entry in named]
-    names = [
-        Entry(file_name(unguarded(row[columns.path])), *entry[1:])
-        for entry, row in zip(named, rows, strict=True)
-    ]
+    paths = (file_name(unguarded(row[columns.path])) for row in rows)
+    names = [Entry(path, *entry[1:]) for path, entry in zip(paths, named, strict=True)]
     files = locator.locate(names, rows, name, notes)
-    described = _described(table.header, columns, locator.folder_column)
+    described = _described(table, columns, locator.folder_column)
     notes.insert(first_note, f"{name}: read as {form}. {described}")
     found = [Entry(file, *entry[1:]) for file, entry in zip(files, named, strict=True)]
     return one_entry_each(found, options.multi_label, notes)
@@ -112,7 +109,7 @@ def one_entry_each(entries: Entries, multi_label: bool, notes: Notes) -> Entries
     return kept
 
 
-def _described(header: list[str], columns: Columns, folder: int | None) -> str:
+def _described(table: Table, columns: Columns, folder: int | None) -> str:
     roles: dict[str, Collection[int | None]] = {
         "images": [columns.path],
         "their folders": [folder],
@@ -121,19 +118,11 @@ def _described(header: list[str], columns: Columns, folder: int | None) -> str:
         "groups": [columns.group],
     }
     used = {role: [column for column in found if column is not None] for role, found in roles.items()}
-    parts = [
-        f"{role} from {listed(column_title(header, c) for c in found)}"
-        for role, found in used.items()
-        if found
-    ]
-    unused = [
-        repr(name)
-        for column, name in enumerate(header)
-        if name and not any(column in found for found in used.values())
-    ]
-    if PICKED in header and STATE in header:  # the labelling loop's table, whose other columns are its own
-        unused = []
-    rest = f" Not used: {listed(unused)}." if unused else ""
+    parts = [f"{role} from {table.titles(*found)}" for role, found in used.items() if found]
+    taken = set().union(*used.values())
+    unused = [repr(name) for column, name in enumerate(table.header) if name and column not in taken]
+    is_ours = PICKED in table.header and STATE in table.header  # whose other columns are the loop's own
+    rest = f" Not used: {listed(unused)}." if unused and not is_ours else ""
     return f"It gives {'; '.join(parts)}.{rest} --label-column and its like override that."
 
 
@@ -205,9 +194,8 @@ def _listed(cell: str, cells: set[str], separator: str | None, roles: Roles) -> 
     if is_no_class(cell) or cell == "[]":
         return [NONE_OF_THESE]
     if label_sets.is_bracketed(cell):
-        pieces = [match[2] for match in re.finditer(r"""(['"])(.*?)\1""", cell)] or re.split(
-            "[, ]+", cell[1:-1]
-        )
+        quoted = [match[2] for match in re.finditer(r"""(['"])(.*?)\1""", cell)]
+        pieces = quoted or re.split("[, ]+", cell[1:-1])
     else:
         pieces = re.split(separator or "[;|]", cell)
     names = (match[1] if (match := _WHOLE.fullmatch(piece)) else piece for piece in map(str.strip, pieces))
@@ -216,9 +204,7 @@ def _listed(cell: str, cells: set[str], separator: str | None, roles: Roles) -> 
 
 def _pieces(cell: str, cells: set[str], plural: bool) -> list[str | None]:
     """A cell lists labels if its pieces are labels elsewhere: `tench, Tinca tinca` is one."""
-    if (
-        cell.startswith("[") and cell.endswith("]") and re.match(r"\[(['\"\d]|\]$)", cell)
-    ):  # a list, from Python
+    if cell.endswith("]") and re.match(r"\[(['\"\d]|\]$)", cell):  # a list, from Python
         return [piece.strip(" '\"") or None for piece in cell[1:-1].split(",")]
     for separator, enough in (("[;|]", any), (",", all), *([(" ", all)] if plural else [])):
         pieces = [piece.strip() for piece in re.split(separator, cell) if piece.strip()]

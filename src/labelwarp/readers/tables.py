@@ -4,10 +4,12 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, listed, require_at_most, suggestion
 from labelwarp.readers import limits
+from labelwarp.readers.words import is_number
 from labelwarp.taxonomy.names import folded
 
 Rows = list[list[str]]
@@ -18,6 +20,47 @@ _QUOTED = re.compile(r'"[^"]*"')
 _HINT = re.compile(r'\s*"?sep=([ -~\t])"?\n')  # Excel's way to declare the delimiter
 _QUOTED_CELL = r'[ \ufeff]*+"(?:[^"]++|"")*+"'
 _COMMENT = r"#(?: (?![ ,;|])[^\r\n]*)?(?![^\r\n])"
+
+
+class Table:
+    """The rows below the header, which is the row `start`. Without one, `header` is blank."""
+
+    def __init__(self, rows: Rows, start: int | None) -> None:
+        self.header = [""] * len(rows[0]) if start is None else rows[start]
+        # Tables that were printed, or joined end to end, repeat their header.
+        self.body = [row for row in rows[0 if start is None else start + 1 :] if row != self.header]
+
+    @cached_property
+    def cells(self) -> list[tuple[str, ...]]:
+        """By column, like `values`."""
+        return list(zip(*self.body, strict=True))
+
+    @cached_property
+    def values(self) -> list[set[str]]:
+        return [set(column) - {""} for column in zip(*self.body, strict=True)]
+
+    @property
+    def filled(self) -> list[int]:
+        return [column for column, values in enumerate(self.values) if values]
+
+    def has_text(self, column: int) -> bool:
+        return not all(map(is_number, self.values[column]))
+
+    def column(self, name: str, option: str) -> int:
+        """The column that an option gives by its name, or by its number from 1."""
+        name, header = str(name).strip(), self.header
+        for spelling in (str, folded):
+            if spelling(name) in (names := [spelling(cell) for cell in header]):
+                return names.index(spelling(name))
+        if name.isdecimal() and 1 <= int(name[:9]) <= len(header):
+            return int(name[:9]) - 1
+        known = listed(map(repr, filter(None, header)), 30) or f"the numbers 1 to {len(header)}"
+        raise LabelwarpError(
+            f"There is no column {name!r} for {option}.{suggestion(name, header)} Columns: {known}."
+        )
+
+    def titles(self, *columns: int) -> str:
+        return listed(repr(self.header[c]) if self.header[c] else f"column {c + 1}" for c in columns)
 
 
 def split_rows(text: str) -> Rows:
@@ -47,9 +90,8 @@ def split_rows(text: str) -> Rows:
             low_memory=False,
         )
     except ValueError as error:
-        cause = (
-            str(error).strip().rpartition("error: ")[2].replace("EOF inside string", "a quote is not closed")
-        )
+        cause = str(error).strip().rpartition("error: ")[2]
+        cause = cause.replace("EOF inside string", "a quote is not closed")
         raise LabelwarpError(f"The table cannot be read: {cause}. Check its quotes.") from None
     if not isinstance(table.index, pandas.RangeIndex):  # where pandas puts the cells beyond `width`
         raise LabelwarpError("The table's first row has more cells than it seems to. Check its quotes.")
@@ -127,24 +169,6 @@ def records_as_rows(records: Sequence[dict[str, Any]]) -> list[list[Any]]:
     keys = list(dict.fromkeys(key for record in records for key in record))
     _require_few_cells(len(records) * len(keys))
     return [keys, *([record.get(key) for key in keys] for record in records)]
-
-
-def column_named(name: str, header: Sequence[str], option: str) -> int:
-    """The column that an option gives by its name, or by its number from 1."""
-    name = str(name).strip()
-    for spelling in (str, folded):
-        if spelling(name) in (names := [spelling(cell) for cell in header]):
-            return names.index(spelling(name))
-    if name.isdecimal() and 1 <= int(name[:9]) <= len(header):
-        return int(name[:9]) - 1
-    known = listed(map(repr, filter(None, header)), 30) or f"the numbers 1 to {len(header)}"
-    raise LabelwarpError(
-        f"There is no column {name!r} for {option}.{suggestion(name, header)} Columns: {known}."
-    )
-
-
-def column_title(header: Sequence[str], column: int) -> str:
-    return repr(header[column]) if header[column] else f"column {column + 1}"
 
 
 def _require_few_cells(count: int) -> None:

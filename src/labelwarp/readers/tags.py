@@ -44,9 +44,7 @@ def find_labels(
     used = {label: counts for label, counts in parts.items() if label not in respelt}
     finest = find_classes(used, taxonomy, names, all_leaves, [])
     tree = finest.taxonomy
-    named = {node: label for label in used if (node := tree.find(label))} | dict(
-        zip(finest.nodes, finest.names, strict=True)
-    )
+    named = {node: label for label in used if (node := tree.find(label))} | finest.name_at
     # A node above everything would say only that some label is present.
     above = [
         node for node, members in finest.below.items() if node not in named and len(members) < len(finest)
@@ -65,16 +63,10 @@ def tag_table(
     entries: Sequence[Entry[Image]], classes: Classes, notes: Notes, respelt: Mapping[str, str] | None = None
 ) -> np.ndarray:
     """(n, labels), int8: 1, 0 or `NOT_KNOWN`. A label brings those that it implies."""
-    places = {node: place for place, node in enumerate(classes.nodes)}
     strange: set[str] = set()
-    numbers = {name: place for place, name in enumerate(classes.names)}
 
     def columns(names: Iterable[str]) -> list[int]:
-        spelt = {name: (respelt or {}).get(name, name) for name in names}
-        found = {
-            name: numbers.get(each, places.get(classes.taxonomy.find(each) or ""))
-            for name, each in spelt.items()
-        }
+        found = {name: classes.position((respelt or {}).get(name, name)) for name in names}
         strange.update(name for name, place in found.items() if place is None)
         return [place for place in found.values() if place is not None]
 

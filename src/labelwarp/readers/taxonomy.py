@@ -1,17 +1,21 @@
 """From a path to a taxonomy: choose the format, read it, apply names and aliases, and check its sense."""
 
+import re
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
-from labelwarp.errors import LabelwarpError, about, choose, require_at_most
+from labelwarp.errors import LabelwarpError, about, choose, listed, require_at_most
 from labelwarp.readers import limits
-from labelwarp.readers.file import File
-from labelwarp.readers.notes import Notes
+from labelwarp.readers.notes import Notes, log_notes
 from labelwarp.readers.options import ReadOptions
 from labelwarp.readers.taxonomy_formats import EXPLICIT, FORMATS
 from labelwarp.readers.taxonomy_formats.draft import DIRECTIONS, Source
-from labelwarp.readers.taxonomy_formats.sense import check_sense
-from labelwarp.readers.taxonomy_formats.side_files import read_aliases, read_names
+from labelwarp.readers.taxonomy_formats.side_files import add_aliases, read_names
+from labelwarp.taxonomy.checks import lookalikes
 from labelwarp.taxonomy.graph import Taxonomy
+
+_ID = re.compile(r"[A-Za-z]{0,3}[-_:]?\d[\d.]*|[\da-fA-F-]{16,}|\w+://.*")
 
 
 def read_taxonomy(path: Path, options: ReadOptions, notes: Notes) -> Taxonomy:
@@ -30,17 +34,22 @@ def read_taxonomy(path: Path, options: ReadOptions, notes: Notes) -> Taxonomy:
             source.note(f"read as {form}. --format overrides that.")
         draft = choose(FORMATS, form, "format").read(source)
         if options.taxonomy_names or _names_beside(path).is_file():
-            names = File(Path(options.taxonomy_names or _names_beside(path)), options.encoding, notes)
+            names = source.side_file(options.taxonomy_names or _names_beside(path))
             draft.labels |= read_names(names, draft)
             source.note(f"its ids are named by {names.path.name}. --names overrides that.")
-        draft = draft.labelled()
+        draft.name_ids()
         if options.taxonomy_aliases is not None:
-            for node, alias in read_aliases(
-                File(Path(options.taxonomy_aliases), options.encoding, notes), draft
-            ):
-                draft.add_alias(alias, node)
+            add_aliases(source.side_file(options.taxonomy_aliases), draft)
         taxonomy = draft.build()
-        check_sense(taxonomy, source, trusted=form in EXPLICIT or direction is not None or bool(columns))
+        _check_sense(taxonomy, source, trusted=form in EXPLICIT or direction is not None or bool(columns))
+    return taxonomy
+
+
+def load_taxonomy(path: Path, **options: Any) -> Taxonomy:
+    """Read with these `ReadOptions`, and log the notes."""
+    notes: Notes = []
+    taxonomy = read_taxonomy(path, ReadOptions(**options), notes)
+    log_notes(notes)
     return taxonomy
 
 
@@ -64,3 +73,28 @@ def _recognised(source: Source) -> str:
         f"This is none of the forms that we read: {', '.join(FORMATS)}. "
         "Save it as a table of parent and child, or give its --format."
     )
+
+
+def _check_sense(taxonomy: Taxonomy, source: Source, *, trusted: bool) -> None:
+    """Refuse the shapes that a misreading leaves. A `trusted` reading, which was spelt out, gets notes."""
+    roots = [root for root in taxonomy.roots if taxonomy.children(root)]
+    leaves = Counter(leaf.rpartition("/")[2] for leaf in taxonomy.leaves if taxonomy.parents(leaf))
+    if len(roots) > 2 and len(roots) >= 2 * len(leaves) and not trusted:
+        raise LabelwarpError(
+            f"The tree seems upside down: {listed(roots, 3)} are on top, and only {listed(leaves, 3)} at the "
+            "bottom. Give --direction child-parent or parent-child to say which comes first, or --columns."
+        )
+    names = [leaf for leaf in leaves if not _ID.fullmatch(leaf)]
+    if roots and names and all(map(_ID.fullmatch, roots)):
+        found = f"the roots ({listed(roots, 3)}) look like ids."
+        if len(roots) > 2 and 3 * len(roots) > 2 * len(names) and not trusted:
+            raise LabelwarpError(
+                f"As read, {found} Give --columns, or --direction parent-child if that is meant."
+            )
+        source.note(f"{found} --names gives them names, and --columns chooses other columns.", doubt=True)
+    if repeated := [name for name, count in leaves.items() if count > 1]:
+        source.note(
+            f"under each of several parents, another class is called {listed(repeated, 5)}.", doubt=True
+        )
+    if alike := lookalikes(taxonomy):
+        source.note(f"{listed(alike)} are different nodes. If they are one, spell them alike.", doubt=True)

@@ -1,6 +1,6 @@
-"""What is wrong with a taxonomy (problems), and what is only worth knowing (notes)."""
+"""What `labelwarp taxonomy` shows: the tree, what is wrong with it, and what is only worth knowing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from unicodedata import normalize
 
@@ -36,6 +36,25 @@ def summary(taxonomy: Taxonomy) -> dict[str, Any]:
     }
 
 
+def draw(taxonomy: Taxonomy, levels: int | None = None) -> Iterator[str]:
+    """The tree, down to `levels`. The children of a node with several parents are drawn only once."""
+    drawn: set[str] = set()
+
+    def branch(name: str, lead: str, indent: str, level: int) -> Iterator[str]:
+        children = taxonomy.children(name)
+        if children and (name in drawn or level == levels):
+            yield f"{lead}{name} {'(see above)' if name in drawn else f'({len(children):,} not shown)'}"
+            return
+        drawn.add(name)
+        yield lead + name
+        for place, child in enumerate(children, 1):
+            fork, line = ("└── ", "    ") if place == len(children) else ("├── ", "│   ")
+            yield from branch(child, indent + fork, indent + line, level + 1)
+
+    for root in taxonomy.roots:
+        yield from branch(root, "", "", 1)
+
+
 def _note(what: str, names: Sequence[str]) -> str | None:
     return f"{what} ({len(names):,}): {listed(names)}." if names else None
 
@@ -64,10 +83,8 @@ def _missing_sibling_pairs(taxonomy: Taxonomy) -> str | None:
         return None
     declared = set(map(tuple, taxonomy.relations().exclusion_pairs.tolist()))
     # The roots have no parent, so they are declared to overlap and stay out of the count.
-    stored = taxonomy.to_dict()
-    roots = [taxonomy.index(name) for name in taxonomy.roots]
-    stored |= {"siblings_exclude": True, "exclusions": [], "overlaps": [*stored["overlaps"], roots]}
-    siblings = taxonomy.from_dict(stored).relations()
+    overlaps = [*taxonomy.declared("overlaps"), taxonomy.roots]
+    siblings = taxonomy.replaced(siblings_exclude=True, exclusions=[], overlaps=overlaps).relations()
     if not declared or siblings.exclusion_count > 1_000_000:
         return None
     missing = [(a, b) for a, b in siblings.all_exclusions().tolist() if (a, b) not in declared]

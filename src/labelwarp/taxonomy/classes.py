@@ -36,6 +36,16 @@ class Classes:
             return [self._positions[label]]
         return self.below.get(self.taxonomy.find(label) or "", [])
 
+    def position(self, label: str) -> int | None:
+        """The class that this label names itself, by its name or its node."""
+        name = label if label in self._positions else self.name_at.get(self.taxonomy.find(label) or "")
+        return None if name is None else self._positions[name]
+
+    @cached_property
+    def name_at(self) -> dict[str, str]:
+        """By node, the name of its class."""
+        return dict(zip(self.nodes, self.names, strict=True))
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}

@@ -31,14 +31,14 @@ class Dag:
     def __init__(self, names: Sequence[str], edges: Sequence[Pair], equivalences: Sequence[Pair]) -> None:
         mutual = [*equivalences, *((b, a) for a, b in equivalences)]
         self.implications = list(dict.fromkeys([*edges, *mutual]))
-        self.up = _adjacency(len(names), self.implications)
-        self.down = _adjacency(len(names), ((parent, child) for child, parent in self.implications))
+        self.up = adjacency(len(names), self.implications)
+        self.down = adjacency(len(names), ((parent, child) for child, parent in self.implications))
 
         block = _blocks(len(names), mutual)
         self.heads = [node for node, head in enumerate(block) if node == head]
         between = [(c, p) for c, p in edges if block[c] != block[p] or c == p]
-        parents = _adjacency(len(names), dict.fromkeys((block[c], p) for c, p in between))
-        children = _adjacency(len(names), dict.fromkeys((block[p], c) for c, p in between))
+        parents = adjacency(len(names), dict.fromkeys((block[c], p) for c, p in between))
+        children = adjacency(len(names), dict.fromkeys((block[p], c) for c, p in between))
         self.parents = [parents[head] for head in block]
         self.children = [children[head] for head in block]
 
@@ -58,7 +58,7 @@ class Dag:
         return [group for group in (roots, *(self.children[head] for head in self.heads)) if len(group) > 1]
 
 
-def _adjacency(count: int, pairs: Iterable[Pair]) -> list[list[int]]:
+def adjacency(count: int, pairs: Iterable[Pair]) -> list[list[int]]:
     neighbours: list[list[int]] = [[] for _ in range(count)]
     for node, neighbour in pairs:
         neighbours[node].append(neighbour)
@@ -67,7 +67,7 @@ def _adjacency(count: int, pairs: Iterable[Pair]) -> list[list[int]]:
 
 def _blocks(count: int, mutual: Sequence[Pair]) -> list[int]:
     """For each node, the first of the nodes that are equivalent to it."""
-    equivalents = _adjacency(count, mutual)
+    equivalents = adjacency(count, mutual)
     block = list(range(count))
     for node in range(count):
         if equivalents[node] and block[node] == node:

@@ -14,10 +14,9 @@ import numpy as np
 
 from labelwarp.errors import LabelwarpError, require_known_version, suggestion
 from labelwarp.taxonomy import limits
-from labelwarp.taxonomy.contradictions import contradictions
 from labelwarp.taxonomy.dag import Dag, reachable
 from labelwarp.taxonomy.names import NameIndex, name_paths
-from labelwarp.taxonomy.relations import Relations, build_relations, compatible_siblings
+from labelwarp.taxonomy.relations import Relations, build_relations, compatible_siblings, contradictions
 
 FORMAT_VERSION = 1
 _LINKS = ("implications", "exclusions", "equivalences", "overlaps")
@@ -102,11 +101,10 @@ class Taxonomy:
         Returns:
             The taxonomy.
         """
-        from labelwarp.readers.notes import log_notes
-        from labelwarp.readers.options import ReadOptions
-        from labelwarp.readers.taxonomy import read_taxonomy
+        from labelwarp.readers.taxonomy import load_taxonomy
 
-        options = ReadOptions(
+        return load_taxonomy(
+            Path(path),
             encoding=encoding,
             taxonomy_format=format,
             taxonomy_direction=direction,
@@ -114,10 +112,6 @@ class Taxonomy:
             taxonomy_names=names,
             taxonomy_aliases=aliases,
         )
-        notes: list[str] = []
-        taxonomy = read_taxonomy(Path(path), options, notes)
-        log_notes(notes)
-        return taxonomy
 
     @classmethod
     def flat(cls, names: Iterable[str]) -> Taxonomy:
@@ -215,13 +209,12 @@ class Taxonomy:
         shared = (kept.intersection(siblings) for siblings in compatible)
         links["overlaps"] = [self._names(group) for group in sorted(map(sorted, shared)) if len(group) > 1]
         aliases = {alias: node for alias, node in self._aliases.items() if self._index[node] in kept}
-        return self._with(self._names(sorted(kept)), links, aliases)
+        return self.replaced(**links, nodes=self._names(sorted(kept)), aliases=aliases)
 
     def with_leaves(self, parents: Mapping[str, str | None]) -> Taxonomy:
         """Make a taxonomy with further nodes, each under its parent or else a root."""
-        links = {kind: [self._names(link) for link in self._links[kind]] for kind in _LINKS}
-        links["implications"] += [(leaf, parent) for leaf, parent in parents.items() if parent]
-        return self._with([*self._nodes, *parents], links, self._aliases)
+        new = [(leaf, parent) for leaf, parent in parents.items() if parent]
+        return self.replaced(nodes=[*self._nodes, *parents], implications=self.declared("implications") + new)
 
     def shuffled(self, nodes: Iterable[str], seed: int) -> Taxonomy:
         """Make the same graph with the names `nodes` permuted among their places, at random by `seed`."""
@@ -231,7 +224,16 @@ class Taxonomy:
             kind: [self._names(moved.get(node, node) for node in link) for link in self._links[kind]]
             for kind in _LINKS
         }
-        return self._with(self._nodes, links, self._aliases)
+        return self.replaced(**links)
+
+    def declared(self, kind: str) -> list[Sequence[str]]:
+        """The implications, exclusions, equivalences or overlaps that were given, without what follows."""
+        return [self._names(link) for link in self._links[kind]]
+
+    def replaced(self, **arguments: Any) -> Taxonomy:
+        """Make a taxonomy that differs in these arguments of the constructor."""
+        own = {"nodes": self._nodes, "aliases": self._aliases, "siblings_exclude": self._siblings_exclude}
+        return Taxonomy(**{kind: self.declared(kind) for kind in _LINKS} | own | arguments)
 
     def to_dict(self) -> dict[str, Any]:
         """Give a form for JSON, in which relations hold positions in `nodes`."""
@@ -274,9 +276,6 @@ class Taxonomy:
     @cached_property
     def _name_index(self) -> NameIndex:
         return NameIndex(self._nodes, self._aliases, self.ancestors)
-
-    def _with(self, nodes: Sequence[str], links: Mapping[str, Any], aliases: Mapping[str, str]) -> Taxonomy:
-        return Taxonomy(**links, nodes=nodes, aliases=aliases, siblings_exclude=self._siblings_exclude)
 
     def _names(self, numbers: Iterable[int]) -> tuple[str, ...]:
         return tuple(self._nodes[number] for number in numbers)

@@ -26,12 +26,11 @@ class LabelRelations:
 
     @classmethod
     def of(cls, classes: Classes) -> Self:
-        stored, count = classes.taxonomy.to_dict(), len(classes)
-        below, excludes = np.zeros((2, count, count), bool)
+        below, excludes = np.zeros((2, len(classes), len(classes)), bool)
         for row, node in enumerate(classes.nodes):
             below[row, classes.below[node]] = True
-        for pair in stored["exclusions"]:
-            excludes[np.ix_(*(classes.below.get(stored["nodes"][node], []) for node in pair))] = True
+        for pair in classes.taxonomy.declared("exclusions"):
+            excludes[np.ix_(*(classes.below.get(node, []) for node in pair))] = True
         return cls(below, excludes | excludes.T)
 
     @classmethod
@@ -84,10 +83,8 @@ class LabelRelations:
         A group that is not `stated` (labels,) is absent if all below it are.
         """
         yes = largest(tags == 1, self.below).astype(bool)
-        rivalled, others = (
-            largest(yes, self.excludes).astype(bool),
-            self.below & ~np.eye(len(stated), dtype=bool),
-        )
+        rivalled = largest(yes, self.excludes).astype(bool)
+        others = self.below & ~np.eye(len(stated), dtype=bool)
         no = largest((tags == 0) & ~yes, self.below.T).astype(bool) | rivalled
         leaves = others & ~others.any(axis=1)
         no |= ~stated & others.any(axis=1) & ~largest(~no, leaves).astype(bool)

@@ -13,12 +13,8 @@ from labelwarp.taxonomy.names import name_paths
 
 def spelling(label: str) -> str:
     """The same for `Oak_Tree.` and `oak tree`, but not for `-1` and `1`."""
-    return (
-        re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", unicodedata.normalize("NFKC", label))
-        .casefold()
-        .strip()
-        .rstrip(".")
-    )
+    spaced = re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", unicodedata.normalize("NFKC", label))
+    return spaced.casefold().strip().rstrip(".")
 
 
 def path_of(label: str) -> tuple[str, ...]:
@@ -59,9 +55,7 @@ def loosely_placed(labels: Iterable[str], taxonomy: Taxonomy) -> dict[str, str]:
 
 
 def with_aliases(taxonomy: Taxonomy, aliases: Mapping[str, str]) -> Taxonomy:
-    if not aliases:
-        return taxonomy
-    return Taxonomy.from_dict(taxonomy.to_dict() | {"aliases": {**taxonomy.aliases, **aliases}})
+    return taxonomy.replaced(aliases={**taxonomy.aliases, **aliases}) if aliases else taxonomy
 
 
 def resolve_labels(labels: Iterable[str], classes: Classes) -> dict[str, str | None]:
@@ -69,7 +63,7 @@ def resolve_labels(labels: Iterable[str], classes: Classes) -> dict[str, str | N
 
     A label may reach its class by another path, by its last name or in another case, or lie below it.
     """
-    name_at = dict(zip(classes.nodes, classes.names, strict=True))
+    name_at = classes.name_at
     names, namesakes, taxonomy = set(classes.names), by_last_name(classes.names), classes.taxonomy
 
     def same(label: str) -> str | None:

@@ -9,8 +9,6 @@ from labelwarp.errors import LabelwarpError
 from labelwarp.taxonomy.graph import Taxonomy
 from labelwarp.taxonomy.groups import classes_below
 
-__all__ = ["class_distances", "hierarchical_metrics", "violation_rates"]
-
 _VALUES_AT_ONCE = 2_000_000
 
 
@@ -75,7 +73,7 @@ def hierarchical_metrics(
 
     roots = taxonomy.roots
     free = set(roots if len(roots) == 1 else ())
-    lineages = [{name} | (set(taxonomy.ancestors(name)) - free) for name in nodes]
+    lineages = [{name} | (lineage - free) for name, lineage in zip(nodes, above, strict=True)]
     sizes = np.array([len(lineage) for lineage in lineages])
     shared = sum(len(lineages[a] & lineages[b]) for a, b in zip(predicted, truth, strict=True))
     return {

@@ -115,9 +115,7 @@ class NameIndex:
         candidates = self._candidates(name) or self._ending_in(name.rpartition("/")[2])
         if len(candidates) > 1:
             return f"{name!r} is ambiguous: it could be {listed(map(repr, candidates))}."
-        if candidates:
-            return f"{name!r} is unknown. Did you mean {candidates[0]!r}?"
-        close = self._close_to(name.rpartition("/")[2])
+        close = candidates or self._close_to(name.rpartition("/")[2])
         return f"{name!r} is unknown." + (f" Did you mean {' or '.join(map(repr, close))}?" if close else "")
 
     def _close_to(self, name: str) -> list[str]:

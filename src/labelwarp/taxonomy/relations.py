@@ -1,15 +1,16 @@
-"""Relations as index arrays, with siblings kept as groups instead of pairs."""
+"""Relations as index arrays, with siblings kept as groups instead of pairs; and their contradictions."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwarp.errors import require_at_most
+from labelwarp.errors import counted, listed, require_at_most
 from labelwarp.taxonomy import limits
-from labelwarp.taxonomy.dag import Dag, Pair, reachable
+from labelwarp.taxonomy.dag import Dag, Pair, adjacency, reachable
 
 Indices = NDArray[np.int64]
 Subsets = dict[int, set[tuple[int, ...]]]  # for the number of a sibling group, some subsets of its members
@@ -83,6 +84,35 @@ def build_relations(
     return Relations(count, _as_pairs(dag.implications), _distinct(pairs, count), tuple(groups.values()))
 
 
+def contradictions(names: Sequence[str], dag: Dag, exclusions: Sequence[Pair]) -> list[str]:
+    """Describe each declared exclusion that a class cannot obey. Those between siblings always hold."""
+
+    @lru_cache(maxsize=256)
+    def below(node: int) -> frozenset[int]:
+        return frozenset(reachable([node], dag.down))
+
+    problems = []
+    for a, b in exclusions:
+        both = below(a) & below(b)
+        if not both:
+            continue
+        if b in both:
+            a, b = b, a
+        if a == b:
+            fault = f"{names[a]!r} excludes itself"
+        elif a in both:
+            fault = f"{names[a]!r} both implies and excludes {names[b]!r}"
+        else:
+            fault = f"{names[a]!r} and {names[b]!r} exclude each other yet share a descendant"
+        leaves = [names[node] for node in sorted(both) if not dag.children[node]]
+        classes = counted(len(leaves), "leaf class is", "leaf classes are")
+        problems.append(
+            f"{fault}, so {classes} unsatisfiable: {listed(leaves, 5)}. "
+            "Remove the exclusion or an implication."
+        )
+    return problems
+
+
 def compatible_siblings(dag: Dag, overlaps: Sequence[Sequence[int]]) -> Subsets:
     """The subsets of each sibling group that can hold together.
 
@@ -99,11 +129,7 @@ def compatible_siblings(dag: Dag, overlaps: Sequence[Sequence[int]]) -> Subsets:
 
 
 def _memberships(groups: Sequence[Sequence[int]], count: int) -> list[list[int]]:
-    memberships: list[list[int]] = [[] for _ in range(count)]
-    for number, members in enumerate(groups):
-        for node in members:
-            memberships[node].append(number)
-    return memberships
+    return adjacency(count, ((node, number) for number, members in enumerate(groups) for node in members))
 
 
 def _by_group(nodes: Iterable[int], memberships: list[list[int]]) -> list[tuple[int, tuple[int, ...]]]:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from labelwarp.readers.words import words
 
-LINKS = {"parent", "parent id", "child", "child id"}
+ID_LINKS = {"parent id", "child id"}
+LINKS = {"parent", "child", *ID_LINKS}
 
 _PARENT = {"parent", "parents", "broader", "hypernym", "hypernyms", "superclass", "supercategory", "isa"}
 _CHILD = {"child", "children", "narrower", "hyponym", "hyponyms", "subclass", "subclasses", "subcategory"}
@@ -42,6 +42,11 @@ def role(header: str) -> str | None:
     return "id" if found & _ID else "name"
 
 
+def relative(header: str) -> str:
+    """The role, whether it is given by name or by id."""
+    return (role(header) or "").removesuffix(" id")
+
+
 def is_rank(header: str) -> bool:
     """Whether this names a level: `genus`, `subfamily`, `Level 2`, `coarse_label`, `taxon_order_name`."""
     found = {re.sub(r"^(sub|super|infra)+", "", word) for word in words(header) - _NAME - {"taxon"}}
@@ -58,11 +63,8 @@ def rank_order(header: str) -> float | None:
 
 
 def is_lowest(header: str) -> bool:
-    return (
-        is_rank(header)
-        and bool(words(header) & {"species", "breed", "fine", "leaf", "product"})
-        and "group" not in words(header)
-    )
+    lowest = words(header) & {"species", "breed", "fine", "leaf", "product"}
+    return is_rank(header) and bool(lowest) and "group" not in words(header)
 
 
 def names_class(header: str) -> bool:
@@ -83,19 +85,6 @@ def preference(header: str) -> tuple[bool, bool, int]:
 def is_remark(header: str) -> bool:
     """Whether a column beside the ranks holds something else."""
     return bool(words(header) & (_REMARKS | _ID)) or role(header) == "alias" or header == "#"
-
-
-@dataclass(frozen=True)
-class EdgeHeader:
-    parent_first: bool | None  # None: the header does not say
-
-
-def edge_header(names: Sequence[str]) -> EdgeHeader | None:
-    """What a first pair says of the direction, or None if it is not a header."""
-    first, second = ((role(name) or "").split(" ")[0] for name in names)
-    if first and second and first != second and {first, second} & {"parent", "child"}:
-        return EdgeHeader(first == "parent" or second == "child")
-    return EdgeHeader(None) if ends(names) else None
 
 
 def ends(header: Sequence[str]) -> list[int]:

@@ -6,15 +6,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.readers.file import File
+from labelwarp.readers.options import Location
 from labelwarp.taxonomy import limits
 from labelwarp.taxonomy.graph import Taxonomy
 from labelwarp.taxonomy.names import name_paths
 
 DIRECTIONS = {"parent-child": True, "child-parent": False}
 
+Names = Iterable[Sequence[str]]
 
 _MARKUP = re.compile(
     r"^\s*(<[\w?!/]|@\w|\[.*\]$|(di)?graph [\w\s]*\{|(graph|flowchart) [A-Z]{2}$)|[{}]$|\s=\s|\);$"
@@ -27,6 +30,10 @@ class Source(File):
     parent_first: bool | None = None  # None: to be inferred
     columns: Sequence[str] = ()
 
+    def side_file(self, path: Location) -> File:
+        """Another file of this taxonomy, which shares its encoding and its notes."""
+        return File(Path(path), self.encoding, self.notes)
+
     @cached_property
     def is_names(self) -> bool:
         """Whether its lines are made of names, and not of markup, code or prose."""
@@ -36,11 +43,6 @@ class Source(File):
         markup = [bool(_MARKUP.search(line)) for line in lines]
         sentences = sum(line.endswith(".") and len(line.split()) >= _SENTENCE_WORDS for line in lines)
         return not any(markup[:1]) and 5 * (sum(markup) + sentences) <= len(lines)
-
-
-def without_repeats(path: Sequence[str]) -> tuple[str, ...]:
-    """Drop a name that is repeated to fill levels, as in `rock, rock`."""
-    return tuple(name for name, _ in groupby(path))
 
 
 @dataclass
@@ -57,15 +59,21 @@ class Draft:
     siblings_exclude: bool = True
 
     @classmethod
-    def from_paths(cls, paths: Iterable[Sequence[str]], aliases: Iterable[Sequence[str]] = ()) -> "Draft":
-        """Build a draft from paths, with aliases for their ends."""
-        short = list(map(without_repeats, paths))
+    def from_paths(cls, paths: Names, aliases: Names = (), synonyms: Names = ()) -> "Draft":
+        """Build a draft from paths, with aliases and synonyms for their ends."""
+        # A name may be repeated to fill levels, as in `rock, rock`.
+        short = [tuple(name for name, _ in groupby(path)) for path in paths]
         names, draft = name_paths(short), cls()
         for path, name in names.items():
             draft.add(name, names.get(path[:-1]))
-        for path, others in zip(short, aliases, strict=False):
-            for alias in filter(None, others):
-                draft.add_alias(alias, names[path])
+
+        def with_nodes(others: Names) -> list[tuple[str, str]]:
+            ends = zip(short, others, strict=False)
+            return [(other, names[path]) for path, some in ends for other in some if other]
+
+        for alias, node in with_nodes(aliases):
+            draft.add_alias(alias, node)
+        draft.add_synonyms(with_nodes(synonyms))
         return draft
 
     def add(self, name: str, parent: str | None = None) -> None:
@@ -83,10 +91,17 @@ class Draft:
                 f"{alias!r} is an alias of {self.aliases[alias]!r} and of {node!r}. Keep one."
             )
 
-    def labelled(self) -> "Draft":
+    def add_synonyms(self, synonyms: Iterable[tuple[str, str]]) -> None:
+        """Of (name, node) pairs, those become aliases whose name tells one node and is still free."""
+        pairs = dict.fromkeys(synonyms)
+        uses = Counter(name for name, _ in pairs)
+        free = {name: node for name, node in pairs if uses[name] == 1 and name not in self.nodes}
+        self.aliases = free | self.aliases
+
+    def name_ids(self) -> None:
         """Put names in place of ids, which stay as aliases. A name that ids share becomes `parent/name`."""
         if not self.labels:
-            return self
+            return
         plain = {node: self.labels.get(node, node) for node in self.nodes}
         parents = {child: plain[parent] for child, parent in reversed(self.implications)}
         names = dict(plain)
@@ -94,21 +109,11 @@ class Draft:
             uses = Counter(names.values())
             for node in [node for node, name in names.items() if uses[name] > 1]:
                 names[node] = f"{prefixes.get(node, node)}/{plain[node]}"
-
-        def renamed(links: list[Sequence[str]]) -> list[Sequence[str]]:
-            return [[names[node] for node in link] for link in links]
-
-        nodes = dict.fromkeys(names.values())
+        for links in (self.implications, self.exclusions, self.equivalences, self.overlaps):
+            links[:] = [[names[node] for node in link] for link in links]
         aliases = {alias: names[node] for alias, node in self.aliases.items()} | names
-        return Draft(
-            nodes,
-            renamed(self.implications),
-            renamed(self.exclusions),
-            renamed(self.equivalences),
-            renamed(self.overlaps),
-            aliases={alias: node for alias, node in aliases.items() if alias not in nodes},
-            siblings_exclude=self.siblings_exclude,
-        )
+        self.nodes, self.labels = dict.fromkeys(names.values()), {}
+        self.aliases = {alias: node for alias, node in aliases.items() if alias not in self.nodes}
 
     def build(self) -> Taxonomy:
         return Taxonomy(

@@ -41,11 +41,8 @@ def has_arrows(source: Source) -> bool:
 
 
 def read(source: Source) -> Draft:
-    lines, parent_first = source.lines, None
-    if (found := _header(lines)) is not None:
-        place, header = found
-        lines, parent_first = lines[place + 1 :], header.parent_first
-    return from_pairs(read_pairs(lines), source, parent_first)
+    start, parent_first = _header(source.lines) or (0, None)
+    return from_pairs(read_pairs(source.lines[start:]), source, parent_first)
 
 
 def read_pairs(lines: Sequence[tuple[int, str]], file: str = "the edge list") -> list[list[str]]:
@@ -77,10 +74,15 @@ def from_pairs(pairs: Sequence[Sequence[str]], source: Source, parent_first: boo
     return draft
 
 
-def _header(lines: Sequence[tuple[int, str]]) -> tuple[int, columns.EdgeHeader] | None:
-    for place, (_, line) in enumerate(lines[:5]):
-        if len(fields := _fields(line)) == 2 and (header := columns.edge_header(fields)):
-            return place, header
+def _header(lines: Sequence[tuple[int, str]]) -> tuple[int, bool | None] | None:
+    """If there is one: where the pairs start, and whether parents come first, unless it does not say."""
+    for count, (_, line) in enumerate(lines[:5], 1):
+        if len(fields := _fields(line)) == 2:
+            first, second = map(columns.relative, fields)
+            if first and second and first != second and {first, second} & {"parent", "child"}:
+                return count, first == "parent" or second == "child"
+            if columns.ends(fields):
+                return count, None
     return None
 
 

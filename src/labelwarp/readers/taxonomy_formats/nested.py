@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from labelwarp.errors import LabelwarpError, suggestion
-from labelwarp.readers.documents import scalar
+from labelwarp.readers.documents import as_list, scalar
 from labelwarp.readers.taxonomy_formats import edges, paths
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
 
@@ -38,7 +38,7 @@ def read(source: Source) -> Draft:
     if not isinstance(aliases, dict):
         raise LabelwarpError("Write aliases as a mapping, such as `dog: [hound, doggy]`.")
     for node, others in aliases.items():
-        for alias in others if isinstance(others, list) else [others]:
+        for alias in as_list(others):
             draft.add_alias(scalar(alias), _known(draft, node, "aliases"))
     switch = scalar(document.get("siblings_exclude", True)).lower()
     if switch not in ("true", "false"):
@@ -56,9 +56,8 @@ def _read_tree(tree: Any, source: Source) -> Draft:
     if isinstance(tree, list) and all(isinstance(item, str) for item in tree) and " > " in "".join(tree):
         return paths.from_lines([scalar(item) for item in tree], source.parent_first)
     values = list(tree.values()) if isinstance(tree, dict) else []
-    if any(values) and all(
-        isinstance(value, str | None) for value in values
-    ):  # `dog: animal`, or the reverse
+    # `dog: animal`, or the reverse
+    if any(values) and all(isinstance(value, str | None) for value in values):
         pairs = [(scalar(key), scalar(value) if value else "") for key, value in tree.items()]
         return edges.from_pairs(pairs, source)
     draft = Draft()
@@ -71,12 +70,8 @@ def _read_tree(tree: Any, source: Source) -> Draft:
 def _add(draft: Draft, branch: Any, parent: str | None, only_child: dict[str, str]) -> None:
     if isinstance(branch, dict):
         for key, children in branch.items():
-            if (
-                parent
-                and children
-                and isinstance(children, str)
-                and only_child.setdefault(key, children) != children
-            ):
+            has_one_value = parent and children and isinstance(children, str)
+            if has_one_value and only_child.setdefault(key, children) != children:
                 raise LabelwarpError(
                     f"{key!r} has a value under each of several names, as an attribute has. Remove the "
                     "attributes; or, if it is a class, put its children in brackets."

@@ -1,7 +1,7 @@
 """OBO ontologies: `is_a`, `disjoint_from`, `equivalent_to` and exact synonyms of the terms still in use."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
@@ -30,11 +30,10 @@ def read(source: Source) -> Draft:
         draft.exclusions += [(node, other) for other in _values(term, "disjoint_from")]
         draft.equivalences += [(node, other) for other in _values(term, "equivalent_to")]
         exact = [_unescape(match[1]) for line in term["synonym"] if (match := _EXACT_SYNONYM.match(line))]
-        synonyms += [(alias, node) for alias in dict.fromkeys([*exact, *_values(term, "alt_id")])]
+        synonyms += [(alias, node) for alias in (*exact, *_values(term, "alt_id"))]
     draft.exclusions = [pair for pair in draft.exclusions if pair[1] in draft.nodes]
     draft.equivalences = [pair for pair in draft.equivalences if pair[1] in draft.nodes]
-    uses = Counter(alias for alias, _ in synonyms)
-    draft.aliases = {alias: node for alias, node in synonyms if uses[alias] == 1 and alias not in draft.nodes}
+    draft.add_synonyms(synonyms)
     return draft
 
 

@@ -44,10 +44,7 @@ def read(source: Source) -> Draft:
         draft.add(name, above[-1][1] if above else None)
         above.append((depth, name))
         limits.require_shallow(len(above))
-    uses = Counter(alias for alias, _ in set(synonyms))
-    for alias, node in synonyms:
-        if uses[alias] == 1 and alias not in draft.nodes:
-            draft.add_alias(alias, node)
+    draft.add_synonyms(synonyms)
     return draft
 
 

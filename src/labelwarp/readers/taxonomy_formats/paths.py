@@ -21,14 +21,11 @@ def recognises(source: Source) -> bool:
         has_header = any(columns.role(cell) for line in lines[:1] for cell in line.split(delimiter))
         if has_header or not all(is_punctuation(delimiter, line) for line in lines):
             return False
-    if any(ARROW.search(line) for line in lines):
-        return any(" > " in line for line in lines) or 4 * sum(map(bool, map(ARROW.search, lines))) >= len(
-            lines
-        )
+    if arrows := sum(bool(ARROW.search(line)) for line in lines):
+        return any(" > " in line for line in lines) or 4 * arrows >= len(lines)
     # Two ids with slashes, such as `/m/01 /m/02`, are an edge.
-    return 2 * sum("/" in line and not re.search(r"\s/\S", line.strip()) for line in lines) >= max(
-        1, len(lines)
-    )
+    slashed = sum("/" in line and not re.search(r"\s/\S", line.strip()) for line in lines)
+    return 2 * slashed >= max(1, len(lines))
 
 
 def read(source: Source) -> Draft:

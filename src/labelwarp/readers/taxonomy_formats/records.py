@@ -6,11 +6,11 @@ Other keys, such as Open Images' `Part`, are no is-a relation and are passed ove
 from typing import Any
 
 from labelwarp.errors import LabelwarpError
-from labelwarp.readers.documents import scalar
+from labelwarp.readers.documents import as_list, scalar
 from labelwarp.readers.tables import records_as_rows, tidy
 from labelwarp.readers.taxonomy_formats import columns, nested, table
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
-from labelwarp.readers.taxonomy_formats.entries import NodeRecord, from_entries
+from labelwarp.readers.taxonomy_formats.links import NodeRecord, from_entries
 
 
 def recognises(source: Source) -> bool:
@@ -27,18 +27,13 @@ def read(source: Source) -> Draft:
         raise LabelwarpError(f"{strays[0]!r:.60} stands among the records and is none. Remove it.")
     keys, *values = records_as_rows(records)
     linked = [key for key in keys if columns.role(key) in columns.LINKS]
-    if not source.columns and any(
-        isinstance(record.get(key), dict | list) for record in records for key in linked
-    ):
-        entries: list[NodeRecord] = []
-        for record in records:
-            _collect(record, entries)
-        return from_entries(
-            entries, refer_by_id=any(columns.role(key) in ("parent id", "child id") for key in keys)
-        )
-    return table.from_rows(
-        [keys, *([_cell(value) for value in row] for row in values)], source, has_header=True
-    )
+    is_nested = any(isinstance(record.get(key), dict | list) for record in records for key in linked)
+    if source.columns or not is_nested:
+        return table.from_rows([keys, *(list(map(_cell, row)) for row in values)], source, has_header=True)
+    entries: list[NodeRecord] = []
+    for record in records:
+        _collect(record, entries)
+    return from_entries(entries, refer_by_id=any(columns.role(key) in columns.ID_LINKS for key in linked))
 
 
 def _find(document: Any, wrappers: int = 2) -> list[Any]:
@@ -112,10 +107,10 @@ def _collect(record: dict[str, Any], entries: list[NodeRecord]) -> str:
     if not entry.key:
         raise LabelwarpError(f"The record {record!r:.80} has no name or id. Give it one.")
     entries.append(entry)
+    targets = {"parent": entry.parents, "child": entry.children, "alias": entry.aliases}
     for key, value in record.items():
-        kind = (columns.role(key) or "").split(" ")[0]
-        target = {"parent": entry.parents, "child": entry.children, "alias": entry.aliases}.get(kind)
-        for item in value if isinstance(value, list) else [value]:
+        target = targets.get(columns.relative(key))
+        for item in as_list(value):
             if target is not None and item not in (None, ""):
                 target.append(_collect(item, entries) if isinstance(item, dict) else scalar(item))
     return entry.key

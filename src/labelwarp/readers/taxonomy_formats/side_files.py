@@ -3,6 +3,7 @@
 import re
 
 from labelwarp.errors import LabelwarpError, suggestion
+from labelwarp.readers.documents import as_list
 from labelwarp.readers.file import File
 from labelwarp.readers.taxonomy_formats import columns
 from labelwarp.readers.taxonomy_formats.draft import Draft
@@ -28,8 +29,8 @@ def read_names(file: File, draft: Draft) -> dict[str, str]:
     return names
 
 
-def read_aliases(file: File, draft: Draft, *, new_nodes: bool = False) -> list[tuple[str, str]]:
-    """(node, alias) from the first two columns of a table, in either order, or from a mapping."""
+def add_aliases(file: File, draft: Draft, *, new_nodes: bool = False) -> None:
+    """Take nodes and aliases from the first two columns of a table, in either order, or from a mapping."""
     nodes = (
         {folded(name): name for name in draft.nodes} | draft.aliases | {name: name for name in draft.nodes}
     )
@@ -50,16 +51,16 @@ def read_aliases(file: File, draft: Draft, *, new_nodes: bool = False) -> list[t
             raise LabelwarpError(
                 f"{file.path} gives the alias {alias!r} to {node!r}, which is no node.{hint}"
             )
-    return [(find(node) or node, alias) for node, alias in pairs]
+        draft.add(node := find(node) or node)
+        draft.add_alias(alias, node)
 
 
 def _read_pairs(file: File) -> list[tuple[str, str]]:
     if file.suffix in (".json", ".yaml", ".yml") and isinstance(file.document, dict):
-        lists = {key: value if isinstance(value, list) else [value] for key, value in file.document.items()}
-        rows = [[key, value] for key, values in lists.items() for value in values if isinstance(value, str)]
+        items = ([key, item] for key, value in file.document.items() for item in as_list(value))
+        rows = [row for row in items if isinstance(row[1], str)]
     else:
-        rows = file.rows
-        filled = [column for column in zip(*rows, strict=True) if any(column)]
+        filled = [column for column in zip(*file.rows, strict=True) if any(column)]
         rows = [list(row) if len(row) > 1 else row[0].split(None, 1) for row in zip(*filled, strict=True)]
     pairs = [(clean(row[0]), clean(row[1])) for row in rows if len(row) > 1]
     return [pair for pair in pairs if all(pair)]

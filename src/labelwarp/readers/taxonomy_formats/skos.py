@@ -1,7 +1,6 @@
 """RDF: SKOS thesauri, and the named subclasses of RDFS and OWL."""
 
 import re
-from collections import Counter
 from typing import Any
 
 from labelwarp.errors import LabelwarpError
@@ -30,33 +29,23 @@ def read(source: Source) -> Draft:
 
     def texts(node: Any, predicate: Any) -> list[str]:
         """Return a node's texts of one kind, English first."""
-        found = [
-            value for value in graph.objects(node, predicate) if isinstance(value, Literal) and clean(value)
-        ]
-        return [
-            clean(v)
-            for v in sorted(found, key=lambda v: ((v.language or "en")[:2] != "en", v.language or "", str(v)))
-        ]
+        found = [value for value in graph.objects(node, predicate) if isinstance(value, Literal)]
+        found.sort(key=lambda v: ((v.language or "en")[:2] != "en", v.language or "", str(v)))
+        return list(filter(None, map(clean, found)))
 
     links = {*graph.subject_objects(SKOS.broader), *graph.subject_objects(RDFS.subClassOf)}
     links |= {(child, parent) for parent, child in graph.subject_objects(SKOS.narrower)}
-    nodes = {*graph.subjects(RDF.type, SKOS.Concept), *(node for link in links for node in link)} - {
-        OWL.Thing
-    }
+    nodes = set(graph.subjects(RDF.type, SKOS.Concept)).union(*links) - {OWL.Thing}
     nodes = {node for node in nodes if isinstance(node, URIRef) and "true" not in texts(node, OWL.deprecated)}
     draft, synonyms = Draft(), []
     for node in sorted(nodes, key=str):
         draft.add(str(node))
-        names = (
-            texts(node, SKOS.prefLabel)
-            or texts(node, RDFS.label)
-            or [re.split("[#/]", str(node))[-1] or str(node)]
-        )
-        draft.labels[str(node)] = names[0]
-        synonyms += [(alias, str(node)) for alias in dict.fromkeys([*names[1:], *texts(node, SKOS.altLabel)])]
+        ending = re.split("[#/]", str(node))[-1] or str(node)
+        name, *others = texts(node, SKOS.prefLabel) or texts(node, RDFS.label) or [ending]
+        draft.labels[str(node)] = name
+        synonyms += [(alias, str(node)) for alias in (*others, *texts(node, SKOS.altLabel))]
     draft.implications += sorted((str(a), str(b)) for a, b in links if a != b and a in nodes and b in nodes)
-    uses = Counter(alias for alias, _ in synonyms)
-    draft.aliases = {alias: node for alias, node in synonyms if uses[alias] == 1}
+    draft.add_synonyms(synonyms)
     return draft
 
 

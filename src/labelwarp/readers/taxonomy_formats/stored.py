@@ -8,9 +8,7 @@ from labelwarp.taxonomy.graph import Taxonomy
 
 
 def recognises(source: Source) -> bool:
-    if not source.is_document or not isinstance(document := source.document, dict):
-        return False
-    return {"format_version", "nodes", "implications"} <= document.keys()
+    return {"format_version", "nodes", "implications"} <= source.mapping.keys()
 
 
 def read(source: Source) -> Draft:
@@ -21,17 +19,12 @@ def read(source: Source) -> Draft:
             f"A stored taxonomy is JSON, and this is not ({error}). Write it again."
         ) from None
     taxonomy = Taxonomy.from_dict(stored)
-    names, stored = taxonomy.nodes, taxonomy.to_dict()
-
-    def links(kind: str) -> list:
-        return [[names[node] for node in link] for link in stored[kind]]
-
     return Draft(
-        dict.fromkeys(names),
-        links("implications"),
-        links("exclusions"),
-        links("equivalences"),
-        links("overlaps"),
-        aliases=stored["aliases"],
+        dict.fromkeys(taxonomy.nodes),
+        taxonomy.declared("implications"),
+        taxonomy.declared("exclusions"),
+        taxonomy.declared("equivalences"),
+        taxonomy.declared("overlaps"),
+        aliases=dict(taxonomy.aliases),
         siblings_exclude=taxonomy.siblings_exclude,
     )

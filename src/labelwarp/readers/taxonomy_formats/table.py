@@ -3,7 +3,7 @@
 from collections import Counter
 
 from labelwarp.errors import LabelwarpError, choose, listed
-from labelwarp.readers.tables import Rows, column_named, column_title, sniff_delimiter
+from labelwarp.readers.tables import Rows, sniff_delimiter
 from labelwarp.readers.taxonomy_formats import columns, edges, links, outline, paths
 from labelwarp.readers.taxonomy_formats.draft import Draft, Source
 from labelwarp.readers.taxonomy_formats.ranks import Ranks
@@ -38,63 +38,55 @@ def read(source: Source) -> Draft:
 
 
 def from_rows(rows: Rows, source: Source, *, has_header: bool = False) -> Draft:
-    rows = [row for row in ([clean(cell) for cell in row] for row in rows) if any(row)]
-    start = 0 if has_header or not rows else _find_header(rows, source)
-    header = [""] * len(rows[0]) if start is None else rows[start] if rows else []
-    body = [
-        row for row in rows[0 if start is None else start + 1 :] if row != header
-    ]  # printed tables repeat it
+    rows = [row for row in ([clean(cell) for cell in row] for row in rows) if any(row)] or [[]]
+    table = Ranks(rows, 0 if has_header else _find_header(rows, source))
+    header, body = table.header, table.body
     if body and is_total(body[-1]):
         source.note("the last row is a total, and is left out.")
         body.pop()
     if not body:
         raise LabelwarpError("The table has no rows. List at least one class in it.")
-    ranks, shown = Ranks(header, body), header
     if any("=" in given for given in source.columns):
-        header = _with_roles(header, source)
+        header = _with_roles(table, source)
     elif source.columns:
-        return ranks.read([column_named(name, header, "--columns") for name in source.columns])
-    roles = [columns.role(name) for name in header]
-    filled = [number for number, column in enumerate(zip(*body, strict=True)) if any(column)]
+        return table.read([table.column(name, "--columns") for name in source.columns])
+    roles, filled = [columns.role(name) for name in header], table.filled
     if not _is_ranks(header):
         if columns.LINKS.intersection(roles) and (source.parent_first is None or len(filled) != 2):
-            draft, used = links.read(header, body)
-            said = listed(f"{role} is {column_title(shown, column)}" for role, column in used.items())
+            draft, used = links.read(header, table)
+            said = listed(f"{role} is {table.titles(column)}" for role, column in used.items())
             source.note(f"of its columns, {said}. --columns overrides that.")
             return draft
-        with_paths = [number for number in filled if roles[number] == "path" and source.columns]
-        with_paths += [
-            n for n in filled if 2 * sum(bool(paths.ARROW.search(row[n])) for row in body) >= len(body)
-        ]
-        if with_paths := with_paths + [number for number in filled if roles[number] == "path"]:
-            source.note(f"the paths are in {column_title(shown, with_paths[0])}. --columns overrides that.")
-            return paths.from_lines([row[with_paths[0]] for row in body], source.parent_first)
-    return _from_columns(header, body, ranks, columns.ends(header) or ranks.choose(), source)
+        named = [column for column in filled if roles[column] == "path"]
+        arrows = [c for c in filled if 2 * sum(bool(paths.ARROW.search(row[c])) for row in body) >= len(body)]
+        if with_paths := named + arrows if source.columns else arrows + named:
+            source.note(f"the paths are in {table.titles(with_paths[0])}. --columns overrides that.")
+            return paths.from_lines(table.cells[with_paths[0]], source.parent_first)
+    return _from_columns(header, table, columns.ends(header) or table.choose(), source)
 
 
-def _from_columns(header: list[str], body: Rows, ranks: Ranks, chosen: list[int], source: Source) -> Draft:
+def _from_columns(header: list[str], table: Ranks, chosen: list[int], source: Source) -> Draft:
     if len(chosen) == 1:
-        draft = paths.from_lines([row[chosen[0]] for row in body], source.parent_first)
-    elif len(chosen) == 2 and not _is_ranks(header) and not ranks.is_stepped(chosen):
-        draft = edges.from_pairs([[row[column] for column in chosen] for row in body], source)
+        draft = paths.from_lines(table.cells[chosen[0]], source.parent_first)
+    elif len(chosen) == 2 and not _is_ranks(header) and not table.is_stepped(chosen):
+        draft = edges.from_pairs([[row[column] for column in chosen] for row in table.body], source)
     else:
         if source.parent_first is None:
-            ranks.require_nested(chosen := ranks.top_first(chosen))
+            table.require_nested(chosen := table.top_first(chosen))
         elif not source.parent_first:
             chosen = chosen[::-1]
-        draft = ranks.read(chosen)
+        draft = table.read(chosen)
     unused = [repr(name) for column, name in enumerate(header) if name and column not in chosen]
     rest = f" Not used as ranks: {listed(unused)}." if unused else ""
-    titles = listed(column_title(header, column) for column in chosen)
-    source.note(f"the classes are in {titles}.{rest} --columns overrides that.")
+    source.note(f"the classes are in {table.titles(*chosen)}.{rest} --columns overrides that.")
     return draft
 
 
-def _with_roles(header: list[str], source: Source) -> list[str]:
+def _with_roles(table: Ranks, source: Source) -> list[str]:
     """A header of only the roles that the user gave."""
-    renamed = [""] * len(header)
+    renamed = [""] * len(table.header)
     for role, _, name in (given.partition("=") for given in source.columns):
-        renamed[column_named(name, header, "--columns")] = choose(_ROLES, role.strip(), "role of a column")
+        renamed[table.column(name, "--columns")] = choose(_ROLES, role.strip(), "role of a column")
     return renamed
 
 
@@ -121,12 +113,8 @@ def _header_row(rows: Rows) -> int | None:
         cells = [cell.strip() for cell in row if cell.strip()]
         roles = [role for cell in cells if (role := columns.role(cell))]
         links = len(set(roles)) > 1 and (columns.LINKS | {"path"}).intersection(roles)
-        if (
-            links
-            or _is_ranks(cells)
-            or columns.ends(cells)
-            or (len(cells) > 1 and any(c.lower() == "parent" for c in cells))
-        ):
+        names_parent = len(cells) > 1 and any(cell.lower() == "parent" for cell in cells)
+        if links or names_parent or _is_ranks(cells) or columns.ends(cells):
             below = {cell for later in rows[number + 1 : number + 1000] if later != row for cell in later}
             if not below.issuperset(cells):
                 return number

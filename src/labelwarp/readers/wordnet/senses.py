@@ -6,6 +6,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+from scipy.special import softmax
+
 from labelwarp.errors import LabelwarpError
 from labelwarp.readers.wordnet.nouns import Nouns, Synset, spelling
 
@@ -92,7 +95,7 @@ def choose_senses(candidates: Mapping[str, Candidates], nouns: Nouns) -> dict[st
     names take. Those names are uncertain too, so the beliefs are updated in turn until they settle.
     """
     priors = {name: _prior_scores(found, nouns) for name, found in candidates.items()}
-    beliefs = {name: _softmax(scores) for name, scores in priors.items()}
+    beliefs = {name: softmax(scores) for name, scores in priors.items()}
     masses = {name: _mass_below(candidates[name], belief, nouns) for name, belief in beliefs.items()}
     total: defaultdict[str, float] = defaultdict(float)
     for name in sorted(candidates):
@@ -103,7 +106,7 @@ def choose_senses(candidates: Mapping[str, Candidates], nouns: Nouns) -> dict[st
         for wnid, mass in masses[name].items():
             total[wnid] -= mass
         fits = [_fit(sense, total, nouns) for sense in candidates[name].senses]
-        beliefs[name] = _softmax([prior + fit for prior, fit in zip(priors[name], fits, strict=True)])
+        beliefs[name] = softmax([prior + fit for prior, fit in zip(priors[name], fits, strict=True)])
         masses[name] = _mass_below(candidates[name], beliefs[name], nouns)
         for wnid, mass in masses[name].items():
             total[wnid] += mass
@@ -125,7 +128,7 @@ def _first_lemma_forms(sense: Synset) -> tuple[str, ...]:
     return tuple(spelling(sense.lemmas[0]) + ending for ending in ("", "s", "es"))
 
 
-def _mass_below(found: Candidates, belief: list[float], nouns: Nouns) -> dict[str, float]:
+def _mass_below(found: Candidates, belief: np.ndarray, nouns: Nouns) -> dict[str, float]:
     """The probability that a name's sense lies at or below each synset."""
     mass: defaultdict[str, float] = defaultdict(float)
     for sense, probability in zip(found.senses, belief, strict=True):
@@ -140,11 +143,6 @@ def _fit(sense: Synset, others: Mapping[str, float], nouns: Nouns) -> float:
     return CONTEXT_WEIGHT * math.log(density + 1 / len(nouns.synsets))
 
 
-def _softmax(scores: list[float]) -> list[float]:
-    weights = [math.exp(score - max(scores)) for score in scores]
-    return [weight / sum(weights) for weight in weights]
-
-
-def _decide(senses: list[Synset], belief: list[float]) -> Choice:
+def _decide(senses: list[Synset], belief: np.ndarray) -> Choice:
     best, *rest = sorted(range(len(senses)), key=lambda index: -belief[index])
     return Choice(senses[best], senses[rest[0]] if belief[best] < CONFIDENT else None)
