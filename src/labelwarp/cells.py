@@ -29,8 +29,7 @@ def relative_path(image: str, folder: str | Path) -> str:
             path = os.path.relpath(Path(image).parent.resolve() / Path(image).name, Path(folder).resolve())
     except ValueError:  # on another drive
         path = str(Path(image).absolute())
-    if not is_utf8(path):
-        raise LabelwarpError(f"A file's name is not UTF-8, so no table can hold it: {path!a}. Rename it.")
+    _require_utf8(path)
     return "./" * (path[0].isspace() or path[0] == "#") + path.replace(os.sep, "/")
 
 
@@ -43,10 +42,11 @@ def csv_bytes(rows: Iterable[Iterable[str]]) -> bytes:
     output = io.StringIO()
     csv.writer(output).writerows(rows)
     text = output.getvalue()
-    try:
-        return text.encode("utf-8" if text.isascii() else "utf-8-sig")
-    except UnicodeEncodeError as error:
-        line = text[text.rfind("\n", 0, error.start) + 1 : error.end]
-        raise LabelwarpError(
-            f"A file's name is not UTF-8, so no table can hold it: {line!a}. Rename it."
-        ) from None
+    for line in text.splitlines():
+        _require_utf8(line)
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def _require_utf8(text: str) -> None:
+    if not is_utf8(text):
+        raise LabelwarpError(f"A file's name is not UTF-8, so no table can hold it: {text!a}. Rename it.")

@@ -72,16 +72,9 @@ def _summary(dataset: "Dataset") -> dict[str, Any]:
         labels = Counter([*(name for _, name in pairs), *[None] * labels[None]])
     by_split = {part: Counter(label for each, label in pairs if each == part) for part in _USES}
     shares = {}
-    if dataset.frequencies is not None:  # the classes of one cell share it equally
-        cells, sizes = (
-            dataset.frequencies.cell_of_class.tolist(),
-            Counter(dataset.frequencies.cell_of_class.tolist()),
-        )
-        shares = {
-            name: float(dataset.frequencies.shares[c]) / sizes[c]
-            for name, c in zip(names, cells, strict=True)
-            if np.isfinite(dataset.frequencies.shares[c])
-        }
+    if dataset.frequencies is not None:
+        by_class = zip(names, dataset.frequencies.by_class.tolist(), strict=True)
+        shares = {name: share for name, share in by_class if np.isfinite(share)}
     return {
         "labelled": {name: labels[name] for name in names},
         "coarse": {node: labels[node] for node in sorted(filter(None, labels.keys() - set(names)))},

@@ -97,12 +97,13 @@ def wordnet(
 
 def _class_names(arguments: list[str]) -> list[str]:
     from labelwarp.readers.class_tables import read_class_names
+    from labelwarp.readers.listing import list_labelled
 
     path = Path(arguments[0])
     if len(arguments) > 1:
         names = arguments
-    elif path.is_dir():
-        names = _class_folders(path)
+    elif path.is_dir():  # the classes that training finds there, each under its innermost folder's name
+        names = sorted({label.rpartition("/")[2] for label in list_labelled(path).labels if label})
     elif path.is_file():
         return read_class_names(path, None, [])
     elif "," in arguments[0]:
@@ -110,10 +111,3 @@ def _class_names(arguments: list[str]) -> list[str]:
     else:
         raise LabelwarpError(f"There is no file or folder {path}. Check the path, or give several names.")
     return read_class_names(names, None, [])
-
-
-def _class_folders(folder: Path) -> list[str]:
-    """The classes that training finds there. Of nested folders, the innermost names the class."""
-    from labelwarp.readers.listing import list_labelled
-
-    return sorted({label.rpartition("/")[2] for label in list_labelled(folder).labels if label})

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from labelwarp.errors import LabelwarpError
+from labelwarp.errors import LabelwarpError, counted
 from labelwarp.images import depth
 from labelwarp.images.colour import in_srgb
 from labelwarp.images.opening import load, opened
@@ -162,7 +162,7 @@ def refuse_damaged(outcomes: Iterable[T | Damaged]) -> list[T]:
 
 
 def describe(damaged: Sequence[Damaged]) -> str:
-    count = "1 image" if len(damaged) == 1 else f"{len(damaged):,} images"
+    count = counted(len(damaged), "image")
     rest = [f"and {len(damaged) - _MOST_LISTED:,} more"] if len(damaged) > _MOST_LISTED else []
     return "\n  ".join([f"{count} cannot be read:", *map(str, damaged[:_MOST_LISTED]), *rest])
 
@@ -187,11 +187,8 @@ def _each(work: Callable[[Source], T], sources: Sequence[Source]) -> Iterator[T 
 
 def _squared(source: Source, recipe: Preprocessing, whole_frame: bool = True) -> NDArray[np.uint8]:
     image, profile = _picture(source, recipe, 2 * recipe.size if whole_frame else None)
-    square = (
-        image.resize((recipe.size,) * 2, Image.Resampling.BICUBIC)
-        if whole_frame
-        else _cropped(image, recipe.size)
-    )
+    squeeze_or_crop = Image.Image.resize if whole_frame else ImageOps.fit
+    square = squeeze_or_crop(image, (recipe.size, recipe.size), Image.Resampling.BICUBIC)
     return np.asarray(in_srgb(square, profile))
 
 
@@ -200,13 +197,7 @@ def _as_in_version_1(source: Source, size: int) -> NDArray[np.uint8]:
         return _squared(source, Preprocessing(size, 1, 65535 if source.dtype == np.uint16 else None), False)
     image, _ = _loaded(source)
     picture = _upright_rgb(depth.high_byte_grey(image) if depth.is_deep_grey(image) else image, image)
-    return np.asarray(_cropped(picture, size))
-
-
-def _cropped(image: Image.Image, size: int) -> Image.Image:
-    return (
-        image if image.size == (size, size) else ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)
-    )
+    return np.asarray(ImageOps.fit(picture, (size, size), Image.Resampling.BICUBIC))
 
 
 def preview(source: Source, recipe: Preprocessing) -> Image.Image:
@@ -220,12 +211,9 @@ def flatness(file: Path) -> float:
     """The share of the pixels that have one of the commonest few colours. 0 for a damaged file."""
 
     def share(source: Source) -> float:
-        pixels = np.asarray(
-            _picture(source, Preprocessing(64))[0].resize((64, 64), Image.Resampling.NEAREST)
-        ).reshape(-1, 3)
-        return float(
-            np.sort(np.unique(pixels, axis=0, return_counts=True)[1])[-_FEW_COLOURS:].sum() / len(pixels)
-        )
+        small = _picture(source, Preprocessing(64))[0].resize((64, 64), Image.Resampling.NEAREST)
+        counts = sorted(count for count, _ in small.getcolors(64 * 64) or ())
+        return sum(counts[-_FEW_COLOURS:]) / sum(counts)
 
     (outcome,) = _each(share, [file])
     return 0 if isinstance(outcome, Damaged) else outcome

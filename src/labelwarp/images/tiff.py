@@ -44,13 +44,10 @@ def tiff_pixels(path: Path, channels: Sequence[int] | None) -> np.ndarray | None
             raise ValueError(f"more than the limit of {MAX_PIXELS:,} pixels")
         if has_pages:
             planes = [series.asarray(key=channel * math.prod(stack[(axis or 0) + 1 :])) for channel in chosen]
+        elif samples > 1:
+            planes = list(np.moveaxis(page.asarray(), page.axes.index("S"), 0)[chosen])
         else:
-            values = page.asarray()
-            planes = (
-                [values.take(channel, page.axes.index("S")) for channel in chosen]
-                if samples > 1
-                else [values]
-            )
+            planes = [page.asarray()]
     if len(planes) == 1:
         return np.asarray(planes[0])
     return np.dstack(planes + [np.zeros_like(planes[0])] * (3 - len(planes)))

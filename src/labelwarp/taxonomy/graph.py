@@ -232,8 +232,9 @@ class Taxonomy:
 
     def replaced(self, **arguments: Any) -> Taxonomy:
         """Make a taxonomy that differs in these arguments of the constructor."""
-        own = {"nodes": self._nodes, "aliases": self._aliases, "siblings_exclude": self._siblings_exclude}
-        return Taxonomy(**{kind: self.declared(kind) for kind in _LINKS} | own | arguments)
+        own: dict[str, Any] = {kind: self.declared(kind) for kind in _LINKS}
+        own |= {"nodes": self._nodes, "aliases": self._aliases, "siblings_exclude": self._siblings_exclude}
+        return Taxonomy(**own | arguments)
 
     def to_dict(self) -> dict[str, Any]:
         """Give a form for JSON, in which relations hold positions in `nodes`."""
