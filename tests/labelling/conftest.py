@@ -23,9 +23,8 @@ from labelwarp.fit_options import FitOptions
 from labelwarp.labelling import store as store_module
 from labelwarp.labelling.app import make_app
 from labelwarp.labelling.job import Job
-from labelwarp.labelling.learner import Learner
+from labelwarp.labelling.learner import Learner, Watcher
 from labelwarp.labelling.state import LabellingState
-from labelwarp.labelling.watcher import Watcher
 from labelwarp.readers.answers.journal import Cells
 from labelwarp.readers.options import INFERRED
 

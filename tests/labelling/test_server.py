@@ -53,6 +53,28 @@ def test_only_the_page_itself_can_answer(page, address, headers):
     assert page.table.read_bytes() != before
 
 
+def test_each_request_of_the_page_is_served_and_its_fields_are_checked(page):
+    client = page.client
+
+    def post(path, **fields):
+        response = client.post(path, json=fields)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    photos = [card["id"] for card in post("cards", tab="tab", held=[])[:2]]
+    assert post("class", name="puma", group="cat")["label"] == "cat/puma"
+    assert post("answer", step="a", photos=photos, label="lion")["saved"] == 2
+    assert post("replace", step="b", old="lion", label="lynx") == {"saved": 2}
+    assert post("revert", step="c", reverted="b") == {"saved": 2}
+    page.learn()
+    assert set(post("listing", show="mine", search="", by_guess=False)["photos"]) == set(photos)
+    assert [tile["label"] for tile in post("tiles", photos=photos)] == ["lion", "lion"]
+    assert post("grid", label="lion", strays=[])["photos"]
+    assert post("reopen") == []
+    assert client.post("answer", json={"step": "d", "photos": photos[0], "label": "pug"}).status_code == 422
+    assert client.post("listing", json={"show": "other", "search": "", "by_guess": False}).status_code == 422
+
+
 def test_only_the_photos_and_the_page_are_served(page):
     photo = page.state.cards("tab", [])[0]
     assert page.client.get(f"photo/small/{photo['id']}").content.startswith(b"\xff\xd8")

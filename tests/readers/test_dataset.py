@@ -196,6 +196,12 @@ def test_descriptions_from_a_mapping_a_table_or_a_folder(shop, write):
         read_dataset(shop, descriptions={"Leek": "Long"})
 
 
+def test_a_repeated_header_is_no_description(shop, write):
+    dataset = read_dataset(shop, descriptions=write("d.csv", "class,text\nGala,Red\nclass,text\nCep,Brown"))
+    assert len(dataset.descriptions) == 2
+    assert not any("of no class" in note for note in dataset.notes)
+
+
 def test_inspect(tmp_path):
     for folder in ("learn/a/x", "learn/a/\x1b[2Jy", "learn/a", "test/a/x", "todo"):
         (tmp_path / folder).mkdir(parents=True, exist_ok=True)

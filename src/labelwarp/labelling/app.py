@@ -1,5 +1,6 @@
 """The page's HTTP interface. Everything lies under a secret token, and no request names a file."""
 
+import inspect
 import io
 import secrets
 from collections.abc import Awaitable, Callable
@@ -13,26 +14,14 @@ from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import preview
 from labelwarp.images.overlay import with_evidence
-from labelwarp.labelling.catalogue import Filter
 from labelwarp.labelling.learner import Learner
 from labelwarp.labelling.state import LabellingState, NotReadyError
-from labelwarp.labelling.view import Json
 from labelwarp.model_file.saving import report_path
 from labelwarp.steps.normality import evidence_map
 
-Text = Annotated[str, Body(embed=True)]
-MaybeText = Annotated[str | None, Body(embed=True)]
-Ids = Annotated[list[str], Body(embed=True)]
-Flag = Annotated[bool, Body(embed=True)]
-
 _HOSTS = ("127.0.0.1", "localhost")
-_SIDES = {
-    "full": 65_500,
-    "evidence": 1024,
-    "large": 1024,
-    "medium": 512,
-    "small": 256,
-}  # a JPEG holds no more than the first
+# A JPEG holds no more than the first.
+_SIDES = {"full": 65_500, "evidence": 1024, "large": 1024, "medium": 512, "small": 256}
 # Python would ask Windows' registry, which may call a script plain text.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _STATIC = {file.name: file for file in Path(__file__).with_name("static").iterdir() if file.suffix in _TYPES}
@@ -50,11 +39,8 @@ def make_app(state: LabellingState, learner: Learner, token: str) -> FastAPI:
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
         # A page elsewhere can send requests here, and through DNS can even pass for this origin.
-        host = request.headers.get("host", "")
-        is_own = host.partition(":")[0] in _HOSTS and request.headers.get("origin") in (
-            None,
-            f"http://{host}",
-        )
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        is_own = host.partition(":")[0] in _HOSTS and origin in (None, f"http://{host}")
         given = request.scope["path"].removeprefix("/").partition("/")[0]
         if not (is_own and secrets.compare_digest(given.encode(errors="replace"), token.encode())):
             return PlainTextResponse("Open the address that labelwarp label printed.", 403, _HEADERS)
@@ -78,34 +64,10 @@ def _routes(state: LabellingState, learner: Learner) -> APIRouter:
     routes = APIRouter()
     for read in (state.state, state.choices, state.doubts, state.progress):
         routes.get(f"/{read.__name__}", response_model=None)(read)
-    for act in (state.reopen, state.export):
-        routes.post(f"/{act.__name__}", response_model=None)(act)
-
-    @routes.post("/cards", response_model=None)
-    def cards(tab: Text, held: Ids) -> list[Json]:
-        return state.cards(tab, held)
-
-    @routes.post("/grid", response_model=None)
-    def grid(label: Text, strays: Ids) -> Json:
-        return state.grid(label, strays)
-
-    @routes.post("/class", response_model=None)
-    def add_class(name: Text, group: Text, replaces: Text = "") -> Json:
-        return state.add_class(name, group, replaces)
-
-    @routes.post("/replace", response_model=None)
-    def replace_class(step: Text, old: Text, label: Text) -> Json:
-        return state.replace_class(step, old, label)
-
-    @routes.post("/listing")
-    def listing(
-        show: Annotated[Filter, Body()], search: Text, by_guess: Flag, shelf: MaybeText = None
-    ) -> Response:
-        return JSONResponse(state.listing(show, search, by_guess, shelf))  # FastAPI's encoder is far slower
-
-    @routes.post("/tiles", response_model=None)
-    def tiles(photos: Ids) -> list[Json | None]:
-        return state.tiles(photos)
+    for name in ("answer", "revert", "reopen", "cards", "grid", "listing", "tiles", "export"):
+        routes.post(f"/{name}")(_with_json(getattr(state, name)))
+    routes.post("/class")(_with_json(state.add_class))
+    routes.post("/replace")(_with_json(state.replace_class))
 
     @routes.get("/download/predictions")
     def predictions() -> Response:
@@ -115,14 +77,6 @@ def _routes(state: LabellingState, learner: Learner) -> APIRouter:
     def download(kind: Literal["model", "report"]) -> Response:
         file = state.written_model() if kind == "model" else report_path(state.written_model())
         return FileResponse(file, filename=file.name)
-
-    @routes.post("/answer", response_model=None)
-    def answer(step: Text, photos: Ids, label: Text, seen: MaybeText = None, new: Flag = False) -> Json:
-        return state.answer(step, photos, label, seen, new)
-
-    @routes.post("/revert", response_model=None)
-    def revert(step: Text, reverted: Text) -> Json:
-        return state.revert(step, reverted)
 
     @routes.get("/")
     @routes.get("/{name}")
@@ -149,3 +103,15 @@ def _routes(state: LabellingState, learner: Learner) -> APIRouter:
         return Response(content.getvalue(), headers=kept, media_type="image/jpeg")
 
     return routes
+
+
+def _with_json(method: Callable[..., object]) -> Callable[..., Response]:
+    """Make an endpoint whose JSON body has the method's parameters, which FastAPI checks by their types."""
+
+    def endpoint(**given: object) -> Response:
+        return JSONResponse(method(**given))  # FastAPI's encoder is far slower
+
+    parameters = inspect.signature(method).parameters.values()
+    fields = [each.replace(annotation=Annotated[each.annotation, Body(embed=True)]) for each in parameters]
+    endpoint.__signature__ = inspect.Signature(fields)  # type: ignore[attr-defined]
+    return endpoint

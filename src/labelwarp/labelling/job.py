@@ -20,12 +20,12 @@ from labelwarp.readers.answers.contents import stamp_of
 from labelwarp.readers.answers.journal import journal_path
 from labelwarp.readers.answers.reading import DEFAULT_NAME, find_answer_tables, is_answer_table
 from labelwarp.readers.answers.store import Source
+from labelwarp.readers.answers.table import unfit_for_answers
 from labelwarp.readers.dataset import Dataset, read_dataset, with_folders_apart
 from labelwarp.readers.label_sets import LooseSeparator
-from labelwarp.readers.listing import list_images, list_source
+from labelwarp.readers.listing import list_images, list_source, with_pool
 from labelwarp.readers.notes import Notes, log_notes
 from labelwarp.readers.options import NO_COLUMN, ReadOptions
-from labelwarp.readers.pool import with_pool
 from labelwarp.readers.roles import Entry
 from labelwarp.report.findings import Findings
 
@@ -98,25 +98,16 @@ class Job:
             is_first = not is_answer_table(self.table)
             for given in filter(Path.exists, {self.images, self.table} if is_first else ()):
                 # What is ambiguous in the user's own files is refused, before the table is taken over.
-                plain = ReadOptions(encoding=reading.encoding, multi_label=reading.multi_label)
+                options = reading if given == self.images else reading.for_another_table()
                 notes: Notes = []
-                list_images(
-                    given, None, replace(reading if given == self.images else plain, answers=NO_COLUMN), notes
-                )
-                if given.resolve() == self.table.resolve() and any(
-                    isinstance(each, LooseSeparator) for each in notes
-                ):
-                    raise LabelwarpError(
-                        f"To take answers, {self.table} needs ; between its labels. Give --labels NEW.csv to "
-                        "leave it as it is."
-                    )
+                list_images(given, None, replace(options, answers=NO_COLUMN), notes)
+                is_loose = any(isinstance(each, LooseSeparator) for each in notes)
+                if is_loose and given.resolve() == self.table.resolve():
+                    raise unfit_for_answers(self.table, "; between its labels")
             log_notes(list(self.read().notes))
             store = LiveStore(self.table, self.images, reading)
             if is_first and not store.table.is_new and not any(map(stamp_of, store.table)):
-                raise LabelwarpError(
-                    f"To take answers, {self.table} needs paths that start at its folder. "
-                    "Give --labels NEW.csv to leave it as it is."
-                )
+                raise unfit_for_answers(self.table, "paths that start at its folder")
             store.record_source()
             store.take_photos(self.photos(store))
             yield store
@@ -127,9 +118,8 @@ class Job:
         unlabelled = self.known.get("unlabelled")
         pool = with_pool([], unlabelled, self.reading, []) if unlabelled else []
         groups = {store.key_of(entry.image): entry.group for entry in pool}
-        return {
-            key: Entry(Path(key), store.given(key), group=group) for key, group in groups.items()
-        } | source
+        pooled = {key: Entry(Path(key), store.given(key), group=group) for key, group in groups.items()}
+        return pooled | source
 
     def read(self) -> Dataset:
         """Read as `fit` does, but with any number of classes."""

@@ -50,12 +50,10 @@ def progress_of(view: View) -> Progress:
             point = Point(int(np.sum(evidence.labels >= 0)), estimate.low, estimate.high)
     doubts = view.misspelt()
     slips = {each["given"]["label"] for each in doubts}
-    others = (
-        each
-        for each in replace(view.adviser, embedded=detailed).doubts()
-        if slips.isdisjoint((each.label.label, each.guess.label))
-    )
-    doubts += map(view.review, islice(others, _MOST_DOUBTS))
+    found = replace(view.adviser, embedded=detailed).doubts()
+    others = (each for each in found if slips.isdisjoint((each.label.label, each.guess.label)))
+    for each in islice(others, _MOST_DOUBTS):
+        doubts.append(view.review(each.row, each.label, each.guess, each.why))
     return Progress(point, int(evidence.fair.sum()), _weakest(view, tested, right), doubts, detailed.details)
 
 

@@ -16,9 +16,8 @@ from threadpoolctl import threadpool_limits
 from labelwarp.errors import LabelwarpError, counted
 from labelwarp.labelling.app import make_app
 from labelwarp.labelling.job import Job
-from labelwarp.labelling.learner import Learner, in_background
+from labelwarp.labelling.learner import Learner, Watcher, in_background
 from labelwarp.labelling.state import LabellingState
-from labelwarp.labelling.watcher import Watcher
 from labelwarp.readers import notes
 
 _PAUSE = 0.05

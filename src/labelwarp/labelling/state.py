@@ -1,4 +1,7 @@
-"""Serves the page's requests, from the table as it is now and the latest model."""
+"""Serves the page's requests, from the table as it is now and the latest model.
+
+The parameters of the methods that `app` routes to are the fields of the requests' JSON.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -10,11 +13,10 @@ from pathlib import Path
 from labelwarp.advice.picks import Pick, mixed
 from labelwarp.cells import csv_bytes
 from labelwarp.errors import LabelwarpError, listed
-from labelwarp.labelling.catalogue import Catalogue, Filter
+from labelwarp.labelling.catalogue import Catalogue, Filter, Tally
 from labelwarp.labelling.choices import ClassChoice, new_choice
 from labelwarp.labelling.learner import Learner
 from labelwarp.labelling.store import LiveStore
-from labelwarp.labelling.tally import Tally
 from labelwarp.labelling.view import Json, View
 from labelwarp.readers import label_sets
 from labelwarp.readers.answers.journal import Cells
@@ -155,7 +157,7 @@ class LabellingState:
                 raise LabelwarpError("The model is out of date or not written yet. Write it under Progress.")
             return model
 
-    def listing(self, show: Filter, search: str, by_guess: bool, shelf: str | None) -> Json:
+    def listing(self, show: Filter, search: str, by_guess: bool, shelf: str | None = None) -> Json:
         with self._current() as view:
             return self._catalogue(view).listing(show, search, by_guess, shelf)
 
@@ -179,7 +181,7 @@ class LabellingState:
             return choice._asdict()
 
     def answer(
-        self, step: str, photos: Sequence[str], label: str, seen: str | None, is_new: bool = False
+        self, step: str, photos: Sequence[str], label: str, seen: str | None = None, new: bool = False
     ) -> Json:
         """Label photos, or skip them if `label` is empty. A `step` that comes again counts once.
 
@@ -192,7 +194,7 @@ class LabellingState:
             names = label_sets.split(label)[0] if self._learner.job.reading.multi_label else [label]
             for each in names:
                 if each and each not in (NONE_OF_THESE, *self._choices(view)) and not view.knows(each):
-                    if not is_new:
+                    if not new:
                         raise LabelwarpError(f"{each} is no longer among the classes. Choose again.")
                     group, _, name = each.rpartition("/")
                     self.add_class(name, group)  # the page added it before a restart

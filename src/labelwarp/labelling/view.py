@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from labelwarp.advice.adviser import Adviser, Doubt
+from labelwarp.advice.adviser import Adviser
 from labelwarp.advice.picks import Pick, is_reserved
 from labelwarp.heads.data import UNLABELLED
 from labelwarp.labelling.choices import choices_of
@@ -20,6 +20,7 @@ from labelwarp.readers.marks import AT_RANDOM, BY_MODEL, MISTYPED, NEW_CLASS, TY
 from labelwarp.rows import rows_by_class
 
 Json = dict[str, Any]
+_Rated = tuple[str, float | None]  # a label, and its probability if it has one
 
 _PICKS = 100  # outlast the answers that come during a slow refit
 _EXAMPLES = 3
@@ -30,18 +31,10 @@ class View:
     """The page knows a photo only by an id: its content's digest, and a hash of its key in the store."""
 
     def __init__(
-        self,
-        adviser: Adviser,
-        key_of: Callable[[object], str],
-        asked: Collection[str],
-        *,
-        nested_labels: bool,
+        self, adviser: Adviser, key_of: Callable[[object], str], asked: Collection[str], nested_labels: bool
     ) -> None:
-        self.adviser, self.dataset, self.evidence = (
-            adviser,
-            adviser.embedded.dataset,
-            adviser.embedded.data,
-        )
+        self.adviser, self.nested_labels = adviser, nested_labels
+        self.dataset, self.evidence = adviser.embedded.dataset, adviser.embedded.data
         self.keys = list(map(key_of, self.dataset.images))
         self._names = list(map(os.path.basename, self.keys))
         self.folded_names = [unicodedata.normalize("NFC", name).casefold() for name in self._names]
@@ -53,7 +46,6 @@ class View:
         states = list(zip(self.dataset.labels, self.dataset.states, strict=True))
         self.new_classes = {label for label, state in states if NEW_CLASS in (state or "")}
         self.mistyped_rows = {row for row, (_, state) in enumerate(states) if state == MISTYPED}
-        self.nested_labels = nested_labels
         self.choices = choices_of(self.dataset.classes, nested_labels=nested_labels)
         if self.evidence.tags is not None:  # a group is a label like any other
             self.choices = {
@@ -122,32 +114,27 @@ class View:
             self._cards[pick] = self.photo(pick.row) | advice
         return self._cards[pick]
 
-    def review(self, doubt: Doubt) -> Json:
-        label, guess = (self._shown(*each, doubt.row, _EXAMPLES) for each in (doubt.label, doubt.guess))
-        return {**self.photo(doubt.row), "given": label, "guess": guess, "why": doubt.why}
+    def review(self, row: int, label: _Rated, guess: _Rated, why: str) -> Json:
+        """A row for Review: the photo between its label and the class that it may be."""
+        given, rival = (self._shown(*each, row, _EXAMPLES) for each in (label, guess))
+        return {**self.photo(row), "given": given, "guess": rival, "why": why}
 
     def mistyped(self, row: int, label: str) -> Json:
         """A row for Review, beside the class with the closest name or else the model's guess."""
         close = get_close_matches(label, list(self.choices), n=1)
         guess = close[0] if close else self.dataset.classes.names[self.likeliest[row]]
-        given, shown = (self._shown(each, None, row, _EXAMPLES) for each in (label, guess))
         why = f"The table has the label {label}, and no class has that name."
-        return {**self.photo(row), "given": given, "guess": shown, "why": why, "mistyped": True}
+        return self.review(row, (label, None), (guess, None), why) | {"mistyped": True}
 
     def misspelt(self) -> list[Json]:
         """Rows for Review: labels that were typed once, and are close to the name of a commoner class."""
         uses, found = Counter(self.dataset.labels if self.evidence.tags is None else ()), []
         commoner = [label for label, count in uses.items() if label and count > 1]
         for row, (label, state) in enumerate(zip(self.dataset.labels, self.dataset.states, strict=True)):
-            if (
-                label
-                and state == TYPED
-                and uses[label] == 1
-                and (close := get_close_matches(label, commoner, 1, _CLOSE))
-            ):
-                given, guess = (self._shown(each, None, row, _EXAMPLES) for each in (label, close[0]))
-                why = f"No other photo has the label {label}. It may be a slip for {close[0]}."
-                found.append({**self.photo(row), "given": given, "guess": guess, "why": why})
+            if label and state == TYPED and uses[label] == 1:
+                for meant in get_close_matches(label, commoner, 1, _CLOSE):
+                    why = f"No other photo has the label {label}. It may be a slip for {meant}."
+                    found.append(self.review(row, (label, None), (meant, None), why))
         return found
 
     def photo(self, row: int) -> Json:
@@ -155,11 +142,8 @@ class View:
 
     def guessed(self, label: str, *, reserved: bool = False) -> list[int]:
         """The unlabelled rows that the model takes for this class, the surest first."""
-        return [
-            row
-            for number in self.dataset.classes.members(label)
-            for row in self._guessed[reserved].get(number, ())
-        ]
+        members = self.dataset.classes.members(label)
+        return [row for number in members for row in self._guessed[reserved].get(number, ())]
 
     def examples(self, label: str, count: int, but: int = -1) -> list[Json]:
         """Labelled photos, or else the model's surest guess."""

@@ -1,13 +1,16 @@
 """From the labels that were read to the classes of a model, with a check of their sense."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
 
 from labelwarp.errors import LabelwarpError, counted, listed, require_at_most
 from labelwarp.readers import limits
-from labelwarp.readers.notes import Caution, Notes
-from labelwarp.readers.roles import CLASS, Roles
+from labelwarp.readers.marks import MISTYPED, TYPED
+from labelwarp.readers.notes import Caution, LeftOut, Notes
+from labelwarp.readers.roles import CLASS, Entry, Image, Roles
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import ABNORMAL, Classes, choose_classes
 from labelwarp.taxonomy.labels import (
@@ -20,11 +23,40 @@ from labelwarp.taxonomy.labels import (
     with_aliases,
 )
 
-LabelParts = Mapping[str, Counter[str | None]]
+LabelParts = dict[str, Counter[str | None]]
 """For each label, how many of its images are in each part."""
 
 _MOST_NAMESAKES = 20
 _ONE_EACH = 10
+
+
+class Known(NamedTuple):
+    """What was given of the classes, apart from the labels."""
+
+    taxonomy: Taxonomy | None
+    names: Sequence[str] | None
+    all_leaves: bool | None
+
+
+def with_classes(
+    entries: Sequence[Entry[Image]], known: Known, roles: Roles, notes: Notes
+) -> tuple[list[Entry[Image]], Classes]:
+    """Spell each class in one way, and choose the classes."""
+    respelt = one_spelling_each(parts_by_label(entries), known.taxonomy, roles, notes)
+    entries = [entry._replace(label=respelt.get(entry.label or "", entry.label)) for entry in entries]
+    try:
+        return entries, find_classes(parts_by_label(entries), known, notes)
+    except LabelwarpError:
+        entries = _without_typos(entries, known, notes)
+        return entries, find_classes(parts_by_label(entries), known, notes)
+
+
+def parts_by_label(entries: Iterable[Entry[Image]]) -> LabelParts:
+    parts: LabelParts = defaultdict(Counter)
+    for entry in entries:
+        if entry.label:
+            parts[entry.label][entry.part] += 1
+    return dict(parts)
 
 
 def one_spelling_each(
@@ -35,12 +67,10 @@ def one_spelling_each(
     nodes = {label: taxonomy.find(label) if taxonomy else None for label in ranked}
 
     def same_class(label: str) -> object:
+        if roles.given(label) == CLASS:
+            return label
         is_word = sum(map(str.isalpha, path_of(label)[-1])) > 2  # `a` and `A` may be two letters
-        return (
-            label
-            if roles.given(label) == CLASS
-            else (nodes[label], nodes[label] or (spelling(label) if is_word else label))
-        )
+        return nodes[label], nodes[label] or (spelling(label) if is_word else label)
 
     first = {same_class(label): label for label in reversed(ranked)}
     merged = {label: kept for label in ranked if (kept := first[same_class(label)]) != label}
@@ -87,14 +117,8 @@ def refuse_repeated_branches(parts: LabelParts) -> None:
             )
 
 
-def find_classes(
-    parts: LabelParts,
-    taxonomy: Taxonomy | None,
-    names: Sequence[str] | None,
-    all_leaves: bool | None,
-    notes: Notes,
-) -> Classes:
-    labels = sorted(parts)
+def find_classes(parts: LabelParts, known: Known, notes: Notes) -> Classes:
+    labels, (taxonomy, names, all_leaves) = sorted(parts), known
     if not (labels or names or taxonomy):
         return Classes((), (), Taxonomy.flat(["anything"]))  # a taxonomy needs one node
     _require_few_classes(len(names or labels))
@@ -113,17 +137,28 @@ def find_classes(
     return classes
 
 
-def unknown_labels(
-    labels: Iterable[str], sound: LabelParts, taxonomy: Taxonomy | None, names: Sequence[str] | None
-) -> set[str]:
-    """Those of `labels` that the taxonomy or the list of classes lacks. The `sound` ones may nest them."""
-    classes, unknown = find_classes(sound, taxonomy, names, True, []), set()
-    for label in (label for label in labels if not classes.members(label)):
+def _without_typos(entries: list[Entry[Image]], known: Known, notes: Notes) -> list[Entry[Image]]:
+    """Unlabel the photos of the page's table whose label came from elsewhere and names no class.
+
+    If nearly all labels are unknown, the taxonomy is the wrong one, and nothing changes.
+    """
+    sound = parts_by_label(entry for entry in entries if entry.state != TYPED)
+    typed = {entry.label for entry in entries if entry.label} - sound.keys()
+    if not (typed and (known.taxonomy or known.names)):
+        return entries
+    known, unknown = known._replace(all_leaves=True), set()
+    classes = find_classes(sound, known, [])
+    for label in (label for label in typed if not classes.members(label)):
         try:
-            find_classes({**sound, label: Counter()}, taxonomy, names, True, [])
+            find_classes({**sound, label: Counter()}, known, [])  # the sound labels may nest it
         except LabelwarpError:
             unknown.add(label)
-    return unknown
+    if not unknown or len(unknown) > max(1, 3 * (len(sound) + len(typed - unknown))):
+        return entries
+    typos = [f"{Path(str(entry.image)).name} ({entry.label})" for entry in entries if entry.label in unknown]
+    photos = counted(len(typos), "photo")
+    notes.append(LeftOut(f"No class has the label of {photos}, so it is not used: {listed(typos, 5)}."))
+    return [each._replace(label=None, state=MISTYPED) if each.label in unknown else each for each in entries]
 
 
 def _taxonomy_of(labels: Sequence[str], names: Sequence[str], notes: Notes) -> Taxonomy:

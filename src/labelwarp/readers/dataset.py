@@ -2,42 +2,27 @@
 
 import os
 import shlex
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from labelwarp.errors import LabelwarpError, counted, listed
+from labelwarp.errors import LabelwarpError, listed
 from labelwarp.images.decode import Preprocessing, Source, find_white
-from labelwarp.readers.class_choice import (
-    LabelParts,
-    find_classes,
-    one_spelling_each,
-    refuse_repeated_branches,
-    unknown_labels,
-)
+from labelwarp.readers.class_choice import Known, parts_by_label, refuse_repeated_branches, with_classes
 from labelwarp.readers.class_tables import read_class_names, read_descriptions
 from labelwarp.readers.damaged import missing_files, sound_rows, undecodable
 from labelwarp.readers.frequencies import class_frequencies
-from labelwarp.readers.label_sets import with_copies_merged
+from labelwarp.readers.label_sets import find_labels, one_entry_a_label, tag_table, with_copies_merged
 from labelwarp.readers.limits import require_few_images
-from labelwarp.readers.listing import Images, list_images
-from labelwarp.readers.marks import (
-    MISTYPED,
-    OUTSIDE,
-    TYPED,
-    with_new_classes,
-    with_outsiders_marked,
-)
+from labelwarp.readers.listing import Images, list_images, with_pool
+from labelwarp.readers.marks import OUTSIDE, with_new_classes, with_outsiders_marked
 from labelwarp.readers.normal import of_normal_alone, with_folder_as_label
-from labelwarp.readers.notes import Caution, LeftOut, NoLabelColumn, Notes, UnknownLabels
+from labelwarp.readers.notes import Caution, NoLabelColumn, Notes, UnknownLabels
 from labelwarp.readers.options import INFERRED, Location, ReadOptions
-from labelwarp.readers.pool import with_pool
 from labelwarp.readers.roles import IGNORE, UNLABELLED, Entry, Roles, part_in
-from labelwarp.readers.tags import find_labels, one_entry_a_label, tag_table
 from labelwarp.readers.taxonomy import read_taxonomy
 from labelwarp.taxonomy import Taxonomy
 from labelwarp.taxonomy.classes import Classes
@@ -47,7 +32,7 @@ from labelwarp.taxonomy.labels import resolve_labels
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The first four fields, `picked` and `states` have one entry an image."""
+    """The first six fields have one entry an image, and are those of `Entry`."""
 
     images: Sequence[Source]
     labels: Sequence[str | None]
@@ -56,20 +41,20 @@ class Dataset:
     """"train", "val", "test", or None where the source does not say."""
     groups: Sequence[str | None]
     """Images of one group resemble each other, and are held out together."""
-    classes: Classes
-    descriptions: Mapping[str, str]
-    """By the name of the class."""
-    frequencies: Frequencies | None
-    white: int | None
-    """The value of white in the images that have more than eight bits."""
-    notes: Sequence[str]
-    """What was inferred, a line each."""
     picked: Sequence[str | None]
     """"model" or "random", where the labelling loop chose the image."""
     states: Sequence[str | None]
     """What else it recorded."""
-    channels: tuple[int, ...] | None = None
+    classes: Classes
+    white: int | None
+    """The value of white in the images that have more than eight bits."""
+    channels: tuple[int, ...] | None
     """Those of a TIFF that the user chose."""
+    notes: Sequence[str]
+    """What was inferred, a line each."""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """By the name of the class."""
+    frequencies: Frequencies | None = None
     tags: np.ndarray | None = None
     """(n, classes): 1, 0 or `NOT_KNOWN`, where an image may have several labels. `labels` then lists them."""
 
@@ -123,12 +108,13 @@ def read_dataset(
         )
     if {entry.part for entry in entries if entry.label or entry.part} in ({"train"}, {"val"}):  # no division
         entries = [entry._replace(part=None) for entry in entries]
+    known = Known(tree, names, all_leaves)
     if multi:
-        chosen, respelt = find_labels(entries, tree, names, all_leaves, Roles(options.treat), notes)
+        chosen, respelt = find_labels(entries, known, Roles(options.treat), notes)
     else:
         if tree is None and options.layout is None and _is_folder(images):
-            refuse_repeated_branches(_parts_by_label(entries))
-        entries, chosen = _with_classes(entries, tree, names, all_leaves, Roles(options.treat), notes)
+            refuse_repeated_branches(parts_by_label(entries))
+        entries, chosen = with_classes(entries, known, Roles(options.treat), notes)
     if needs_classes and not chosen:
         raise LabelwarpError(f"No image has any of the labels. {_how_to_label(notes)}")
     if needs_classes and len(chosen) < 2:
@@ -140,27 +126,11 @@ def read_dataset(
     if not chosen:
         descriptions = frequencies = None
     _note_groups_across_parts(entries, notes)
-    sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
     texts = {} if descriptions is None else read_descriptions(descriptions, chosen, options, notes)
     trained = [entry.label for entry in entries if entry.part != "test"]
     shares = None if frequencies is None else class_frequencies(frequencies, chosen, options, notes, trained)
     tags = tag_table(entries, chosen, notes, respelt) if multi and chosen else None
-    white = _white(sources, options, notes)
-    return Dataset(
-        sources,
-        labels,
-        parts,
-        groups,
-        chosen,
-        texts,
-        shares,
-        white,
-        notes,
-        picked,
-        states,
-        options.channel_numbers,
-        tags,
-    )
+    return _dataset(entries, chosen, options, notes, descriptions=texts, frequencies=shares, tags=tags)
 
 
 def read_labelled(
@@ -183,32 +153,15 @@ def read_labelled(
         notes.append(
             UnknownLabels(f"Labels that the model does not know ({len(unknown):,}): {listed(unknown, 5)}.")
         )
-    sources, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
-    spelt = [found.get(label) or label for label in labels]
-    white = _white(sources, options, notes)
-    return Dataset(
-        sources,
-        spelt,
-        parts,
-        groups,
-        classes,
-        {},
-        None,
-        white,
-        notes,
-        picked,
-        states,
-        options.channel_numbers,
-        tags,
-    )
+    spelt = [entry._replace(label=found.get(entry.label or "") or entry.label) for entry in entries]
+    return _dataset(spelt, classes, options, notes, tags=tags)
 
 
 def without_damaged(dataset: Dataset, suspects: Iterable[int] | None = None, skip: bool = False) -> Dataset:
     """Decode the rows `suspects`, or all. One error lists the damaged ones, unless `skip` leaves them out."""
     count, notes = len(dataset.images), list(dataset.notes)
-    damaged = undecodable(
-        dataset.images, range(count) if suspects is None else suspects, dataset.preprocessing(1)
-    )
+    suspects = range(count) if suspects is None else suspects
+    damaged = undecodable(dataset.images, suspects, dataset.preprocessing(1))
     if not damaged:
         return dataset
     rows = sound_rows(count, damaged, skip, notes)
@@ -217,22 +170,12 @@ def without_damaged(dataset: Dataset, suspects: Iterable[int] | None = None, ski
     return replace(dataset, **kept, notes=notes, tags=None if dataset.tags is None else dataset.tags[rows])
 
 
-def _with_classes(
-    entries: list[Entry[Source]],
-    tree: Taxonomy | None,
-    names: list[str] | None,
-    all_leaves: bool | None,
-    roles: Roles,
-    notes: Notes,
-) -> tuple[list[Entry[Source]], Classes]:
-    """Spell each class in one way, and choose the classes."""
-    spelling = one_spelling_each(_parts_by_label(entries), tree, roles, notes)
-    entries = [entry._replace(label=spelling.get(entry.label or "", entry.label)) for entry in entries]
-    try:
-        return entries, find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
-    except LabelwarpError:
-        entries = _without_typos(entries, tree, names, notes)
-        return entries, find_classes(_parts_by_label(entries), tree, names, all_leaves, notes)
+def _dataset(
+    entries: Sequence[Entry[Source]], classes: Classes, options: ReadOptions, notes: Notes, **known: Any
+) -> Dataset:
+    images, labels, parts, groups, picked, states = map(list, zip(*entries, strict=True))
+    white, channels = _white(images, options, notes), options.channel_numbers
+    return Dataset(images, labels, parts, groups, picked, states, classes, white, channels, notes, **known)
 
 
 def _consistent_taxonomy(given: Location | Taxonomy, options: ReadOptions, notes: Notes) -> Taxonomy:
@@ -263,11 +206,8 @@ def with_folders_apart(
     root, treat = Path(images).resolve(), {}
     pools = unlabelled[:100] if isinstance(unlabelled, list | tuple) else [unlabelled]
     for given, role in [(descriptions, IGNORE), *((pool, UNLABELLED) for pool in pools)]:
-        if (
-            _is_folder(given)
-            and root in (folder := Path(given).resolve()).parents
-            and not part_in(folder.name)[0]
-        ):
+        folder = Path(given).resolve() if _is_folder(given) else None
+        if folder and root in folder.parents and not part_in(folder.name)[0]:
             treat[folder.relative_to(root).as_posix()] = role
     return replace(options, treat={**treat, **(options.treat or {})})
 
@@ -275,32 +215,6 @@ def with_folders_apart(
 def _existing(entries: list[Entry[Source]], options: ReadOptions, notes: Notes) -> list[Entry[Source]]:
     missing = missing_files([entry.image for entry in entries])
     return [entries[row] for row in sound_rows(len(entries), missing, options.skip_damaged, notes)]
-
-
-def _without_typos(
-    entries: list[Entry[Source]], tree: Taxonomy | None, names: list[str] | None, notes: Notes
-) -> list[Entry[Source]]:
-    """Unlabel the photos of the page's table whose label came from elsewhere and names no class.
-
-    If nearly all labels are unknown, the taxonomy is the wrong one, and nothing changes.
-    """
-    sound = _parts_by_label([entry for entry in entries if entry.state != TYPED])
-    typed = {entry.label for entry in entries if entry.label} - sound.keys()
-    unknown = unknown_labels(typed, sound, tree, names) if typed and (tree or names) else set()
-    if not unknown or len(unknown) > max(1, 3 * (len(sound) + len(typed - unknown))):
-        return entries
-    typos = [f"{Path(str(entry.image)).name} ({entry.label})" for entry in entries if entry.label in unknown]
-    photos = counted(len(typos), "photo")
-    notes.append(LeftOut(f"No class has the label of {photos}, so it is not used: {listed(typos, 5)}."))
-    return [each._replace(label=None, state=MISTYPED) if each.label in unknown else each for each in entries]
-
-
-def _parts_by_label(entries: Sequence[Entry[Source]]) -> LabelParts:
-    parts: dict[str, Counter[str | None]] = defaultdict(Counter)
-    for entry in entries:
-        if entry.label:
-            parts[entry.label][entry.part] += 1
-    return dict(parts)
 
 
 def _note_groups_across_parts(entries: Sequence[Entry[Source]], notes: Notes) -> None:

@@ -9,6 +9,8 @@ from labelwarp.images.decode import Source, as_source
 from labelwarp.readers.notes import Caution, Notes, log_notes
 
 Pictures = str | os.PathLike[str] | Source | Iterable[str | os.PathLike[str] | Source]
+Folder = tuple[str, ...]
+"""The names that lead to it."""
 
 EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
@@ -50,14 +52,14 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(EXTENSIONS + UNSUPPORTED)
 
 
-def images_by_folder(root: Path, notes: Notes) -> dict[tuple[str, ...], list[Path]]:
+def images_by_folder(root: Path, notes: Notes) -> dict[Folder, list[Path]]:
     """The sorted images of each folder, keyed by the names that lead to it from `root`.
 
     A folder that holds neither images nor folders has an empty list.
     """
-    found: dict[tuple[str, ...], list[Path]] = {}
+    found: dict[Folder, list[Path]] = {}
     unsupported: list[Path] = []
-    pending: list[tuple[tuple[str, ...], frozenset[Path]]] = [((), frozenset(root.resolve().parents))]
+    pending: list[tuple[Folder, frozenset[Path]]] = [((), frozenset(root.resolve().parents))]
     while pending:
         names, above = pending.pop()
         folder = root.joinpath(*names)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labelwarp.cells import is_utf8
 from labelwarp.errors import LabelwarpError, choose, counted, listed
-from labelwarp.readers.find import images_by_folder
+from labelwarp.readers.find import Folder, images_by_folder
 from labelwarp.readers.lookalikes import only_photos
 from labelwarp.readers.marks import is_no_class
 from labelwarp.readers.notes import Caution, Notes
@@ -24,9 +24,6 @@ from labelwarp.readers.roles import (
     part_in,
 )
 
-Folder = tuple[str, ...]
-"""The names that lead to it."""
-
 _ANY, _GROUP, _SPLIT = "any", "group", "split"
 
 
@@ -36,7 +33,7 @@ def read_folders(root: Path, layout: str | None, roles: Roles, notes: Notes) -> 
         notes.append(Caution(f"These folders in {root} hold no images and are left out: {listed(empty)}."))
     found = only_photos(found, roles, notes)
     tree = _Tree(found, roles, notes)
-    meaning = dict(tree.inferred() if layout is None else tree.laid_out(layout))
+    meaning = tree.inferred() if layout is None else dict(tree.laid_out(layout))
     _describe(meaning, notes)
     entries: Entries = []
     for folder, files in found.items():
@@ -75,17 +72,16 @@ class _Tree:
         levels = [
             choose(known, level.strip(), "level of the layout") for level in layout.strip("/").split("/")
         ]
+        deeper = CLASS if levels[-1] == CLASS else _ANY
         for parent, names in self._children.items():
-            level = (
-                levels[len(parent)] if len(parent) < len(levels) else CLASS if levels[-1] == CLASS else _ANY
-            )
+            level = levels[len(parent)] if len(parent) < len(levels) else deeper
             for name in names:
                 role = self._aside((*parent, name)) or level
                 if role == _SPLIT and not (role := self._roles.part(name) or part_in(name)[0] or ""):
                     raise LabelwarpError(f"Which split is {name!r}? Say so as in --treat {name}=test.")
                 yield (*parent, name), role
 
-    def inferred(self) -> Iterator[tuple[Folder, str]]:
+    def inferred(self) -> dict[Folder, str]:
         meaning = dict(self._below((), in_split=False))
         splits = {folder for folder, role in meaning.items() if role in PARTS}
         # What an archive unpacks to: the folders above all the splits, if the classes come below them.
@@ -94,7 +90,7 @@ class _Tree:
             classes = [folder for folder, role in meaning.items() if role == CLASS]
             if all(wrapper[: len(folder)] == folder[: len(wrapper)] for folder in classes):
                 meaning |= {tuple(wrapper[:depth]): _ANY for depth in range(1, len(wrapper) + 1)}
-        yield from meaning.items()
+        return meaning
 
     def _below(self, parent: Folder, in_split: bool) -> Iterator[tuple[Folder, str]]:
         names = []

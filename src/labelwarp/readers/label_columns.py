@@ -77,15 +77,13 @@ class LabelTable(Table):
         if start == first - 2 and self._is_image is names_image and _are_types(rows[first - 1], rows[first]):
             del self.body[0]
 
-    def columns(self, *, with_labels: bool) -> Columns:
+    def columns(self, *, with_labels: bool = True) -> Columns:
         options = self._options
         path = self._path() if options.path_column is None else self._given("path")
         if path is None:
             raise LabelwarpError("--path-column cannot be none. Give the column that names the images.")
-        label = self._given("label")
+        label = self._given("label") if with_labels else None
         others = [column for column in self.filled if column not in (path, label)]
-        if not with_labels:
-            others = [column for column in others if not self._names_labels(column)]
         split = self._split(others) if options.split_column is None else self._given("split")
         others = [column for column in others if column != split]
         infers_labels = with_labels and options.label_column is None
@@ -93,10 +91,9 @@ class LabelTable(Table):
         groups = [c for c in others if c not in marks and _is_named(self.header[c], _GROUPS)]
         group = self._given("group")
         others = [column for column in others if column != group]
+        labels = [] if label is None else [label]
         if infers_labels:
             labels = marks or self._labels([c for c in others if c not in groups] or others, path)
-        else:
-            labels = [label] if with_labels and label is not None else []
         if options.group_column is None:
             group = self._group(groups, labels)
         return Columns(path, labels, split, group)

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from labelwarp.readers.label_formats import SEPARATOR, read_label_rows
 from labelwarp.readers.locating import Locator, file_name
 from labelwarp.readers.marks import NONE_OF_THESE, PICKED, STATE, is_no_class, marks_in
 from labelwarp.readers.notes import LeftOut, NoLabelColumn, Notes
-from labelwarp.readers.options import ReadOptions
+from labelwarp.readers.options import NO_COLUMN, ReadOptions
 from labelwarp.readers.roles import IGNORE, PARTS, UNLABELLED, Entries, Entry, Roles, part_in
 from labelwarp.readers.tables import Rows, Table
 from labelwarp.readers.words import clean, words
@@ -26,27 +27,21 @@ _WHOLE = re.compile(r"(-?\d+)(\.0+)?")
 
 
 def read_label_file(path: Path, options: ReadOptions, notes: Notes, *, with_labels: bool = True) -> Entries:
+    options = options if with_labels else replace(options, label_column=NO_COLUMN)
     with about(path):
         form, rows = read_label_rows(File(path, options.encoding, notes))
-        return read_label_table(path.name, form, rows, path.parent, options, notes, with_labels=with_labels)
+        return read_label_table(path.name, form, rows, path.parent, options, notes)
 
 
 def read_label_table(
-    name: str,
-    form: str,
-    rows: Rows,
-    base: Path,
-    options: ReadOptions,
-    notes: Notes,
-    *,
-    with_labels: bool = True,
+    name: str, form: str, rows: Rows, base: Path, options: ReadOptions, notes: Notes
 ) -> Entries:
     locator = Locator(Path(options.image_folder or base), fixed=options.image_folder is not None)
     table, roles = LabelTable(rows, options, locator), Roles(options.treat)
-    columns = table.columns(with_labels=with_labels)
+    columns = table.columns()
     first_note = len(notes)
     limits.require_few_images(len({row[columns.path] for row in table.body}))
-    if with_labels and not columns.labels and not options.label_column:
+    if not columns.labels and not options.label_column:
         notes.append(
             NoLabelColumn(f"{name} has no column of labels, or an empty one. --label-column names it.")
         )

@@ -6,7 +6,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
 from os.path import commonprefix
 from pathlib import Path
 from urllib.parse import unquote
@@ -58,16 +59,16 @@ class Locator:
 
     def _from_a_start(self, names: Sequence[str], table: str, notes: Notes) -> list[Path] | None:
         for start in self._starts:
+            looked_up = map(partial(spelling_on_disk, start), names)
             # The folders further out must hold them all, since a few names could match by chance.
-            if (any if start is self.base else all)(spelling_on_disk(start, name) for name in names):
+            found = list(looked_up if start is self.base else takewhile(bool, looked_up))
+            if any(found) and len(found) == len(names):
                 if start is not self.base:
                     notes.append(
                         f"{table}: the paths start at {start.absolute()}. --image-folder overrides that."
                     )
-                return [
-                    start / on_disk if (on_disk := spelling_on_disk(start, name)) else self._in_place(name)
-                    for name in names
-                ]
+                pairs = zip(names, found, strict=True)
+                return [start / on_disk if on_disk else self._in_place(name) for name, on_disk in pairs]
         return None
 
     def _in_place(self, name: str) -> Path:
@@ -169,10 +170,7 @@ def spelling_on_disk(start: Path | str, name: str) -> str | None:
     forms = (
         unicodedata.normalize(form, each) for each in (slashed, unquote(slashed)) for form in ("NFC", "NFD")
     )
-    return next(
-        (each for each in dict.fromkeys([slashed, *forms]) if each != name and is_file(each)),
-        None,
-    )
+    return next((each for each in dict.fromkeys([slashed, *forms]) if each != name and is_file(each)), None)
 
 
 def file_name(cell: str) -> str:

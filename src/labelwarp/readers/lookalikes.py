@@ -8,11 +8,11 @@ from pathlib import Path
 
 from labelwarp.errors import counted, listed
 from labelwarp.images.decode import flatness
+from labelwarp.readers.find import Folder
 from labelwarp.readers.notes import Caution, Notes
 from labelwarp.readers.roles import CLASS, Entry, Image, Roles
 from labelwarp.readers.words import vocabulary, words
 
-Folder = tuple[str, ...]
 Found = dict[Folder, list[Path]]
 
 _MASK_WORDS = vocabulary(
@@ -51,11 +51,8 @@ def with_versions_grouped(entries: Sequence[Entry[Image]], notes: Notes) -> list
     originals = [_AUGMENTED.sub("", stem) for stem in stems]
     groups = [f"{entry.label}/{original}" for entry, original in zip(entries, originals, strict=True)]
     sizes = Counter(groups)
-    shared = {
-        g
-        for g, stem, original in zip(groups, stems, originals, strict=True)
-        if stem != original and sizes[g] > 1
-    }
+    versions = (g for g, stem, original in zip(groups, stems, originals, strict=True) if stem != original)
+    shared = {group for group in versions if sizes[group] > 1}
     if shared:
         notes.append(
             f"Augmented versions of {counted(len(shared), 'photo')} are held out together, by their names."

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Self
 
-from labelwarp.errors import counted, listed
+from labelwarp.errors import listed
 from labelwarp.readers.notes import Notes
 from labelwarp.readers.roles import Entry, Image
 from labelwarp.taxonomy import Taxonomy
@@ -12,6 +12,8 @@ from labelwarp.taxonomy.labels import nested_taxonomy, spelling
 
 PICKED, STATE, ANSWER = "labelwarp_picked", "labelwarp_state", "labelwarp_answer"
 """The columns' headings. The last has the number of a row's latest answer."""
+OLD_HEADINGS = {PICKED: "picked", STATE: "state", ANSWER: "answer"}
+"""What release 0.2 called those."""
 BY_MODEL, AT_RANDOM = "model", "random"
 NEW_CLASS, SKIPPED, CHECKED, MOVED = "new class", "skipped", "checked", "moved"
 NEW_AND_CHECKED = f"{NEW_CLASS}, {CHECKED}"
@@ -40,11 +42,11 @@ class ClassEdits(str):
 
 
 def marks_in(row: Sequence[str], header: Sequence[str]) -> list[str | None]:
-    """How a row's photo was picked, and its state. Tables of release 0.2 call those `picked` and `state`."""
-    is_old = PICKED not in header and STATE not in header and "picked" in header
+    """How a row's photo was picked, and its state."""
+    is_old = PICKED not in header and STATE not in header and OLD_HEADINGS[PICKED] in header
     return [
         cell if heading in header and (cell := row[header.index(heading)].lower()) in values else None
-        for heading, values in zip(("picked", "state") if is_old else MARKS, MARKS.values(), strict=True)
+        for heading, values in zip(OLD_HEADINGS.values() if is_old else MARKS, MARKS.values(), strict=False)
     ]
 
 
@@ -52,13 +54,6 @@ def marks_in(row: Sequence[str], header: Sequence[str]) -> list[str | None]:
 def is_no_class(label: str | None) -> bool:
     """Whether it is `NONE_OF_THESE`, perhaps spelt as people name a folder."""
     return spelling((label or "").rpartition("/")[2].strip("()")) == NONE_OF_THESE.strip("()")
-
-
-def without_outsiders(entries: Sequence[Entry[Image]], notes: Notes) -> list[Entry[Image]]:
-    kept = [entry for entry in entries if not is_no_class(entry.label)]
-    if count := len(entries) - len(kept):
-        notes.append(f"Left out: {counted(count, 'image')} labelled {NONE_OF_THESE}.")
-    return kept
 
 
 def with_outsiders_marked(entries: Sequence[Entry[Image]]) -> list[Entry[Image]]:

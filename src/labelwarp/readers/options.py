@@ -57,6 +57,10 @@ class ReadOptions:
     description_column: str | None = None
     """In a folder of texts, a part of the files' names."""
 
+    def for_another_table(self) -> "ReadOptions":
+        """Only what holds for every file: a table's columns and folder need not be another's."""
+        return ReadOptions(encoding=self.encoding, multi_label=self.multi_label)
+
     @property
     def channel_numbers(self) -> tuple[int, ...] | None:
         if self.channels is None:

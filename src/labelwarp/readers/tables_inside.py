@@ -106,12 +106,11 @@ def _is_numbered_list(rows: Entries, image_count: int) -> bool:
 def _refuse_rivals(root: Path, found: dict[Path, Entries]) -> None:
     first: dict[Path, Path] = {}
     for table, rows in found.items():
-        if rival := next(
-            (first[row.image] for row in rows if first.setdefault(row.image, table) != table), None
-        ):
-            raise LabelwarpError(
-                f"{rival} and {table} label the same images. Give one of them in place of {root}."
-            )
+        for row in rows:
+            if (rival := first.setdefault(row.image, table)) != table:
+                raise LabelwarpError(
+                    f"{rival} and {table} label the same images. Give one of them in place of {root}."
+                )
 
 
 def _compare_with_folders(
@@ -119,23 +118,19 @@ def _compare_with_folders(
 ) -> None:
     """Folders that a table of labels cuts across are days or batches, not classes."""
     folders = [root, *(root / name for name in folder_contents(root)[0] if part_in(name)[0])]
-    for table in (
-        table for folder in folders for table in _tables_in(folder, skip) if _LIKE_LABELS.search(table.name)
-    ):
+    tables = (table for folder in folders for table in _tables_in(folder, skip))
+    for table in (table for table in tables if _LIKE_LABELS.search(table.name)):
         try:
             rows = read_label_file(table, replace(options, image_folder=table.parent), [])
         except LabelwarpError:
             continue
-        folder_of, said = (
-            {entry.image: entry.label for entry in entries},
-            defaultdict[str, Counter[str]](Counter),
-        )
+        folder_of = {entry.image: entry.label for entry in entries}
+        said: dict[str, Counter[str]] = defaultdict(Counter)
         for row in rows:
             if row.label and (name := folder_of.get(row.image)):
                 said[name][row.label] += 1
-        if sum(max(counts.values()) for counts in said.values()) < _AGREEMENT * sum(
-            map(Counter.total, said.values())
-        ):
+        agreeing = sum(max(counts.values()) for counts in said.values())
+        if agreeing < _AGREEMENT * sum(counts.total() for counts in said.values()):
             raise LabelwarpError(
                 f"{table} and the folders ({listed(said, 3)}) give different labels. "
                 f"Give the table in place of {root}, or --layout class to use the folders."

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -52,6 +52,21 @@ def journal_path(table: Path) -> Path:
     return table.with_name(f".{table.name}.journal")
 
 
+def recorded_sources(table: Path) -> set[str]:
+    """The keys of its journal's `sources`, without the work of reading all its answers."""
+    records = _records(journal_path(table), mentioning=b'"sources"')
+    return {source for record in records for source in record.get("sources", ())}
+
+
+def _records(path: Path, mentioning: bytes = b"") -> Iterator[dict[str, Any]]:
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        if mentioning in line:
+            with suppress(json.JSONDecodeError, UnicodeDecodeError):
+                record = json.loads(line)
+                require_known_version(record.get("format_version"), FORMAT_VERSION, str(path))
+                yield record
+
+
 class Journal:
     """One JSON object a line. A line that a kill cut short was never confirmed to the page.
 
@@ -81,9 +96,8 @@ class Journal:
         """Each folder or table that the page was opened on, and the options that it was read with."""
         self.label_column: str | None = None
         self.has_version_1 = False
-        for line in path.read_bytes().splitlines() if path.exists() else ():
-            with suppress(json.JSONDecodeError, UnicodeDecodeError):
-                self._take(json.loads(line))
+        for record in _records(path):
+            self._take(record)
 
     def number(self, photo: str) -> int:
         """The number of the photo's latest answer, or 0."""
@@ -114,7 +128,6 @@ class Journal:
         self._take(json.loads(line))
 
     def _take(self, record: dict[str, Any]) -> None:
-        require_known_version(record.get("format_version"), FORMAT_VERSION, str(self.path))
         self.has_version_1 |= record["format_version"] == 1
         self.sources |= record.get("sources", {})
         self.label_column = record.get("label_column", self.label_column)

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from labelwarp.cells import is_utf8
 from labelwarp.errors import LabelwarpError, about, counted, listed
-from labelwarp.readers.answers.journal import Journal, journal_path
-from labelwarp.readers.answers.store import LabelStore
+from labelwarp.readers.answers.journal import journal_path, recorded_sources
+from labelwarp.readers.answers.store import COLUMN_ROLES, LabelStore
 from labelwarp.readers.file import File
 from labelwarp.readers.find import folder_contents
 from labelwarp.readers.label_table import PAGE_FORM, read_label_table
-from labelwarp.readers.marks import ANSWER, MOVED, PICKED, STATE, TYPED, ClassEdits
+from labelwarp.readers.marks import ANSWER, MOVED, OLD_HEADINGS, PICKED, STATE, TYPED, ClassEdits
 from labelwarp.readers.notes import Caution, LeftOut, Notes
 from labelwarp.readers.options import NO_COLUMN, Location, ReadOptions
 from labelwarp.readers.roles import Entries, Entry
 
 DEFAULT_NAME = "labels.csv"
-_ROLES = ("path", "label", "split", "group", PICKED, STATE)
+_ROLES = (*COLUMN_ROLES, PICKED, STATE)
 
 
 class AnswerTables(NamedTuple):
@@ -53,8 +53,7 @@ def find_answer_tables(path: Path, options: ReadOptions) -> AnswerTables:
         if given and table.resolve() == given.resolve():
             continue
         unrecorded = ["."] if table.name == DEFAULT_NAME and table.parent in inside else []
-        recorded = Journal(journal_path(table), str, writable=False).sources
-        sources = {(table.parent / source).resolve() for source in recorded or unrecorded}
+        sources = {(table.parent / source).resolve() for source in recorded_sources(table) or unrecorded}
         if here in sources:  # another table that is given starts from the usual one
             (nested if given and table.name == DEFAULT_NAME else own).append(table)
         elif path.is_dir() and any(here in source.parents or source == here.parent for source in sources):
@@ -88,10 +87,12 @@ def is_answer_table(path: Path) -> bool:
 
 
 def is_copy_of_answers(path: Path) -> bool:
-    """Whether a table, in any format, has the page's columns of this release or of 0.2."""
+    """Whether the page wrote a table, or it has, in any format, the columns of this release or of 0.2."""
+    if is_answer_table(path):
+        return True
     with suppress(LabelwarpError):
         rows = File(path).rows[:100] if path.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx") else ()
-        return any(ANSWER in row or {"picked", "state", "answer"} <= set(row) for row in rows)
+        return any(ANSWER in row or set(row).issuperset(OLD_HEADINGS.values()) for row in rows)
     return False
 
 
@@ -105,8 +106,8 @@ def with_answers(store: LabelStore, entries: Entries, notes: Notes) -> Entries:
         for photo, entry in source.items()
         if (found := answered.get(photo) if is_utf8(photo) else entry)
     ]
-    changed = [photo for photo, entry in source.items() if _corrects(store, photo, entry.label)]
-    if changed:
+    labels = {photo: entry.label for photo, entry in source.items() if entry.label and photo in store.table}
+    if changed := [photo for photo, label in labels.items() if store.table.get(photo, "label") != label]:
         notes.append(
             f"{store.path.name} changes the label of {counted(len(changed), 'photo')}: "
             f"{listed((Path(photo).name for photo in changed), 3)}. --answers none overrides that."
@@ -121,9 +122,7 @@ def with_nested_answers(
 ) -> Entries:
     """Apply the labels that were given on the page or in its table. Its copies of others only fill gaps."""
     for table in tables:
-        store = LabelStore(
-            table, table, ReadOptions(encoding=options.encoding, multi_label=options.multi_label)
-        )
+        store = LabelStore(table, table, options.for_another_table())
         store.merge({})
         answered, merged = _entries(store, notes), []
         for entry in entries:
@@ -137,10 +136,6 @@ def with_nested_answers(
             merged.append(entry)
         entries = merged
     return entries
-
-
-def _corrects(store: LabelStore, photo: str, label: str | None) -> bool:
-    return bool(label) and photo in store.table and store.table.get(photo, "label") != label
 
 
 def _entries(store: LabelStore, notes: Notes) -> dict[str, Entry[Path]]:
@@ -162,24 +157,17 @@ def _entries(store: LabelStore, notes: Notes) -> dict[str, Entry[Path]]:
             count = counted(len(names), "row")
             notes.append(LeftOut(f"Left out, {count} of {name} ({cause}): {listed(names, 5)}."))
     notes += map(Caution, store.notices.values())
-    used = {
-        role: str(number) if role in table.columns else NO_COLUMN for number, role in enumerate(_ROLES, 1)
+    columns: dict[str, Any] = {
+        f"{role}_column": str(number) if role in table.columns else NO_COLUMN
+        for number, role in enumerate(COLUMN_ROLES, 1)
     }
-    options = replace(
-        store.options,
-        path_column=used["path"],
-        label_column=used["label"],
-        split_column=used["split"],
-        group_column=used["group"],
-    )
+    options = replace(store.options, **columns)
     rows = [row for photo in found if photo not in unsplit for row in table.rows(photo, _ROLES)]
     header = [table.heading(role) or role for role in _ROLES]
     with about(store.path):
         entries = read_label_table(name, PAGE_FORM, [header, *rows], store.folder, options, notes)
     by_photo = {store.key_of(entry.image): entry for entry in entries}
-    return {
-        photo: entry._replace(state=TYPED)
-        if not entry.state and photo in table and store.is_typed(photo)
-        else entry
-        for photo, entry in by_photo.items()
-    }
+    for photo, entry in by_photo.items():
+        if not entry.state and photo in table and store.is_typed(photo):
+            by_photo[photo] = entry._replace(state=TYPED)
+    return by_photo

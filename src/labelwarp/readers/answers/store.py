@@ -15,7 +15,6 @@ from labelwarp.errors import LabelwarpError, counted, listed
 from labelwarp.readers.answers.contents import content_of, stamp_of
 from labelwarp.readers.answers.journal import Cells, Change, Journal, Sighting, journal_path
 from labelwarp.readers.answers.moves import find_moves, is_backup
-from labelwarp.readers.answers.respelling import respelt_numbers
 from labelwarp.readers.answers.table import EditableTable
 from labelwarp.readers.answers.version1 import migrate
 from labelwarp.readers.find import images_by_folder
@@ -28,7 +27,8 @@ Source = Mapping[str, Entry[Path]]
 """By key, the photos as their folders or their own table give them."""
 
 _FIELDS = {"split": "part", "group": "group"}
-_COLUMNS = ("path_column", "label_column", "split_column", "group_column")
+COLUMN_ROLES = ("path", "label", "split", "group")
+_COLUMNS = [f"{role}_column" for role in COLUMN_ROLES]
 READING = (*_COLUMNS, "layout", "treat")
 """The options that the journal records, so that later commands read the source as the page did."""
 
@@ -53,11 +53,7 @@ class LabelStore:
         given["treat"] = treat = {**recorded.get("treat", {}), **(options.treat or {})}
         self.source_options = replace(options, **recorded | given)
         """What the page was given for reading the source fills the gaps in `options`."""
-        self.options = replace(options, treat=treat)
-        if not self.is_own_source:
-            self.options = ReadOptions(
-                encoding=options.encoding, treat=treat, multi_label=options.multi_label
-            )
+        self.options = replace(options if self.is_own_source else options.for_another_table(), treat=treat)
         self.notices: dict[str, str] = {}
         self.highest = max(self.journal.changes, default=0)
         self.source_roles: set[str] = set()
@@ -91,7 +87,7 @@ class LabelStore:
                 )
             table = EditableTable(self.path, self.key, self.options, hints)
         migrate(table, self.journal)
-        table.respelt = respelt_numbers(table, self.journal)
+        table.respell(self.journal.sightings)
         self._note_rows(table, list(table))
         self.table, self.age = table, max(map(table.number, table), default=0)
         """`age` is the highest number in the file."""
@@ -109,11 +105,8 @@ class LabelStore:
             self.notices["names"] = (
                 f"No table can hold a name that is not UTF-8: {listed(map(ascii, unwritable), 3)}."
             )
-        source = {
-            key: entry
-            for key, entry in (listed_here | dict(source)).items()
-            if stamp_of(key) and key not in unwritable
-        }
+        every = (listed_here | dict(source)).items()
+        source = {photo: entry for photo, entry in every if stamp_of(photo) and photo not in unwritable}
         moves = find_moves(self.journal, table, self.key, source, self._nearby)
         source |= {photo: Entry(Path(photo)) for photo in moves if photo not in source}
         self._add_rows(source)
@@ -128,10 +121,9 @@ class LabelStore:
         )
         self._is_inherited = False
         for photo, sighting in moves.items():
-            for role in (
-                _FIELDS.keys() - self.source_roles if (old := self.key(sighting.path)) in table else ()
-            ):
-                table.set(photo, {role: table.get(photo, role) or table.get(old, role)})
+            if (old := self.key(sighting.path)) in table:
+                for role in _FIELDS.keys() - self.source_roles:
+                    table.set(photo, {role: table.get(photo, role) or table.get(old, role)})
         for photo, sighting in self.journal.sightings.items():
             if sighting.moved and photo in table and photo not in source:
                 table.set(photo, {STATE: MOVED})
@@ -255,11 +247,8 @@ class LabelStore:
         if last and (last.moved or (last.path, last.content) in left) and cells.label == last.cells.label:
             return _cells_of(entry)  # another photo has taken the path
         # A row that is a mere copy follows its source. Only a table can say that a label is withdrawn.
-        if (
-            cells.label == self.given(photo) != given
-            and (given or self.source.is_file())
-            and not self._is_inherited
-        ):
+        is_stale_copy = cells.label == self.given(photo) != given and not self._is_inherited
+        if is_stale_copy and (given or self.source.is_file()):
             return _cells_of(entry._replace(picked=entry.picked or cells.picked))
         return cells
 

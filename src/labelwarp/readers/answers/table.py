@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any
 
 from labelwarp.cells import guarded, unguarded
 from labelwarp.errors import LabelwarpError, about
-from labelwarp.readers.answers.journal import Cells
+from labelwarp.readers.answers.journal import Cells, Sighting
 from labelwarp.readers.file import File
 from labelwarp.readers.label_columns import LabelTable
 from labelwarp.readers.label_table import part_of
@@ -53,8 +54,7 @@ class EditableTable:
         self._written: set[str] = set()
         self._cells: dict[str, Cells] = {}  # the page asks for those of every photo after each answer
         self.is_changed = False
-        self.respelt: dict[str, str] = {}
-        """By photo, the label that its cell stands for."""
+        self._respelt: dict[str, str] = {}  # by photo, the label that its cell stands for
         if not self.is_new:
             with about(path):
                 headings = {NO_COLUMN, *(cell for row in file.rows[:_FIRST_ROWS] for cell in row)}
@@ -82,7 +82,7 @@ class EditableTable:
         return self._header.text(self.columns.get(role))
 
     def rows(self, photo: str, roles: tuple[str, ...]) -> list[list[str]]:
-        given = {"label": self.respelt.get(photo)}
+        given = {"label": self._respelt.get(photo)}
         return [
             [given.get(role) or row.text(self.columns.get(role)) for role in roles]
             for row in self._rows[photo]
@@ -90,8 +90,8 @@ class EditableTable:
 
     def get(self, photo: str, role: str) -> str:
         """The first cell that is filled, if the photo has several rows."""
-        if role == "label" and photo in self.respelt:
-            return self.respelt[photo]
+        if role == "label" and photo in self._respelt:
+            return self._respelt[photo]
         column = self.columns.get(role)
         return unguarded(next(filter(None, (row.text(column) for row in self._rows[photo])), ""))
 
@@ -110,6 +110,18 @@ class EditableTable:
             return part_of(cell, self.heading("split"), self._roles) is not None
         return False
 
+    def respell(self, sightings: Mapping[str, Sighting]) -> None:
+        """Read numbers as the labels that the page saw: a spreadsheet saves `007` as 7, and `1.10` as 1.1."""
+        known = defaultdict(set)
+        for label in {each.cells.label for each in sightings.values()}:
+            known[_number(label)].add(label)
+        for photo in self._rows if known.keys() - {None} else ():
+            if (number := _number(label := self.get(photo, "label"))) is not None:
+                own = sightings[photo].cells.label if photo in sightings else ""
+                meant = {own} if _number(own) == number else known[number]
+                if len(meant) == 1 and label not in meant:
+                    (self._respelt[photo],) = meant
+
     def add(self, path: str) -> None:
         """Add a row after the last photo's, above any notes."""
         row, above = _Record([], self._header.ending or "\r\n"), self._records[self._end - 1]
@@ -124,7 +136,7 @@ class EditableTable:
             if self.get(photo, role) != text:
                 self.add_column(role)
                 self._cells.pop(photo, None)
-                self.respelt.pop(photo if role == "label" else "", None)
+                self._respelt.pop(photo if role == "label" else "", None)
                 for row in self._rows[photo]:
                     self._write(row, self.columns[role], text)
 
@@ -168,14 +180,11 @@ class EditableTable:
         if len(rows) == 1:  # the header alone
             rows.append(["1.jpg", *rows[0][1:]])
         table = LabelTable(rows, options, Locator(file.path.parent, fixed=True))
-        found = table.columns(with_labels=True)
+        found = table.columns()
         named = {column: heading for column, heading in enumerate(table.header) if heading}
         headers = (each for each in self._records if all(each.text(c) == text for c, text in named.items()))
         if not named or len(found.labels) > 1 or (header := next(headers, None)) is None:
-            raise LabelwarpError(
-                "To take answers, it needs a header and one column of labels. Give --labels NEW.csv to "
-                "leave it as it is."
-            )
+            raise unfit_for_answers("it", "a header and one column of labels")
         self._header = header
         empty = next((column for column, heading in named.items() if heading.lower() == "label"), None)
         label = found.labels[0] if found.labels else empty
@@ -193,3 +202,13 @@ class EditableTable:
         record.cells[column] = '"' + text.replace('"', '""') + '"' if needs_quotes else text
         self._written.update(text)
         self.is_changed = True
+
+
+def unfit_for_answers(table: object, need: str) -> LabelwarpError:
+    return LabelwarpError(
+        f"To take answers, {table} needs {need}. Give --labels NEW.csv to leave it as it is."
+    )
+
+
+def _number(label: str) -> float | None:
+    return float(label) if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", label) else None

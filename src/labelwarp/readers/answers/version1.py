@@ -1,8 +1,8 @@
-"""Migrates a table of release 0.2, whose own columns were `picked`, `state` and `answer`."""
+"""Migrates a table of release 0.2, whose own columns had other headings."""
 
 from labelwarp.readers.answers.journal import Journal
 from labelwarp.readers.answers.table import OURS, EditableTable
-from labelwarp.readers.marks import ANSWER, MARKS
+from labelwarp.readers.marks import ANSWER, MARKS, OLD_HEADINGS
 
 _OLD = "old"
 
@@ -10,12 +10,13 @@ _OLD = "old"
 def migrate(table: EditableTable, journal: Journal) -> None:
     """Rename a column that holds only our values. Of one that was shared with the user, copy our values."""
     header = table.header
-    if set(OURS) & set(header) or not (journal.has_version_1 or {"picked", "state"} <= set(header)):
+    has_old_marks = all(OLD_HEADINGS[role] in header for role in MARKS)
+    if set(OURS) & set(header) or not (journal.has_version_1 or has_old_marks):
         return
     columns = {heading.lower(): column for column, heading in enumerate(header)}
     numbers = {(change.path, str(number)) for number, change in journal.changes.items()}
-    for role in OURS:
-        if (column := columns.get(old := role.removeprefix("labelwarp_"))) is None:
+    for role, old in OLD_HEADINGS.items():
+        if (column := columns.get(old)) is None:
             continue
         table.columns[_OLD] = column
         filled = {photo: cell for photo in table if (cell := table.get(photo, _OLD))}
