@@ -20,7 +20,7 @@ from labelwarp.model_file.saving import report_path
 from labelwarp.steps.normality import evidence_map
 
 _HOSTS = ("127.0.0.1", "localhost")
-# A JPEG holds no more than the first.
+# The longest side of each size. No JPEG can be larger than "full".
 _SIDES = {"full": 65_500, "evidence": 1024, "large": 1024, "medium": 512, "small": 256}
 # Python would ask Windows' registry, which may call a script plain text.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}

@@ -24,7 +24,7 @@ _GROUP_PHOTOS = 12  # they start ticked, so all must fit into the window
 
 
 class Tally:
-    """It holds for one `version` of the store. `cells` and `kinds` have an entry for each row of the view.
+    """The table at one `version` of the store. `cells` and `kinds` have an entry for each row of the view.
 
     A kind is `labelled`, `left`, `skipped`, `outside`, `mistyped`, `tested` or `gone`.
     """

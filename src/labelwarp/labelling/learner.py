@@ -18,6 +18,7 @@ from labelwarp.report.summary import summary_lines
 from labelwarp.steps.embedding import embed_dataset
 
 log = logging.getLogger(__name__)
+
 _SCAN = 1.0  # seconds between two looks at the folders, at least
 _SCANNING = 0.05  # the share of the time that those may take
 

@@ -17,10 +17,10 @@ from labelwarp.readers.words import clean, is_number, vocabulary, words
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.labels import resolve_labels
 
-_NAMES = vocabulary("class classes classname name names label labels category species product item")
 Texts = list[tuple[str, str]]
 """A name as it is written, and its text."""
 
+_NAMES = vocabulary("class classes classname name names label labels category species product item")
 _TEXTS = vocabulary("description descriptions desc text prompt caption definition gloss summary")
 
 

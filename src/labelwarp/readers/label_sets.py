@@ -22,7 +22,7 @@ from labelwarp.readers.roles import Entry, Image, Roles
 from labelwarp.taxonomy.classes import Classes
 from labelwarp.taxonomy.label_relations import NOT_KNOWN, LabelRelations
 
-_NOT_KNOWN = " (?)"  # follows a label of which the table says neither yes nor no
+_DOUBT = " (?)"  # follows a label of which the table says neither yes nor no
 
 
 class LabelColumns(str):
@@ -44,7 +44,7 @@ class LooseSeparator(str):
 def joined(present: Iterable[str], not_known: Iterable[str] = ()) -> str:
     """Write a set as text. Every label that it does not name is absent."""
     present = sorted(set(present))
-    names = [*present, *(name + _NOT_KNOWN for name in sorted(set(not_known).difference(present)))]
+    names = [*present, *(name + _DOUBT for name in sorted(set(not_known).difference(present)))]
     if bad := [name for name in names if re.search("[;|]", name)]:
         raise LabelwarpError(f"The label {bad[0]!r} has ; or |, which separate labels. Rename it.")
     return ";".join(names) or NONE_OF_THESE
@@ -53,8 +53,8 @@ def joined(present: Iterable[str], not_known: Iterable[str] = ()) -> str:
 def split(text: str) -> tuple[list[str], list[str]]:
     """Read the labels that are present, and those that are not known."""
     names = [name for piece in re.split("[;|]", text) if (name := piece.strip()) and not is_no_class(name)]
-    doubted = [name.removesuffix(_NOT_KNOWN) for name in names if name.endswith(_NOT_KNOWN)]
-    return [name for name in names if not name.endswith(_NOT_KNOWN)], doubted
+    doubted = [name.removesuffix(_DOUBT) for name in names if name.endswith(_DOUBT)]
+    return [name for name in names if not name.endswith(_DOUBT)], doubted
 
 
 def union(texts: Iterable[str]) -> str:
@@ -70,7 +70,7 @@ def is_bracketed(cell: str) -> bool:
 
 def loose_separator(cells: Collection[str], is_plural: bool, rows_repeat: bool, notes: Notes) -> str | None:
     """Find whether commas or spaces separate labels, in a column that uses no clearer form."""
-    if any(re.search("[;|]", cell) or _NOT_KNOWN in cell or is_bracketed(cell) for cell in cells):
+    if any(re.search("[;|]", cell) or _DOUBT in cell or is_bracketed(cell) for cell in cells):
         return None
     cells = {cell for cell in cells if not is_no_class(cell)}
     words = Counter(word for cell in cells if " " in cell for word in set(cell.split()))
