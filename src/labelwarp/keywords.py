@@ -142,16 +142,22 @@ class EmbeddingKeywords(TypedDict, total=False):
             list[str],
         ),
     ]
-    device: Annotated[str, Option("Where to embed: auto, cpu, cuda or mps.", default="auto")]
+    device: Annotated[str, Option("Where to embed: auto, cpu, cuda or mps.", "NAME", default="auto")]
     precision: Annotated[
         str,
-        Option("int8, bfloat16 or float32. With auto, int8 on a CPU and bfloat16 on a GPU.", default="auto"),
+        Option(
+            "int8, bfloat16 or float32. With auto, int8 on a CPU and bfloat16 on a GPU.",
+            "NAME",
+            default="auto",
+        ),
     ]
 
 
 class AdviceKeywords(Knowledge, EmbeddingKeywords, Reading, total=False):
-    use_names: Annotated[bool, Option("Read the class names as English text.", default=True)]
-    seed: Annotated[int, Option("The seed of the random choices, such as the held-out labels.", default=0)]
+    use_names: Annotated[bool, Option("Read the class names as English text.", flag=bool, default=True)]
+    seed: Annotated[
+        int, Option("The seed of the random choices, such as the held-out labels.", "N", int, default=0)
+    ]
 
 
 class FitKeywords(AdviceKeywords, total=False):
@@ -160,6 +166,7 @@ class FitKeywords(AdviceKeywords, total=False):
         Option(
             "Back off to groups or to unknown, so that about this per cent of the other answers is false.",
             "PERCENT",
+            float,
         ),
     ]
     warp: Annotated[
@@ -167,13 +174,20 @@ class FitKeywords(AdviceKeywords, total=False):
         Option(
             "none, symmetric or hinged. With auto, held-out labels choose between the first two; compare "
             "tries and reports all three.",
+            "NAME",
             default="auto",
         ),
     ]
-    small: Annotated[bool, Option("Ship only the smallest encoder, taught by all of them.", default=False)]
+    small: Annotated[
+        bool, Option("Ship only the smallest encoder, taught by all of them.", flag=bool, default=False)
+    ]
     tune: Annotated[
         bool,
-        Option("Spend some minutes training the small encoder on the labels, for accuracy.", default=False),
+        Option(
+            "Spend some minutes training the small encoder on the labels, for accuracy.",
+            flag=bool,
+            default=False,
+        ),
     ]
     normal: Annotated[
         str | None,

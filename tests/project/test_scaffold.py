@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 from dvc.repo import Repo
 from PIL import Image
+from typer.testing import CliRunner
 
 from labelwarp import LabelwarpError, Taxonomy
+from labelwarp.cli import app
+from labelwarp.project.arguments import choices_of
 from labelwarp.project.compose import read_mapping, read_resolved
 from labelwarp.project.layout import WATCHED
 from labelwarp.project.requirements import pin, require_pinned_version
@@ -46,6 +49,16 @@ def test_a_pretrained_backbone_is_the_encoder_and_one_label_a_class_will_do(tmp_
     assert sorted(path.name for path in project.glob("[!.]*")) == [
         *("README.md", "dvc.yaml", "params.yaml", "pipeline", "requirements.txt", "taxonomies", "wheels")
     ]
+
+
+def test_init_takes_the_options_of_fit(tmp_path, tiny_encoder):
+    images = write_images(tmp_path / "images", {"good": 3, "crack 0.1": 3})
+    flags = ["--catch", "crack 0.1=60%", "--warp", "none", "--ignore-names", "--seed", "3"]
+    command = ["init", str(tmp_path / "p"), "--images", str(images), "--encoder", str(tiny_encoder), *flags]
+    CliRunner().invoke(app, command, catch_exceptions=False)
+    chosen = choices_of(read_resolved(tmp_path / "p/pipeline/resolved.yaml"))
+    del chosen["encoders"], chosen["device"]
+    assert chosen == {"catch": {"crack 0.1": 60}, "warp": "none", "use_names": False, "seed": 3}
 
 
 def test_the_images_of_a_table_are_watched(tmp_path, tiny_encoder):

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from labelwarp.cli.cache import Device, Encoders, Precision
-from labelwarp.cli.fit import IgnoreNames, MaxError
-from labelwarp.cli.reading import ImagesArgument, Knowledge, print_line, reads_images
+from labelwarp.cli.reading import Choices, ImagesArgument, Knowledge, chooses, print_line, reads_images
 from labelwarp.errors import LabelwarpError, counted
 from labelwarp.readers.options import ReadOptions
 
@@ -20,15 +18,17 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print these rows as a label table.")]
-Seed = Annotated[int, typer.Option(help="Of the random choices.")]
+_OPTIONS = ("encoders", "use_names", "seed", "device", "precision")
 _WHOLE_TABLE = "Write a label table of all the photos, with these first."
 
 
 @reads_images
+@chooses(*_OPTIONS)
 def suggest(
     images: ImagesArgument,
     knowledge: Knowledge,
     options: ReadOptions,
+    choices: Choices,
     count: Annotated[int, typer.Option(help="How many photos.")] = 20,
     output: Annotated[
         Path | None,
@@ -36,11 +36,6 @@ def suggest(
             "--output", "-o", metavar="FILE.csv", help=f"{_WHOLE_TABLE} FILE.json: Label Studio tasks."
         ),
     ] = None,
-    encoders: Encoders = None,
-    ignore_names: IgnoreNames = False,
-    seed: Seed = 0,
-    device: Device = "auto",
-    precision: Precision = "auto",
     as_json: Json = False,
     as_csv: Csv = False,
 ) -> None:
@@ -51,8 +46,7 @@ def suggest(
     from labelwarp.fit_options import FitOptions
 
     _require_one_form(output, (".csv", ".json"), as_json, as_csv)
-    choices = FitOptions(encoders, use_names=not ignore_names, seed=seed, device=device, precision=precision)
-    dataset, found = suggested(images, None, knowledge, options, choices, count)
+    dataset, found = suggested(images, None, knowledge, options, FitOptions(**choices), count)
     if output and output.suffix.lower() == ".json":
         root, storage = label_studio_folders([each.image for each in found], output.parent)
         write_json(output, label_studio_tasks(found, root))
@@ -65,21 +59,18 @@ def suggest(
 
 
 @reads_images
+@chooses(*_OPTIONS)
 def doubts(
     images: ImagesArgument,
     knowledge: Knowledge,
     options: ReadOptions,
+    choices: Choices,
     count: Annotated[
         int | None, typer.Option(help="How many labels. By default, all with a serious rival.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE.csv", help=_WHOLE_TABLE)
     ] = None,
-    encoders: Encoders = None,
-    ignore_names: IgnoreNames = False,
-    seed: Seed = 0,
-    device: Device = "auto",
-    precision: Precision = "auto",
     as_json: Json = False,
     as_csv: Csv = False,
 ) -> None:
@@ -88,23 +79,19 @@ def doubts(
     from labelwarp.fit_options import FitOptions
 
     _require_one_form(output, (".csv",), as_json, as_csv)
-    choices = FitOptions(encoders, use_names=not ignore_names, seed=seed, device=device, precision=precision)
-    dataset, found = doubted(images, None, knowledge, options, choices, count)
+    dataset, found = doubted(images, None, knowledge, options, FitOptions(**choices), count)
     if not found:
         print_line("No label is in doubt. Without names, a class's only label cannot be judged.", sys.stderr)
     _show(dataset, found, output, as_json, as_csv)
 
 
 @reads_images
+@chooses(*_OPTIONS)
 def discover(
     images: ImagesArgument,
     knowledge: Knowledge,
     options: ReadOptions,
-    encoders: Encoders = None,
-    ignore_names: IgnoreNames = False,
-    seed: Seed = 0,
-    device: Device = "auto",
-    precision: Precision = "auto",
+    choices: Choices,
     as_json: Json = False,
 ) -> None:
     """List groups of unlabelled photos that may be a new class, likeliest first."""
@@ -112,8 +99,7 @@ def discover(
     from labelwarp.advice.tables import group_as_json, group_as_text
     from labelwarp.fit_options import FitOptions
 
-    choices = FitOptions(encoders, use_names=not ignore_names, seed=seed, device=device, precision=precision)
-    found = discovered(images, None, knowledge, options, choices)
+    found = discovered(images, None, knowledge, options, FitOptions(**choices))
     for group in found:
         print_line(json.dumps(group_as_json(group)) if as_json else group_as_text(group))
     if not found:
@@ -121,10 +107,12 @@ def discover(
 
 
 @reads_images
+@chooses("max_error", *_OPTIONS)
 def label(
     images: ImagesArgument,
     knowledge: Knowledge,
     options: ReadOptions,
+    choices: Choices,
     labels: Annotated[
         Path | None,
         typer.Option(
@@ -139,20 +127,15 @@ def label(
         typer.Option(min=0, max=65535, help="On 127.0.0.1. By default, the table's own. 0 takes a free one."),
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
-    max_error: MaxError = None,
-    encoders: Encoders = None,
-    ignore_names: IgnoreNames = False,
-    seed: Seed = 0,
-    device: Device = "auto",
-    precision: Precision = "auto",
 ) -> None:
     """Label photos on a local page, while a model learns from the answers and picks the next ones."""
     from labelwarp.fit_options import FitOptions
     from labelwarp.labelling.job import Job
     from labelwarp.labelling.serving import serve
 
-    choices = FitOptions(encoders, "auto", max_error, not ignore_names, seed, device, precision)
-    serve(Job.of(images, labels, output, knowledge, options, choices), port, browser, print_line)
+    serve(
+        Job.of(images, labels, output, knowledge, options, FitOptions(**choices)), port, browser, print_line
+    )
 
 
 def _require_one_form(output: Path | None, suffixes: Sequence[str], as_json: bool, as_csv: bool) -> None:

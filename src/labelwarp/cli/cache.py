@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from labelwarp.cli.reading import option, print_line
+from labelwarp.cli.reading import Choices, chooses, print_line
 from labelwarp.errors import LabelwarpError, counted
+from labelwarp.keywords import pick
 
 app = typer.Typer(
     help="Show or clear the feature cache. LABELWARP_CACHE moves it.", invoke_without_command=True
@@ -15,24 +16,19 @@ app = typer.Typer(
 
 _WHOLE_THINGS = {"graph": "ONNX graph", "weights": "weights", "check": "passed check"}
 
-Encoders = Annotated[list[str] | None, option("encoders", "--encoder")]
-Device = Annotated[str, option("device")]
-Precision = Annotated[str, option("precision")]
 
-
+@chooses("encoders", "device", "precision")
 def embed(
     images: Annotated[
         list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER", help="Folders are searched at any depth.")
     ],
+    choices: Choices,
     output: Annotated[
         Path | None,
         typer.Option(
             "--output", "-o", metavar="FILE.npz", help="Also write the arrays `paths` and `features`."
         ),
     ] = None,
-    encoders: Encoders = None,
-    device: Device = "auto",
-    precision: Precision = "auto",
 ) -> None:
     """Put images' features into the cache, so that a later fit need not wait for them.
 
@@ -49,8 +45,8 @@ def embed(
 
     if output is not None:
         _require_place(output)
-    compute, files = Compute(device, precision), find_images(images)
-    found = find_encoders(encoders)
+    compute, files = pick(Compute, choices), find_images(images)
+    found = find_encoders(choices.get("encoders"))
     share = embed_share(files, found, compute, wait=output is not None)
     if output is not None and share.leads:
         with atomic_path(output) as partial:

@@ -5,31 +5,25 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from labelwarp.cli.cache import Encoders
-from labelwarp.cli.reading import Knowledge, print_line, reads_images
+from labelwarp.cli.fit import OPTIONS
+from labelwarp.cli.reading import Choices, Knowledge, chooses, print_line, reads_images
 from labelwarp.errors import LabelwarpError
 from labelwarp.readers.options import ReadOptions
 
 
 @reads_images
+@chooses(*OPTIONS)
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
     knowledge: Knowledge,
     options: ReadOptions,
+    choices: Choices,
     images: Annotated[
         Path | None, Option(help="Class folders, or a table of labels. Without them, a demonstration.")
     ] = None,
-    encoders: Encoders = None,
     backbone: Annotated[
         str | None, Option(help="A pretrained encoder; or conv4, resnet12 or wrn, to train on episodes.")
     ] = None,
-    max_error: Annotated[float | None, Option(metavar="PERCENT", help="As in `fit`.")] = None,
-    warp: Annotated[str | None, Option(help="As in `fit`: none, symmetric, hinged or compare.")] = None,
-    ignore_names: Annotated[bool, Option("--ignore-names", help="As in `fit`.")] = False,
-    seed: Annotated[int | None, Option(help="As in `fit`.")] = None,
-    precision: Annotated[str | None, Option(help="As in `fit`: int8, bfloat16 or float32.")] = None,
-    small: Annotated[bool, Option("--small", help="As in `fit`.")] = False,
-    tune: Annotated[bool, Option("--tune", help="As in `fit`.")] = False,
 ) -> None:
     """Make a project that fits a classifier through DVC, and keeps its history in Git."""
     from labelwarp.project.arguments import key_of
@@ -42,18 +36,12 @@ def init(
 
     given = {
         "data.path": images,
-        **{key_of(name): value for name, value in knowledge.items()},
+        **{key_of(name): value for name, value in (dict(knowledge) | choices).items()},
         **{key_of(name): value or None for name, value in vars(options).items()},
         "backbone.name": backbone,
-        "classify.encoders": encoders or None,
-        "classify.max_error": max_error,
-        "classify.use_names": False if ignore_names else None,
-        "classify.precision": precision,
-        "classify.small": small or None,
-        "classify.tune": tune or None,
-        **({"warp.enabled": False} if warp == "none" else {"warp.form": warp}),
-        "seed": seed,
     }
+    if choices.get("warp") == "none":
+        given |= {"warp.enabled": False, "warp.form": None}
     params = create_project(folder, {key: plain(value) for key, value in given.items() if value is not None})
     print_line(f"Made a project in {folder}" + (", with these settings in params.yaml:" if params else "."))
     for key, value in params.items():

@@ -1,8 +1,9 @@
-"""The options of every command that reads images and labels, and the printing of what was understood."""
+"""The flags that commands share with the library's keywords, and the printing of what was understood."""
 
 import inspect
+import operator
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, TextIO, get_origin
@@ -14,7 +15,6 @@ from labelwarp.keywords import (
     FitKeywords,
     ImageReading,
     Knowledge,
-    Option,
     Reading,
     TaxonomyReading,
     options_of,
@@ -26,48 +26,55 @@ ImagesArgument = Annotated[
 ]
 
 
-def option(name: str, *flags: str) -> Any:
-    """The Typer option for one of `fit`'s keywords."""
-    about = options_of(FitKeywords)[name]
-    return typer.Option(*flags, metavar=about.metavar, help=_help(about))
+Command = Callable[..., None]
+Choices = dict[str, Any]
+"""Those of `FitOptions` that were given."""
+
+_KEYWORDS = options_of(FitKeywords)
+_SPELLINGS = {
+    "all_leaves": "--all-leaves/--no-all-leaves",
+    "encoders": "--encoder",
+    "use_names": "--ignore-names",
+}
 
 
-def reads_images(command: Callable[..., None]) -> Callable[..., None]:
+def reads_images(command: Command) -> Command:
     """Turn a command's `options: ReadOptions`, and its `knowledge: Knowledge` if it has one, into flags."""
-    if "knowledge" in inspect.signature(command).parameters:
-        return _with_flags(command, options_of(Knowledge), options_of(Reading))
-    return _with_flags(command, {}, options_of(ImageReading))
+    if "knowledge" not in inspect.signature(command).parameters:
+        return _with_flags(command, "options", options_of(ImageReading), "Reading", ReadOptions)
+    command = _with_flags(command, "knowledge", options_of(Knowledge), "What is known")
+    return _with_flags(command, "options", options_of(Reading), "Reading", ReadOptions)
 
 
-def reads_taxonomy(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's parameter `options: ReadOptions` into the flags for a taxonomy file."""
-    return _with_flags(command, {}, options_of(TaxonomyReading))
+def reads_taxonomy(command: Command) -> Command:
+    """Turn a command's `options: ReadOptions` into the flags for a taxonomy file."""
+    return _with_flags(command, "options", options_of(TaxonomyReading), "Reading", ReadOptions)
+
+
+def chooses(*names: str) -> Callable[[Command], Command]:
+    """Turn a command's `choices: Choices` into the flags for these options of `fit`."""
+    return lambda command: _with_flags(command, "choices", names, None)
 
 
 def _with_flags(
-    command: Callable[..., None], knowledge: dict[str, Option], overrides: dict[str, Option]
-) -> Callable[..., None]:
-    own = inspect.signature(command).parameters
+    command: Command,
+    parameter: str,
+    names: Collection[str],
+    panel: str | None,
+    kind: Callable[..., Any] = dict,
+) -> Command:
+    """Replace one `parameter` by a flag for each keyword. It gets the `kind` made of those that are given."""
+    readers: dict[str, Callable[[Any], Any]] = {"treat": _roles, "catch": _shares, "use_names": operator.not_}
 
     @wraps(command)
     def with_flags(**given: Any) -> None:
-        if knowledge:
-            given["knowledge"] = {name: given.pop(name) for name in knowledge}
-            given["knowledge"]["unlabelled"] = given["knowledge"]["unlabelled"] or None
-        if "treat" in overrides:
-            given["treat"] = _roles(given["treat"] or ())
-        options = ReadOptions(**{name: value for name in overrides if (value := given.pop(name)) is not None})
-        command(**given, options=options)
+        values = {name: value for name in names if (value := given.pop(name)) not in (None, [])}
+        values |= {name: read(values[name]) for name, read in readers.items() if name in values}
+        command(**given, **{parameter: kind(**values)})
 
-    parameters = [
-        *(
-            each.replace(kind=each.KEYWORD_ONLY)
-            for name, each in own.items()
-            if name not in ("knowledge", "options")
-        ),
-        *(_flag(name, row, panel="What is known") for name, row in knowledge.items()),
-        *(_flag(name, row, panel="Reading") for name, row in overrides.items()),
-    ]
+    own = inspect.signature(command).parameters
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for name, each in own.items() if name != parameter]
+    parameters += [_flag(name, panel) for name in names]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_flags
@@ -85,19 +92,28 @@ def print_line(line: str, stream: TextIO | None = None) -> None:
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
-def _flag(name: str, about: Option, panel: str) -> inspect.Parameter:
-    flag = "--" + name.removeprefix("taxonomy_").replace("_", "-")
-    flags = f"{flag}/--no-all-leaves" if name == "all_leaves" else flag
+def _flag(name: str, panel: str | None) -> inspect.Parameter:
+    about = _KEYWORDS[name]
+    text = "Do not read the class names as text." if name == "use_names" else about.help
     described = typer.Option(
-        flags, metavar=about.metavar, help=_help(about), rich_help_panel=panel, show_default=False
+        _SPELLINGS.get(name, "--" + name.removeprefix("taxonomy_").replace("_", "-")),
+        metavar=about.metavar,
+        help=text + " May be repeated." * (get_origin(about.flag) is list),
+        rich_help_panel=panel,
+        show_default=about.flag is not bool and about.default is not None and str(about.default),
     )
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[about.flag | None, described]
     )
 
 
-def _help(about: Option) -> str:
-    return about.help + " May be repeated." * (get_origin(about.flag) is list)
+def _shares(pairs: Iterable[str]) -> dict[str, float]:
+    try:
+        return {
+            name: float(share.removesuffix("%")) for name, share in (pair.rsplit("=", 1) for pair in pairs)
+        }
+    except ValueError:
+        raise LabelwarpError("--catch takes NAME=PERCENT, as in --catch crack=90.") from None
 
 
 def _roles(pairs: Iterable[str]) -> dict[str, str]:

@@ -38,7 +38,7 @@ def _in_file(source: Source, options: ReadOptions) -> list[Source]:
 
     if source.suffix.lower() not in SUFFIXES:
         return [source]
-    return [entry.image for entry in read_label_file(source, options, [], with_labels=False)]
+    return [entry.image for entry in read_label_file(source, options, [])]
 
 
 def _in_frame(frame: Any, options: ReadOptions) -> list[Path]:
@@ -52,7 +52,7 @@ def _in_frame(frame: Any, options: ReadOptions) -> list[Path]:
         return []
     locator = Locator(Path(options.image_folder or ""), fixed=options.image_folder is not None)
     _, *rows = table = frame_rows(frame)
-    column = LabelTable(table, options, locator).columns(with_labels=False).path
+    column = LabelTable(table, options, locator).columns().path
     names = [Entry(file_name(unguarded(row[column]))) for row in rows if row[column]]
     if gaps := len(frame) - len(names):
         raise LabelwarpError(

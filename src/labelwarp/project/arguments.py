@@ -11,7 +11,7 @@ from labelwarp.keywords import Knowledge
 from labelwarp.project.compose import flat
 from labelwarp.project.layout import SHIPPED
 from labelwarp.readers.options import ReadOptions
-from labelwarp.research.settings import FREQUENCIES, Settings, TaxonomySettings
+from labelwarp.research.settings import FREQUENCIES, ClassifySettings, Settings, TaxonomySettings
 from labelwarp.taxonomy import Taxonomy
 
 log = logging.getLogger(__name__)
@@ -21,11 +21,14 @@ _ELSEWHERE = {
     "allow_contradictions": "taxonomy.allow_contradictions",
     "frequencies": FREQUENCIES,
     "frequency_unit": "constraint.unit",
+    "warp": "warp.form",
+    "seed": "seed",
+    **{each.name: f"classify.{each.name}" for each in fields(ClassifySettings)},
 }
 
 
 def key_of(argument: str) -> str:
-    """Return the key of params.yaml for one of `fit`'s inputs, or for an option for reading one."""
+    """Return the key of params.yaml for one of `fit`'s keywords."""
     if argument.startswith("taxonomy_"):
         return argument.replace("_", ".", 1)
     return _ELSEWHERE.get(argument, f"data.{argument}")

@@ -77,16 +77,16 @@ class LabelTable(Table):
         if start == first - 2 and self._is_image is names_image and _are_types(rows[first - 1], rows[first]):
             del self.body[0]
 
-    def columns(self, *, with_labels: bool = True) -> Columns:
+    def columns(self) -> Columns:
         options = self._options
         path = self._path() if options.path_column is None else self._given("path")
         if path is None:
             raise LabelwarpError("--path-column cannot be none. Give the column that names the images.")
-        label = self._given("label") if with_labels else None
+        label = self._given("label")
         others = [column for column in self.filled if column not in (path, label)]
         split = self._split(others) if options.split_column is None else self._given("split")
         others = [column for column in others if column != split]
-        infers_labels = with_labels and options.label_column is None
+        infers_labels = options.label_column is None
         marks = self._marks(others) if options.multi_label and infers_labels else []
         groups = [c for c in others if c not in marks and _is_named(self.header[c], _GROUPS)]
         group = self._given("group")

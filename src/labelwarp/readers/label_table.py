@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from labelwarp.readers.label_formats import SEPARATOR, read_label_rows
 from labelwarp.readers.locating import Locator, file_name
 from labelwarp.readers.marks import NONE_OF_THESE, PICKED, STATE, is_no_class, marks_in
 from labelwarp.readers.notes import LeftOut, NoLabelColumn, Notes
-from labelwarp.readers.options import NO_COLUMN, ReadOptions
+from labelwarp.readers.options import ReadOptions
 from labelwarp.readers.roles import IGNORE, PARTS, UNLABELLED, Entries, Entry, Roles, part_in
 from labelwarp.readers.tables import Rows, Table
 from labelwarp.readers.words import clean, words
@@ -26,8 +25,7 @@ PAGE_FORM = "the page's answers"
 _WHOLE = re.compile(r"(-?\d+)(\.0+)?")
 
 
-def read_label_file(path: Path, options: ReadOptions, notes: Notes, *, with_labels: bool = True) -> Entries:
-    options = options if with_labels else replace(options, label_column=NO_COLUMN)
+def read_label_file(path: Path, options: ReadOptions, notes: Notes) -> Entries:
     with about(path):
         form, rows = read_label_rows(File(path, options.encoding, notes))
         return read_label_table(path.name, form, rows, path.parent, options, notes)
