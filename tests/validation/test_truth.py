@@ -38,6 +38,15 @@ def test_the_range_holds_the_accuracy_on_new_images(world, shots):
     assert held >= 16
 
 
+def test_the_range_lies_lower_for_photos_that_all_look_alike(world):
+    fitted = fit(world.data(4))
+    varied, alike = (
+        assess(fitted).estimate,
+        assess(replace(fitted, data=replace(fitted.data, variety=0))).estimate,
+    )
+    assert 1 < varied.low - alike.low < 5 and 1 < varied.high - alike.high < 5
+
+
 def test_classes_without_labels_count_against_the_range(world):
     fitted = fit(world.data(np.resize([30, 30, 30, 0], 24)))
     found = assess(fitted)

@@ -40,7 +40,7 @@ def progress_of(view: View) -> Progress:
         if evidence.tags is None:
             np.add.at(tested, folds.truth, 1)
             np.add.at(right, folds.truth, trial.right)
-            estimate = estimate_accuracy(trial.right, folds, drift)
+            estimate = estimate_accuracy(trial.right, folds, drift, evidence.variety)
         else:
             tested, right = np.sum(
                 [trial.truth == 1, (trial.truth == 1) & (np.exp(trial.log_probabilities) > 0.5)], axis=1

@@ -139,7 +139,7 @@ def assess(
         decisions = rule.decide(rule.masses(np.exp(held_out.log_probabilities)), held_out.in_distribution)
         catches = score_catches(rule, decisions, folds.truth, folds.by_cell)
         if tests:
-            estimate = estimate_accuracy(held_out.right, folds, drift)
+            estimate = estimate_accuracy(held_out.right, folds, drift, data.variety)
             answers = score_answers(rule, decisions, folds.truth, folds.traffic_weights(traffic(fitted)))
             balanced = score_answers(rule, decisions, folds.truth, folds.weights)
             columns = folds.rows, folds.truth, held_out.log_probabilities.argmax(axis=1)

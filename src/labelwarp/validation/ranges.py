@@ -20,6 +20,9 @@ class RangeSettings:
 
     # 90% of a normal distribution, with 2% below: a range that is too high does more harm than a low one.
     deviations: tuple[float, float] = (2.05, 1.41)
+    # Photos that all look alike to the encoder differ mostly by light and batch, which labels share. Their
+    # held-out accuracy is too high by about this many standard errors.
+    optimism: float = 0.5
     between_classes: float = 0.25  # the share of the variance of one answer that is its class's
     shared_training: float = 1.2  # times the variance: folds share labels, so mistakes are not independent
     drift: float = 0.06  # a further error of the lower end: labels gathered together are more alike
@@ -41,6 +44,7 @@ def estimate_accuracy(
     right: np.ndarray,
     folds: Folds,
     drift: float = RangeSettings.drift,
+    variety: float = 1.0,
     settings: RangeSettings = RangeSettings(),
 ) -> Estimate | None:
     """Find the range from which held-out labels were `right`. None where they cannot tell."""
@@ -49,8 +53,12 @@ def estimate_accuracy(
     cells = folds.cells_per_class
     rate = float((cells @ folds.class_means(right) + 1) / (cells.sum() + 2))
     mean, variance = _posterior(right, rate, folds, settings)
-    count, (below, above) = rate * (1 - rate) / (settings.shared_training * variance), settings.deviations
-    low, high = wilson(mean, count, below)[0], wilson(mean, count, above)[1]
+    count, shift = (
+        rate * (1 - rate) / (settings.shared_training * variance),
+        settings.optimism * (1 - variety),
+    )
+    below, above = settings.deviations
+    low, high = wilson(mean, count, below + shift)[0], wilson(mean, count, above - shift)[1]
     low = max(mean - math.hypot(mean - low, drift), 0)
     if high - low > settings.widest:
         return None
