@@ -13,7 +13,8 @@ from benchmarks.main_job.measured import DRAWS, Measured
 from labelwarp.encoders.catalogue import DEFAULT_ENCODERS, DINOV2, SIGLIP
 
 _SHOTS, _MANY_DRAWS, _WIDEST = (1, 4, 16), range(20), 30
-RELEASE = "Release 0.2.0"
+RELEASE, _REGRESSION = "Release 0.2.0", "Logistic regression"
+_WITH_GROCERY = (*FIELDS, "grocery")
 _ENCODERS = {
     "SigLIP and DINOv2-small": DEFAULT_ENCODERS,
     "DINOv2-small alone": (DINOV2,),
@@ -23,38 +24,34 @@ _ENCODERS = {
 
 
 def accuracy(data: Path) -> Measured:
-    table = _table("Balanced test accuracy, by labels a class: the mean over 5 draws of labels.")
+    table = _table(
+        "Balanced test accuracy, by labels a class: the mean over 5 draws of labels. The last rows are per "
+        "cent of all test photos.",
+        _WITH_GROCERY,
+    )
+    add, ours = partial(_add, table, fields=_WITH_GROCERY), ((RELEASE, arms.release), ("fit", arms.fit))
     for shots in (*_SHOTS, ALL):
         draws, title = ([0], "All") if shots == ALL else (DRAWS, str(shots))
         job = Job(data, "", shots, pool=False)
-        _add(
-            table,
-            f"{title}: logistic regression",
-            "Logistic regression",
-            arms.logistic_regression,
-            job,
-            draws,
-        )
+        add(f"{title}: logistic regression", _REGRESSION, arms.logistic_regression, job, draws)
         for pool in (False, True)[: 1 + (shots != ALL)]:
-            for name, run in ((RELEASE, arms.release), ("fit", arms.fit)):
-                _add(table, f"{title}: {name}" + ", pool" * pool, name, run, job._replace(pool=pool), draws)
+            for name, run in ours:
+                add(f"{title}: {name}" + ", pool" * pool, name, run, job._replace(pool=pool), draws)
+    for key, title in (("answered", "given a class"), ("wrong", "given a false class")):
+        for name, run in ours:
+            add(f"1: {name}, pool, {title}", name, run, Job(data, "", 1), DRAWS, key=key)
     return table
 
 
 def headline(data: Path) -> Measured:
     """The rows of `accuracy` that the README shows."""
-    table = _table("Balanced test accuracy: the mean over 5 draws of labels.")
-    for shots in _SHOTS[1:]:
-        job = Job(data, "", shots, pool=False)
-        _add(
-            table,
-            f"{shots} labels, logistic regression",
-            "Logistic regression",
-            arms.logistic_regression,
-            job,
-            DRAWS,
-        )
-        _add(table, f"{shots} labels, fit with the pool", "fit", arms.fit, job._replace(pool=True), DRAWS)
+    table = _table(
+        "Balanced test accuracy, by labels a class: the mean over 5 draws of labels.", _WITH_GROCERY
+    )
+    add = partial(_add, table, seeds=DRAWS, fields=_WITH_GROCERY)
+    for job in (Job(data, "", shots, pool=False) for shots in _SHOTS[1:]):
+        add(f"{job.shots}: logistic regression", _REGRESSION, arms.logistic_regression, job)
+        add(f"{job.shots}: fit, with the pool", "fit", arms.fit, job._replace(pool=True))
     return table
 
 
@@ -132,9 +129,10 @@ def _add(
     job: Job,
     seeds: Sequence[int],
     fields: Sequence[str] = FIELDS,
+    key: str = "accuracy",
 ) -> None:
     runs = [[stored(arm, run, job._replace(field=field, seed=seed)) for seed in seeds] for field in fields]
-    means = column_of(runs, "accuracy").mean(axis=1)
+    means = column_of(runs, key).mean(axis=1)
     table.add(title, *([mean] for mean in means), [means[: len(SPECIALIST)].mean()])
 
 
