@@ -112,6 +112,8 @@ def test_a_small_spot_is_found_and_the_file_answers_as_the_fit_does(fine_dinov2,
     model.with_support(tmp_path / "more", replace=True).save(tmp_path / "model.onnx")
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     assert Classifier.load(tmp_path / "model.onnx").evaluate(*tiles(100, 2)).accuracy >= 90
+    nodes = onnx.load(tmp_path / "model.onnx").graph.node  # ONNX Runtime 1.18 needs the bias
+    assert {len(node.input) for node in nodes if node.op_type == "LayerNormalization"} == {3}
 
 
 def test_a_weight_of_zero_is_exported(fine_dinov2):

@@ -44,7 +44,9 @@ class ImageTower(nn.Module):
         dinov2: Any = self.network.model
         output = dinov2(pixel_values=self.pixels(images), output_hidden_states=True)
         depths = output.hidden_states[self._patch_block], output.last_hidden_state
-        patches = (nn.functional.layer_norm(each[:, 1:].float(), each.shape[-1:]) for each in depths)
+        # ONNX Runtime 1.18 aborts on a LayerNormalization that has no bias and several readers.
+        one = torch.ones(depths[0].shape[-1], device=images.device)
+        patches = (nn.functional.layer_norm(each[:, 1:].float(), one.shape, one, 0 * one) for each in depths)
         return nn.functional.normalize(output.pooler_output.float(), dim=1), *patches
 
     def pixels(self, images: Tensor) -> Tensor:
