@@ -5,21 +5,19 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 from scipy.ndimage import binary_dilation
 
 from benchmarks.fields.jobs import Figures, Job, stored
 from benchmarks.fields.tables import column_of, titles_of
 from benchmarks.main_job.measured import DRAWS, Measured
+from benchmarks.main_job.photos import label_table
 from labelwarp.fit_options import FitOptions
+from labelwarp.main_job import fit_dataset
 from labelwarp.readers.dataset import read_dataset
-from labelwarp.steps.embedding import embed_dataset
 from labelwarp.steps.normality import evidence_map
-from labelwarp.steps.preparing import completed, prepare
 from labelwarp.taxonomy.classes import ABNORMAL
-from labelwarp.validation.assessment import answer, assess
-from labelwarp.validation.selection import fit_head
+from labelwarp.validation.assessment import answer
 
 NORMAL = {"magnetic_tile": "no defect", "solar_cells": "functional solar cell"}
 _GOOD, _FAULTS, _CATCH = 20, 30, 90
@@ -87,16 +85,9 @@ def _ours(job: Job, faults: int, unseen: bool = False) -> Figures:
         test = [file for file in test if file.parent.name in (normal, kind)]
     train = [file for file in labelled if file.parent.name == normal]
     train += [broken[row] for row in np.random.default_rng(job.seed).permutation(len(broken))[:faults]]
-    rows = [
-        (str(file), file.parent.name, part)
-        for part, files in (("train", train), ("test", test))
-        for file in files
-    ]
     options = FitOptions(normal=normal, catch={ABNORMAL: _CATCH} if faults else None)
-    dataset = read_dataset(pd.DataFrame(rows, columns=["path", "label", "split"]), normal=normal)
-    embedded = prepare(embed_dataset(dataset, options), options)
-    fitted = completed(fit_head(embedded.data), embedded)
-    found = assess(fitted, embedded.test_labels, catch=options.catch)
+    dataset = read_dataset(label_table(train, [], test), normal=normal)
+    embedded, fitted, found = fit_dataset(dataset, options)
     assert found.test
     figures: Figures = {"auc": found.test.auc, **vars(found.test.catches[ABNORMAL])}
     if (masks := job.data / job.field / "masks").is_dir() and not faults:

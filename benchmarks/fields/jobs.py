@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks.main_job.photos import data_folder
+from benchmarks.main_job.photos import data_folder, label_table
 from labelwarp.files import read_json, write_json
 from labelwarp.project.results import FORMAT_VERSION
 from labelwarp.project.tools import current_commit
@@ -19,6 +19,7 @@ from labelwarp.readers.marks import NONE_OF_THESE
 
 SPECIALIST = ("magnetic_tile", "solar_cells", "coffee_leaves", "plankton", "blood_cells")
 FIELDS = (*SPECIALIST, "aerial", "waste")
+WITH_GROCERY = (*FIELDS, "grocery")
 ALL = 10**6  # as a number of labels a class
 _RUNS = Path("reports/fields")
 
@@ -73,11 +74,8 @@ class Job(NamedTuple):
     def table(self) -> pd.DataFrame:
         """The job as a user's label table."""
         labelled, others, test = self.files()
-        rows = [(file, file.parent.name, "train") for file in labelled]
-        rows += [(file, "", "train") for file in others if self.pool]
-        hidden = dict.fromkeys(self.hidden_classes, NONE_OF_THESE)
-        rows += [(file, hidden.get(file.parent.name, file.parent.name), "test") for file in test]
-        return pd.DataFrame([(str(file), *rest) for file, *rest in rows], columns=["path", "label", "split"])
+        table = label_table(labelled, others if self.pool else [], test)
+        return table.replace({"label": dict.fromkeys(self.hidden_classes, NONE_OF_THESE)})
 
 
 def classes_of(files: Sequence[Path]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.fields import arms
-from benchmarks.fields.jobs import FIELDS, Figures, Job, stored
+from benchmarks.fields.jobs import FIELDS, WITH_GROCERY, Figures, Job, stored
 from benchmarks.fields.tables import RELEASE, column_of, titles_of
 from benchmarks.main_job.measured import DRAWS, Measured
 from labelwarp.advice.adviser import Adviser
@@ -29,7 +29,7 @@ _SAMPLES, _SAMPLE_SIZE = 10, 300
 
 
 def unknown_classes(data: Path, held_out: bool = False) -> Measured:
-    fields = (*FIELDS, "grocery")
+    fields = WITH_GROCERY
     table = Measured(
         "Per cent, over 5 draws of labels and of hidden classes, with 4 labels a class and the pool. "
         '"Without spares" is the same fit with every photo of the pool taken for one of the classes.',

@@ -8,13 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.fields import arms
-from benchmarks.fields.jobs import ALL, FIELDS, SPECIALIST, Figures, Job, stored
+from benchmarks.fields.jobs import ALL, FIELDS, SPECIALIST, WITH_GROCERY, Figures, Job, stored
 from benchmarks.main_job.measured import DRAWS, Measured
 from labelwarp.encoders.catalogue import DEFAULT_ENCODERS, DINOV2, SIGLIP
 
 _SHOTS, _MANY_DRAWS, _WIDEST = (1, 4, 16), range(20), 30
 RELEASE, _REGRESSION = "Release 0.2.0", "Logistic regression"
-_WITH_GROCERY = (*FIELDS, "grocery")
 _ENCODERS = {
     "SigLIP and DINOv2-small": DEFAULT_ENCODERS,
     "DINOv2-small alone": (DINOV2,),
@@ -27,9 +26,9 @@ def accuracy(data: Path) -> Measured:
     table = _table(
         "Balanced test accuracy, by labels a class: the mean over 5 draws of labels. The last rows are per "
         "cent of all test photos.",
-        _WITH_GROCERY,
+        WITH_GROCERY,
     )
-    add, ours = partial(_add, table, fields=_WITH_GROCERY), ((RELEASE, arms.release), ("fit", arms.fit))
+    add, ours = partial(_add, table, fields=WITH_GROCERY), ((RELEASE, arms.release), ("fit", arms.fit))
     for shots in (*_SHOTS, ALL):
         draws, title = ([0], "All") if shots == ALL else (DRAWS, str(shots))
         job = Job(data, "", shots, pool=False)
@@ -46,9 +45,9 @@ def accuracy(data: Path) -> Measured:
 def headline(data: Path) -> Measured:
     """The rows of `accuracy` that the README shows."""
     table = _table(
-        "Balanced test accuracy, by labels a class: the mean over 5 draws of labels.", _WITH_GROCERY
+        "Balanced test accuracy, by labels a class: the mean over 5 draws of labels.", WITH_GROCERY
     )
-    add = partial(_add, table, seeds=DRAWS, fields=_WITH_GROCERY)
+    add = partial(_add, table, seeds=DRAWS, fields=WITH_GROCERY)
     for job in (Job(data, "", shots, pool=False) for shots in _SHOTS[1:]):
         add(f"{job.shots}: logistic regression", _REGRESSION, arms.logistic_regression, job)
         add(f"{job.shots}: fit, with the pool", "fit", arms.fit, job._replace(pool=True))

@@ -60,4 +60,6 @@ def many_labels(data: Path) -> Measured:
 
 def _with_each_warp(photos: Photos, labelled: np.ndarray, pool: np.ndarray) -> list[float]:
     forced = photos.fit(labelled, pool, warp="compare").assessment.warps.values()
-    return [score_of(photos.fit(labelled, pool)), *(each.test or 0 for each in forced)]
+    scores = [each.test for each in forced if each.test is not None]
+    assert len(scores) == len(forced)
+    return [score_of(photos.fit(labelled, pool)), *scores]

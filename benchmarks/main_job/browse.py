@@ -1,19 +1,15 @@
 """How long Browse takes to open, scroll and search a large folder."""
 
-import shutil
-import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread
 
 import numpy as np
 import uvicorn
 from PIL import Image
 
+from benchmarks.main_job.browser import on_page
 from benchmarks.main_job.measured import Measured
-from labelwarp import LabelwarpError
 from labelwarp.advice.adviser import Adviser
 from labelwarp.encoders.compute import Compute
 from labelwarp.encoders.passes import Passes
@@ -23,6 +19,7 @@ from labelwarp.images.digest import content_digest
 from labelwarp.labelling.app import make_app
 from labelwarp.labelling.job import Job
 from labelwarp.labelling.learner import Learner
+from labelwarp.labelling.serving import listener
 from labelwarp.labelling.state import LabellingState
 from labelwarp.labelling.view import View
 from labelwarp.readers.options import INFERRED
@@ -72,42 +69,28 @@ _TIME_STEPS = """async (repeats) => {
 
 
 def steps(data: Path) -> Measured:
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        raise LabelwarpError("This benchmark needs chromium on the PATH.")
     table = Measured(
         f"Milliseconds until Browse shows the tiles in view, over {_REPEATS} rounds, with {_PHOTOS:,} "
         f"synthetic photos of {_SIDE} px in {_CLASSES} classes. Chromium and the server share the processor, "
         "and no refit runs.",
         ["Step", "Captions, median", "Captions, slowest", "Photos, median", "Photos, slowest"],
     )
-    with _served() as address, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.goto(address)
-        page.wait_for_selector("#guesses button", timeout=0)
-        for step, times in page.evaluate(_TIME_STEPS, _REPEATS).items():
-            table.add(step, *(f"{each:.0f}" for each in np.percentile(times, [50, 100], axis=0).T.ravel()))
+    with TemporaryDirectory() as folder:
+        _write_photos(Path(folder, "photos"))
+        timed = on_page([__name__, folder], _TIME_STEPS, _REPEATS)
+    for step, times in timed.items():
+        table.add(step, *(f"{each:.0f}" for each in np.percentile(times, [50, 100], axis=0).T.ravel()))
     return table
 
 
-@contextmanager
-def _served() -> Iterator[str]:
-    with TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as listening:
-        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        _write_photos(photos := Path(folder, "photos"))
-        job = Job.of(photos, None, Path(folder, "model.onnx"), {}, INFERRED, FitOptions())
-        with job.store() as store:
-            learner = Learner(job, store.key_of)
-            learner.view = View(Adviser(_embedded(job)), store.key_of, (), nested_labels=True)
-            app = make_app(LabellingState(store, learner), learner, "token")
-            server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
-            (thread := Thread(target=server.run, args=[[listening]])).start()
-            try:
-                yield f"http://127.0.0.1:{listening.getsockname()[1]}/token/"
-            finally:
-                server.should_exit = True
-                thread.join()
+def _serve(folder: Path) -> None:
+    job = Job.of(folder / "photos", None, folder / "model.onnx", {}, INFERRED, FitOptions())
+    with listener(0, job) as listening, job.store() as store:
+        learner = Learner(job, store.key_of)
+        learner.view = View(Adviser(_embedded(job)), store.key_of, (), nested_labels=True)
+        app = make_app(LabellingState(store, learner), learner, "token")
+        print(f"http://127.0.0.1:{listening.getsockname()[1]}/token/", flush=True)
+        uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off")).run([listening])
 
 
 def _write_photos(root: Path) -> None:
@@ -140,3 +123,7 @@ def _embedded(job: Job) -> Embedded:
         widths=[_WIDTH],
         test_labels=np.full(len(truth), -1),
     )
+
+
+if __name__ == "__main__":
+    _serve(Path(sys.argv[1]))

@@ -1,20 +1,14 @@
 """How long the labelling page takes from a key to the next photo."""
 
 import csv
-import re
-import shutil
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.main_job.browser import on_page
 from benchmarks.main_job.measured import Measured
 from benchmarks.main_job.photos import Photos, grocery
-from labelwarp import LabelwarpError
 
 _PHOTOS, _CLASSES, _ANSWERS, _PAUSE_MS = 5000, 1000, 200, 300
 
@@ -37,10 +31,6 @@ _TIME_ANSWERS = """async ([answers, pause]) => {
 
 
 def next_photo(data: Path) -> Measured:
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        raise LabelwarpError("This benchmark needs chromium on the PATH.")
     table = Measured(
         f"Milliseconds from a key to the next photo, over {_ANSWERS} answers {_PAUSE_MS} ms apart, with "
         f"{_PHOTOS:,} Grocery photos and its classes split into {_CLASSES:,}. Chromium, the server and the "
@@ -48,17 +38,16 @@ def next_photo(data: Path) -> Measured:
         ["Labels at the start", "Median", "95th percentile", "Slowest"],
     )
     for labels in (0, 2000):
-        with _served(grocery(data), labels) as address, sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=chromium).new_page()
-            page.goto(address)
-            page.wait_for_selector("#guesses button", timeout=0)
-            times = page.evaluate(_TIME_ANSWERS, [_ANSWERS, _PAUSE_MS])
+        with TemporaryDirectory() as folder:
+            _write_table(grocery(data), labels, folder)
+            label = ["labelwarp", "label", str(Path(folder, "photos.csv")), "--no-browser"]
+            tree = ["--taxonomy", str(Path(folder, "tree.txt"))]
+            times = on_page([*label, *tree], _TIME_ANSWERS, [_ANSWERS, _PAUSE_MS])
         table.add(f"{labels:,}", *(f"{each:.0f}" for each in np.percentile(times, [50, 95, 100])))
     return table
 
 
-@contextmanager
-def _served(photos: Photos, labels: int) -> Iterator[str]:
+def _write_table(photos: Photos, labels: int, folder: str) -> None:
     names, generator = photos.embedded.data.classes.names, np.random.default_rng(0)
     classes = [(names[number % len(names)], number // len(names)) for number in range(_CLASSES)]
     rows = generator.permutation(len(photos.truth))[:_PHOTOS]
@@ -66,19 +55,9 @@ def _served(photos: Photos, labels: int) -> Iterator[str]:
     given = [
         f"{names[photos.truth[row]]} {generator.integers(_CLASSES // len(names))}" for row in rows[:labels]
     ]
-    with TemporaryDirectory() as folder:
-        Path(folder, "tree.txt").write_text(
-            "\n".join(f"{name}/{name} {kind}" for name, kind in classes), encoding="utf-8"
-        )
-        with Path(folder, "photos.csv").open("w", encoding="utf-8", newline="") as file:
-            cells = zip(files, given + [""] * (_PHOTOS - labels), strict=True)
-            csv.writer(file).writerows([("path", "label"), *cells])
-        command = [sys.executable, "-m", "labelwarp", "label", "photos.csv", "--taxonomy", "tree.txt"]
-        with subprocess.Popen(
-            [*command, "--no-browser"], cwd=folder, stdout=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                assert server.stdout is not None
-                yield re.findall(r"http://\S+", server.stdout.readline())[0]
-            finally:
-                server.terminate()
+    Path(folder, "tree.txt").write_text(
+        "\n".join(f"{name}/{name} {kind}" for name, kind in classes), encoding="utf-8"
+    )
+    with Path(folder, "photos.csv").open("w", encoding="utf-8", newline="") as file:
+        cells = zip(files, given + [""] * (_PHOTOS - labels), strict=True)
+        csv.writer(file).writerows([("path", "label"), *cells])

@@ -55,18 +55,10 @@ class Photos:
     def fit(self, labelled: np.ndarray, pool: np.ndarray | None = None, **options: Any) -> Findings:
         """Run `fit`'s steps on these rows, with the classes' names and tree. The test rows only score."""
         given, pool = self.embedded.dataset, labelled[:0] if pool is None else pool
-        parts = {"train": labelled, "pool": pool, "test": self.test}
-        rows = [
-            (
-                str(given.images[row]),
-                "" if part == "pool" else given.labels[row],
-                part.replace("pool", "train"),
-            )
-            for part, each in parts.items()
-            for row in each
-        ]
-        table, classes = pd.DataFrame(rows, columns=["path", "label", "split"]), given.classes
-        dataset = read_dataset(table, classes=classes.names, taxonomy=classes.taxonomy)
+        parts = ([Path(str(given.images[row])) for row in rows] for rows in (labelled, pool, self.test))
+        dataset = read_dataset(
+            label_table(*parts), classes=given.classes.names, taxonomy=given.classes.taxonomy
+        )
         return fit_dataset(dataset, FitOptions(**options))
 
     def training_data(self, labelled: np.ndarray, pool: np.ndarray | None = None) -> TrainingData:
@@ -88,6 +80,14 @@ class Photos:
 
     def score(self, head: Head, shares: np.ndarray | None = None) -> float:
         return self.accuracy(head.logits(self.features[self.test]).argmax(axis=1), self.test, shares)
+
+
+def label_table(labelled: Sequence[Path], pool: Sequence[Path], test: Sequence[Path]) -> pd.DataFrame:
+    """The table that a user would write for these photos. A photo's label is its folder's name."""
+    rows = [(str(file), file.parent.name, "train") for file in labelled]
+    rows += [(str(file), "", "train") for file in pool]
+    rows += [(str(file), file.parent.name, "test") for file in test]
+    return pd.DataFrame(rows, columns=["path", "label", "split"])
 
 
 def score_of(findings: Findings) -> float:
