@@ -10,11 +10,14 @@ from sklearn.metrics import roc_auc_score
 import labelwarp
 from labelwarp import Classifier
 from labelwarp.fit_options import FitOptions
+from labelwarp.heads.data import TrainingData
 from labelwarp.heads.open_set import REACH, diffused, neighbour_graph
 from labelwarp.main_job import run
 from labelwarp.readers.options import INFERRED
 from labelwarp.report.summary import summary, summary_lines
 from labelwarp.rows import unit
+from labelwarp.taxonomy.classes import choose_classes
+from labelwarp.validation.strangers import find_open_set
 
 KNOWN, HIDDEN = ("cat/lion", "dog/fox", "bird/owl", "fish/eel"), ("bug/ant", "tree/oak")
 
@@ -70,6 +73,19 @@ def test_photos_of_an_unlisted_class_neither_train_the_classes_nor_get_their_nam
     counts = summary(findings)["counts"]
     assert counts["unlabelled"] == 150 and 40 <= counts["strangers"] <= 58
     assert "Photos that fit no class" in model._report
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_photos_of_a_class_with_one_label_are_no_strangers_beside_classes_with_many(seed):
+    rng, names = np.random.default_rng(seed), [f"class{number:02}" for number in range(20)]
+    means, ways, shots = rng.normal(size=(20, 64)), rng.normal(size=(20, 3, 64)), np.resize([10, 1], 20)
+    labelled, pool = np.arange(20).repeat(shots), np.arange(20).repeat(20)
+    truth = np.r_[labelled, pool]  # each class varies in three ways, so one label lies far from some of it
+    features = means[truth] + np.einsum("nk,nkd->nd", rng.normal(size=(len(truth), 3)), ways[truth]) / 3**0.5
+    labels = [names[label] for label in labelled] + [None] * len(pool)
+    data = TrainingData.of(unit(features).astype(np.float32), labels, choose_classes(names, None))
+    reached = find_open_set(data, 0).spares.reach(data.features[len(labelled) :])
+    assert np.mean(reached[shots[pool] == 1] < 0) < 0.1
 
 
 def test_a_class_that_is_added_later_is_no_stranger(with_strangers, photos, write_photos, tmp_path):

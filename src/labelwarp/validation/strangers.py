@@ -23,6 +23,7 @@ class StrangerSettings:
     least_pool: tuple[int, int] = (30, 2)  # photos, and photos a class
     sample: int = 2000  # of the pool, and of the labels
     stand_ins: int = 3  # photos, for a class that is known only by its name
+    least_sources: int = 2  # of a labelled class. One label reaches less than the held-out ones suggest
     false_alarms: tuple[float, float] = (0.02, 0.15)  # the least and the most, among held-out labels
     price: float = 0.65  # of a false alarm in photos of the pool, times the cube root of the labels a class
     untested: float = 4.5  # the threshold where no label can be held out, in median reaches of the pool
@@ -67,7 +68,8 @@ def find_open_set(data: TrainingData, seed: int, settings: StrangerSettings = ST
     outside = data.labels == OUTSIDE
     if len(data.classes) > settings.most_classes or not (has_pool or outside.any()):
         return None
-    if not ((labels := with_stand_ins(data, settings.stand_ins)) >= 0).any():
+    least = min(settings.least_sources, data.shots.max(initial=0))
+    if not ((labels := with_stand_ins(data, settings.stand_ins, least)) >= 0).any():
         return None
     graph = _Neighbourhood(data.features, labels, settings)
     spares, folds = graph.spares(nothing := np.zeros(len(labels), bool)), make_folds(data, seed)
@@ -104,15 +106,20 @@ def with_open_set(fitted: Fitted, open_set: OpenSet) -> Fitted:
     return fitted.with_head(head, held_out)
 
 
-def with_stand_ins(data: TrainingData, count: int) -> np.ndarray:
-    """(n,): the labels, and for each class that only its name describes, the pool's surest guesses."""
+def with_stand_ins(data: TrainingData, count: int, least: int = 1) -> np.ndarray:
+    """(n,): the labels, and the pool's surest guesses for the classes that have too few.
+
+    A class that only its name describes gets `count` of them. A labelled one is filled up to `least`.
+    """
     labels, pool = data.labels.copy(), spread(np.flatnonzero(data.labels == UNLABELLED), 10_000)
-    if data.shots.all() or not (len(pool) and (data.texts or data.pseudo_labels)) or len(data.classes) < 2:
+    named = count if data.texts or data.pseudo_labels else 0
+    wanted = np.where(data.shots == 0, named, least - data.shots).clip(0)
+    if not (wanted.any() and len(pool)) or len(data.classes) < 2:
         return labels
     probabilities = PrototypeEstimator.default(data).fit(data).probabilities(data.features[pool])
     surest = np.argsort(-probabilities.max(axis=1), kind="stable")
     for label, places in rows_by_class(probabilities.argmax(axis=1), surest).items():
-        labels[pool[places[: count * (data.shots[label] == 0)]]] = label
+        labels[pool[places[: wanted[label]]]] = label
     return labels
 
 
