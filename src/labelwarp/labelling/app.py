@@ -3,13 +3,15 @@
 import inspect
 import io
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from labelwarp.errors import LabelwarpError
 from labelwarp.images.decode import preview
@@ -35,19 +37,7 @@ _HEADERS = {
 
 def make_app(state: LabellingState, learner: Learner, token: str) -> FastAPI:
     app = FastAPI(openapi_url=None)
-
-    @app.middleware("http")
-    async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        # A page elsewhere can send requests here, and through DNS can even pass for this origin.
-        host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        is_own = host.partition(":")[0] in _HOSTS and origin in (None, f"http://{host}")
-        given = request.scope["path"].removeprefix("/").partition("/")[0]
-        if not (is_own and secrets.compare_digest(given.encode(errors="replace"), token.encode())):
-            return PlainTextResponse("Open the address that labelwarp label printed.", 403, _HEADERS)
-        response = await proceed(request)
-        response.headers.update(_HEADERS)
-        response.headers.setdefault("Cache-Control", "no-store")
-        return response
+    app.add_middleware(_guarded, token=token)
 
     @app.exception_handler(LabelwarpError)
     @app.exception_handler(NotReadyError)
@@ -58,6 +48,31 @@ def make_app(state: LabellingState, learner: Learner, token: str) -> FastAPI:
 
     app.include_router(_routes(state, learner), prefix=f"/{token}")
     return app
+
+
+def _guarded(app: ASGIApp, token: str) -> ASGIApp:
+    """Refuse strangers, and add our headers. FastAPI's own middleware would cost more than a thumbnail."""
+
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                (headers := MutableHeaders(scope=message)).update(_HEADERS)
+                headers.setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        refusal = PlainTextResponse("Open the address that labelwarp label printed.", 403)
+        is_allowed = scope["type"] == "lifespan" or _is_own(scope, token)
+        await (app if is_allowed else refusal)(scope, receive, with_headers)
+
+    return guard
+
+
+def _is_own(scope: Scope, token: str) -> bool:
+    """A page elsewhere can send requests here, and through DNS can even pass for this origin."""
+    headers, given = Headers(scope=scope), scope["path"].removeprefix("/").partition("/")[0]
+    host, origin = headers.get("host", ""), headers.get("origin")
+    is_local = host.partition(":")[0] in _HOSTS and origin in (None, f"http://{host}")
+    return is_local and secrets.compare_digest(given.encode(errors="replace"), token.encode())
 
 
 def _routes(state: LabellingState, learner: Learner) -> APIRouter:
