@@ -29,11 +29,10 @@ _SAMPLES, _SAMPLE_SIZE = 10, 300
 
 
 def unknown_classes(data: Path, held_out: bool = False) -> Measured:
-    fields = WITH_GROCERY
     table = Measured(
         "Per cent, over 5 draws of labels and of hidden classes, with 4 labels a class and the pool. "
         '"Without spares" is the same fit with every photo of the pool taken for one of the classes.',
-        ["", *titles_of(fields), "Mean"],
+        ["", *titles_of(WITH_GROCERY), "Mean"],
     )
 
     def add(
@@ -43,7 +42,7 @@ def unknown_classes(data: Path, held_out: bool = False) -> Measured:
         means = dict(zip(among, column_of(runs, key).mean(axis=1), strict=True))
         table.add(
             title,
-            *([means[field]] if field in means else "" for field in fields),
+            *([means[field]] if field in means else "" for field in WITH_GROCERY),
             [np.mean([*means.values()])],
         )
 
@@ -62,8 +61,8 @@ def unknown_classes(data: Path, held_out: bool = False) -> Measured:
         _HIDING,
     )
     add("Hidden classes that lead a first group of discover", "discover", _discovered, "found", some, _HIDING)
-    add("None hidden. Points of accuracy lost to spares", "spares", _with_spares, "cost", job, fields)
-    add("Further photos that are unknown", "spares", _with_spares, "further", job, fields)
+    add("None hidden. Points of accuracy lost to spares", "spares", _with_spares, "cost", job, WITH_GROCERY)
+    add("Further photos that are unknown", "spares", _with_spares, "further", job, WITH_GROCERY)
     for title, key in (("Points lost to it", "pool_cost"), ("… without spares", "closed_pool_cost")):
         add(
             "A pool of only hidden classes, 1 label. " * (key == "pool_cost") + title,

@@ -11,7 +11,7 @@ import numpy as np
 
 import labelwarp
 from benchmarks.fields.arms import release_source
-from benchmarks.fields.jobs import FIELDS, Job
+from benchmarks.fields.jobs import WITH_GROCERY, Job
 from benchmarks.main_job.measured import Measured
 from labelwarp.readers.find import find_images
 from labelwarp.rows import spread
@@ -63,7 +63,7 @@ def int8_noise(data: Path) -> Measured:
         _seconds(name, Path(labelwarp.__file__).parents[1], "example", "photos")
         folders = {
             "The README's example": Path(name, "photos"),
-            **{each: data / each for each in ("grocery", *FIELDS)},
+            **{each: data / each for each in WITH_GROCERY},
         }
         for title, folder in folders.items():
             files = find_images([folder / "train"])

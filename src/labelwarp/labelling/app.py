@@ -60,9 +60,11 @@ def _guarded(app: ASGIApp, token: str) -> ASGIApp:
                 headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        refusal = PlainTextResponse("Open the address that labelwarp label printed.", 403)
-        is_allowed = scope["type"] == "lifespan" or _is_own(scope, token)
-        await (app if is_allowed else refusal)(scope, receive, with_headers)
+        if scope["type"] == "lifespan" or _is_own(scope, token):
+            await app(scope, receive, with_headers)
+        else:
+            refusal = PlainTextResponse("Open the address that labelwarp label printed.", 403)
+            await refusal(scope, receive, with_headers)
 
     return guard
 

@@ -1,7 +1,7 @@
 // All photos, by label or by guess. The photos on show keep their places until the user asks for others.
 
 import { NO_CLASS, answer, replaceClass, say } from "./answers.js";
-import { byId, counted, element, isMultiLabel } from "./dom.js";
+import { byId, counted, element, isMultiLabel, photo } from "./dom.js";
 import { addClass, editClass, findClass, isClass } from "./finder.js";
 import { current, keepShown, screens, showScreen } from "./screens.js";
 import { events, inTurn, pause, request } from "./server.js";
@@ -76,7 +76,7 @@ function drawShelves() {
     ...found.shelves.map((each) => entry(titleOf(each), each.photos, each.label === shelf, () => open(each.label))),
   );
   // Lazy, so that the wall's photos load first.
-  const thumbnail = (id) => element("img", { loading: "lazy", src: `photo/small/${id}`, alt: "" });
+  const thumbnail = (id) => photo(id, "small", "", "lazy");
   const strip = (each) => element("span", { className: "strip" }, ...each.photos.slice(0, THUMBNAILS).map(thumbnail));
   byId("groups").replaceChildren(
     ...found.groups.map((each) => entry(groupTitle(each), each.size, each.photos[0] === group?.photos[0], () => open(null, each), strip(each))),

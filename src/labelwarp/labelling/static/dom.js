@@ -19,7 +19,7 @@ export function keyedButton(text, key, onclick) {
   return button;
 }
 
-export const photo = (id, size, alt = "") => element("img", { src: `photo/${size}/${id}`, alt });
+export const photo = (id, size, alt = "", loading = "eager") => element("img", { loading, src: `photo/${size}/${id}`, alt });
 
 export function examples(found) {
   const shown = found.map(({ id, labelled }) => {
