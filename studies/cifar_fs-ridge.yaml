@@ -1,1 +1,1 @@
-settings: {dataset: cifar_fs, preset: long, head.name: ridge}
+settings: {dataset: cifar_fs, preset: long, head.name: ridge, warp: {scaling: paper, form: hinged}}

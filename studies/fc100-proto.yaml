@@ -1,1 +1,1 @@
-settings: {dataset: fc100, preset: long, head.name: proto}
+settings: {dataset: fc100, preset: long, head.name: proto, warp: {scaling: paper, form: hinged}}

@@ -1,1 +1,1 @@
-settings: {dataset: mini_imagenet, preset: long}
+settings: {dataset: mini_imagenet, preset: long, warp: {scaling: paper, form: hinged}}

@@ -124,6 +124,20 @@ def test_the_paper_trains_linear_heads_on_fc100_with_ten_shots(settings_with, he
     assert (settings.episodes.shots, settings.taxonomy.name) == (shots, "cifar100")
 
 
+@pytest.mark.parametrize(
+    ("preset", "backbone", "layer"),
+    [
+        ("long", "conv4", ("released", "symmetric")),
+        ("paper", "resnet12", ("released", "symmetric")),
+        ("long", "timm/x", ("paper", None)),
+        ("cpu", "conv4", ("paper", None)),
+    ],
+)
+def test_the_released_layer_serves_where_it_has_time_to_learn(settings_with, preset, backbone, layer):
+    warp = settings_with({"preset": preset, "backbone.name": backbone}).warp
+    assert (warp.scaling, warp.form) == layer
+
+
 def test_a_pretrained_backbone_is_frozen_unless_told_otherwise(settings_with):
     assert settings_with({"backbone.name": "timm/x"}).pretrain.steps == 0
     assert not settings_with({"backbone.name": "timm/x", "backbone.frozen": False}).backbone.frozen

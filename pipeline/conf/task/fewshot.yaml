@@ -43,6 +43,12 @@ recipes:
     when: {preset: [cpu], dataset: [mini_imagenet]}
     pretrain: {steps: 300}
     finetune: {steps: 30}
+  released_layer:  # validation classes chose it. Pretrained backbones train too gently for it to gain any strength
+    when: {preset: [long, paper], pretrained: [null]}
+    warp: {scaling: released, form: symmetric}
+  soft_margin:  # the paper's 0.1 hardly binds after a LayerNorm; cifar_fs-svm_cost chose this
+    when: {preset: [long], head: [svm]}
+    head: {cost: 0.003}
   linear_heads_on_fc100:
     when: {preset: [long, paper], dataset: [fc100], head: [ridge, svm]}
     episodes: {shots: 10}

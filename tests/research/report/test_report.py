@@ -48,6 +48,14 @@ def test_a_brief_table_has_a_row_for_each_variant_and_names_an_oracle(root):
     assert f"| +Q | {plain['accuracy']['top1']:.2f} |" in lines[4]
 
 
+def test_a_table_of_gains_takes_its_interval_from_the_seeds(root):
+    runs = [read_results(root)["cifar_fs-ridge"] for _ in range(3)]
+    for run, gain in zip(runs, (-1, 1, 3), strict=True):
+        run["differences"]["+W - baseline"]["1shot"] = {"mean": gain, "interval": 0.1}
+    page = fill_tables("<!-- table: gains three -->\n<!-- end -->", {"three": gather_study({"only": runs})})
+    assert "| 1-shot | 3 seeds | +1.00 ± 4.97 |" in page  # 4.303 × 2 / √3
+
+
 def test_the_page_of_all_results_passes_over_those_of_another_shape(root):
     page = results_page(read_results(root) | {"other": {"format_version": 1}})
     assert "## cifar_fs-proto" in page

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 from labelwarp.errors import LabelwarpError, listed
 from labelwarp.research.report.run import RELATIONS, Run
-from labelwarp.research.report.text import Section, Table, table_of
+from labelwarp.research.report.text import Section, Table, score_title, signed, table_of
+
+_PAIRS = ("+W - pretrained", "pretrained - baseline", "+W - baseline", "+W - whitening")
 
 
 def _cell(value: float | None, form: str) -> str:
@@ -33,6 +35,21 @@ def warp_table(runs: Mapping[str, Run]) -> Table:
         raise LabelwarpError(
             f"There is no measured warp in {listed(runs)}. Publish a run with +W, or choose another table."
         )
+    return table_of(rows)
+
+
+def gains_table(runs: Mapping[str, Run]) -> Table:
+    """What +W gains, beside what longer training and plain whitening gain."""
+    rows = [
+        {
+            "Run": title,
+            "Score": score_title(key),
+            "Interval over": f"{len(run.seeds)} seeds" if len(run.seeds) > 1 else "one run's data",
+            **{pair.replace("-", "−"): signed(run.paired(pair, key)) for pair in _PAIRS},
+        }
+        for title, run in runs.items()
+        for key in run.scores
+    ]
     return table_of(rows)
 
 

@@ -41,6 +41,7 @@ def _measured(result: Mapping[str, Any], rows: int | None = None) -> Table:
 _TABLES: dict[str, Callable[[dict[str, Any]], Iterable[Block]]] = {
     "brief": lambda results: [_brief(results)],
     "warp": lambda results: [diagnostics.warp_table(_variants(results))],
+    "gains": lambda results: [diagnostics.gains_table(_variants(results))],
     "accuracy": lambda results: map(summary_table, results.values()),
     "measured": lambda results: (
         f"{each['measured']['method']}\n\n{_measured(each)}" for each in results.values()

@@ -1,1 +1,0 @@
-settings: {dataset: cifar_fs, preset: long, head.name: svm}
