@@ -1,5 +1,6 @@
 import os
 import string
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,13 @@ def feature_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LABELWARP_CACHE", str(folder := tmp_path_factory.mktemp("feature-cache")))
         yield folder
+
+
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    """What a test draws does not depend on the tests that ran before it."""
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 @pytest.fixture

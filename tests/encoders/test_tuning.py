@@ -124,8 +124,9 @@ def test_it_trains_twice_and_only_labels_outside_the_first_training_test_it(fit,
 
 
 def test_an_encoder_that_got_worse_is_not_used(fit, tiny_dinov2, draw, monkeypatch, empty_cache):
-    def ruined(self, weights):
-        return weights | {name: 100 * torch.randn_like(weights[name]) for name in self.names}
+    def ruined(self, weights):  # it sees one number of each patch
+        name = "embeddings.patch_embeddings.projection.weight"
+        return weights | {name: weights[name] * (torch.arange(3 * 16 * 16) == 0).view(3, 16, 16)}
 
     monkeypatch.setattr(adapters.Adapted, "merged", ruined)
     (model, findings), images = fit(40), list(draw("a", 2))

@@ -20,6 +20,7 @@ _Q = _PARTLY | {"task": "constraint", "constraint.reconstruction_weight": 0.1}
 # Between them, every network, head, learner, target and augmentation.
 CASES = {
     "proto": _EPISODES | {"augment.jitter": 0.4, "head.label_smoothing": 0.1},
+    "released": _EPISODES | {"warp.scaling": "released", "warp.form": "symmetric"},
     "ridge": _EPISODES | {"head.name": "ridge", "backbone.name": "resnet12", "warp.anchors": "batch"},
     "svm": _EPISODES | {"head.name": "svm", "backbone.input_size": 24, "warp.anchors": "within_class"},
     "supervised": _PARTLY | {"labels.coarse_fraction": 0.2, "warp.unit_length": True},

@@ -36,3 +36,16 @@ def test_a_file_that_was_fitted_on_the_device_runs_on_a_cpu(
     model = labelwarp.Classifier.load(tmp_path / "m.onnx", device="cpu")
     labels = [each.label for name in NAMES for each in model.predict(draw(name, 10, seed=2))]
     assert np.mean(np.repeat(NAMES, 10) == labels) > 0.8
+
+
+def test_an_encoder_that_was_tuned_on_the_device_runs_on_a_cpu(
+    device, tiny_dinov2, write_photos, draw, tmp_path
+):
+    write_photos(tmp_path / "photos", dict.fromkeys(NAMES, 15))
+    tuned = labelwarp.fit(tmp_path / "photos", encoders=tiny_dinov2, tune=True, device=device.type)
+    tuned.save(tmp_path / "m.onnx")
+    model = labelwarp.Classifier.load(tmp_path / "m.onnx", device="cpu")
+    images = list(np.concatenate([draw(name, 10, seed=2) for name in NAMES]))
+    untuned = labelwarp.embed(images, encoders=tiny_dinov2, device="cpu", precision="float32")
+    assert np.abs(model.features(images)[:, :24] - untuned).max() > 0.05
+    assert model.evaluate(images, np.repeat(NAMES, 10)).accuracy > 80
