@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,10 +13,12 @@ from labelwarp.model_file.runtime import open_session, provider_of, starts_cuda
 from labelwarp.research.data import store
 from labelwarp.research.export.encoder import export_encoder
 from labelwarp.research.export.speed import time_encoder
+from labelwarp.research.fewshot import objective
 from labelwarp.research.fewshot.heads import HEADS
 from labelwarp.research.training import ranks
 from labelwarp.research.training.loop import make_optimiser, take_step
 from labelwarp.research.training.weights import digest
+from labelwarp.warp import layer
 
 pytestmark = pytest.mark.gpu
 
@@ -59,6 +62,33 @@ def test_a_step_agrees_with_the_cpu_in_float32_and_repeats_in_mixed_precision(
     (loss, gradient), (expected_loss, expected) = (step(where, dropout=False) for where in (device, CPU))
     assert loss == pytest.approx(expected_loss, rel=1e-3)
     assert (gradient - expected).norm() < 0.03 * expected.norm()  # rounding can switch a ReLU or a maximum
+
+
+@pytest.mark.parametrize(
+    ("case", "params"),
+    [
+        ("proto", {"head.pretrain_with": "cosine", "pretrain.optimiser": "muon", "warp.kernel": "gaussian"}),
+        ("released", {"warp.compile": True, "episodes.separate_batch_norm": True}),
+        ("ridge", {"episodes.per_step": 8}),
+        ("svm", {"episodes.per_step": 8, "backbone": {"name": "wrn", "depth": 10, "width": 1}}),
+    ],
+)
+def test_replayed_steps_give_the_weights_of_plain_ones(
+    device, prepare, taxonomy, case, params, tmp_path, monkeypatch
+):
+    def trained(folder):
+        run = prepare(case, device, params | {"pretrain.keep": "last", "finetune.keep": "last"})
+        baseline = run.task.pretrain(run.split, folder / "baseline").weights
+        tuned = run.task.finetune(run.split, baseline, taxonomy, folder / "tuned")
+        return tuned.history.curve, digest(tuned.weights.tensors)
+
+    if case == "svm":
+        monkeypatch.setattr(layer, "MOST_DENSE_NODES", 0)  # the compact form
+    monkeypatch.setattr(objective, "Replay", recorder := Mock(wraps=objective.Replay))
+    replayed = trained(tmp_path / "replayed")
+    assert recorder.call_count == (2 if device.type == "cuda" else 0)
+    monkeypatch.setattr(objective, "Replay", lambda loss, *_: loss)
+    assert replayed == trained(tmp_path / "plain")
 
 
 @pytest.mark.parametrize("case", ONE_OF_EACH_TASK)

@@ -28,7 +28,7 @@ class _Point(NamedTuple):
     multipliers: Tensor
 
 
-def _invert(matrices: Tensor) -> Tensor:
+def invert(matrices: Tensor) -> Tensor:
     """Invert positive definite matrices, without the check that would wait for the GPU."""
     factor = torch.linalg.cholesky_ex(matrices.mT).L
     identity = torch.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
@@ -41,7 +41,7 @@ class _CoupledSystem:
 
     def __init__(self, inverses: Tensor) -> None:
         self.inverses = inverses
-        self.schur_inverse = _invert(inverses.sum(dim=1))
+        self.schur_inverse = invert(inverses.sum(dim=1))
 
     def solve(self, right_side: Tensor, total: Tensor | float = 0.0) -> Tensor:
         uncoupled = (right_side.unsqueeze(2) @ self.inverses).squeeze(2)
@@ -56,7 +56,7 @@ def _mean(values: Tensor) -> Tensor:
 def _start(gram: Tensor, labels: Tensor, cost: float) -> _Point:
     """A strictly feasible point of about the size of the solution without bounds."""
     centred = labels - 1 / len(labels)
-    size = (centred @ _invert(gram)).abs().amax(dim=(1, 2), keepdim=True).clamp(max=cost / 2)
+    size = (centred @ invert(gram)).abs().amax(dim=(1, 2), keepdim=True).clamp(max=cost / 2)
     coefficients = size * centred
     slack = cost * labels - coefficients
     descent = labels - coefficients @ gram
@@ -76,7 +76,7 @@ def _advance(point: _Point, direction: _Point, fraction: float) -> _Point:
 def _mehrotra_step(gram: Tensor, labels: Tensor, point: _Point, smallest_gap: Tensor) -> _Point:
     """One predictor-corrector step of the primal-dual interior-point method."""
     coefficients, slack, multipliers = point
-    system = _CoupledSystem(_invert(torch.diag_embed(multipliers / slack).add_(gram.unsqueeze(1))))
+    system = _CoupledSystem(invert(torch.diag_embed(multipliers / slack).add_(gram.unsqueeze(1))))
     descent = labels - coefficients @ gram
     # Remove the present estimate of ν, so that the right side, and its rounding error, tend to zero.
     descent -= (descent - multipliers).mean(dim=1, keepdim=True)
@@ -123,7 +123,7 @@ class _Solution(torch.autograd.Function):
         with without_autocast(gram.device):
             both_free = free.unsqueeze(2) & free.unsqueeze(3)
             blocks = gram.unsqueeze(1) * both_free + torch.diag_embed(~free)
-            adjoint = _CoupledSystem(_invert(blocks) * both_free).solve(gradient)
+            adjoint = _CoupledSystem(invert(blocks) * both_free).solve(gradient)
             return -coefficients.mT @ adjoint, None, None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from labelwarp.research.fewshot.crammer_singer import solve_dual
+from labelwarp.research.fewshot.crammer_singer import invert, solve_dual
 from labelwarp.warp.solver import without_autocast
 
 EpisodeHead = Callable[[Tensor, Tensor], Tensor]
@@ -68,9 +68,7 @@ def proto_head(support: Tensor, query: Tensor) -> Tensor:
 @full_precision
 def ridge_head(support: Tensor, query: Tensor) -> Tensor:
     """R2D2 (Bertinetto et al. 2019): ridge regression with no bias. logits = qXᵀ(XXᵀ + 50·I)⁻¹Y."""
-    labels = one_hot_labels(support).expand(len(support), -1, -1)
-    # The `_ex` form skips the check for singular matrices, which would wait for the GPU.
-    coefficients = torch.linalg.solve_ex(regularised_gram(support, PENALTY), labels).result
+    coefficients = invert(regularised_gram(support, PENALTY)) @ one_hot_labels(support)
     return dual_logits(coefficients, support, query)
 
 

@@ -1,7 +1,7 @@
 """What few-shot training minimises: the episodic loss (equations 13 and 17), or a cosine classifier's."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ from labelwarp.research.fewshot.split import FewShotSplit
 from labelwarp.research.settings import USUAL_TRAINING, AugmentSettings, BackboneSettings, TrainingEpisodes
 from labelwarp.research.training.model import WarpableModel
 from labelwarp.research.training.objective import Judge, WarpableObjective
+from labelwarp.research.training.ranks import world_size
+from labelwarp.research.training.replay import Replay
 from labelwarp.research.training.weights import Weights
 
 _COSINE_SCALE = 12.0
@@ -46,6 +48,8 @@ class EpisodicObjective(WarpableObjective):
     episodes: TrainingEpisodes
     augmentation: AugmentSettings
     validation: EpisodeSet
+    replays: bool  # whether a GPU may replay the network's steps from a CUDA graph
+    _replay: Replay | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         self._sampler, self._shape = training_episodes(self.store.images, self.split.train, self.episodes)
@@ -66,13 +70,21 @@ class EpisodicObjective(WarpableObjective):
         return accuracies
 
     def _batch_loss(self, step: int, rng: np.random.Generator) -> Tensor:
-        episodes = self._sampler.sample(self._shape, self.episodes.per_step, rng)
-        rows = self.split.train[np.concatenate([episodes.support.ravel(), episodes.query.ravel()])]
-        sizes = [episodes.support.size, episodes.query.size]
-        support, query = self.warp(self._features(rows, sizes, rng)).split(sizes)
+        batch = self._draw(rng)
+        if self._replay is None and self.replays and batch[0].is_cuda and world_size() == 1:
+            self._replay = Replay(self._loss, self.model, batch)
+        return (self._replay or self._loss)(*batch)
 
-        count, ways, queries = episodes.query.shape
-        logits = self.head(support.unflatten(0, episodes.support.shape), query.unflatten(0, (count, -1)))
+    def _draw(self, rng: np.random.Generator) -> tuple[Tensor, ...]:
+        """Draw the arguments of `_loss`: here the support images of all episodes, and then their queries."""
+        episodes = self._sampler.sample(self._shape, self.episodes.per_step, rng)
+        return (self._inputs(np.concatenate([episodes.support.ravel(), episodes.query.ravel()]), rng),)
+
+    def _loss(self, *batch: Tensor) -> Tensor:
+        count, (ways, shots, queries) = self.episodes.per_step, self._shape
+        sizes = [count * ways * shots, count * ways * queries]
+        support, query = self.warp(self._features(batch[0], sizes)).split(sizes)
+        logits = self.head(support.unflatten(0, (count, ways, shots)), query.unflatten(0, (count, -1)))
         truth = torch.arange(ways, device=logits.device).repeat_interleave(queries).repeat(count)
         # PyTorch spreads ε over all the ways; Lee et al. spread it over the wrong ones.
         smoothing = self.label_smoothing * ways / (ways - 1)
@@ -86,11 +98,17 @@ class EpisodicObjective(WarpableObjective):
             scores.mean() for scores in self.validation.accuracies(features, self.head).values()
         )
 
-    def _features(self, rows: np.ndarray, sizes: list[int], rng: np.random.Generator) -> Tensor:
+    def _inputs(self, positions: np.ndarray, rng: np.random.Generator) -> Tensor:
+        """Augmented training images, or a frozen backbone's cached features of them."""
+        rows = self.split.train[positions]
         if self.model.backbone.frozen:
             return self.embed(rows)
-        images = augment(self.store[rows], self.augmentation, rng)
-        batches = images.split(sizes) if self.episodes.separate_batch_norm else [images]
+        return augment(self.store[rows], self.augmentation, rng)
+
+    def _features(self, inputs: Tensor, sizes: list[int]) -> Tensor:
+        if self.model.backbone.frozen:
+            return inputs
+        batches = inputs.split(sizes) if self.episodes.separate_batch_norm else [inputs]
         return torch.cat([self.model.run(self.model.backbone, batch) for batch in batches])
 
 
@@ -110,8 +128,12 @@ class CosineObjective(EpisodicObjective):
         del self.model.class_directions  # nothing after pretraining reads it
         return super().finish()
 
-    def _batch_loss(self, step: int, rng: np.random.Generator) -> Tensor:
+    def _draw(self, rng: np.random.Generator) -> tuple[Tensor, ...]:
         classes, positions = self._sampler.sample_images(self.batch_size, rng)
-        features = self._features(self.split.train[positions], [len(positions)], rng)
+        return self._inputs(positions, rng), to_device(classes, self.store.device)
+
+    def _loss(self, *batch: Tensor) -> Tensor:
+        inputs, classes = batch
+        features = self._features(inputs, [len(inputs)])
         cosines = functional.normalize(features) @ functional.normalize(self._directions).T
-        return functional.cross_entropy(_COSINE_SCALE * cosines, to_device(classes, cosines.device))
+        return functional.cross_entropy(_COSINE_SCALE * cosines, classes)

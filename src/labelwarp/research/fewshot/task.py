@@ -71,4 +71,5 @@ class FewShotTask(Task[FewShotSplit, FewShotModel, EpisodicObjective]):
             episodes=self.settings.episodes,
             augmentation=self.settings.augment,
             validation=validation_episodes(self.images, split, self.settings),
+            replays=not self.settings.backbone.pretrained,  # others' networks may read values on the host
         )

@@ -32,6 +32,8 @@ def dedicate_process(device: torch.device) -> None:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         # Some pretrained networks use operators that have no deterministic form.
         torch.use_deterministic_algorithms(True, warn_only=True)
+        # That would also spend a kernel on filling each new tensor.
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         # Exports are compared with float32 results; training gets its speed from autocast instead.
         torch.backends.cudnn.allow_tf32 = False
     else:
