@@ -27,9 +27,9 @@ presets:
     pretrain:
       steps: 60000
       validate_every: 1000
-      drops: [[0.333333, 0.06], [0.666667, 0.012], [0.833333, 0.0024]]
-    # The paper gives no rate for its 20 further epochs. These are the last two of pretraining.
-    finetune: {steps: 20000, validate_every: 1000, learning_rate: 0.0012, drops: [[0.5, 0.2]]}
+      drops: &drops [[0.333333, 0.06], [0.666667, 0.012], [0.833333, 0.0024]]
+    # The paper gives no rate for its 20 further epochs. The authors' script starts the schedule again.
+    finetune: {steps: 20000, validate_every: 1000, learning_rate: 0.1, drops: *drops}
 
 recipes:
   benchmarks:  # fitted edges did better on CIFAR-FS's validation classes
@@ -43,7 +43,7 @@ recipes:
     when: {preset: [cpu], dataset: [mini_imagenet]}
     pretrain: {steps: 300}
     finetune: {steps: 30}
-  released_layer:  # validation classes chose it. Pretrained backbones train too gently for it to gain any strength
+  released_layer:  # validation classes chose it for networks trained from scratch; pretrained ones have not tried it
     when: {preset: [long, paper], pretrained: [null]}
     warp: {scaling: released, form: symmetric}
   soft_margin:  # the paper's 0.1 hardly binds after a LayerNorm; cifar_fs-svm_cost chose this

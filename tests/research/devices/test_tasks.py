@@ -7,7 +7,6 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import torch
-from torch import nn
 
 from labelwarp.model_file.runtime import open_session, provider_of, starts_cuda
 from labelwarp.research.data import store
@@ -50,7 +49,7 @@ def test_a_step_agrees_with_the_cpu_in_float32_and_repeats_in_mixed_precision(
         model = run.objective.model
         for module in [] if dropout else model.modules():  # each device draws its own masks
             if "Drop" in type(module).__name__:
-                module.forward = nn.Identity()
+                module.forward = lambda maps: maps
         optimiser = make_optimiser(model, run.settings.finetune)
         loss = take_step(run.objective, optimiser, 0, (0,)).item()
         return loss, torch.cat([parameter.grad.flatten().cpu() for parameter in model.parameters()])

@@ -158,9 +158,16 @@ def test_divergence_is_named_before_what_stumbles_on_it(tmp_path):
         run(WithAnchors(nan_at=23), tmp_path / "kept")
 
 
-def test_the_papers_schedule(settings_with):
-    schedule = settings_with({"preset": "paper"}).pretrain
-    rates = [learning_rate(schedule, step) for step in (0, 19_999, 20_000, 39_999, 40_000, 50_000)]
+@pytest.mark.parametrize(
+    ("phase", "steps"),
+    [
+        ("pretrain", (0, 19_999, 20_000, 39_999, 40_000, 50_000)),
+        ("finetune", (0, 6_600, 6_700, 13_300, 13_400, 16_700)),
+    ],
+)
+def test_the_papers_schedule(settings_with, phase, steps):
+    schedule = getattr(settings_with({"preset": "paper"}), phase)
+    rates = [learning_rate(schedule, step) for step in steps]
     assert rates == pytest.approx([0.1, 0.1, 0.006, 0.006, 0.0012, 0.00024])
 
 
