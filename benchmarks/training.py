@@ -1,6 +1,7 @@
 """What the warp adds to a training step."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 
 import torch
@@ -13,6 +14,7 @@ from labelwarp.research.networks.backbone import Backbone
 from labelwarp.research.training.loop import make_optimiser, take_step
 
 TARGET = 1.15
+_UNRECORDED = "baseline, without its CUDA graph"
 _PAPER_EPISODES: dict[str, object] = {"ways": 5, "shots": 5, "queries": 5, "per_step": 8}
 _CPU_EPISODES: dict[str, object] = {"ways": 20, "shots": 3, "queries": 3, "per_step": 1}
 
@@ -46,6 +48,8 @@ def _compare_steps(current: CurrentRun) -> Comparison:
     error = float(layer.error_bound(warped.probe()).max())
 
     contenders = {"baseline": stepper(plain, current), "+W": stepper(warped, current)}
+    if current.task.device.type == "cuda":
+        contenders[_UNRECORDED] = stepper(replace(current.objective(), replays=False), current)
     timings = compare(
         contenders | {"anchor refresh": warped.refresh_anchors}, device=current.task.device, repeats=21
     )
@@ -56,6 +60,7 @@ def _compare_steps(current: CurrentRun) -> Comparison:
         Row("baseline", timings["baseline"]),
         Row("+W", timings["+W"], error, f"{layer.steps} BFGS steps, compiled"),
         Row("anchor refresh", timings["anchor refresh"], note=f"once in {every} steps"),
+        *(Row(name, timing) for name, timing in timings.items() if name == _UNRECORDED),
     ]
     title = f"Training step, {plain.batch_size} images, {len(layer.anchors)} anchors"
     return Comparison(title, rows, ratio, f"+W with its refresh ≤ {TARGET}× the baseline", ratio <= TARGET)
