@@ -52,7 +52,7 @@ def compare(
 
 
 def peak_megabytes(run: Callable[[], object], device: torch.device) -> float:
-    """The most memory that PyTorch holds for one call. Other libraries' memory is not seen."""
+    """The most memory that PyTorch holds for one call. Other libraries' and a CUDA graph's is not seen."""
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats(device)
         before = torch.cuda.memory_allocated(device)

@@ -16,11 +16,16 @@ def test_the_interval_decides_the_verdict(mean, word):
     assert outcome({"mean": mean, "interval": 0.3}) == word
 
 
-def test_few_shot_seeds_that_disagree_give_no_verdict(root):
+@pytest.fixture
+def disagreeing_seeds(root):
     runs = [read_results(root)["cifar_fs-ridge"] for _ in range(3)]
     for run, gain in zip(runs, (-1, 1, 3), strict=True):
         run["differences"]["+W - baseline"]["1shot"] = {"mean": gain, "interval": 0.1}
-    assert "(+W) made no clear difference at 1-shot" in run_of(gather_study({"only": runs})).verdicts()[0]
+    return gather_study({"only": runs})
+
+
+def test_few_shot_seeds_that_disagree_give_no_verdict(disagreeing_seeds):
+    assert "(+W) made no clear difference at 1-shot" in run_of(disagreeing_seeds).verdicts()[0]
 
 
 def test_names_stay_text_in_markdown():
@@ -48,11 +53,8 @@ def test_a_brief_table_has_a_row_for_each_variant_and_names_an_oracle(root):
     assert f"| +Q | {plain['accuracy']['top1']:.2f} |" in lines[4]
 
 
-def test_a_table_of_gains_takes_its_interval_from_the_seeds(root):
-    runs = [read_results(root)["cifar_fs-ridge"] for _ in range(3)]
-    for run, gain in zip(runs, (-1, 1, 3), strict=True):
-        run["differences"]["+W - baseline"]["1shot"] = {"mean": gain, "interval": 0.1}
-    page = fill_tables("<!-- table: gains three -->\n<!-- end -->", {"three": gather_study({"only": runs})})
+def test_a_table_of_gains_takes_its_interval_from_the_seeds(disagreeing_seeds):
+    page = fill_tables("<!-- table: gains three -->\n<!-- end -->", {"three": disagreeing_seeds})
     assert "| 1-shot | 3 seeds | +1.00 ± 4.97 |" in page  # 4.303 × 2 / √3
 
 
@@ -63,6 +65,7 @@ def test_the_page_of_all_results_passes_over_those_of_another_shape(root):
     assert "## other" not in page
 
 
-def test_a_warps_table_of_a_result_without_one_is_refused(run_with):
+@pytest.mark.parametrize("kind", ["warp", "gains"])
+def test_a_warps_table_of_a_result_without_one_is_refused(run_with, kind):
     with pytest.raises(LabelwarpError, match="no measured warp in plain"):
-        fill_tables("<!-- table: warp plain -->\n<!-- end -->", {"plain": run_with()})
+        fill_tables(f"<!-- table: {kind} plain -->\n<!-- end -->", {"plain": run_with()})

@@ -13,7 +13,16 @@ def _cell(value: float | None, form: str) -> str:
     return "" if value is None else format(value, form).replace("-", "−")
 
 
+def _require_warp(runs: Mapping[str, Run]) -> None:
+    if not any("warp" in arm for run in runs.values() for arm in run.arms.values()):
+        raise LabelwarpError(
+            f"There is no measured warp in {listed(runs)}. Publish a run with +W, or choose another table."
+        )
+
+
 def warp_table(runs: Mapping[str, Run]) -> Table:
+    _require_warp(runs)
+
     def violated(run: Run, name: str, kind: str) -> str:
         arms = (run.arms[key] for key in ("baseline", name))
         return " → ".join(f"{arm['violations'][kind]:.1f}" for arm in arms if "violations" in arm)
@@ -31,15 +40,12 @@ def warp_table(runs: Mapping[str, Run]) -> Table:
         for name, arm in run.arms.items()
         if "warp" in arm
     ]
-    if not rows:
-        raise LabelwarpError(
-            f"There is no measured warp in {listed(runs)}. Publish a run with +W, or choose another table."
-        )
     return table_of(rows)
 
 
 def gains_table(runs: Mapping[str, Run]) -> Table:
     """What +W gains, beside what longer training and plain whitening gain."""
+    _require_warp(runs)
     rows = [
         {
             "Run": title,

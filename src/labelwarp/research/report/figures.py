@@ -14,7 +14,7 @@ from labelwarp.research.results import Curves
 _MEASURES = {
     "validation": "validation accuracy, %",
     "loss": "training loss",
-    "feature_change": "change of the features, ‖r − h‖/‖h‖",
+    "feature_change": "strength, ‖r − h‖/‖h‖",
 }
 
 

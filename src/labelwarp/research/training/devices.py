@@ -4,6 +4,7 @@ import ctypes
 import logging
 import os
 import platform
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -36,6 +37,7 @@ def dedicate_process(device: torch.device) -> None:
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         # Exports are compared with float32 results; training gets its speed from autocast instead.
         torch.backends.cudnn.allow_tf32 = False
+        warnings.filterwarnings("ignore", "TensorFloat32")  # the compiler's advice to allow it
     else:
         _keep_freed_memory()
 
