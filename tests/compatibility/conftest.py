@@ -159,3 +159,15 @@ def outputs_of(write_patterns):
         return {stage: outputs(classifier, folder / "queries") for stage, classifier in found.items()}
 
     return stages
+
+
+@pytest.fixture(scope="session")
+def table_of(write_patterns, tmp_path_factory):
+    """What a model file predicts for fixed photos, without the cells that are empty."""
+    photos = write_patterns(tmp_path_factory.mktemp("queries"), {"all": [8, 18, 28, 48, 58]})
+
+    def table(model):
+        frame = Classifier.load(model, "cpu").predict_frame(photos, all_probabilities=True)
+        return frame.drop(columns="image").dropna(axis=1)
+
+    return table

@@ -2,6 +2,7 @@
 
 import lzma
 import shutil
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
+import labelwarp
 from labelwarp import Classifier, Taxonomy
 from labelwarp.files import write_json
 from labelwarp.labelling.store import LiveStore
@@ -51,7 +53,30 @@ def record_answers(folder):
         photo.unlink()
 
 
-def test_record(tasks, pixels, regression, fitted, outputs_of, root, tmp_path):
+def further_fits(encoder, write_patterns, tagged_photos, folder):
+    """The models with further outputs: one that finds faults, and one that gives several labels."""
+    write_patterns(folder / "tiles", {"good": range(10), "dent": range(10, 18), "stain": range(20, 28)})
+    tags = tagged_photos(folder / "tagged", 60)
+    options = {"encoders": encoder, "precision": "float32"}
+    return {
+        "faults": labelwarp.fit(folder / "tiles", normal="good", **options),
+        "tags": labelwarp.fit(sorted((folder / "tagged").iterdir()), tags, multi_label=True, **options),
+    }
+
+
+def test_record(
+    tasks,
+    pixels,
+    regression,
+    fitted,
+    outputs_of,
+    table_of,
+    fine_dinov2,
+    write_patterns,
+    tagged_photos,
+    root,
+    tmp_path,
+):
     folder = Path(__file__).parent / "stored" / version("labelwarp")
     assert not folder.exists(), "A release's files are written once."
     draft, expected = tmp_path / "draft", {}
@@ -74,6 +99,19 @@ def test_record(tasks, pixels, regression, fitted, outputs_of, root, tmp_path):
 
     shutil.copy(fitted, draft / "fit-classifier.onnx")
     expected["fit"] = outputs_of(fitted, tmp_path / "photos")
+    expected["further"] = {}
+    for kind, model in further_fits(fine_dinov2, write_patterns, tagged_photos, tmp_path).items():
+        model.save(file := tmp_path / f"{kind}-classifier.onnx")
+        expected["further"][kind] = table_of(shutil.copy(file, draft)).to_dict("list")
+
+    task = tasks["fewshot"]
+    warp = replace(task.settings.warp, scaling="released", form="symmetric", delta=0.01)
+    task, split = replace(task, settings=replace(task.settings, warp=warp)), task.split(TAXONOMY)
+    baseline = repetitive(task.pretrain(split, tmp_path / "none").weights)
+    weights = task.finetune(split, baseline, TAXONOMY, tmp_path / "none").weights
+    weights.save(draft / "released-weights.safetensors")
+    backbone, warp, *_ = task.deployable(split, weights, TAXONOMY)
+    expected["released"] = warp(backbone(pixels))[:, :8].tolist()
 
     with pytest.raises(KeyboardInterrupt):
         train(regression(stop_at=2), regression.schedule, seed=(0,), checkpoint=tmp_path / "cut", title="")
@@ -83,7 +121,7 @@ def test_record(tasks, pixels, regression, fitted, outputs_of, root, tmp_path):
     ).curve
     record_answers(draft)
     write_json(draft / "taxonomy.json", TAXONOMY.to_dict())
-    shutil.copy(root / "reports/results/cifar_fs-proto.json", draft / "result.json")
+    shutil.copy(root / "reports/results/mini_imagenet-released_layer.json", draft / "result.json")
     write_json(draft / "expected.json", expected)
 
     for file in [*draft.glob("*-weights.safetensors"), *draft.glob("*.onnx")]:

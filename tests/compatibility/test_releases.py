@@ -4,6 +4,7 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -81,6 +82,25 @@ def test_fitted_classifiers(release, outputs_of, tmp_path):
         assert (found[stage]["classes"], found[stage]["answers"]) == (outputs["classes"], outputs["answers"])
         for name in ("probabilities", "familiarity", "decision"):
             np.testing.assert_allclose(found[stage][name], outputs[name], atol=2e-3)
+
+
+def test_models_with_further_outputs(release, table_of):
+    expected = read_json(release / "expected.json").get("further")
+    if expected is None:
+        pytest.skip("this release had neither `--normal` nor `--multi-label`")
+    for kind, columns in expected.items():
+        found = table_of(release / f"{kind}-classifier.onnx")[list(columns)]
+        pd.testing.assert_frame_equal(found, pd.DataFrame(columns), check_dtype=False, atol=2e-3, rtol=2e-3)
+
+
+def test_weights_with_the_released_scaling(release, tasks, pixels):
+    expected = read_json(release / "expected.json").get("released")
+    if expected is None:
+        pytest.skip("this release had one scaling")
+    split, _, taxonomy = stored_run(release, tasks["fewshot"], "fewshot")
+    weights = Weights.load(release / "released-weights.safetensors")
+    backbone, warp, *_ = tasks["fewshot"].deployable(split, weights, taxonomy)
+    np.testing.assert_allclose(warp(backbone(pixels))[:, :8].detach(), expected, atol=1e-3)
 
 
 def test_checkpoints(release, regression, tmp_path):
