@@ -143,7 +143,8 @@ def test_label_tables_and_their_journals(release, tmp_path):
 def test_results(release):
     results = results_in(release / "result.json")
     page = fill_tables("<!-- table: accuracy result -->\n<!-- end -->", results)
-    assert f"{results['result']['arms']['+W']['accuracy']['1shot']:.2f}" in page
+    accuracy = results["result"]["arms"]["+W"]["accuracy"]["1shot"]
+    assert f"| {accuracy:.2f} " in page or f"| {accuracy:.1f} " in page  # as for one run, or for several
 
 
 @pytest.mark.parametrize(
