@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from sklearn.metrics import calinski_harabasz_score
+from torch.nn.functional import cross_entropy, normalize
 
 import labelwarp
 from labelwarp import LabelwarpError
@@ -48,6 +48,12 @@ def test_training_in_bfloat16_learns_what_float32_does(train):
     assert not torch.equal(exact, rounded) and torch.cosine_similarity(exact, rounded, 0) > 0.9
 
 
+def nearest_mean_loss(features):
+    centred = torch.tensor(features - features.mean(axis=0))
+    cosines = normalize(centred) @ normalize(centred.view(4, 4, -1).mean(dim=1)).T
+    return cross_entropy(12 * cosines, torch.arange(4).repeat_interleave(4), label_smoothing=0.1)
+
+
 def test_the_merged_weights_give_what_the_adapters_gave(train, tiny_dinov2, tmp_path):
     model, images = train[0](), train[1]
     (merged := tmp_path / "merged").mkdir()
@@ -57,8 +63,7 @@ def test_the_merged_weights_give_what_the_adapters_gave(train, tiny_dinov2, tmp_
         labelwarp.embed(images, encoders=each, precision="float32") for each in (tiny_dinov2, merged)
     )
     np.testing.assert_allclose(after, model.views(torch.from_numpy(images))[0].detach(), atol=1e-4)
-    separation = [calinski_harabasz_score(each, np.arange(4).repeat(4)) for each in (before, after)]
-    assert separation[1] > 1.1 * separation[0] and np.abs(after - before).max() > 0.05
+    assert nearest_mean_loss(after) < nearest_mean_loss(before) - 0.02 and np.abs(after - before).max() > 0.05
 
 
 def test_a_killed_training_goes_on_to_the_same_result(train, monkeypatch):
