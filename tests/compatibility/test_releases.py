@@ -143,8 +143,9 @@ def test_label_tables_and_their_journals(release, tmp_path):
 def test_results(release):
     results = results_in(release / "result.json")
     page = fill_tables("<!-- table: accuracy result -->\n<!-- end -->", results)
-    accuracy = results["result"]["arms"]["+W"]["accuracy"]["1shot"]
-    assert f"| {accuracy:.2f} " in page or f"| {accuracy:.1f} " in page  # as for one run, or for several
+    result = results["result"]
+    decimals = 1 if len(result.get("variants", ())) > 1 else 2  # a table of several runs is shorter
+    assert f"| {result['arms']['+W']['accuracy']['1shot']:.{decimals}f} " in page
 
 
 @pytest.mark.parametrize(
