@@ -38,6 +38,14 @@ def repetitive(weights):
     return Weights(tensors, weights.description)
 
 
+def record_weights(task, split, file, checkpoint):
+    """Store a network with its warp, and give its parts for export."""
+    baseline = repetitive(task.pretrain(split, checkpoint).weights)
+    weights = task.finetune(split, baseline, TAXONOMY, checkpoint).weights
+    weights.save(file)
+    return task.deployable(split, weights, TAXONOMY)
+
+
 def record_answers(folder):
     """A table, and a journal that is one answer ahead of it. The photos are not kept."""
     photos = [folder / f"{name}.png" for name in "abc"]
@@ -83,11 +91,8 @@ def test_record(
     for kind, task in tasks.items():
         split = task.split(TAXONOMY)
         split.save(draft / f"{kind}-split.safetensors")
-        baseline = repetitive(task.pretrain(split, tmp_path / "none").weights)
-        weights = task.finetune(split, baseline, TAXONOMY, tmp_path / "none").weights
-        weights.save(draft / f"{kind}-weights.safetensors")
-
-        backbone, warp, examples, head = task.deployable(split, weights, TAXONOMY)
+        file = draft / f"{kind}-weights.safetensors"
+        backbone, warp, examples, head = record_weights(task, split, file, tmp_path / "none")
         graph = attach(export_encoder(backbone, warp, examples), head)
         classifier = Classifier(sealed(graph), kind, "cpu")
         classifier.save(draft / f"{kind}-classifier.onnx")
@@ -107,10 +112,9 @@ def test_record(
     task = tasks["fewshot"]
     warp = replace(task.settings.warp, scaling="released", form="symmetric", delta=0.01)
     task, split = replace(task, settings=replace(task.settings, warp=warp)), task.split(TAXONOMY)
-    baseline = repetitive(task.pretrain(split, tmp_path / "none").weights)
-    weights = task.finetune(split, baseline, TAXONOMY, tmp_path / "none").weights
-    weights.save(draft / "released-weights.safetensors")
-    backbone, warp, *_ = task.deployable(split, weights, TAXONOMY)
+    backbone, warp, *_ = record_weights(
+        task, split, draft / "released-weights.safetensors", tmp_path / "none"
+    )
     expected["released"] = warp(backbone(pixels))[:, :8].tolist()
 
     with pytest.raises(KeyboardInterrupt):
